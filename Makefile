@@ -1,0 +1,128 @@
+# `make` builds $(O)/sonde and installs nothing. The targets under "Jobs" install what they need.
+
+O ?= build
+CLANG ?= clang
+PKG_CONFIG ?= pkg-config
+PROTOC_C ?= protoc-c
+# The distribution's interpreter is the one that sees the distribution's pytest.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# Ubuntu's bpftool on the PATH is a wrapper that works only for the running kernel.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
+CFLAGS ?= -O2 -g
+
+LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma zlib
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	$(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(O)/generated
+ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong -pthread \
+	$(CPPFLAGS) $(CFLAGS)
+ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)
+LDLIBS = $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(LIBRARIES)) -liberty -lm
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Wall -Wextra $(if $(WERROR),-Werror) \
+	-idirafter /usr/include/$(shell $(CC) -dumpmachine 2>/dev/null)
+
+SOURCES := $(wildcard user/*/*.c)
+PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_SOURCES:.c=.o)
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*/*_test.c))
+
+Q := $(if $(V),,@)
+say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
+
+.PHONY: all generated unit-tests demo test test-vm lint format bench clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(O)/sonde
+generated: $(PROTO_SOURCES) $(SKELETONS)
+unit-tests: $(UNIT_TESTS)
+
+$(O)/sonde: $(OBJECTS)
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(O)/libsonde.a: $(filter-out $(O)/user/cli/main.o,$(OBJECTS))
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsonde.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+$(O)/%.o: %.c | $(O)/tools-found $(PROTO_SOURCES) $(SKELETONS)
+	$(call say,CC)
+	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+
+$(O)/generated/%.o: $(O)/generated/%.c
+	$(call say,CC)
+	$(Q)$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(O)/generated/%.pb-c.c: proto/%.proto | $(O)/tools-found
+	$(call say,PROTO)
+	$(Q)$(PROTOC_C) --proto_path=proto --c_out=$(@D) $<
+
+$(O)/bpf/%.o: bpf/%.bpf.c | $(O)/tools-found
+	$(call say,BPF)
+	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+# Linking drops the DWARF and keeps the BTF.
+$(O)/generated/%.skel.h: $(O)/bpf/%.o
+	$(call say,SKEL)
+	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
+	$(Q)$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf >$@
+
+$(O)/tools-found: packaging/check-build-tools.sh
+	$(call say,CHECK)
+	$(Q)CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
+		PKG_CONFIG='$(PKG_CONFIG)' $<
+	$(Q)touch $@
+
+-include $(wildcard $(O)/bpf/*.d $(O)/user/*/*.d $(O)/tests/unit/*/*.d)
+
+clean:
+	rm -rf $(O)
+
+# Jobs. Each builds in a second make, which sees the packages that the first one installed.
+
+BUILD = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+RUN_PYTHON = SONDE_BUILD=$(abspath $(O)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
+# Ends a recipe line: what root built under sudo goes back to the user, whatever the outcome.
+HAND_BACK = ; status=$$?; [ -z "$$SUDO_UID" ] || chown -hR "$$SUDO_UID:$$SUDO_GID" $(O); exit $$status
+
+demo:
+	@packaging/setup.sh build demo
+	@$(BUILD) all && $(O)/sonde record -o $(O)/demo.pb.gz -- \
+		clang++ -O2 -c tests/fixtures/heavy.cpp -o /dev/null $(HAND_BACK)
+
+test:
+	@packaging/setup.sh build test
+	@$(BUILD) all unit-tests && $(BUILD) O=$(O)/sanitized SANITIZE=1 unit-tests && \
+		$(RUN_PYTHON) -m pytest tests/unit tests/e2e $(TEST_FLAGS) $(HAND_BACK)
+
+test-vm:
+	@packaging/setup.sh build test vm
+	@$(BUILD) O=$(O)/static STATIC=1 all && $(RUN_PYTHON) -m pytest tests/vm $(TEST_FLAGS) $(HAND_BACK)
+
+bench:
+	@packaging/setup.sh build test bench
+	@$(BUILD) all && $(RUN_PYTHON) tests/bench/run.py $(BENCH) $(HAND_BACK)
+
+lint:
+	@packaging/setup.sh build test lint
+	@$(BUILD) O=$(O)/lint-gcc CC=gcc WERROR=1 all && \
+		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 all && \
+		$(BUILD) O=$(O)/lint-clang tidy && PYTHON=$(PYTHON) .ci/lint $(HAND_BACK)
+
+C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+
+format:
+	clang-format -i $(C_FILES)
+
+TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c)
+.PHONY: tidy $(TIDY_FILES:%=tidy/%)
+tidy: $(TIDY_FILES:%=tidy/%)
+$(TIDY_FILES:%=tidy/%): tidy/%: generated
+	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS)) 2>&1) || \
+		{ echo "$$out"; exit 1; }

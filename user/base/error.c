@@ -1,0 +1,58 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define FORMAT_INTO(array, format)                                                                 \
+	do {                                                                                       \
+		va_list args;                                                                      \
+		va_start(args, format);                                                            \
+		vsnprintf(array, sizeof(array), format, args);                                     \
+		va_end(args);                                                                      \
+	} while (0)
+
+static void append_cause(struct error *err, const char *cause)
+{
+	size_t used = strlen(err->message);
+
+	if (snprintf(err->message + used, sizeof(err->message) - used, ": %s", cause) < 0)
+		err->message[used] = '\0';
+}
+
+int error_set(struct error *err, int code, const char *format, ...)
+{
+	if (err) {
+		FORMAT_INTO(err->message, format);
+		append_cause(err, strerror(-code));
+		err->remedy[0] = '\0';
+	}
+	return code;
+}
+
+int error_say(struct error *err, int code, const char *format, ...)
+{
+	if (err) {
+		FORMAT_INTO(err->message, format);
+		err->remedy[0] = '\0';
+	}
+	return code;
+}
+
+int error_wrap(struct error *err, int code, const char *format, ...)
+{
+	if (err) {
+		struct error inner = *err;
+
+		FORMAT_INTO(err->message, format);
+		append_cause(err, inner.message);
+	}
+	return code;
+}
+
+int error_remedy(struct error *err, int code, const char *format, ...)
+{
+	if (err)
+		FORMAT_INTO(err->remedy, format);
+	return code;
+}

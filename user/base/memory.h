@@ -1,0 +1,19 @@
+// Allocation that does not fail: without memory the process says so and exits.
+// Sizes that come from untrusted input are bounded by the caller, or by a worker's memory cap.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+
+// Zeroed.
+NEVER_NULL void *mem_alloc(size_t count, size_t size);
+// Keeps the contents; added bytes are not zeroed.
+NEVER_NULL void *mem_resize(void *old, size_t count, size_t size);
+NEVER_NULL void *mem_copy(const void *source, size_t size);
+NEVER_NULL char *mem_strdup(const char *text);
+NEVER_NULL char *mem_printf(const char *format, ...) PRINTF_LIKE(1);
+
+#define NEW(type) ((type *)mem_alloc(1, sizeof(type)))

@@ -1,0 +1,13 @@
+// Opening files that somebody else controls. The path may lead to a FIFO, a device or out of its
+// root, and the filesystem may never answer. Both calls return a descriptor or -errno, and
+// -ETIMEDOUT if the filesystem took longer than `timeout_ns`.
+#pragma once
+
+#include <stdint.h>
+
+// An O_PATH descriptor for `path`, resolved as if `root_fd` were the root. Opens nothing.
+int safe_locate(int root_fd, const char *path, uint64_t timeout_ns);
+
+// Opens for reading the file that `fd` (O_PATH or not) refers to. Fails with -EINVAL unless it is
+// a regular file that holds stored data, and with -ENOEXEC unless it starts as an ELF file does.
+int safe_open_elf(int fd, uint64_t timeout_ns);

@@ -1,0 +1,146 @@
+#include "elf/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "base/numbers.h"
+#include "base/vec.h"
+
+#define MAX_BUILD_ID_BYTES 64
+
+struct elf_file {
+	int fd;
+	Elf *elf;
+	GElf_Ehdr header;
+	VEC(GElf_Phdr) segments;
+	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+};
+
+static void read_segments(struct elf_file *file)
+{
+	GElf_Phdr segment;
+	size_t count;
+
+	if (elf_getphdrnum(file->elf, &count))
+		return;
+	for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
+		VEC_PUSH(&file->segments, segment);
+}
+
+static void read_build_id(struct elf_file *file)
+{
+	const void *id;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+
+	for (ssize_t i = 0; i < size && size <= MAX_BUILD_ID_BYTES; i++)
+		snprintf(file->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+}
+
+int elf_file_create(int fd, struct elf_file **out, struct error *err)
+{
+	AUTO_DESTROY(elf_file) struct elf_file *file = NEW(struct elf_file);
+
+	file->fd = fd;
+	elf_version(EV_CURRENT);
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
+	    !gelf_getehdr(file->elf, &file->header))
+		return error_say(err, -ENOEXEC, "not an ELF file");
+	read_segments(file);
+	read_build_id(file);
+	*out = TAKE(file);
+	return 0;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	close_fd(&file->fd);
+	VEC_FREE(&file->segments);
+	free(file);
+}
+
+Elf *elf_file_handle(const struct elf_file *file)
+{
+	return file->elf;
+}
+
+const GElf_Ehdr *elf_file_header(const struct elf_file *file)
+{
+	return &file->header;
+}
+
+const char *elf_file_build_id(const struct elf_file *file)
+{
+	return file->build_id;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr found;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &found) || found.sh_type == SHT_NOBITS || !found.sh_size)
+			continue;
+		const char *its_name = elf_strptr(file->elf, names, found.sh_name);
+
+		if (its_name && !strcmp(its_name, name)) {
+			if (header)
+				*header = found;
+			return section;
+		}
+	}
+	return NULL;
+}
+
+const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset)
+{
+	const GElf_Phdr *found = NULL;
+
+	// Segments can overlap in the file. Code is what gets sampled, so that one wins.
+	VEC_FOREACH(segment, &file->segments) {
+		if (segment->p_type == PT_LOAD &&
+		    file_offset - segment->p_offset < segment->p_filesz &&
+		    (!found || (segment->p_flags & PF_X)))
+			found = segment;
+	}
+	return found;
+}
+
+bool elf_file_offset_to_addr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr)
+{
+	const GElf_Phdr *segment = elf_file_segment_at_offset(file, file_offset);
+
+	if (segment)
+		*elf_addr = file_offset - segment->p_offset + segment->p_vaddr;
+	return segment != NULL;
+}
+
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count)
+{
+	*count = file->segments.count;
+	return file->segments.items;
+}
+
+const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr, size_t *size)
+{
+	size_t file_size = 0;
+	const uint8_t *bytes = (const uint8_t *)elf_rawfile(file->elf, &file_size);
+
+	VEC_FOREACH(segment, &file->segments) {
+		uint64_t inside = elf_addr - segment->p_vaddr;
+		uint64_t file_offset = segment->p_offset + inside;
+
+		if (bytes && segment->p_type == PT_LOAD && inside < segment->p_filesz &&
+		    file_offset < file_size) {
+			*size = MIN(segment->p_filesz - inside, file_size - file_offset);
+			return bytes + file_offset;
+		}
+	}
+	*size = 0;
+	return NULL;
+}

@@ -1,0 +1,34 @@
+// One ELF file, mapped for reading: its segments, sections and build ID. Only workers use it.
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/scope.h"
+
+struct elf_file;
+
+// Takes over `fd`, on failure too.
+int elf_file_create(int fd, struct elf_file **out, struct error *err);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_AUTO(elf_file);
+
+Elf *elf_file_handle(const struct elf_file *file);
+const GElf_Ehdr *elf_file_header(const struct elf_file *file);
+
+// In hexadecimal; "" if the file has none.
+const char *elf_file_build_id(const struct elf_file *file);
+
+// The first section of that name that has contents, or NULL. `header` may be null.
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+// The loadable segment that holds a byte of the file, or NULL.
+const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset);
+bool elf_file_offset_to_addr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr);
+// All program headers.
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);
+
+// The bytes loaded at `elf_addr`, and how many follow in that segment. NULL if there are none.
+const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr, size_t *size);

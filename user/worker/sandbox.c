@@ -1,0 +1,121 @@
+#include "worker/sandbox.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "worker/channel.h"
+
+#define NOBODY 65534
+
+// AddressSanitizer reserves terabytes, which no heap limit can allow.
+#if defined(__SANITIZE_ADDRESS__)
+#define CAN_CAP_HEAP 0
+#elif defined(__has_feature)
+#define CAN_CAP_HEAP (!__has_feature(address_sanitizer))
+#else
+#define CAN_CAP_HEAP 1
+#endif
+
+static const int allowed_calls[] = {
+	SCMP_SYS(read),		 SCMP_SYS(pread64),	 SCMP_SYS(lseek),
+	SCMP_SYS(write),	 SCMP_SYS(writev),	 SCMP_SYS(close),
+	SCMP_SYS(dup),		 SCMP_SYS(fstat),	 SCMP_SYS(newfstatat),
+	SCMP_SYS(sendmsg),	 SCMP_SYS(recvmsg),	 SCMP_SYS(poll),
+	SCMP_SYS(ppoll),	 SCMP_SYS(brk),		 SCMP_SYS(mmap),
+	SCMP_SYS(munmap),	 SCMP_SYS(mremap),	 SCMP_SYS(mprotect),
+	SCMP_SYS(madvise),	 SCMP_SYS(futex),	 SCMP_SYS(getrandom),
+	SCMP_SYS(clock_gettime), SCMP_SYS(getpid),	 SCMP_SYS(gettid),
+	SCMP_SYS(rt_sigaction),	 SCMP_SYS(rt_sigreturn), SCMP_SYS(rt_sigprocmask),
+	SCMP_SYS(sigaltstack),	 SCMP_SYS(sysinfo),	 SCMP_SYS(restart_syscall),
+	SCMP_SYS(exit),		 SCMP_SYS(exit_group),
+};
+
+// The others could aim signals at other processes, or take leases that stall them.
+static const int allowed_fcntls[] = { F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC };
+
+static void close_inherited_fds(void)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir("/proc/self/fd");
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd > WORKER_SOCKET_FD && fd != dirfd(dir))
+			close(fd);
+	}
+}
+
+static int set_limits(size_t memory_limit)
+{
+	struct rlimit none = { 0, 0 };
+	struct rlimit heap;
+
+	if (getrlimit(RLIMIT_DATA, &heap))
+		return -errno;
+	if (CAN_CAP_HEAP)
+		heap.rlim_cur = heap.rlim_max = MIN(heap.rlim_max, memory_limit);
+	if (setrlimit(RLIMIT_DATA, &heap) || setrlimit(RLIMIT_CORE, &none))
+		return -errno;
+
+	// If the host runs out of memory, the kernel should pick a worker first.
+	AUTO_CLOSE int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (score >= 0)
+		(void)!write(score, "1000", 4);
+	return 0;
+}
+
+static int drop_privileges(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	// Root without CAP_SETUID keeps its id. With no capabilities and no way to open a file,
+	// that id is of little use.
+	if (geteuid() == 0 && !setgroups(0, NULL) && !setresgid(NOBODY, NOBODY, NOBODY) &&
+	    setresuid(NOBODY, NOBODY, NOBODY) && errno != EPERM && errno != EINVAL)
+		return -errno;
+	if (syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+		return -errno;
+	return 0;
+}
+
+static int restrict_system_calls(void)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int ret = filter ? 0 : -ENOSYS;
+
+	for (size_t i = 0; !ret && i < ARRAY_LEN(allowed_calls); i++)
+		ret = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
+	for (size_t i = 0; !ret && i < ARRAY_LEN(allowed_fcntls); i++)
+		ret = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+				       SCMP_A1(SCMP_CMP_EQ, (scmp_datum_t)allowed_fcntls[i], 0));
+	if (!ret)
+		ret = seccomp_load(filter);
+	seccomp_release(filter);
+	return ret;
+}
+
+int sandbox_enter(size_t memory_limit, struct error *err)
+{
+	prctl(PR_SET_NAME, "sonde-worker");
+	close_inherited_fds();
+	int ret = chdir("/") ? -errno : set_limits(memory_limit);
+
+	if (ret)
+		return error_set(err, ret, "set a worker's limits");
+	ret = drop_privileges();
+	if (ret)
+		return error_set(err, ret, "drop a worker's privileges");
+	ret = restrict_system_calls();
+	return ret ? error_set(err, ret, "give a worker its seccomp filter") : 0;
+}

@@ -1,0 +1,10 @@
+// What a worker gives up before it reads its first file.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+// Afterwards the process has no capabilities, is not root, has a capped heap, and can only compute,
+// read the descriptors that it is given and talk on its socket. Other system calls fail with EPERM.
+int sandbox_enter(size_t memory_limit, struct error *err);

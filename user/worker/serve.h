@@ -1,0 +1,24 @@
+// The child's side of a worker: it gives up its privileges, then answers requests.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct served_request {
+	uint64_t binary_id;
+	const char *binary_path;
+	const char *const *debug_dirs; // as FOLDER_HOST_DEBUG numbers them
+	size_t debug_dir_count;
+	struct cursor body;
+};
+
+// Fills the empty `reply`, or fails with an error that worker_call() passes on.
+typedef int (*worker_handler)(void *context, struct served_request *request, struct buffer *reply,
+			      struct error *err);
+
+// Takes main()'s arguments. Exits when the parent goes away.
+_Noreturn void worker_serve(int argc, char **argv, worker_handler handler, void *context);
+
+// During a request, has the parent open an ELF file for reading. `folder` is a FOLDER_ value of
+// worker/channel.h. Returns a descriptor, or -errno as base/safe_open.h does.
+int worker_open(uint32_t folder, const char *path);

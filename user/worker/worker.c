@@ -1,0 +1,260 @@
+#include "worker/worker.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/safe_open.h"
+#include "base/scope.h"
+#include "worker/channel.h"
+
+#define DEFAULT_DEBUG_DIR "/usr/lib/debug"
+#define OPEN_TIMEOUT_NS (3 * NS_PER_SEC)
+#define REAP_TIMEOUT_NS (200 * NS_PER_MS)
+// Room for a path or a failure's text, however small the reply may be.
+#define MIN_MESSAGE_LIMIT (16 * KIB)
+
+struct worker {
+	const char *role;
+	size_t memory_limit;
+	VEC(const char *) debug_dirs;
+	pid_t pid; // 0 while there is no process
+	int socket;
+	struct worker_usage ended; // by processes that are gone
+};
+
+struct worker *worker_create(const struct worker_options *options)
+{
+	struct worker *worker = NEW(struct worker);
+
+	worker->role = options->role;
+	worker->memory_limit = options->memory_limit;
+	worker->socket = -1;
+	VEC_APPEND(&worker->debug_dirs, options->debug_dirs, options->debug_dir_count);
+	VEC_PUSH(&worker->debug_dirs, DEFAULT_DEBUG_DIR);
+	return worker;
+}
+
+// Runs this program again, so that the worker holds none of the parent's memory.
+static int spawn(struct worker *worker, int socket)
+{
+	AUTO_FREE char *limit = mem_printf("%zu", worker->memory_limit);
+	const char *fixed[] = { "sonde", WORKER_ARGUMENT, worker->role, limit };
+	AUTO_VEC VEC(const char *) argv = { 0 };
+	char *no_environment[] = { NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t no_signals;
+
+	VEC_APPEND(&argv, fixed, ARRAY_LEN(fixed));
+	VEC_APPEND(&argv, worker->debug_dirs.items, worker->debug_dirs.count);
+	VEC_PUSH(&argv, NULL);
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket, WORKER_SOCKET_FD);
+	for (int fd = 0; fd < WORKER_SOCKET_FD; fd++) {
+		if (fd != STDERR_FILENO || !log_is_verbose())
+			posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+	}
+	// Its own session keeps Ctrl-C away from it.
+	sigemptyset(&no_signals);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &no_signals);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+
+	int ret = -posix_spawn(&worker->pid, "/proc/self/exe", &actions, &attributes,
+			       (char *const *)argv.items, no_environment);
+
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return ret;
+}
+
+static int start(struct worker *worker, struct error *err)
+{
+	int sockets[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+		return error_set(err, -errno, "create a socket for the %s worker", worker->role);
+	int ret = spawn(worker, sockets[1]);
+
+	close(sockets[1]);
+	if (ret) {
+		close(sockets[0]);
+		worker->pid = 0;
+		return error_set(err, ret, "start the %s worker", worker->role);
+	}
+	worker->socket = sockets[0];
+	return 0;
+}
+
+// The peak in the child's rusage starts at its parent's, so that one is of no use.
+static uint64_t read_peak_rss_bytes(pid_t pid)
+{
+	AUTO_FREE char *path = mem_printf("/proc/%d/status", pid);
+	AUTO_FCLOSE FILE *status = fopen(path, "re");
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status)) {
+		if (!strncmp(line, "VmHWM:", 6))
+			return strtoull(line + 6, NULL, 10) * KIB;
+	}
+	return 0;
+}
+
+struct worker_usage worker_usage(const struct worker *worker)
+{
+	struct worker_usage usage = worker->ended;
+	clockid_t clock;
+
+	if (worker->pid && !clock_getcpuclockid(worker->pid, &clock)) {
+		uint64_t peak_bytes = read_peak_rss_bytes(worker->pid);
+
+		usage.cpu_ns += clock_ns(clock);
+		usage.peak_rss_bytes = MAX(usage.peak_rss_bytes, peak_bytes);
+	}
+	return usage;
+}
+
+// Returns the wait status. A process stuck in a dead filesystem is left behind.
+static int stop(struct worker *worker)
+{
+	uint64_t deadline_ns = monotonic_ns() + REAP_TIMEOUT_NS;
+	int status = 0;
+
+	if (!worker->pid)
+		return 0;
+	worker->ended = worker_usage(worker);
+	kill(worker->pid, SIGKILL);
+	close_fd(&worker->socket);
+	while (!waitpid(worker->pid, &status, WNOHANG) && monotonic_ns() < deadline_ns)
+		usleep(500);
+	worker->pid = 0;
+	return status;
+}
+
+void worker_destroy(struct worker *worker)
+{
+	if (!worker)
+		return;
+	stop(worker);
+	VEC_FREE(&worker->debug_dirs);
+	free(worker);
+}
+
+static int open_in(int root_fd, const char *path)
+{
+	if (root_fd < 0)
+		return -ENOENT;
+	AUTO_CLOSE int located = safe_locate(root_fd, path, OPEN_TIMEOUT_NS);
+
+	return located < 0 ? located : safe_open_elf(located, OPEN_TIMEOUT_NS);
+}
+
+// Whatever it asks for, a worker gets only ELF files, from the target's root or a debug folder.
+static int open_for_worker(const struct worker *worker, const struct binary *binary,
+			   uint32_t folder, const char *path)
+{
+	if (folder == FOLDER_BINARY)
+		return binary->fd < 0 ? -ENOENT : safe_open_elf(binary->fd, OPEN_TIMEOUT_NS);
+	if (folder == FOLDER_TARGET_ROOT)
+		return open_in(binary->root_fd, path);
+	if (folder - FOLDER_HOST_DEBUG >= worker->debug_dirs.count)
+		return -EINVAL;
+
+	AUTO_CLOSE int dir = open(worker->debug_dirs.items[folder - FOLDER_HOST_DEBUG],
+				  O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return open_in(dir, path);
+}
+
+static int answer_open(const struct worker *worker, const struct binary *binary,
+		       const struct buffer *message, uint64_t deadline_ns)
+{
+	struct cursor cursor = cursor_over(message->items, message->count);
+	uint32_t folder = CURSOR_READ(&cursor, uint32_t);
+	const char *path = cursor_string(&cursor);
+	AUTO_BUFFER struct buffer answer = { 0 };
+
+	if (cursor.failed)
+		return -EBADMSG;
+	AUTO_CLOSE int fd = open_for_worker(worker, binary, folder, path);
+
+	buffer_put_u32(&answer, (uint32_t)MIN(fd, 0));
+	return channel_send(worker->socket, MESSAGE_OPENED, &answer, fd, deadline_ns);
+}
+
+// Sends the request, and opens files for the worker until something else comes back.
+static int converse(struct worker *worker, const struct worker_request *request, uint32_t *type,
+		    struct buffer *reply)
+{
+	uint64_t deadline_ns = monotonic_ns() + request->timeout_ns;
+	size_t limit = MAX(request->max_reply_size, MIN_MESSAGE_LIMIT);
+
+	reply->count = 0;
+	buffer_put_u64(reply, request->binary->id);
+	buffer_put_string(reply, request->binary->path);
+	buffer_put(reply, request->bytes, request->size);
+	int ret = channel_send(worker->socket, MESSAGE_REQUEST, reply, -1, deadline_ns);
+
+	while (!ret) {
+		ret = channel_receive(worker->socket, type, reply, limit, NULL, deadline_ns);
+		if (ret || *type == MESSAGE_REPLY || *type == MESSAGE_FAILURE)
+			break;
+		if (*type != MESSAGE_OPEN)
+			return -EBADMSG;
+		if (monotonic_ns() >= deadline_ns)
+			return -ETIMEDOUT;
+		ret = answer_open(worker, request->binary, reply, deadline_ns);
+	}
+	return ret;
+}
+
+static int give_up(struct worker *worker, int code, struct error *err)
+{
+	int status = stop(worker);
+
+	if (code == -ETIMEDOUT)
+		return error_say(err, code, "the %s worker took too long", worker->role);
+	if (code != -EPIPE)
+		return error_set(err, code, "talk to the %s worker", worker->role);
+	if (WIFSIGNALED(status))
+		return error_say(err, code, "the %s worker died (%s)", worker->role,
+				 strsignal(WTERMSIG(status)));
+	return error_say(err, code, "the %s worker gave up, most likely at its limit of %zu MiB",
+			 worker->role, worker->memory_limit / MIB);
+}
+
+int worker_call(struct worker *worker, const struct worker_request *request, struct buffer *reply,
+		struct error *err)
+{
+	uint32_t type = MESSAGE_FAILURE;
+
+	// A process that was killed between calls is no fault of this file's.
+	if (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == worker->pid) {
+		worker->pid = 0;
+		close_fd(&worker->socket);
+	}
+	int ret = worker->pid ? 0 : start(worker, err);
+
+	if (ret)
+		return ret;
+	ret = converse(worker, request, &type, reply);
+	if (ret)
+		return give_up(worker, ret, err);
+	if (type == MESSAGE_REPLY)
+		return 0;
+
+	struct cursor cursor = cursor_over(reply->items, reply->count);
+	int32_t code = CURSOR_READ(&cursor, int32_t);
+
+	return error_say(err, code < 0 && code > -4096 ? code : -EBADMSG, "%s",
+			 cursor_string(&cursor));
+}

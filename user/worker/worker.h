@@ -1,0 +1,48 @@
+// The parent's side of a worker: a child process that parses untrusted files. It has no
+// privileges and can open nothing; it asks the parent for each file (see worker/serve.h).
+// The process starts at the first call, and again after it died. One thread uses a worker.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "worker/binary.h"
+
+// The first argument of a worker process. The role, memory limit and debug folders follow it.
+#define WORKER_ARGUMENT "--worker"
+
+struct worker_options {
+	const char *role;    // picks the function that serves, in main()
+	size_t memory_limit; // for its heap; mapped files do not count
+	// Folders on the host that it may read ELF files from, before /usr/lib/debug.
+	// They must outlive the worker.
+	const char *const *debug_dirs;
+	size_t debug_dir_count;
+};
+
+struct worker_request {
+	const struct binary *binary;
+	const void *bytes;
+	size_t size;
+	uint64_t timeout_ns;
+	size_t max_reply_size;
+};
+
+// What the worker's processes have used so far.
+struct worker_usage {
+	uint64_t cpu_ns;
+	uint64_t peak_rss_bytes;
+};
+
+struct worker;
+
+struct worker *worker_create(const struct worker_options *options);
+void worker_destroy(struct worker *worker);
+
+// Waits for the reply, which is as untrusted as the file. Fails with the handler's own error,
+// -EPIPE if the process died, or -ETIMEDOUT if it had to be killed.
+int worker_call(struct worker *worker, const struct worker_request *request, struct buffer *reply,
+		struct error *err);
+
+struct worker_usage worker_usage(const struct worker *worker);
