@@ -83,8 +83,8 @@ static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
 // Points into the cursor's bytes.
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	size_t length = cursor->left ? strnlen((const char *)cursor->next, cursor->left) : 0;
-	const char *text = cursor_take(cursor, length + 1);
+	const uint8_t *end = cursor->next && cursor->left ? memchr(cursor->next, 0, cursor->left) : NULL;
+	const char *text = cursor_take(cursor, end ? (size_t)(end - cursor->next) + 1 : SIZE_MAX);
 
 	return text ? text : "";
 }

@@ -1,0 +1,143 @@
+#include "profile/profile.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+struct profile *profile_create(void)
+{
+	struct profile *profile = NEW(struct profile);
+
+	// Index 0 of each is the empty one.
+	pool_add(&profile->strings, "", 0);
+	pool_add(&profile->line_lists, "", 0);
+	pool_add(&profile->label_sets, "", 0);
+	return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+	if (!profile)
+		return;
+	VEC_FREE(&profile->sample_types);
+	VEC_FREE(&profile->comments);
+	VEC_FREE(&profile->mappings);
+	VEC_FREE(&profile->locations);
+	VEC_FREE(&profile->values);
+	pool_free(&profile->strings);
+	pool_free(&profile->functions);
+	pool_free(&profile->line_lists);
+	pool_free(&profile->stacks);
+	pool_free(&profile->label_sets);
+	pool_free(&profile->samples);
+	free(profile);
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text)
+{
+	if (text_is_utf8(text))
+		return pool_add_string(&profile->strings, text);
+	AUTO_FREE char *valid = text_to_utf8(text);
+
+	return pool_add_string(&profile->strings, valid);
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct profile_function *function)
+{
+	return pool_add(&profile->functions, function, sizeof(*function));
+}
+
+uint32_t profile_add_mapping(struct profile *profile, const struct profile_mapping *mapping)
+{
+	VEC_PUSH(&profile->mappings, *mapping);
+	return (uint32_t)profile->mappings.count - 1;
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t mapping, uint64_t address)
+{
+	VEC_PUSH(&profile->locations, { .address = address, .mapping = mapping });
+	return (uint32_t)profile->locations.count - 1;
+}
+
+void profile_set_lines(struct profile *profile, uint32_t location, const struct profile_line *lines,
+		       size_t count)
+{
+	profile->locations.items[location].lines =
+		count ? pool_add(&profile->line_lists, lines, count * sizeof(*lines)) : 0;
+}
+
+uint32_t profile_add_marker(struct profile *profile, const char *name)
+{
+	uint32_t text = profile_add_string(profile, name);
+	struct profile_function function = { .name = text, .system_name = text };
+	struct profile_line line = { .function = profile_add_function(profile, &function) };
+	uint32_t location = profile_add_location(profile, NO_MAPPING, 0);
+
+	profile_set_lines(profile, location, &line, 1);
+	return location;
+}
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count)
+{
+	return pool_add(&profile->stacks, count ? (const void *)locations : "",
+			count * sizeof(*locations));
+}
+
+static int compare_labels(const void *a, const void *b)
+{
+	return memcmp(a, b, sizeof(struct profile_label));
+}
+
+uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count)
+{
+	if (!count)
+		return 0;
+	qsort(labels, count, sizeof(*labels), compare_labels);
+	return pool_add(&profile->label_sets, labels, count * sizeof(*labels));
+}
+
+// Values from a file can be anything, so sums wrap instead of overflowing.
+static int64_t wrapping_add(int64_t a, int64_t b)
+{
+	return (int64_t)((uint64_t)a + (uint64_t)b);
+}
+
+void profile_add_sample(struct profile *profile, struct profile_sample sample,
+			const int64_t *values)
+{
+	size_t width = profile->sample_types.count;
+	uint32_t known = profile_sample_count(profile);
+	uint32_t index = pool_add(&profile->samples, &sample, sizeof(sample));
+
+	if (index == known) {
+		VEC_APPEND(&profile->values, values, width);
+		return;
+	}
+	for (size_t i = 0; i < width; i++) {
+		int64_t *sum = &profile->values.items[index * width + i];
+
+		*sum = wrapping_add(*sum, values[i]);
+	}
+}
+
+void profile_set_main_mapping(struct profile *profile, uint32_t mapping)
+{
+	struct profile_mapping first = profile->mappings.items[0];
+
+	profile->mappings.items[0] = profile->mappings.items[mapping];
+	profile->mappings.items[mapping] = first;
+	VEC_FOREACH(location, &profile->locations) {
+		if (location->mapping == mapping)
+			location->mapping = 0;
+		else if (location->mapping == 0)
+			location->mapping = mapping;
+	}
+}
+
+int64_t profile_total(const struct profile *profile, size_t value_index)
+{
+	int64_t total = 0;
+
+	for (uint32_t i = 0; i < profile_sample_count(profile); i++)
+		total = wrapping_add(total, profile_values(profile, i)[value_index]);
+	return total;
+}
