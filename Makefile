@@ -14,7 +14,8 @@ LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(O)/generated
+SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(O)/generated \
+	$(if $(STATIC),-DSONDE_STATIC)
 ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong -pthread \
 	$(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)

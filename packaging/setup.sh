@@ -1,8 +1,8 @@
 #!/bin/sh
-# Installs the packages of the named groups (see packages.txt) that are missing.
+# Installs the packages of the named groups (see packages/) that are missing.
 set -eu
 
-list=$(dirname "$0")/packages.txt
+lists=$(dirname "$0")/packages
 
 fail() {
 	echo "setup: $*" >&2
@@ -27,14 +27,14 @@ first_available() {
 }
 
 if ! command -v apt-get >/dev/null; then
-	echo "setup: no apt here; assuming that the equivalents of $list are installed" >&2
+	echo "setup: no apt here; assuming that the equivalents of those in $lists are installed" >&2
 	exit 0
 fi
 
 missing=
 for group in "$@"; do
-	wanted=$(sed -n "s/^$group //p" "$list")
-	[ -n "$wanted" ] || fail "$list has no group '$group'"
+	wanted=$(sed -n "s/^$group //p" "$lists"/*.txt)
+	[ -n "$wanted" ] || fail "$lists has no group '$group'"
 	for choice in $wanted; do
 		installed "$choice" || missing="$missing $choice"
 	done

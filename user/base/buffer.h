@@ -45,7 +45,7 @@ struct cursor {
 
 static inline struct cursor cursor_over(const void *bytes, size_t size)
 {
-	return (struct cursor){ .next = bytes, .left = size };
+	return (struct cursor){ .next = bytes, .left = bytes ? size : 0 };
 }
 
 static inline const void *cursor_take(struct cursor *cursor, size_t size)
@@ -83,7 +83,7 @@ static inline void cursor_read(struct cursor *cursor, void *out, size_t size)
 // Points into the cursor's bytes.
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	const uint8_t *end = cursor->next && cursor->left ? memchr(cursor->next, 0, cursor->left) : NULL;
+	const uint8_t *end = cursor->left ? memchr(cursor->next, 0, cursor->left) : NULL;
 	const char *text = cursor_take(cursor, end ? (size_t)(end - cursor->next) + 1 : SIZE_MAX);
 
 	return text ? text : "";

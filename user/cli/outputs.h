@@ -1,0 +1,19 @@
+// The files that -o names: checked before the work starts, and written after it.
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define DEFAULT_PROFILE "profile.pb.gz"
+
+struct outputs;
+
+// `format` is the value of -f, or null to go by each path's extension. "-" is standard output.
+// Changes no file. A wrong name or format fails with -EINVAL, which is bad usage.
+int outputs_create(const char *const *paths, size_t count, const char *format, struct outputs **out,
+		   struct error *err);
+void outputs_destroy(struct outputs *outputs);
+DEFINE_AUTO(outputs);
+
+// Tries them all and prints each failure. Returns 0 if all were written.
+int outputs_write(struct outputs *outputs, const struct profile *profile);
