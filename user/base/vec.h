@@ -43,7 +43,7 @@
 
 // `item` is declared as a pointer to each item in turn.
 #define VEC_FOREACH(item, vec)                                                                     \
-	for (__typeof__(&(vec)->items[0]) item = (vec)->items;                                     \
+	for (__typeof__((vec)->items[0]) *item = (vec)->items;                                     \
 	     item && item < (vec)->items + (vec)->count; item++)
 
 #define VEC_SORT(vec, compare)                                                                     \
