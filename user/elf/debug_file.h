@@ -13,6 +13,8 @@ struct debug_search {
 	size_t debug_dir_count;
 	// Opens `path` under the host's `debug_dirs[debug_dir]`. Returns a descriptor or -errno.
 	int (*open)(int debug_dir, const char *path);
+	// Optional. A candidate that matches but is of no use, by this test, is passed over.
+	bool (*is_useful)(const struct elf_file *candidate);
 };
 
 struct debug_file {
@@ -24,3 +26,16 @@ struct debug_file {
 // -ENOENT, and `err` then says where it looked and which candidates did not match.
 int debug_file_find(const struct elf_file *binary, const struct debug_search *search,
 		    struct debug_file *out, struct error *err);
+
+// Finds the file of shared DWARF that dwz made, which `owner` (found at `owner_path`) names in
+// its .gnu_debugaltlink. Fails as above, or with -ENODATA if it names none.
+int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
+			   const struct debug_search *search, struct debug_file *out,
+			   struct error *err);
+
+// Opens a path that debug information names: inside the target's root, then in the host's debug
+// folders. Takes the first file that `accept` likes. Fails with -ESTALE if it liked none, or
+// -ENOENT.
+int debug_file_find_named(const char *path, const struct debug_search *search,
+			  bool (*accept)(const struct elf_file *candidate, void *context),
+			  void *context, struct debug_file *out);

@@ -5,14 +5,16 @@
 #include "base/numbers.h"
 #include "base/vec.h"
 
-#define MAX_BUILD_ID_BYTES 64
+#define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
 struct elf_file {
 	int fd;
+	void *memory;
+	bool is_mapped;
 	Elf *elf;
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments;
-	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+	char build_id[BUILD_ID_TEXT_SIZE];
 };
 
 static void read_segments(struct elf_file *file)
@@ -31,8 +33,20 @@ static void read_build_id(struct elf_file *file)
 	const void *id;
 	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
 
-	for (ssize_t i = 0; i < size && size <= MAX_BUILD_ID_BYTES; i++)
-		snprintf(file->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+	if (size > 0)
+		build_id_format(id, (size_t)size, file->build_id);
+}
+
+static int parse(struct elf_file *file, struct error *err)
+{
+	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
+	    !gelf_getehdr(file->elf, &file->header))
+		return error_say(err, -ENOEXEC, "not an ELF file");
+	if (file->header.e_ident[EI_DATA] != HOST_BYTE_ORDER)
+		return error_say(err, -ENOEXEC, "its byte order is not this machine's");
+	read_segments(file);
+	read_build_id(file);
+	return 0;
 }
 
 int elf_file_create(int fd, struct elf_file **out, struct error *err)
@@ -42,13 +56,33 @@ int elf_file_create(int fd, struct elf_file **out, struct error *err)
 	file->fd = fd;
 	elf_version(EV_CURRENT);
 	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (!file->elf || elf_kind(file->elf) != ELF_K_ELF ||
-	    !gelf_getehdr(file->elf, &file->header))
-		return error_say(err, -ENOEXEC, "not an ELF file");
-	read_segments(file);
-	read_build_id(file);
+	// Or else libelf would read a file that it could not map into the heap.
+	if (file->elf)
+		elf_cntl(file->elf, ELF_C_FDDONE);
+	int ret = parse(file, err);
+
+	if (ret)
+		return ret;
+	file->is_mapped = elf_rawfile(file->elf, NULL) != NULL;
+	if (!file->is_mapped)
+		return error_say(err, -ENODEV, "the file cannot be mapped");
 	*out = TAKE(file);
 	return 0;
+}
+
+int elf_file_create_in_memory(void *bytes, size_t size, struct elf_file **out, struct error *err)
+{
+	AUTO_DESTROY(elf_file) struct elf_file *file = NEW(struct elf_file);
+
+	file->fd = -1;
+	file->memory = bytes;
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory(bytes, size);
+	int ret = parse(file, err);
+
+	if (!ret)
+		*out = TAKE(file);
+	return ret;
 }
 
 void elf_file_destroy(struct elf_file *file)
@@ -58,7 +92,19 @@ void elf_file_destroy(struct elf_file *file)
 	elf_end(file->elf);
 	close_fd(&file->fd);
 	VEC_FREE(&file->segments);
+	free(file->memory);
 	free(file);
+}
+
+const uint8_t *elf_file_bytes(const struct elf_file *file, size_t *size)
+{
+	*size = 0;
+	return (const uint8_t *)elf_rawfile(file->elf, size);
+}
+
+bool elf_file_is_mapped(const struct elf_file *file)
+{
+	return file->is_mapped;
 }
 
 Elf *elf_file_handle(const struct elf_file *file)
@@ -76,7 +122,8 @@ const char *elf_file_build_id(const struct elf_file *file)
 	return file->build_id;
 }
 
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+static Elf_Scn *find_section(const struct elf_file *file, const char *name, bool needs_contents,
+			     GElf_Shdr *header)
 {
 	GElf_Shdr found;
 	size_t names;
@@ -84,7 +131,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 	if (elf_getshdrstrndx(file->elf, &names))
 		return NULL;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, &found) || found.sh_type == SHT_NOBITS || !found.sh_size)
+		if (!gelf_getshdr(section, &found) || !found.sh_size ||
+		    (needs_contents && found.sh_type == SHT_NOBITS))
 			continue;
 		const char *its_name = elf_strptr(file->elf, names, found.sh_name);
 
@@ -95,6 +143,16 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 		}
 	}
 	return NULL;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	return find_section(file, name, true, header);
+}
+
+bool elf_file_section_header(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	return find_section(file, name, false, header) != NULL;
 }
 
 const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset)
@@ -128,8 +186,8 @@ const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count)
 
 const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr, size_t *size)
 {
-	size_t file_size = 0;
-	const uint8_t *bytes = (const uint8_t *)elf_rawfile(file->elf, &file_size);
+	size_t file_size;
+	const uint8_t *bytes = elf_file_bytes(file, &file_size);
 
 	VEC_FOREACH(segment, &file->segments) {
 		uint64_t inside = elf_addr - segment->p_vaddr;

@@ -7,22 +7,32 @@
 
 #include "base/error.h"
 #include "base/scope.h"
+#include "elf/build_id.h"
 
 struct elf_file;
 
 // Takes over `fd`, on failure too.
 int elf_file_create(int fd, struct elf_file **out, struct error *err);
+// The same for a file in memory. Takes over `bytes`, which came from malloc().
+int elf_file_create_in_memory(void *bytes, size_t size, struct elf_file **out, struct error *err);
 void elf_file_destroy(struct elf_file *file);
 DEFINE_AUTO(elf_file);
 
 Elf *elf_file_handle(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 
+// The whole file.
+const uint8_t *elf_file_bytes(const struct elf_file *file, size_t *size);
+// Whether those bytes are a mapping, whose pages can be dropped and read again.
+bool elf_file_is_mapped(const struct elf_file *file);
+
 // In hexadecimal; "" if the file has none.
 const char *elf_file_build_id(const struct elf_file *file);
 
 // The first section of that name that has contents, or NULL. `header` may be null.
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+// Also finds a section whose contents were left out, as a debug file's code is.
+bool elf_file_section_header(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
 // The loadable segment that holds a byte of the file, or NULL.
 const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset);

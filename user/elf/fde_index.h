@@ -13,6 +13,7 @@ struct fde_index;
 // `file` must outlive the index. A missing or damaged table gives an empty index.
 struct fde_index *fde_index_create(const struct elf_file *file, enum fde_table table);
 void fde_index_destroy(struct fde_index *index);
+DEFINE_AUTO(fde_index);
 
 // True if an entry covers `elf_addr`; [*start, *end) is then its range. Otherwise that is the gap
 // around the address, from the end of the entry before (or 0) to the next (or UINT64_MAX).

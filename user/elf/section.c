@@ -1,0 +1,140 @@
+#include "elf/section.h"
+
+#include <endian.h>
+#include <sys/mman.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "elf/decompress.h"
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+#define GNU_MAGIC "ZLIB"
+
+static bool find(const struct elf_file *file, const char *name, GElf_Shdr *header, bool *is_gnu)
+{
+	char old_name[64];
+
+	*is_gnu = false;
+	if (elf_file_section(file, name, header))
+		return true;
+	*is_gnu = true;
+	snprintf(old_name, sizeof(old_name), ".z%s", name + 1);
+	return text_starts_with(name, ".debug_") && elf_file_section(file, old_name, header);
+}
+
+bool section_exists(const struct elf_file *file, const char *name)
+{
+	bool is_gnu;
+
+	return find(file, name, NULL, &is_gnu);
+}
+
+// Returns the ELFCOMPRESS_ type.
+static uint32_t read_compression(const struct elf_file *file, bool is_gnu, struct cursor *stored,
+				 uint64_t *size)
+{
+	if (is_gnu) {
+		const void *magic = cursor_take(stored, strlen(GNU_MAGIC));
+
+		stored->failed |= magic && memcmp(magic, GNU_MAGIC, strlen(GNU_MAGIC)) != 0;
+		*size = be64toh(CURSOR_READ(stored, uint64_t));
+		return ELFCOMPRESS_ZLIB;
+	}
+	if (elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS32) {
+		Elf32_Chdr header = CURSOR_READ(stored, Elf32_Chdr);
+
+		*size = header.ch_size;
+		return header.ch_type;
+	}
+	Elf64_Chdr header = CURSOR_READ(stored, Elf64_Chdr);
+
+	*size = header.ch_size;
+	return header.ch_type;
+}
+
+static int expand(const struct elf_file *file, bool is_gnu, struct section *section,
+		  struct error *err)
+{
+	struct cursor stored = cursor_over(section->bytes, section->size);
+	uint64_t size;
+	uint32_t type = read_compression(file, is_gnu, &stored, &size);
+
+	if (stored.failed || !size)
+		return error_say(err, -EBADMSG, "its compression header is damaged");
+	if (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD)
+		return error_say(err, -ENOTSUP, "compression type %u is not supported", type);
+
+	AUTO_FREE uint8_t *bytes = malloc(size);
+
+	if (!bytes)
+		return error_say(err, -EFBIG, "%zu MiB do not fit in the worker's memory limit",
+				 (size_t)(size >> 20));
+	int ret = (type == ELFCOMPRESS_ZLIB ? decompress_zlib : decompress_zstd)(
+		stored.next, stored.left, bytes, size, err);
+
+	if (ret)
+		return ret;
+	section_drop_pages(section);
+	section->bytes = TAKE(bytes);
+	section->size = size;
+	section->owned = true;
+	section->mapped = false;
+	return 0;
+}
+
+int section_load(const struct elf_file *file, const char *name, struct section *out,
+		 struct error *err)
+{
+	size_t file_size;
+	const uint8_t *bytes = elf_file_bytes(file, &file_size);
+	GElf_Shdr header;
+	bool is_gnu;
+
+	*out = (struct section){ 0 };
+	if (!find(file, name, &header, &is_gnu))
+		return error_say(err, -ENOENT, "there is no %s section", name);
+	if (header.sh_offset > file_size || header.sh_size > file_size - header.sh_offset)
+		return error_say(err, -EBADMSG, "the file is cut short inside %s", name);
+
+	struct section section = {
+		.bytes = bytes + header.sh_offset,
+		.size = header.sh_size,
+		.elf_addr = header.sh_addr,
+		.mapped = elf_file_is_mapped(file),
+	};
+
+	if (is_gnu || (header.sh_flags & SHF_COMPRESSED)) {
+		int ret = expand(file, is_gnu, &section, err);
+
+		if (ret)
+			return error_wrap(err, ret, "%s", name);
+	}
+	*out = section;
+	return 0;
+}
+
+void section_release(struct section *section)
+{
+	if (section->owned)
+		free((void *)section->bytes);
+	*section = (struct section){ 0 };
+}
+
+const char *section_string(const struct section *section, uint64_t offset)
+{
+	if (offset >= section->size || !memchr(section->bytes + offset, 0, section->size - offset))
+		return NULL;
+	return (const char *)section->bytes + offset;
+}
+
+void section_drop_pages(const struct section *section)
+{
+	size_t into_page = (uintptr_t)section->bytes % (size_t)getpagesize();
+
+	if (section->mapped)
+		madvise((void *)(section->bytes - into_page), section->size + into_page,
+			MADV_DONTNEED);
+}
