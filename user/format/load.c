@@ -1,0 +1,59 @@
+#include "format/load.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "format/pprof.h"
+
+#define STEP (256 * KIB)
+
+static int too_large(struct error *err)
+{
+	return error_say(err, -EFBIG, "it is larger than the limit of %zu MiB",
+			 PPROF_MAX_FILE_SIZE / MIB);
+}
+
+static int read_all(int fd, struct buffer *bytes, struct error *err)
+{
+	struct stat status;
+
+	if (isatty(fd)) {
+		error_say(err, -ENOTTY, "it is a terminal");
+		return error_remedy(err, -ENOTTY, "Name a file, or pipe a profile in.");
+	}
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) &&
+	    (uint64_t)status.st_size > PPROF_MAX_FILE_SIZE)
+		return too_large(err);
+	while (bytes->count <= PPROF_MAX_FILE_SIZE) {
+		ssize_t got = read(fd, VEC_GROW(bytes, STEP), STEP);
+
+		bytes->count -= STEP - (size_t)MAX(got, 0);
+		if (!got)
+			return 0;
+		if (got < 0 && errno != EINTR)
+			return error_say(err, -errno, "%s", strerror(errno));
+	}
+	return too_large(err);
+}
+
+int profile_load(const char *path, struct profile **out, struct error *err)
+{
+	bool is_stdin = !strcmp(path, "-");
+	const char *name = is_stdin ? "standard input" : path;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	AUTO_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+				     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return error_set(err, -errno, "cannot read %s", name);
+
+	int ret = read_all(fd, &bytes, err);
+
+	if (!ret)
+		ret = pprof_read(bytes.items, bytes.count, out, err);
+	if (ret == -EBADMSG)
+		error_remedy(err, ret, "Give a whole pprof file, such as `sonde record` writes.");
+	if (ret == -EFBIG)
+		error_remedy(err, ret, "Take a shorter or narrower profile.");
+	return ret ? error_wrap(err, ret, "cannot read %s", name) : 0;
+}

@@ -1,0 +1,142 @@
+#include "format/pprof_unpack.h"
+
+#include "format/gzip.h"
+#include "format/pprof.h"
+
+static void *allocate(void *arena, size_t size)
+{
+	return arena_alloc(arena, size);
+}
+
+static void keep(void *arena, void *memory)
+{
+	(void)arena;
+	(void)memory;
+}
+
+static Pprof__Profile *unpack(const uint8_t *bytes, size_t size, struct arena *arena)
+{
+	ProtobufCAllocator allocator = { allocate, keep, arena };
+
+	return pprof__profile__unpack(&allocator, size, bytes);
+}
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < MIN(size, 512); i++) {
+		if (bytes[i] < ' ' && bytes[i] != '\n' && bytes[i] != '\r' && bytes[i] != '\t')
+			return false;
+	}
+	return true;
+}
+
+// What a file that is no profile looks like, or NULL.
+static const char *other_kind(const uint8_t *bytes, size_t size)
+{
+	static const struct {
+		const char *magic;
+		const char *kind;
+	} kinds[] = {
+		{ "\177ELF", "an ELF binary" },	  { "PERFILE2", "a perf.data file" },
+		{ "PK\3\4", "a zip archive" },	  { "\x28\xb5\x2f\xfd", "zstd data" },
+		{ "\3757zXZ", "xz data" },	  { "\x1f\x8b", "gzip data, compressed twice" },
+		{ "\xff\xfe", "text in UTF-16" }, { "\x1f\xef\xbf\xbd", "gzip data saved as text" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+		size_t length = strlen(kinds[i].magic);
+
+		if (size >= length && !memcmp(bytes, kinds[i].magic, length))
+			return kinds[i].kind;
+	}
+	return is_text(bytes, size) ? "text" : NULL;
+}
+
+static void skip_field(struct cursor *cursor)
+{
+	switch (cursor_leb128(cursor, false) & 7) {
+	case PROTOBUF_C_WIRE_TYPE_VARINT:
+		cursor_leb128(cursor, false);
+		break;
+	case PROTOBUF_C_WIRE_TYPE_64BIT:
+		cursor_take(cursor, 8);
+		break;
+	case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+		cursor_take(cursor, cursor_leb128(cursor, false));
+		break;
+	case PROTOBUF_C_WIRE_TYPE_32BIT:
+		cursor_take(cursor, 4);
+		break;
+	default:
+		break;
+	}
+}
+
+// protobuf-c does not say where it failed. Each field of a message is a message too, so the first
+// that fails on its own is the place.
+static int locate_damage(const uint8_t *bytes, size_t size, struct arena *arena, struct error *err)
+{
+	struct cursor cursor = cursor_over(bytes, size);
+
+	arena_free(arena);
+	while (cursor.left) {
+		size_t start = size - cursor.left;
+
+		skip_field(&cursor);
+		if (cursor.failed)
+			return error_say(err, -EBADMSG,
+					 "it is cut short, or is no pprof profile: the field at "
+					 "byte %zu runs past the end at byte %zu",
+					 start, size);
+		if (!unpack(bytes + start, size - cursor.left - start, arena))
+			return error_say(err, -EBADMSG,
+					 "it is damaged, or is no pprof profile: the field at "
+					 "byte %zu cannot be decoded",
+					 start);
+		if (arena->used > MIB)
+			arena_free(arena);
+	}
+	return error_say(err, -EBADMSG, "it is damaged, or is no pprof profile");
+}
+
+static int unpack_plain(const uint8_t *bytes, size_t size, struct arena *arena,
+			Pprof__Profile **out, struct error *err)
+{
+	if (!size)
+		return error_say(err, -EBADMSG, "it is empty");
+
+	Pprof__Profile *message = unpack(bytes, size, arena);
+
+	if (message && message->n_string_table && !message->string_table[0].len) {
+		*out = message;
+		return 0;
+	}
+	const char *kind = other_kind(bytes, size);
+
+	if (kind)
+		return error_say(err, -EBADMSG, "it is %s, not a pprof profile", kind);
+	if (arena->exceeded)
+		return error_say(err, -EFBIG, "decoding it takes more than the limit of %zu MiB",
+				 arena->limit / MIB);
+	if (!message)
+		return locate_damage(bytes, size, arena, err);
+	return error_say(err, -EBADMSG,
+			 "it is cut short, or is no pprof profile: it has no string table that "
+			 "starts with the empty string");
+}
+
+int pprof_unpack(const void *bytes, size_t size, struct arena *arena, Pprof__Profile **out,
+		 struct error *err)
+{
+	AUTO_BUFFER struct buffer inflated = { 0 };
+
+	if (size > PPROF_MAX_FILE_SIZE)
+		return error_say(err, -EFBIG, "it is larger than the limit of %zu MiB",
+				 PPROF_MAX_FILE_SIZE / MIB);
+	if (!gzip_is_compressed(bytes, size))
+		return unpack_plain(bytes, size, arena, out, err);
+
+	int ret = gzip_inflate(bytes, size, PPROF_MAX_INFLATED_SIZE, &inflated, err);
+
+	return ret ? ret : unpack_plain(inflated.items, inflated.count, arena, out, err);
+}
