@@ -2,6 +2,7 @@
 // in place. Under sudo the file belongs to the user who ran sudo.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -16,3 +17,9 @@ int output_file_write(struct output_file *file, const void *bytes, size_t size, 
 // Leaves nothing behind if the file was not written.
 void output_file_destroy(struct output_file *file);
 DEFINE_AUTO(output_file);
+
+// Whether the bytes go to a device, a pipe or an open descriptor, rather than to a file by name.
+bool output_file_is_stream(const struct output_file *file);
+bool output_file_is_terminal(const struct output_file *file);
+// Whether both lead to one file, however their paths are spelled.
+bool output_file_same(const struct output_file *a, const struct output_file *b);

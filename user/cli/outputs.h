@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "profile/profile.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
@@ -14,6 +15,10 @@ int outputs_create(const char *const *paths, size_t count, const char *format, s
 		   struct error *err);
 void outputs_destroy(struct outputs *outputs);
 DEFINE_AUTO(outputs);
+
+// Fails with -EINVAL if one of them is `file`, which was opened as `path` for something else.
+int outputs_check_distinct(const struct outputs *outputs, const struct output_file *file,
+			   const char *path, struct error *err);
 
 // Tries them all and prints each failure. Returns 0 if all were written.
 int outputs_write(struct outputs *outputs, const struct profile *profile);
