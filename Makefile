@@ -9,6 +9,7 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # Ubuntu's bpftool on the PATH is a wrapper that works only for the running kernel.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
+TESTS ?= $(wildcard tests/unit tests/e2e)
 
 LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
@@ -100,7 +101,7 @@ demo:
 test:
 	@packaging/setup.sh build test
 	@$(BUILD) all unit-tests && $(BUILD) O=$(O)/sanitized SANITIZE=1 unit-tests && \
-		$(RUN_PYTHON) -m pytest tests/unit tests/e2e $(TEST_FLAGS) $(HAND_BACK)
+		$(RUN_PYTHON) -m pytest $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 test-vm:
 	@packaging/setup.sh build test vm

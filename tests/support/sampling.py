@@ -1,0 +1,24 @@
+"""How far a sampled share may be from the true one."""
+
+import math
+
+# A correct profiler fails one such check in about 1.7 million.
+SIGMAS = 5
+
+
+def tolerance(share, samples):
+    """The binomial error of `share` (0 to 1) in that many samples.
+
+    The second term covers shares near 0 and 1, where the distribution is far from normal.
+    """
+    assert samples > 0, "no samples"
+    return SIGMAS * math.sqrt(share * (1 - share) / samples) + SIGMAS**2 / (6 * samples)
+
+
+def assert_share(profile, wanted, expected):
+    """`wanted` is as for Profile.share."""
+    allowed = tolerance(expected, profile.total)
+    assert allowed < max(expected, 1 - expected) / 2, f"too few samples to tell: {profile!r}"
+    seen = profile.share(wanted)
+    assert abs(seen - expected) <= allowed, (
+        f"{wanted} has {seen:.1%}, not {expected:.1%} ± {allowed:.1%}, of {profile!r}")
