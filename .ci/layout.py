@@ -1,0 +1,70 @@
+"""Checks that each folder includes only what it may, and that libraries stay in their folders."""
+
+import re
+import sys
+from pathlib import Path
+
+BELOW_CAPTURE = "worker elf proc container profile dwarf unwind symbolize sampler include"
+
+# What a folder may include besides itself. Those under user/ may also include base.
+MAY_INCLUDE = {
+    "vmlinux": "",
+    "include": "",
+    "bpf": "include vmlinux",
+    "user/base": "",
+    "user/worker": "",
+    "user/elf": "",
+    "user/proc": "",
+    "user/container": "",
+    "user/profile": "",
+    "user/dwarf": "elf",
+    "user/unwind": "elf worker include",
+    "user/symbolize": "elf dwarf worker",
+    "user/format": "profile",
+    "user/sampler": "include",
+    "user/capture": BELOW_CAPTURE,
+    "user/agent": "capture profile format",
+    "user/cli": BELOW_CAPTURE + " format capture agent",
+}
+
+# Headers of libraries and generated code, and the only folders that may include them.
+CONFINED = {
+    r"<bpf/.*>": "bpf user/sampler",
+    r'["<]\w+\.skel\.h.': "user/sampler",
+    r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/agent",
+    r"<(gelf|libelf)\.h>|<elfutils/.*>": "user/elf user/dwarf user/unwind user/symbolize",
+}
+
+INCLUDE = re.compile(r'\s*#\s*include\s*("[^"]+"|<[^>]+>)')
+
+
+def fault_in(folder, header):
+    for pattern, folders in CONFINED.items():
+        if re.fullmatch(pattern, header):
+            return None if folder in folders.split() else f"only for {folders}"
+    if header.startswith("<"):
+        return None
+    target, slash, rest = header.strip('"').partition("/")
+    if not slash or ".." in rest:
+        return 'write it as "folder/file.h"'
+    allowed = [Path(folder).name, *MAY_INCLUDE[folder].split()]
+    if folder.startswith("user/"):
+        allowed.append("base")
+    return None if target in allowed else f"{folder} may include only {', '.join(allowed)}"
+
+
+def faults():
+    for top in ("vmlinux", "include", "bpf", "user"):
+        for path in sorted(Path(top).rglob("*.[ch]")):
+            folder = "/".join(path.parts[:2]) if top == "user" else top
+            if folder not in MAY_INCLUDE:
+                yield f"{path}: add {folder} to the table in .ci/layout.py"
+                continue
+            for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+                match = INCLUDE.match(line)
+                if match and (fault := fault_in(folder, match[1])):
+                    yield f"{path}:{number}: {match[1]}: {fault}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults()) or None)
