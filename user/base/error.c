@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/numbers.h"
+
 #define FORMAT_INTO(array, format)                                                                 \
 	do {                                                                                       \
 		va_list args;                                                                      \
@@ -12,10 +14,17 @@
 		va_end(args);                                                                      \
 	} while (0)
 
+// If both do not fit, the context gives way: a long path must not hide what went wrong.
 static void append_cause(struct error *err, const char *cause)
 {
+	size_t room = sizeof(err->message) - sizeof(": ");
 	size_t used = strlen(err->message);
+	size_t kept = room - MIN(strlen(cause), room - 64);
 
+	if (used > kept) {
+		used = kept;
+		memset(err->message + used - 3, '.', 3);
+	}
 	if (snprintf(err->message + used, sizeof(err->message) - used, ": %s", cause) < 0)
 		err->message[used] = '\0';
 }
