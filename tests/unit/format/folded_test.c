@@ -1,0 +1,74 @@
+#include "format/folded.h"
+
+#include "tests/unit/check.h"
+#include "tests/unit/format/example.h"
+
+// Destroys the profile.
+static char *fold(struct profile *profile)
+{
+	struct buffer out = { 0 };
+
+	assert_int_equal(folded_write(profile, &out, NULL), 0);
+	profile_destroy(profile);
+	buffer_put_string(&out, "");
+	return (char *)out.items;
+}
+
+TEST(lines_are_root_first_merged_and_sorted)
+{
+	struct profile *profile = cpu_profile();
+
+	ADD_STACK(profile, "sh", 1, "main");
+	ADD_STACK(profile, "app", 2, "work", "main");
+	ADD_STACK(profile, NULL, 4, FRAME_LOST);
+	ADD_STACK(profile, "app", 8, "work", "main");
+	ADD_STACK(profile, "app", 16, "main");
+	ADD_STACK(profile, "app", 0, "never");
+	assert_new_string(fold(profile), "[lost] 4\napp;main 16\napp;main;work 10\nsh;main 1\n");
+}
+
+TEST(names_cannot_break_a_line_or_a_frame)
+{
+	struct profile *profile = cpu_profile();
+
+	ADD_STACK(profile, "a;b\n", 1, "f<[u8; 4]>", "", "\033[2J\r\xff");
+	assert_new_string(fold(profile),
+			  "a:b\\x0a;\\x1b[2J\\x0d\xef\xbf\xbd;[unknown];f<[u8: 4]> 1\n");
+}
+
+TEST(inlined_functions_are_frames_and_bare_addresses_are_offsets)
+{
+	struct profile *profile = cpu_profile();
+	struct profile_mapping library = { 0x7000, 0x9000, 0x100, .path = STRING("/lib/libz.so") };
+	uint32_t mapping = profile_add_mapping(profile, &library);
+	uint32_t stack[] = { profile_add_location(profile, mapping, 0x7010),
+			     profile_add_location(profile, mapping, 0x7020),
+			     profile_add_location(profile, NO_MAPPING, 0xabc) };
+	struct profile_function inner = { .name = STRING("inner") };
+	struct profile_function outer = { .system_name = STRING("outer") };
+	struct profile_line lines[] = { { profile_add_function(profile, &inner), 1 },
+					{ profile_add_function(profile, &outer), 2 } };
+
+	profile_set_lines(profile, stack[0], lines, 2);
+	profile_add_sample(profile,
+			   (struct profile_sample){ profile_add_stack(profile, stack, 3), 0 },
+			   (int64_t[]){ 3, 3000 });
+	assert_new_string(fold(profile), "0xabc;libz.so+0x120;outer;inner 3\n");
+}
+
+TEST(no_samples_give_no_lines)
+{
+	assert_new_string(fold(cpu_profile()), "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(lines_are_root_first_merged_and_sorted),
+		cmocka_unit_test(names_cannot_break_a_line_or_a_frame),
+		cmocka_unit_test(inlined_functions_are_frames_and_bare_addresses_are_offsets),
+		cmocka_unit_test(no_samples_give_no_lines),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
