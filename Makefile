@@ -2,7 +2,11 @@
 
 O ?= build
 CLANG ?= clang
-PKG_CONFIG ?= pkg-config
+ifdef CROSS_COMPILE
+CC := $(CROSS_COMPILE)gcc
+AR := $(CROSS_COMPILE)ar
+endif
+PKG_CONFIG ?= $(CROSS_COMPILE)pkg-config
 PROTOC_C ?= protoc-c
 # The distribution's interpreter is the one that sees the distribution's pytest.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
@@ -21,8 +25,11 @@ ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong 
 	$(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)
 LDLIBS = $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(LIBRARIES)) -liberty -lm
+BPF_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine 2>/dev/null)),arm64,x86)
+# The BPF target has no headers of its own, so it searches where the C compiler does.
+BPF_INCLUDES := $(shell $(CC) $(CPPFLAGS) -E -v -x c /dev/null 2>&1 | sed -n 's|^ \(/[^ ]*\)$$|\1|p')
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Wall -Wextra $(if $(WERROR),-Werror) \
-	-idirafter /usr/include/$(shell $(CC) -dumpmachine 2>/dev/null)
+	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix -idirafter ,$(BPF_INCLUDES))
 
 SOURCES := $(wildcard user/*/*.c)
 PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
@@ -77,7 +84,7 @@ $(O)/generated/%.skel.h: $(O)/bpf/%.o
 
 $(O)/tools-found: packaging/check-build-tools.sh
 	$(call say,CHECK)
-	$(Q)CC='$(CC)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
+	$(Q)CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
 		PKG_CONFIG='$(PKG_CONFIG)' $<
 	$(Q)touch $@
 
@@ -104,8 +111,8 @@ test:
 		$(RUN_PYTHON) -m pytest $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 test-vm:
-	@packaging/setup.sh build test vm
-	@$(BUILD) O=$(O)/static STATIC=1 all && $(RUN_PYTHON) -m pytest tests/vm $(TEST_FLAGS) $(HAND_BACK)
+	@packaging/setup.sh build static test vm
+	@$(RUN_PYTHON) -m pytest tests/vm $(TEST_FLAGS) $(HAND_BACK)
 
 bench:
 	@packaging/setup.sh build test bench

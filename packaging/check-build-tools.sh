@@ -35,6 +35,6 @@ header lzma.h liblzma-dev
 header libiberty/demangle.h libiberty-dev
 
 [ -z "$packages" ] && exit 0
-echo "On Debian or Ubuntu, run: sudo packaging/setup.sh build" >&2
-echo "or: sudo apt-get install$packages" >&2
+echo "With apt, dnf or apk, run: sudo packaging/setup.sh build" >&2
+echo "or, on Debian or Ubuntu: sudo apt-get install$packages" >&2
 exit 1

@@ -1,17 +1,55 @@
 #!/bin/sh
-# Installs the packages of the named groups (see packages/) that are missing.
+# usage: setup.sh [--list] GROUP...
+# Installs the packages of those groups (see packages/) that are missing, or only lists them all.
 set -eu
 
-lists=$(dirname "$0")/packages
+here=$(dirname "$0")
+# The groups whose packages have names for dnf and apk.
+portable_groups="build demo ci"
 
 fail() {
 	echo "setup: $*" >&2
 	exit 1
 }
 
+find_manager() {
+	for program in apt-get dnf apk; do
+		command -v $program >/dev/null && echo $program && return
+	done
+	echo none
+}
+
+# Prints what this system calls the packages of a group.
+packages_of() {
+	names=$(sed -n "s/^$1 //p" "$here"/packages/*.txt)
+	[ -n "$names" ] || fail "$here/packages has no group '$1'"
+	case $manager:" $portable_groups " in
+	apt-get:*) echo "$names" | tr ' ' '\n' ;;
+	dnf:*" $1 "* | apk:*" $1 "*)
+		for name in $names; do
+			name=${name%%|*}
+			while read -r debian dnf apk; do
+				[ "$debian" = "$name" ] || continue
+				if [ "$manager" = dnf ]; then name=$dnf; else name=$apk; fi
+				break
+			done <"$here/other-names.txt"
+			echo "$name" | tr , '\n'
+		done
+		;;
+	*)
+		echo "setup: assuming that this system's equivalents of these are installed:" \
+			"$(echo "$names" | tr '\n' ' ')" >&2
+		;;
+	esac
+}
+
 installed() {
 	for name in $(echo "$1" | tr '|' ' '); do
-		[ "$(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null)" = installed ] && return
+		case $manager in
+		apt-get) [ "$(dpkg-query -W -f '${db:Status-Status}' "$name")" = installed ] ;;
+		dnf) rpm -q --whatprovides "$name" ;;
+		apk) apk info -e "$name" ;;
+		esac >/dev/null 2>&1 && return
 	done
 	return 1
 }
@@ -26,37 +64,52 @@ first_available() {
 	fail "apt knows no package '$1'. On Ubuntu, enable the 'universe' component."
 }
 
-if ! command -v apt-get >/dev/null; then
-	echo "setup: no apt here; assuming that the equivalents of those in $lists are installed" >&2
-	exit 0
-fi
-
-missing=
-for group in "$@"; do
-	wanted=$(sed -n "s/^$group //p" "$lists"/*.txt)
-	[ -n "$wanted" ] || fail "$lists has no group '$group'"
-	for choice in $wanted; do
-		installed "$choice" || missing="$missing $choice"
+install_with_apt() {
+	export DEBIAN_FRONTEND=noninteractive
+	apt-get -qq -o DPkg::Lock::Timeout=300 update || echo "setup: using the old package lists"
+	for choice; do
+		name=$(first_available "$choice")
+		shift
+		set -- "$@" "$name"
 	done
-done
-[ -n "$missing" ] || exit 0
-[ "$(id -u)" = 0 ] || fail "missing packages:$missing. Run: sudo $0 $*"
 
-echo "setup: installing$missing" >&2
-export DEBIAN_FRONTEND=noninteractive
-apt-get -qq -o DPkg::Lock::Timeout=300 update || echo "setup: using the old package lists" >&2
-set --
-for choice in $missing; do
-	name=$(first_available "$choice")
-	set -- "$@" "$name"
-done
+	# The tests start their own servers: keep the packages from starting theirs.
+	policy=/usr/sbin/policy-rc.d
+	if [ ! -e $policy ]; then
+		trap 'rm -f $policy' EXIT
+		trap 'exit 1' INT TERM HUP
+		printf '#!/bin/sh\nexit 101\n' >$policy
+		chmod +x $policy
+	fi
+	apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 --no-install-recommends install "$@"
+}
 
-# The tests start their own servers: keep the packages from starting theirs.
-policy=/usr/sbin/policy-rc.d
-if [ ! -e $policy ]; then
-	trap 'rm -f $policy' EXIT
-	trap 'exit 1' INT TERM HUP
-	printf '#!/bin/sh\nexit 101\n' >$policy
-	chmod +x $policy
+manager=$(find_manager)
+only_list=
+if [ "${1:-}" = --list ]; then
+	only_list=yes
+	shift
 fi
-apt-get -qq -y -o DPkg::Lock::Timeout=300 -o Dpkg::Use-Pty=0 --no-install-recommends install "$@" >&2
+[ $# -gt 0 ] || fail "name a group: $(sed -n 's/^\([a-z]*\) .*/\1/p' "$here"/packages/*.txt | sort -u | xargs)"
+
+wanted=$(for group; do packages_of "$group" || exit; done)
+wanted=$(echo "$wanted" | sort -u)
+if [ -n "$only_list" ]; then
+	echo "$wanted"
+	exit
+fi
+
+groups=$*
+set --
+for choice in $wanted; do
+	installed "$choice" || set -- "$@" "$choice"
+done
+[ $# -gt 0 ] || exit 0
+[ "$(id -u)" = 0 ] || fail "missing packages: $*. Run: sudo $0 $groups"
+
+echo "setup: installing $*" >&2
+case $manager in
+apt-get) install_with_apt "$@" ;;
+dnf) dnf -y install "$@" ;;
+apk) apk add "$@" ;;
+esac >&2
