@@ -1,0 +1,115 @@
+"""A kernel running in QEMU, without KVM or a network, that runs shell scripts for the host."""
+
+import io
+import os
+import shutil
+import socket
+import tarfile
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.processes import Process, Result, run
+from support.profile import Profile
+
+HERE = Path(__file__).parent
+TIMEOUT = 300
+# The bits of /proc/sys/kernel/tainted for an oops and for a warning.
+HARMED = 1 << 7 | 1 << 9
+
+
+@dataclass(repr=False)
+class Outcome(Result):
+    folder: Path  # what the script left in its working folder
+
+    def text(self, name):
+        return (self.folder / name).read_text()
+
+    def profile(self, name="profile.pb.gz", stats="stats.json"):
+        stats = self.folder / stats
+        profile = Profile.load(self.folder / name, stats if stats.exists() else None)
+        profile.stdout, profile.stderr, profile.status = self.stdout, self.stderr, self.status
+        return profile
+
+
+def _write_initramfs(kernel, path):
+    architecture = kernel.architecture
+    files = {"/init": HERE / "init.sh", "/functions.sh": HERE / "functions.sh",
+             "/bin/busybox": architecture.busybox, "/bin/sonde": architecture.sonde,
+             **architecture.c_library}
+    with tempfile.TemporaryDirectory() as root:
+        os.chmod(root, 0o755)
+        for folder in ("bin", "dev", "lib", "lib64", "mnt", "proc", "sys", "tmp"):
+            os.mkdir(f"{root}/{folder}")
+        for name, source in files.items():
+            shutil.copy(source, root + name)
+        shutil.copytree(kernel.folder / "modules", f"{root}/modules")
+        names = "".join(f"{name.relative_to(root)}\n" for name in sorted(Path(root).rglob("*")))
+        run("cpio", "--create", "--format=newc", "--owner=0:0", "-O", path, input=names,
+            cwd=root).check()
+
+
+class Guest:
+    """Has two CPUs, cgroup v2 alone, busybox and sonde."""
+
+    def __init__(self, kernel, folder):
+        self.kernel = kernel
+        self._folder = folder
+        self._qemu = None
+
+    def _boot(self):
+        architecture = self.kernel.architecture
+        _write_initramfs(self.kernel, self._folder / "initramfs")
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.settimeout(TIMEOUT)
+            self._port = ours.makefile("rwb")
+            self._qemu = Process(
+                f"qemu-system-{architecture.machine}", *architecture.qemu_options, "-accel", "tcg",
+                "-smp", 2, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
+                "-serial", "stdio", "-device", "virtio-serial-pci",
+                "-chardev", f"socket,id=jobs,fd={theirs.fileno()}",
+                "-device", "virtserialport,chardev=jobs",
+                "-kernel", self.kernel.folder / "image", "-initrd", self._folder / "initramfs",
+                "-append", f"console={architecture.console} loglevel=5 panic=-1 no_timer_check",
+                pass_fds=[theirs.fileno()])
+        if self._port.readline() != b"ready\n":
+            raise ConnectionError("it did not boot")
+
+    def stop(self):
+        """Returns what the console showed. The next script boots it again."""
+        if not self._qemu:
+            return ""
+        with self._qemu as qemu:
+            self._qemu = None
+            return qemu.stdout[-6000:] + qemu.stderr
+
+    def _exchange(self, job):
+        if not self._qemu:
+            self._boot()
+        self._port.write(b"%d\n%s" % (len(job), job))
+        self._port.flush()
+        size = self._port.readline()
+        if not size:
+            raise ConnectionError("it stopped")
+        return self._port.read(int(size))
+
+    def run(self, script, programs=()):
+        """Runs the script under `sh -e`, with those programs on its PATH, and gives an Outcome."""
+        folder = Path(tempfile.mkdtemp(prefix="job-", dir=self._folder))
+        (folder / "script").write_text(script)
+        job = io.BytesIO()
+        with tarfile.open(fileobj=job, mode="w", format=tarfile.GNU_FORMAT) as archive:
+            archive.add(folder / "script", "job/script")
+            for program in programs:
+                archive.add(program, f"bin/{program.name}")
+        try:
+            answer = self._exchange(job.getvalue())
+        except OSError as error:
+            raise AssertionError(f"no answer from {self.kernel}: {error}\n{self.stop()}") from None
+        run("tar", "-x", "-C", folder, input=answer).check()
+        assert not int((folder / "tainted").read_text()) & HARMED, (
+            f"the kernel warned or oopsed:\n{self.stop()}")
+        return Outcome(["sh", "-ec", script], int((folder / "status").read_text()),
+                       (folder / "stdout").read_bytes(),
+                       (folder / "stderr").read_text(errors="backslashreplace"), folder)

@@ -1,0 +1,53 @@
+#!/bin/busybox sh
+# shellcheck shell=sh
+# The guest's first process. It takes jobs from the host and answers each, as a line with a size
+# and then a tar archive of that size. A job holds job/script, and programs to install.
+
+[ $$ = 1 ] || exit 1
+/bin/busybox --install -s /bin
+export PATH=/bin HOME=/
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+mount -t securityfs securityfs /sys/kernel/security
+
+# shellcheck source=tests/vm/functions.sh
+. /functions.sh
+load_module virtio_pci
+load_module virtio_console
+until port=$(ls /dev/vport*p1 2>/dev/null); do
+	sleep 0.1
+done
+
+settings="kptr_restrict perf_event_max_stack perf_event_max_sample_rate perf_event_paranoid"
+for name in $settings; do
+	echo "kernel.$name=$(cat "/proc/sys/kernel/$name")"
+done >/settings-at-boot
+
+# No job has to clean up for the next.
+reset() {
+	kill -KILL -1
+	while pidof sonde; do
+		sleep 0.1
+	done
+	sysctl -p /settings-at-boot
+	set_cpu 1 online
+	umount /mnt
+	rmmod brd
+	find /sys/fs/cgroup -mindepth 1 -depth -type d -exec rmdir {} +
+} >/dev/null 2>&1
+
+exec 3<>"$port"
+echo ready >&3
+while read -r size <&3; do
+	rm -rf /job
+	head -c "$size" <&3 | tar -x -C /
+	(cd /job && exec sh -ec '. /functions.sh; . ./script' </dev/null >stdout 2>stderr 3>&-)
+	echo $? >/job/status
+	reset
+	cat /proc/sys/kernel/tainted >/job/tainted
+	tar -c -C /job -f /answer .
+	stat -c %s /answer >&3
+	cat /answer >&3
+done
