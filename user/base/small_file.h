@@ -1,0 +1,10 @@
+// The short text files in which the kernel describes itself.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+// Gives as much as fits, terminated and without a final newline. Returns 0 or -errno.
+int small_file_read(const char *path, char *text, size_t size);
+// The number that the file starts with, or `fallback` if there is none.
+int64_t small_file_number(const char *path, int64_t fallback);
