@@ -1,0 +1,15 @@
+// Picks the header of the architecture that the program will run on.
+#pragma once
+
+#include "include/registers.h"
+
+#ifdef SONDE_X86_64
+#include "bpf/arch_x86_64.h"
+#else
+#error "sonde does not support this architecture"
+#endif
+
+// A sampling program's context. The verifier knows it by this name.
+struct bpf_perf_event_data {
+	struct saved_registers registers;
+};

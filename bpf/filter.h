@@ -1,0 +1,82 @@
+// Which tasks are targets.
+#pragma once
+
+#include "bpf/task.h"
+
+#define MAX_CGROUP_DEPTH 64
+
+// A bit for each process id.
+DEFINE_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, 0);
+DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, SIZED_AT_LOAD, 0);
+
+// A launched command, which becomes a target when it calls exec.
+__u32 pid_awaiting_exec = 0;
+
+static __always_inline bool is_target_pid(__u32 pid)
+{
+	__u64 *word = array_at(&target_pids, pid / 64);
+
+	return word && (*word >> (pid % 64) & 1);
+}
+
+// Only one CPU at a time has a reason to change a given bit, so adding it is safe. Atomic `or` and
+// `and` need Linux 5.12.
+static __always_inline void set_target_pid(__u32 pid, bool is_target)
+{
+	__u64 *word = array_at(&target_pids, pid / 64);
+	__u64 bit = 1ULL << (pid % 64);
+
+	if (word && !!(*word & bit) != is_target)
+		__sync_fetch_and_add(word, is_target ? bit : -bit);
+}
+
+__noinline int is_under_target_cgroup(__u64 cgroup_address, __u64 hierarchy_bit)
+{
+	struct cgroup *cgroup = (struct cgroup *)cgroup_address;
+
+	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		__u64 id = BPF_CORE_READ(cgroup, kn, id) | hierarchy_bit;
+
+		if (bpf_map_lookup_elem(&target_cgroups, &id))
+			return 1;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return 0;
+}
+
+static __always_inline bool is_target(struct task_struct *task, __u32 pid)
+{
+	if (!config.filter_pids && !config.filter_cgroups)
+		return true;
+	if (config.filter_pids && is_target_pid(pid))
+		return true;
+	if (!config.filter_cgroups)
+		return false;
+	return is_under_target_cgroup((__u64)cgroup_v2_of(task), 0) ||
+	       (config.has_cgroup_v1 &&
+		is_under_target_cgroup((__u64)cgroup_v1_of(task), CGROUP_V1_BIT));
+}
+
+// Clearing matters as much as setting: the id may have been a target's before.
+SEC("raw_tracepoint/sched_process_fork")
+int inherit_target(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 parent = process_id((struct task_struct *)ctx->args[0]);
+	__u32 child = process_id((struct task_struct *)ctx->args[1]);
+
+	if (child && child != parent)
+		set_target_pid(child, is_target_pid(parent));
+	return 0;
+}
+
+SEC("raw_tracepoint/sched_process_exec")
+int start_at_exec(struct bpf_raw_tracepoint_args *ctx)
+{
+	__u32 pid = process_id((struct task_struct *)ctx->args[0]);
+
+	if (pid && pid == pid_awaiting_exec) {
+		set_target_pid(pid, true);
+		pid_awaiting_exec = 0;
+	}
+	return 0;
+}

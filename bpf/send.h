@@ -1,0 +1,91 @@
+// Sending a sample through the ring, after the pages of its stack if the walk is unfinished.
+#pragma once
+
+#include "bpf/store.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} ring SEC(".maps");
+
+// A stack whose top is not known, such as a coroutine's, is taken to be small.
+#define UNKNOWN_STACK_BYTES (128 * 1024)
+#define MAX_STACK_BYTES (256 * 1024 * 1024)
+
+enum {
+	PAGE_SENT,
+	PAGE_ABSENT,
+	PAGE_NO_ROOM
+};
+
+__noinline int send_stack_page(__u64 address, __u64 time_ns)
+{
+	// The last quarter of the ring is kept for the records that finish a sample.
+	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4 * 3)
+		return PAGE_NO_ROOM;
+	__u64 probe;
+
+	// A page that is absent would take its room in the ring all the same.
+	if (read_user_word(&probe, address))
+		return PAGE_ABSENT;
+	struct stack_page_record *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+
+	if (!page)
+		return PAGE_NO_ROOM;
+	if (bpf_probe_read_user(page->bytes, STACK_PAGE_BYTES, (void *)address)) {
+		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+		return PAGE_ABSENT;
+	}
+	page->header =
+		(struct record_header){ RECORD_STACK_PAGE, bpf_get_smp_processor_id(), time_ns };
+	page->address = address;
+	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return PAGE_SENT;
+}
+
+// Absent pages are skipped: a large frame may never have been touched. Returns 0 if all fitted.
+__noinline int send_stack_pages(__u64 address, __u64 end, __u64 time_ns)
+{
+	for (int i = 0; i < MAX_STACK_PAGES && address < end; i++) {
+		if (send_stack_page(address, time_ns) == PAGE_NO_ROOM)
+			return -1;
+		address += STACK_PAGE_BYTES;
+	}
+	return 0;
+}
+
+static __always_inline __u64 stack_end(const struct workspace *space, __u64 sp)
+{
+	// The main thread's first frame may reach a little past the address that it started with.
+	if (space->stack_top + 64 - sp < MAX_STACK_BYTES)
+		return space->stack_top + 64;
+	if (space->thread_pointer - sp < MAX_STACK_BYTES)
+		return space->thread_pointer;
+	return sp + UNKNOWN_STACK_BYTES;
+}
+
+static __always_inline bool send_sample(void *ctx, struct workspace *space, bool in_kernel)
+{
+	struct sample_record *record = &space->record;
+
+	if (record->key.flags & SAMPLE_UNFINISHED) {
+		__u64 sp = record->registers.values[REGISTER_SP];
+		__u64 first_page = (sp - RED_ZONE_BYTES) & ~(STACK_PAGE_BYTES - 1ULL);
+
+		if (send_stack_pages(first_page, stack_end(space, sp), record->header.time_ns))
+			record->key.flags |= SAMPLE_COPY_CUT;
+	}
+	if (record->key.flags & SAMPLE_FRAME_POINTERS)
+		record->user_frame_count = fetch_trace(ctx, record, 0, BPF_F_USER_STACK);
+	record->kernel_frame_count =
+		in_kernel ? fetch_trace(ctx, record, record->user_frame_count, 0) : 0;
+	record->header.type = RECORD_SAMPLE;
+	record->header.cpu = bpf_get_smp_processor_id();
+
+	__u64 size = offsetof(struct sample_record, frames) +
+		     ((__u64)record->user_frame_count + record->kernel_frame_count) * sizeof(__u64);
+
+	OPAQUE(size);
+	return size <= sizeof(*record) &&
+	       !bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
+}

@@ -1,0 +1,88 @@
+// What all parts of the sampling program share: its configuration and each CPU's workspace.
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "include/config.h"
+#include "include/rules.h"
+#include "include/sample.h"
+#include "vmlinux/kernel_types.h"
+
+const volatile struct sampler_config config = { 0 };
+
+// Hides a value's origin from the compiler, which would otherwise drop a bounds check that it
+// can prove needless and that the verifier cannot.
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+#define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
+	struct {                                                                                   \
+		__uint(type, map_type);                                                            \
+		__uint(max_entries, entries);                                                      \
+		__uint(map_flags, flags);                                                          \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+// For a map whose size user space chooses.
+#define SIZED_AT_LOAD 1
+
+// A register that is read from its slot only if a rule needs it, which few do.
+struct lazy_register {
+	__u64 word;
+	enum {
+		LAZY_UNKNOWN,
+		LAZY_VALUE,
+		LAZY_IN_SLOT
+	} holds;
+};
+
+struct walk {
+	__u64 pc;
+	__u64 sp;
+	struct lazy_register fp;
+	struct lazy_register aux;
+	struct table_mapping mapping; // the last one used
+	__u32 first_mapping;
+	__u32 mapping_count;
+	bool table_is_partial;
+	bool pc_is_return;
+	bool guessed; // the last step followed the frame pointer without a rule
+	bool restart; // the copy has to start from the leaf
+	// `interrupted` describes this very frame: the leaf, or one that a signal interrupted.
+	bool has_all_registers;
+	struct registers interrupted;
+};
+
+// Too large for the BPF stack.
+struct workspace {
+	struct sample_record record;
+	struct walk walk;
+	struct chunk chunk;
+	__u64 stack_top;      // of the main thread
+	__u64 thread_pointer; // other threads' stacks usually end just below it
+	__u64 busy_until_ns;  // see within_time_budget()
+};
+
+DEFINE_MAP(workspaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct workspace, 1, 0);
+DEFINE_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample_counters, 1, 0);
+
+static __always_inline void *array_at(void *array, __u32 index)
+{
+	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline long read_user_word(__u64 *word, __u64 address)
+{
+	return bpf_probe_read_user(word, sizeof(*word), (const void *)address);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 29);
+}

@@ -1,0 +1,156 @@
+// Counting a sample in the maps. There are two sets of them: user space drains one while the
+// other fills.
+#pragma once
+
+#include "bpf/state.h"
+
+#define DEFINE_MAP_SET(suffix)                                                                     \
+	DEFINE_MAP(counts_##suffix, BPF_MAP_TYPE_HASH, struct count_key, struct count_value,       \
+		   SIZED_AT_LOAD, 0);                                                              \
+	DEFINE_MAP(chunks_##suffix, BPF_MAP_TYPE_HASH, __u64, struct chunk, SIZED_AT_LOAD, 0);     \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_STACK_TRACE);                                            \
+		__uint(max_entries, SIZED_AT_LOAD);                                                \
+		__uint(key_size, sizeof(__u32));                                                   \
+		__uint(value_size, MAX_KERNEL_FRAMES * sizeof(__u64));                             \
+	} traces_##suffix SEC(".maps")
+
+DEFINE_MAP_SET(0);
+DEFINE_MAP_SET(1);
+
+volatile __u32 active_set = 0;
+
+#define MAP_OF_SET(name, set) ((set) ? (void *)&name##_1 : (void *)&name##_0)
+#define STORED LOST_REASON_COUNT
+
+#define ERROR_FAULT (-14)
+#define ERROR_EXISTS (-17)
+
+// Stores `count` of the record's frames, from `first`, under the chunk whose key is in the
+// workspace's `chunk.parent`, and leaves the new chunk's key there. Returns 0 on success.
+__noinline int store_chunk(__u32 set, __u64 first, __u64 count)
+{
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!space || first > MAX_USER_FRAMES + MAX_KERNEL_FRAMES)
+		return -1;
+	struct chunk *chunk = &space->chunk;
+	__u64 key = mix(config.hash_seed + count, chunk->parent);
+	const __u64 *frames = &space->record.frames[first];
+
+	// Past `count` this reads other fields of the workspace, or stale frames, and uses none.
+#pragma unroll
+	for (__u32 i = 0; i < CHUNK_FRAMES; i++) {
+		if (i >= count)
+			break;
+		chunk->frames[i] = frames[i];
+		key = mix(key, frames[i]);
+	}
+	key = (key & ~STACK_IS_TRACE) ?: 2;
+	chunk->frame_count = count;
+
+	void *chunks = MAP_OF_SET(chunks, set);
+
+	if (!bpf_map_lookup_elem(chunks, &key)) {
+		int result = (int)bpf_map_update_elem(chunks, &key, chunk, BPF_NOEXIST);
+
+		if (result && result != ERROR_EXISTS)
+			return -1;
+	}
+	chunk->parent = key;
+	return 0;
+}
+
+// Global for the same reason as the one above: it keeps the verifier's work small.
+__noinline int store_chunks(__u32 set, __u64 first, __u64 count)
+{
+	for (int i = 0; i < MAX_USER_FRAMES / CHUNK_FRAMES && count; i++) {
+		__u64 taken = count < CHUNK_FRAMES ? count : CHUNK_FRAMES;
+
+		count -= taken;
+		OPAQUE(count);
+		if (store_chunk(set, first + count, taken))
+			return -1;
+	}
+	return 0;
+}
+
+static __always_inline bool store_frames(struct workspace *space, __u32 set, __u32 first,
+					 __u32 count, __u64 *stack)
+{
+	space->chunk.parent = 0;
+	if (count && store_chunks(set, first, count))
+		return false;
+	*stack = space->chunk.parent;
+	return true;
+}
+
+// Has the kernel walk a stack into the record's frames, from `first`. Returns how many it found.
+static __always_inline __u32 fetch_trace(void *ctx, struct sample_record *record, __u64 first,
+					 __u64 flags)
+{
+	OPAQUE(first);
+	if (first > MAX_USER_FRAMES)
+		return 0;
+	int bytes = (int)bpf_get_stack(ctx, &record->frames[first],
+				       config.trace_depth * sizeof(__u64), flags);
+
+	return bytes > 0 ? (__u32)bytes / sizeof(__u64) : 0;
+}
+
+// A stack trace map has one slot for each hash, so a stack whose slot is taken goes into chunks.
+static __always_inline bool store_trace(void *ctx, struct workspace *space, __u32 set, __u64 flags,
+					__u64 *stack)
+{
+	int id = (int)bpf_get_stackid(ctx, MAP_OF_SET(traces, set), flags);
+
+	if (id >= 0) {
+		*stack = (__u64)id << 1 | STACK_IS_TRACE;
+		return true;
+	}
+	if (id == ERROR_FAULT)
+		return true;
+	__u32 count = fetch_trace(ctx, &space->record, MAX_USER_FRAMES, flags);
+
+	return store_frames(space, set, MAX_USER_FRAMES, count, stack);
+}
+
+static __always_inline bool count_key(__u32 set, const struct count_key *key, __u64 now_ns)
+{
+	void *counts = MAP_OF_SET(counts, set);
+	struct count_value *value = bpf_map_lookup_elem(counts, key);
+
+	if (!value) {
+		struct count_value first = { 1, config.period_ns, now_ns, now_ns };
+
+		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
+			return true;
+		// Another CPU may have just added it.
+		value = bpf_map_lookup_elem(counts, key);
+		if (!value)
+			return false;
+	}
+	__sync_fetch_and_add(&value->count, 1);
+	__sync_fetch_and_add(&value->total_ns, config.period_ns);
+	value->last_ns = now_ns;
+	return true;
+}
+
+// Returns STORED, or an enum lost_reason.
+static __always_inline __u32 store_sample(void *ctx, struct workspace *space, bool in_kernel)
+{
+	struct sample_record *record = &space->record;
+	struct count_key *key = &record->key;
+	__u32 set = active_set;
+	bool stored;
+
+	if (key->flags & SAMPLE_FRAME_POINTERS)
+		stored = store_trace(ctx, space, set, BPF_F_USER_STACK, &key->user_stack);
+	else
+		stored = store_frames(space, set, 0, record->user_frame_count, &key->user_stack);
+	if (!stored || (in_kernel && !store_trace(ctx, space, set, 0, &key->kernel_stack)))
+		return LOST_STACKS_FULL;
+	if (!config.keep_threads)
+		key->owner.tid = 0;
+	return count_key(set, key, record->header.time_ns) ? STORED : LOST_COUNTS_FULL;
+}

@@ -1,0 +1,94 @@
+// Who a task is: its ids as sonde sees them, its names and its cgroup.
+#pragma once
+
+#include "bpf/state.h"
+
+#define MAX_PID_NAMESPACE_DEPTH 32
+
+// The number of a `struct pid` in sonde's namespace, or 0 if it has none there.
+__noinline int number_in_our_namespace(__u64 pid_address)
+{
+	struct pid *pid = (struct pid *)pid_address;
+	__u32 deepest = BPF_CORE_READ(pid, level);
+	__u64 numbers = pid_address + bpf_core_field_offset(struct pid, numbers);
+
+	for (__u32 level = 1; level <= deepest && level <= MAX_PID_NAMESPACE_DEPTH; level++) {
+		struct upid *upid =
+			(void *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == config.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+static __always_inline bool sees_whole_host(void)
+{
+	return config.pid_namespace == INITIAL_PID_NAMESPACE;
+}
+
+static __always_inline __u32 process_id(struct task_struct *task)
+{
+	if (sees_whole_host())
+		return BPF_CORE_READ(task, tgid);
+	return number_in_our_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+}
+
+static __always_inline __u32 current_process_id(struct task_struct *task)
+{
+	return sees_whole_host() ? bpf_get_current_pid_tgid() >> 32 : process_id(task);
+}
+
+static __always_inline __u32 current_thread_id(struct task_struct *task)
+{
+	if (sees_whole_host())
+		return (__u32)bpf_get_current_pid_tgid();
+	return number_in_our_namespace((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline struct cgroup *cgroup_v2_of(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+}
+
+static __always_inline struct cgroup *cgroup_v1_of(struct task_struct *task)
+{
+	__u64 states =
+		(__u64)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
+	__u64 index = bpf_core_enum_value(enum cgroup_subsys_id, cpu_cgrp_id);
+	struct cgroup_subsys_state *state = NULL;
+
+	bpf_probe_read_kernel(&state, sizeof(void *), (void *)(states + index * sizeof(void *)));
+	return BPF_CORE_READ(state, cgroup);
+}
+
+// Where a host has both hierarchies, the one that says more about the task is the deeper.
+static __always_inline __u64 current_cgroup_id(struct task_struct *task)
+{
+	if (config.has_cgroup_v1) {
+		struct cgroup *v1 = cgroup_v1_of(task);
+		struct cgroup *v2 = cgroup_v2_of(task);
+
+		if (BPF_CORE_READ(v1, level) >= BPF_CORE_READ(v2, level))
+			return BPF_CORE_READ(v1, kn, id) | CGROUP_V1_BIT;
+	}
+	return bpf_get_current_cgroup_id();
+}
+
+// `owner` is all zeros. Leaves `start_stack` to the caller.
+static __always_inline void describe_owner(struct sample_owner *owner, struct task_struct *task,
+					   __u32 pid)
+{
+	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+
+	owner->pid = pid;
+	owner->tid = current_thread_id(task);
+	owner->incarnation =
+		mix(mix(pid, BPF_CORE_READ(leader, start_time)), BPF_CORE_READ(task, self_exec_id));
+	owner->cgroup_id = current_cgroup_id(task);
+	bpf_get_current_comm(owner->thread_name, sizeof(owner->thread_name));
+	if (leader == task)
+		__builtin_memcpy(owner->process_name, owner->thread_name, TASK_NAME_BYTES);
+	else
+		BPF_CORE_READ_STR_INTO(&owner->process_name, leader, comm);
+}

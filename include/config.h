@@ -1,0 +1,29 @@
+// What user space fixes before the programs are loaded.
+#pragma once
+
+#include <linux/types.h>
+
+enum unwind_mode {
+	UNWIND_AUTO, // walk in the kernel, and copy the stack at a miss
+	UNWIND_COPY,
+	UNWIND_FP,
+};
+
+#define MAX_PIDS (4 * 1024 * 1024)
+#define MAX_TARGET_CGROUPS 4096
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+
+struct sampler_config {
+	__u64 period_ns;
+	__u64 hash_seed;
+	__u64 ring_bytes;
+	__u32 pid_namespace; // sonde's, by inode number
+	__u32 trace_depth;   // frames in an entry of the stack trace maps
+	__u8 unwind_mode;
+	__u8 filter_pids;
+	__u8 filter_cgroups;
+	__u8 user_only;
+	__u8 keep_threads;
+	__u8 has_cgroup_v1; // the cpu controller is mounted as version 1
+	__u8 has_task_pt_regs;
+};

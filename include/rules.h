@@ -1,0 +1,118 @@
+// What user space installs so that the kernel can walk stacks.
+//
+//   pid -> process table -> mapping -> (module, page) -> run of rows -> rule
+//
+// Tables, rows and rules lie in arrays that user space maps and writes. None changes while
+// something links to it.
+#pragma once
+
+#include "include/frame.h"
+
+// A process's table is a header and then its executable mappings, sorted by address.
+struct table_header {
+	__u64 incarnation;
+	__u64 exec_vm; // pages of code that the process had; any other number makes the table stale
+	__u32 generation;
+	__u16 mapping_count;
+	__u16 is_partial; // it lists only the mappings that samples have needed
+};
+
+struct table_mapping {
+	__u64 start;
+	__u64 end;
+	__u64 first_frame; // the frame of the address `start`
+};
+
+union table_slot {
+	struct table_header header;
+	struct table_mapping mapping;
+};
+
+#define MAX_TABLE_MAPPINGS 4095
+
+#define RULE_PAGE_SHIFT 16
+#define RULE_PAGE_BYTES (1U << RULE_PAGE_SHIFT)
+
+// The key of the page that holds a FRAME_FILE.
+static inline __u64 frame_page(__u64 frame)
+{
+	return frame >> RULE_PAGE_SHIFT;
+}
+
+// Holds from its offset in the page up to the next row's. A page's first row is at offset 0.
+struct row {
+	__u16 offset;
+	__u16 rule_id;
+};
+
+#define ROWS_PER_BLOCK 16
+
+struct row_block {
+	struct row rows[ROWS_PER_BLOCK];
+};
+
+// Read in one load, so that it is never seen half written.
+struct page_rows {
+	__u32 first_block;
+	__u32 row_count;
+} __attribute__((aligned(8)));
+
+enum rule_kind {
+	RULE_COPY,	    // too rich for the kernel: copy the stack from its leaf
+	RULE_STOP,	    // the stack ends here, for the reason in `base`
+	RULE_FRAME_POINTER, // there is no rule: try the frame pointer
+	RULE_OFFSET,	    // CFA = base + cfa_offset
+	RULE_DEREF,	    // CFA = *(base + cfa_offset) + addend
+	RULE_PLT,	    // as RULE_OFFSET, and 8 more if pc % 16 >= addend
+	RULE_SIGNAL,	    // the interrupted registers are in the signal frame at sp
+};
+
+enum rule_flag {
+	// No call leads here, so the frame's address is the return address itself.
+	RULE_ENTERED_BY_RETURN = 1 << 0,
+	// The caller's frame may be on another stack.
+	RULE_SWITCHES_STACK = 1 << 1,
+	// `ra_slot` is the number of the register that holds the return address.
+	RULE_RA_IN_REGISTER = 1 << 2,
+	// `fp_slot` and `aux_slot` count from the frame pointer, not from the CFA.
+	RULE_SLOTS_FROM_FP = 1 << 3,
+	// The caller did not make a call: it was interrupted at exactly that address.
+	RULE_CALLER_INTERRUPTED = 1 << 4,
+};
+
+// In place of a slot.
+#define SLOT_UNCHANGED (-0x7fffffff)
+#define SLOT_UNKNOWN (-0x7ffffffe)
+
+// How to get from a frame to its caller. The CFA is the caller's stack pointer, and a slot is the
+// offset from it at which a register was saved.
+struct rule {
+	__u8 kind;
+	__u8 base;
+	__u16 flags;
+	__s32 cfa_offset;
+	__s32 addend;
+	__s32 ra_slot;
+	__s32 fp_slot;
+	__s32 aux_slot;
+};
+
+// Rule 0 is all zeros, so RULE_COPY. Rules are only ever added.
+#define MAX_RULES 16384
+
+// The checks on a step, which the kernel's walker and user space's share.
+
+#define MAX_GUESSED_FRAME_BYTES (1 << 20)
+
+static inline int is_plausible_frame_pointer(__u64 fp, __u64 sp)
+{
+	return fp % 8 == 0 && fp - sp < MAX_GUESSED_FRAME_BYTES;
+}
+
+// Only an interrupted frame can be empty, with its return address still in a register.
+static inline int makes_progress(__u64 sp, __u64 cfa, __u32 rule_flags, int interrupted)
+{
+	if (cfa == sp)
+		return interrupted;
+	return cfa > sp || (rule_flags & RULE_SWITCHES_STACK);
+}

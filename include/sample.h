@@ -1,0 +1,112 @@
+// What the kernel hands to user space: entries of the maps, and records of the ring.
+#pragma once
+
+#include "include/frame.h"
+#include "include/registers.h"
+
+#define TASK_NAME_BYTES 16
+// Set in the id of a cgroup of the version 1 hierarchy.
+#define CGROUP_V1_BIT (1ULL << 63)
+
+// Whose sample it is. Ids are those of sonde's pid namespace.
+struct sample_owner {
+	__u64 incarnation; // changes when a process calls exec, and when a pid is used again
+	__u64 start_stack; // as in /proc/PID/stat, which lets user space recognize the incarnation
+	__u64 cgroup_id;
+	__u32 pid;
+	__u32 tid; // 0 in the counts map unless threads are kept apart
+	char process_name[TASK_NAME_BYTES];
+	char thread_name[TASK_NAME_BYTES];
+};
+
+// A stored stack is 0 if empty, an id of the stack trace map shifted over this bit, or else the
+// key of its leaf-most chunk.
+#define STACK_IS_TRACE 1ULL
+
+#define CHUNK_FRAMES 16
+
+// Stacks are cut from the root, so that those with a common root share chunks.
+struct chunk {
+	__u64 parent; // the next chunk towards the root, or 0
+	__u64 frame_count;
+	__u64 frames[CHUNK_FRAMES];
+};
+
+enum sample_flag {
+	// The user frames came from the kernel's own walk, and callers are still return addresses.
+	// Kernel frames always are.
+	SAMPLE_FRAME_POINTERS = 1 << 0,
+	// The walk goes on in user space, from the record's registers.
+	SAMPLE_UNFINISHED = 1 << 1,
+	// The record's pc is a return address.
+	SAMPLE_PC_IS_RETURN = 1 << 2,
+	// The process has no table, or one that is stale or lacks a mapping.
+	SAMPLE_WANTS_TABLE = 1 << 3,
+	// It is in the ring because a map was full.
+	SAMPLE_OVERFLOWED = 1 << 4,
+	// The copy was cut short for want of room.
+	SAMPLE_COPY_CUT = 1 << 5,
+	// The record's pc came from following the frame pointer without a rule.
+	SAMPLE_PC_IS_GUESSED = 1 << 6,
+};
+
+struct count_key {
+	struct sample_owner owner;
+	__u64 kernel_stack;
+	__u64 user_stack;
+	__u32 generation; // of the process's table, or 0
+	__u16 end;	  // enum stack_end
+	__u16 flags;	  // enum sample_flag
+};
+
+struct count_value {
+	__u64 count;
+	__u64 total_ns;
+	__u64 first_ns;
+	__u64 last_ns;
+};
+
+enum record_type {
+	RECORD_STACK_PAGE,
+	RECORD_SAMPLE,
+};
+
+struct record_header {
+	__u32 type;
+	__u32 cpu;
+	__u64 time_ns; // ties a sample to the pages that its CPU sent before it
+};
+
+#define STACK_PAGE_BYTES 4096
+#define MAX_STACK_PAGES 128
+
+struct stack_page_record {
+	struct record_header header;
+	__u64 address;
+	__u8 bytes[STACK_PAGE_BYTES];
+};
+
+struct sample_record {
+	struct record_header header;
+	struct count_key key; // without the stacks
+	__u64 exec_vm;
+	struct registers registers;
+	__u32 user_frame_count;
+	__u32 kernel_frame_count;
+	// The user frames and then the kernel's, each from the leaf. Only those in use are sent.
+	__u64 frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES + 1];
+};
+
+enum lost_reason {
+	LOST_COUNTS_FULL,
+	LOST_STACKS_FULL,
+	LOST_REASON_COUNT
+};
+
+// Kept per CPU.
+struct sample_counters {
+	__u64 passed;  // runs that passed the filter; each becomes a sample or is lost
+	__u64 busy_ns; // spent in those runs
+	__u64 lost[LOST_REASON_COUNT];
+	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
+};

@@ -1,0 +1,86 @@
+// The fields of kernel types that the BPF programs read. libbpf finds their real offsets at load.
+#pragma once
+
+#include <linux/types.h>
+
+#define TASK_IS_IO_WORKER 0x00000010
+#define TASK_IS_KERNEL_THREAD 0x00200000
+
+enum cgroup_subsys_id {
+	cpu_cgrp_id
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	unsigned long exec_vm;
+	unsigned long start_stack;
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	int level;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct thread_struct {
+	unsigned long fsbase; // x86-64
+	struct {
+		unsigned long tp_value;
+	} uw; // arm64
+};
+
+struct task_struct {
+	void *stack;
+	unsigned int flags;
+	struct mm_struct *mm;
+	unsigned int in_execve : 1;
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	__u64 start_time;
+	char comm[16];
+	__u64 self_exec_id;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+// Only its size is asked for.
+struct pt_regs {
+	unsigned long unused;
+};
+
+#pragma clang attribute pop
