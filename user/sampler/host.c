@@ -1,0 +1,132 @@
+#include "sampler/host.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "base/small_file.h"
+#include "include/frame.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define MAX_RATE_SYSCTL "/proc/sys/kernel/perf_event_max_sample_rate"
+// The kernel's timer for this event never runs faster, whatever the sysctl says.
+#define MAX_TIMER_HZ 100000
+
+#define PRIVILEGE_REMEDY                                                                           \
+	"Run sonde with sudo, or give it CAP_BPF and CAP_PERFMON to sample, and CAP_SYS_PTRACE, "  \
+	"CAP_DAC_READ_SEARCH, CAP_CHECKPOINT_RESTORE and CAP_SYSLOG to read names."
+
+static bool has_capability(unsigned capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[capability / 32].effective >> (capability % 32) & 1);
+}
+
+int host_check_privileges(struct error *err)
+{
+	bool bpf = has_capability(CAP_BPF);
+	bool perfmon = has_capability(CAP_PERFMON);
+
+	if (has_capability(CAP_SYS_ADMIN) || (bpf && perfmon))
+		return 0;
+	error_say(err, -EPERM, "no privileges to sample: this process lacks %s%s%s",
+		  bpf ? "" : "CAP_BPF", bpf || perfmon ? "" : " and ",
+		  perfmon ? "" : "CAP_PERFMON");
+	return error_remedy(err, -EPERM, PRIVILEGE_REMEDY);
+}
+
+int host_explain_refusal(struct error *err, int code)
+{
+	char lockdown[128];
+
+	if (code != -EPERM && code != -EACCES)
+		return code;
+	small_file_read("/sys/kernel/security/lockdown", lockdown, sizeof(lockdown));
+	if (strstr(lockdown, "[confidentiality]"))
+		return error_remedy(err, code,
+				    "The kernel is locked down for confidentiality, which forbids "
+				    "profilers. Boot it with lockdown=integrity.");
+	return error_remedy(
+		err, code,
+		"CAP_BPF and CAP_PERFMON must be held outside any user namespace, and no "
+		"seccomp filter may block bpf or perf_event_open. Where "
+		"kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN is needed too.");
+}
+
+int host_check_btf(const char *btf_path, struct error *err)
+{
+	if (!access(btf_path ? btf_path : KERNEL_BTF, R_OK))
+		return 0;
+	int code = -errno;
+
+	if (btf_path)
+		return error_set(err, code, "read the BTF file %s", btf_path);
+	error_set(err, code,
+		  "this kernel offers no BTF, the description of its types: " KERNEL_BTF);
+	return error_remedy(err, code,
+			    "Boot a kernel built with CONFIG_DEBUG_INFO_BTF=y, or give this "
+			    "kernel's BTF with --btf FILE. In a container, mount the host's /sys.");
+}
+
+int host_check_rate(uint32_t frequency_hz, struct error *err)
+{
+	int64_t cap = small_file_number(MAX_RATE_SYSCTL, MAX_TIMER_HZ);
+
+	if (frequency_hz <= MIN(cap, MAX_TIMER_HZ))
+		return 0;
+	cap = MIN(cap, MAX_TIMER_HZ);
+	error_say(err, -ERANGE, "a rate of %u Hz is above the kernel's cap of %lld Hz",
+		  frequency_hz, (long long)cap);
+	if (frequency_hz > MAX_TIMER_HZ)
+		return error_remedy(err, -ERANGE, "Use -F %lld or less.", (long long)cap);
+	return error_remedy(
+		err, -ERANGE,
+		"Use -F %lld or less, or run: sysctl kernel.perf_event_max_sample_rate=%u",
+		(long long)cap, frequency_hz);
+}
+
+int host_check_bpf(struct error *err)
+{
+	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, (uint32_t)getpagesize(), NULL);
+
+	if (fd >= 0) {
+		close(fd);
+		return 0;
+	}
+	if (fd != -EINVAL && fd != -ENOSYS)
+		return host_explain_refusal(err, error_set(err, fd, "create a BPF map"));
+	error_say(err, fd, "this kernel has no %s",
+		  fd == -ENOSYS ? "bpf system call" : "BPF ring buffer");
+	return error_remedy(err, fd, "sonde needs Linux 5.10 or later with CONFIG_BPF_SYSCALL=y.");
+}
+
+static bool has_helper(enum bpf_func_id helper)
+{
+	return libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, helper, NULL) == 1;
+}
+
+bool host_has_bpf_loop(void)
+{
+	return has_helper(BPF_FUNC_loop);
+}
+
+bool host_has_task_pt_regs(void)
+{
+	return has_helper(BPF_FUNC_task_pt_regs);
+}
+
+uint32_t host_trace_depth(void)
+{
+	int64_t depth =
+		small_file_number("/proc/sys/kernel/perf_event_max_stack", MAX_KERNEL_FRAMES);
+
+	return (uint32_t)CLAMP(depth, 1, MAX_KERNEL_FRAMES);
+}

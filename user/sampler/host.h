@@ -1,0 +1,24 @@
+// What sampling needs from the host. Each check's error names the remedy.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+int host_check_privileges(struct error *err);
+// `btf_path` is the user's file, or null for the kernel's own.
+int host_check_btf(const char *btf_path, struct error *err);
+int host_check_rate(uint32_t frequency_hz, struct error *err);
+// Needs the privileges.
+int host_check_bpf(struct error *err);
+
+// Adds the remedy to a refusal that may be for want of privileges.
+int host_explain_refusal(struct error *err, int code);
+
+// These need the privileges too.
+bool host_has_bpf_loop(void);
+bool host_has_task_pt_regs(void);
+
+// How many frames the kernel's own walk gives at most.
+uint32_t host_trace_depth(void);

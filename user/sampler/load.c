@@ -1,0 +1,150 @@
+#include "sampler/load.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/small_file.h"
+#include "include/rules.h"
+#include "sampler/host.h"
+
+static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
+							      const char *format, va_list arguments)
+{
+	AUTO_FREE char *text = NULL;
+	char *rest;
+
+	if (level == LIBBPF_DEBUG || !log_is_verbose() || vasprintf(&text, format, arguments) < 0)
+		return 0;
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		log_debug("%s", line);
+	return 0;
+}
+
+static uint32_t own_pid_namespace(void)
+{
+	struct stat status;
+
+	// A kernel without pid namespaces has no such file.
+	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : (uint32_t)status.st_ino;
+}
+
+static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options)
+{
+	const struct map_sizes *sizes = &options->sizes;
+	const struct sampler_config *config = &bpf->rodata->config;
+	const struct {
+		struct bpf_map *map;
+		size_t entries;
+	} maps[] = {
+		{ bpf->maps.counts_0, sizes->counts },
+		{ bpf->maps.counts_1, sizes->counts },
+		{ bpf->maps.chunks_0, sizes->chunks },
+		{ bpf->maps.chunks_1, sizes->chunks },
+		{ bpf->maps.traces_0, sizes->traces },
+		{ bpf->maps.traces_1, sizes->traces },
+		{ bpf->maps.processes, sizes->processes },
+		{ bpf->maps.table_slots, sizes->mappings + 1 },
+		{ bpf->maps.pages, sizes->pages },
+		{ bpf->maps.rules, sizes->rules },
+		{ bpf->maps.row_blocks, sizes->row_bytes / sizeof(struct row_block) },
+		{ bpf->maps.ring, sizes->ring_bytes },
+		{ bpf->maps.target_pids, config->filter_pids ? MAX_PIDS / 64 : 1 },
+		{ bpf->maps.target_cgroups, config->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(maps); i++)
+		bpf_map__set_max_entries(maps[i].map, (__u32)maps[i].entries);
+	bpf_map__set_value_size(bpf->maps.traces_0, config->trace_depth * sizeof(__u64));
+	bpf_map__set_value_size(bpf->maps.traces_1, config->trace_depth * sizeof(__u64));
+}
+
+static int explain_failure(int code, const struct sampler_options *options, struct error *err)
+{
+	error_set(err, code, "the kernel refused sonde's BPF program");
+	if (code == -EPERM)
+		return host_explain_refusal(err, code);
+	if (code == -ENOMEM)
+		return error_remedy(err, code, "Lower -F, or allow sonde more memory.");
+	if (options->btf_path)
+		return error_remedy(err, code, "Check that %s is this kernel's BTF.%s",
+				    options->btf_path,
+				    log_is_verbose() ? "" : " -v shows the verifier's log.");
+	return error_remedy(
+		err, code, "%s Please report it, with the output of `uname -a`.%s",
+		log_is_verbose() ? "The verifier's log is above." : "-v shows the verifier's log.",
+		options->unwind_mode == UNWIND_AUTO ? " --unwind copy may still work." : "");
+}
+
+int load_programs(const struct sampler_options *options, uint64_t period_ns, uint64_t seed,
+		  struct sonde_bpf **out, struct error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
+	bool walks = options->unwind_mode == UNWIND_AUTO;
+
+	libbpf_set_print(print_libbpf);
+	struct sonde_bpf *bpf = sonde_bpf__open_opts(&open_options);
+
+	if (!bpf)
+		return error_set(err, -errno, "open the embedded BPF program");
+	bpf->rodata->config = (struct sampler_config){
+		.period_ns = period_ns,
+		.hash_seed = seed,
+		.ring_bytes = options->sizes.ring_bytes,
+		.pid_namespace = own_pid_namespace(),
+		.trace_depth = host_trace_depth(),
+		.unwind_mode = options->unwind_mode,
+		.filter_pids = options->filter_pids,
+		.filter_cgroups = options->filter_cgroups,
+		.user_only = options->user_only,
+		.keep_threads = options->keep_threads,
+		.has_cgroup_v1 = options->has_cgroup_v1,
+		.has_task_pt_regs = host_has_task_pt_regs(),
+	};
+	size_maps(bpf, options);
+	bpf_program__set_autoload(bpf->progs.sample_and_walk, walks);
+	bpf_program__set_autoload(bpf->progs.sample_plain, !walks);
+	bpf_program__set_autoload(bpf->progs.inherit_target, options->filter_pids);
+	bpf_program__set_autoload(bpf->progs.start_at_exec, options->filter_pids);
+
+	int ret = sonde_bpf__load(bpf);
+
+	if (ret) {
+		sonde_bpf__destroy(bpf);
+		return explain_failure(ret, options, err);
+	}
+	*out = bpf;
+	return 0;
+}
+
+int load_sampling_program_fd(const struct sonde_bpf *bpf)
+{
+	bool walks = bpf->rodata->config.unwind_mode == UNWIND_AUTO;
+
+	return bpf_program__fd(walks ? bpf->progs.sample_and_walk : bpf->progs.sample_plain);
+}
+
+// Older kernels leave a ring's pages and a hash map's overhead out of this figure.
+static uint64_t map_bytes(const struct bpf_map *map)
+{
+	AUTO_FREE char *path = mem_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
+	char text[1024];
+
+	small_file_read(path, text, sizeof(text));
+	const char *field = strstr(text, "memlock:");
+	uint64_t bytes = field ? strtoull(field + strlen("memlock:"), NULL, 10) : 0;
+
+	return bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, bpf_map__max_entries(map))
+							  : bytes;
+}
+
+uint64_t load_map_bytes(const struct sonde_bpf *bpf)
+{
+	struct bpf_map *map;
+	uint64_t bytes = 0;
+
+	bpf_object__for_each_map(map, bpf->obj) bytes += map_bytes(map);
+	return bytes;
+}

@@ -1,0 +1,29 @@
+// A timer on each CPU that runs the sampling program.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/cpu_set.h"
+
+struct timers_options {
+	struct cpu_set cpus; // sampled while they are online
+	uint64_t period_ns;
+	uint64_t seed;
+	bool skip_idle;
+};
+
+struct timers;
+
+struct timers *timers_create(const struct timers_options *options);
+void timers_destroy(struct timers *timers);
+
+int timers_start(struct timers *timers, int program_fd, struct error *err);
+// No run of the program is in progress afterwards.
+void timers_stop(struct timers *timers);
+
+// Returns once every run of the program that had begun has ended.
+void timers_wait_out(struct timers *timers);
+// Starts timers on CPUs that have come online.
+void timers_follow_cpus(struct timers *timers);
+// Shifts the phase if that is due, and returns when to call again.
+uint64_t timers_dither(struct timers *timers, uint64_t now_ns);
