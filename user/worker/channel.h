@@ -9,7 +9,7 @@
 enum message_type {
 	MESSAGE_REQUEST, // to the worker: the binary's id and path, then the role's own bytes
 	MESSAGE_REPLY,	 // from it: the role's own bytes
-	MESSAGE_FAILURE, // from it: a negative errno and a text
+	MESSAGE_FAILURE, // from it: a negative errno, a message and a remedy
 	MESSAGE_OPEN,	 // from it: a folder and a path
 	MESSAGE_OPENED,	 // to it: 0 and a file, or a negative errno
 };
@@ -18,6 +18,7 @@ enum message_type {
 enum {
 	FOLDER_BINARY,	    // the request's binary itself; the path is ignored
 	FOLDER_TARGET_ROOT, // the root of the process that mapped it
+	FOLDER_SERVERS,	    // whatever the request's `download` gives for the path
 	FOLDER_HOST_DEBUG,  // plus N: the host's debug folder number N
 };
 

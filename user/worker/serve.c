@@ -41,6 +41,7 @@ static int send_failure(int code, const struct error *err)
 
 	buffer_put_u32(&message, (uint32_t)code);
 	buffer_put_string(&message, err->message);
+	buffer_put_string(&message, err->remedy);
 	return channel_send(WORKER_SOCKET_FD, MESSAGE_FAILURE, &message, -1, NO_DEADLINE);
 }
 

@@ -175,8 +175,19 @@ static int open_for_worker(const struct worker *worker, const struct binary *bin
 	return open_in(dir, path);
 }
 
-static int answer_open(const struct worker *worker, const struct binary *binary,
-		       const struct buffer *message, uint64_t deadline_ns)
+static int download_for_worker(const struct worker_request *request, const char *path,
+			       uint64_t *deadline_ns)
+{
+	uint64_t start_ns = monotonic_ns();
+	AUTO_CLOSE int fd =
+		request->download ? request->download(request->download_context, path) : -ENOSYS;
+
+	*deadline_ns += monotonic_ns() - start_ns;
+	return fd < 0 ? fd : safe_open_elf(fd, OPEN_TIMEOUT_NS);
+}
+
+static int answer_open(const struct worker *worker, const struct worker_request *request,
+		       const struct buffer *message, uint64_t *deadline_ns)
 {
 	struct cursor cursor = cursor_over(message->items, message->count);
 	uint32_t folder = CURSOR_READ(&cursor, uint32_t);
@@ -185,10 +196,12 @@ static int answer_open(const struct worker *worker, const struct binary *binary,
 
 	if (cursor.failed)
 		return -EBADMSG;
-	AUTO_CLOSE int fd = open_for_worker(worker, binary, folder, path);
+	AUTO_CLOSE int fd = folder == FOLDER_SERVERS
+				    ? download_for_worker(request, path, deadline_ns)
+				    : open_for_worker(worker, request->binary, folder, path);
 
 	buffer_put_u32(&answer, (uint32_t)MIN(fd, 0));
-	return channel_send(worker->socket, MESSAGE_OPENED, &answer, fd, deadline_ns);
+	return channel_send(worker->socket, MESSAGE_OPENED, &answer, fd, *deadline_ns);
 }
 
 // Sends the request, and opens files for the worker until something else comes back.
@@ -212,7 +225,7 @@ static int converse(struct worker *worker, const struct worker_request *request,
 			return -EBADMSG;
 		if (monotonic_ns() >= deadline_ns)
 			return -ETIMEDOUT;
-		ret = answer_open(worker, request->binary, reply, deadline_ns);
+		ret = answer_open(worker, request, reply, &deadline_ns);
 	}
 	return ret;
 }
@@ -255,6 +268,7 @@ int worker_call(struct worker *worker, const struct worker_request *request, str
 	struct cursor cursor = cursor_over(reply->items, reply->count);
 	int32_t code = CURSOR_READ(&cursor, int32_t);
 
-	return error_say(err, code < 0 && code > -4096 ? code : -EBADMSG, "%s",
-			 cursor_string(&cursor));
+	code = code < 0 && code > -4096 ? code : -EBADMSG;
+	error_say(err, code, "%s", cursor_string(&cursor));
+	return error_remedy(err, code, "%s", cursor_string(&cursor));
 }

@@ -27,6 +27,10 @@ struct worker_request {
 	size_t size;
 	uint64_t timeout_ns;
 	size_t max_reply_size;
+	// Optional. Answers FOLDER_SERVERS with a descriptor or -errno. It keeps its own time
+	// limit.
+	int (*download)(void *context, const char *path);
+	void *download_context;
 };
 
 // What the worker's processes have used so far.
