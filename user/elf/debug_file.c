@@ -177,7 +177,7 @@ static const char *debug_file_objection(const struct hunt *hunt, const struct el
 		return build_id_objection(hunt, candidate);
 	if (!*hunt->build_id && crc32_z(0, bytes, size) != hunt->crc)
 		return "CRC mismatch";
-	if (has_other_code(hunt->binary, candidate))
+	if (hunt->binary && has_other_code(hunt->binary, candidate))
 		return "its code differs from the binary's";
 	if (hunt->search->is_useful && !hunt->search->is_useful(candidate))
 		return "no debug information in it";
@@ -237,6 +237,17 @@ static bool try_named(struct hunt *hunt, const char *path)
 	return try_bare_name(hunt, path);
 }
 
+void debug_file_shared_build_id(const struct elf_file *owner, char build_id[BUILD_ID_TEXT_SIZE])
+{
+	AUTO(section_release) struct section link = { 0 };
+
+	section_load(owner, ".gnu_debugaltlink", &link, NULL);
+	struct cursor cursor = cursor_over(link.bytes, link.size);
+
+	cursor_string(&cursor);
+	build_id_format(cursor.next, cursor.left, build_id);
+}
+
 int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 			   const struct debug_search *search, struct debug_file *out,
 			   struct error *err)
@@ -257,7 +268,7 @@ int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 	AUTO_FREE char *path = mem_printf("%.*s%s", name[0] == '/' ? 0 : folder_length(owner_path),
 					  owner_path, name);
 
-	build_id_format(cursor.next, cursor.left, build_id);
+	debug_file_shared_build_id(owner, build_id);
 	if (try_build_id(&hunt) || try_named(&hunt, path))
 		return 0;
 	// A relative name starts where the file really is, which a .build-id link hides.
@@ -266,6 +277,24 @@ int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 	if (in_dwz_folder && try_debug_dirs(&hunt, in_dwz_folder))
 		return 0;
 	return not_found(&hunt, name, err);
+}
+
+int debug_file_find_by_id(const char *build_id, const char *const *paths, size_t path_count,
+			  const struct debug_search *search, struct debug_file *out,
+			  struct error *err)
+{
+	struct hunt hunt = {
+		.search = search,
+		.objection = debug_file_objection,
+		.build_id = build_id,
+		.out = out,
+	};
+
+	for (size_t i = 0; *build_id && i < path_count; i++) {
+		if (try_named(&hunt, paths[i]))
+			return 0;
+	}
+	return try_build_id(&hunt) ? 0 : not_found(&hunt, NULL, err);
 }
 
 static const char *callers_objection(const struct hunt *hunt, const struct elf_file *candidate)

@@ -33,6 +33,15 @@ int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 			   const struct debug_search *search, struct debug_file *out,
 			   struct error *err);
 
+// The build ID of that shared file, or "".
+void debug_file_shared_build_id(const struct elf_file *owner, char build_id[BUILD_ID_TEXT_SIZE]);
+
+// Finds a file by its build ID alone, when the binary itself is missing. Besides the .build-id
+// trees it tries each of `paths`, as debug_file_find_named() does.
+int debug_file_find_by_id(const char *build_id, const char *const *paths, size_t path_count,
+			  const struct debug_search *search, struct debug_file *out,
+			  struct error *err);
+
 // Opens a path that debug information names: inside the target's root, then in the host's debug
 // folders. Takes the first file that `accept` likes. Fails with -ESTALE if it liked none, or
 // -ENOENT.

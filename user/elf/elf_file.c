@@ -2,8 +2,8 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "base/buffer.h"
 #include "base/numbers.h"
-#include "base/vec.h"
 
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
@@ -201,4 +201,28 @@ const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr,
 	}
 	*size = 0;
 	return NULL;
+}
+
+uint64_t elf_file_dynamic_value(const struct elf_file *file, int64_t tag)
+{
+	bool is_32_bit = file->header.e_ident[EI_CLASS] == ELFCLASS32;
+
+	VEC_FOREACH(segment, &file->segments) {
+		if (segment->p_type != PT_DYNAMIC)
+			continue;
+		size_t size;
+		const uint8_t *bytes = elf_file_bytes_at(file, segment->p_vaddr, &size);
+		struct cursor entries = cursor_over(bytes, MIN(size, segment->p_filesz));
+
+		for (int64_t found = -1; found != DT_NULL;) {
+			found = is_32_bit ? CURSOR_READ(&entries, int32_t)
+					  : CURSOR_READ(&entries, int64_t);
+			uint64_t value = is_32_bit ? CURSOR_READ(&entries, uint32_t)
+						   : CURSOR_READ(&entries, uint64_t);
+
+			if (found == tag)
+				return value;
+		}
+	}
+	return 0;
 }

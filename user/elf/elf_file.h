@@ -42,3 +42,6 @@ const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);
 
 // The bytes loaded at `elf_addr`, and how many follow in that segment. NULL if there are none.
 const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr, size_t *size);
+
+// The value of a DT_ tag in the dynamic segment, or 0.
+uint64_t elf_file_dynamic_value(const struct elf_file *file, int64_t tag);

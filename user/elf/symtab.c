@@ -1,0 +1,208 @@
+#include "elf/symtab.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+struct match {
+	struct symbol covering;	 // the innermost one whose size takes in the address
+	struct symbol nearest;	 // the last one that starts at or before it
+	uint64_t nearest_limit;	 // where the section of `nearest` ends
+	bool nearest_is_certain; // no function that its table leaves out can follow it
+};
+
+struct symbol_matches {
+	struct address_batch batch;
+	struct match *items;
+};
+
+static Elf_Scn *find_by_type(Elf *elf, uint32_t type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return section;
+	}
+	return NULL;
+}
+
+static bool find_in_sections(uint32_t type, struct symbol_table *table)
+{
+	Elf *elf = elf_file_handle(table->file);
+	GElf_Shdr header;
+	Elf_Scn *section = find_by_type(elf, type, &header);
+	Elf_Data *names = section ? elf_getdata(elf_getscn(elf, header.sh_link), NULL) : NULL;
+
+	if (!names)
+		return false;
+	table->symbols = elf_getdata(section, NULL);
+	table->names = names->d_buf;
+	table->names_size = names->d_size;
+	return true;
+}
+
+// For a file without section headers. Nothing says how many symbols there are, but every linker
+// starts another table that the dynamic section names right after them.
+static bool find_in_dynamic_segment(struct symbol_table *table)
+{
+	static const int64_t neighbours[] = { DT_STRTAB, DT_VERSYM, DT_GNU_HASH, DT_HASH,
+					      DT_VERDEF };
+	const struct elf_file *file = table->file;
+	uint64_t start = elf_file_dynamic_value(file, DT_SYMTAB);
+	size_t file_size;
+	size_t size;
+	const uint8_t *symbols = elf_file_bytes_at(file, start, &size);
+
+	if (!start || !symbols)
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(neighbours); i++) {
+		uint64_t next = elf_file_dynamic_value(file, neighbours[i]);
+
+		if (next > start && next - start < size)
+			size = next - start;
+	}
+	table->symbols = elf_getdata_rawchunk(
+		elf_file_handle(file), symbols - elf_file_bytes(file, &file_size), size, ELF_T_SYM);
+	table->names = (const char *)elf_file_bytes_at(
+		file, elf_file_dynamic_value(file, DT_STRTAB), &size);
+	table->names_size = MIN(size, elf_file_dynamic_value(file, DT_STRSZ));
+	return true;
+}
+
+bool symbol_table_open(const struct elf_file *file, uint32_t type, struct symbol_table *out)
+{
+	struct symbol_table table = { .file = file, .is_complete = type == SHT_SYMTAB };
+	bool found = find_in_sections(type, &table) ||
+		     (type == SHT_DYNSYM && find_in_dynamic_segment(&table));
+
+	*out = (struct symbol_table){ 0 };
+	if (!found || !table.symbols || !table.names || !table.names_size ||
+	    table.names[table.names_size - 1])
+		return false;
+	table.count =
+		table.symbols->d_size / gelf_fsize(elf_file_handle(file), ELF_T_SYM, 1, EV_CURRENT);
+	*out = table;
+	return true;
+}
+
+const char *symbol_table_get(const struct symbol_table *table, size_t index, GElf_Sym *symbol)
+{
+	if (index >= table->count || !gelf_getsym(table->symbols, (int)index, symbol) ||
+	    !symbol->st_name || symbol->st_name >= table->names_size)
+		return NULL;
+	return table->names + symbol->st_name;
+}
+
+struct symbol_matches *symbol_matches_create(struct address_batch batch)
+{
+	struct symbol_matches *matches = NEW(struct symbol_matches);
+
+	matches->batch = batch;
+	matches->items = mem_alloc(batch.count, sizeof(*matches->items));
+	return matches;
+}
+
+void symbol_matches_destroy(struct symbol_matches *matches)
+{
+	if (matches)
+		free(matches->items);
+	free(matches);
+}
+
+static bool is_closer(const struct symbol *candidate, const struct symbol *current)
+{
+	if (!current->alias.name || candidate->start != current->start)
+		return !current->alias.name || candidate->start > current->start;
+	if (!candidate->size != !current->size)
+		return candidate->size != 0;
+	return alias_is_better(&candidate->alias, &current->alias);
+}
+
+// Where the symbol's section ends, or 0 if that holds no code.
+static uint64_t code_limit(const struct symbol_table *table, const GElf_Sym *symbol)
+{
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(elf_getscn(elf_file_handle(table->file), symbol->st_shndx), &header) ||
+	    !(header.sh_flags & SHF_EXECINSTR))
+		return 0;
+	return header.sh_addr + header.sh_size;
+}
+
+static bool is_code(const struct symbol_table *table, const GElf_Sym *symbol, const char *name)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+
+	if (symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
+		return false;
+	if (type == STT_FUNC || type == STT_GNU_IFUNC)
+		return true;
+	// Assembly labels count, but for the assembler's own: $x, $d, .L1.
+	return type == STT_NOTYPE && code_limit(table, symbol) && name[0] != '$' && name[0] != '.';
+}
+
+static void offer(struct symbol_matches *matches, const struct symbol_table *table,
+		  const GElf_Sym *entry, const char *name)
+{
+	struct address_batch batch = matches->batch;
+	struct symbol symbol = {
+		.alias.name = name,
+		.alias.is_marker = GELF_ST_TYPE(entry->st_info) != STT_FUNC,
+		.alias.is_local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
+		.alias.is_weak = GELF_ST_BIND(entry->st_info) == STB_WEAK,
+		.start = entry->st_value,
+		.size = entry->st_size,
+	};
+	size_t first = batch_seek(batch, symbol.start);
+
+	for (size_t i = first; i < batch.count && batch.elf_addrs[i] - symbol.start < symbol.size;
+	     i++) {
+		if (is_closer(&symbol, &matches->items[i].covering))
+			matches->items[i].covering = symbol;
+	}
+	struct match *match = &matches->items[first];
+
+	if (first < batch.count && is_closer(&symbol, &match->nearest)) {
+		match->nearest = symbol;
+		match->nearest_limit = symbol.size ? 0 : code_limit(table, entry);
+		match->nearest_is_certain = table->is_complete;
+	}
+}
+
+void symbol_matches_add(struct symbol_matches *matches, const struct symbol_table *table)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		GElf_Sym entry;
+		const char *name = symbol_table_get(table, i, &entry);
+
+		if (name && is_code(table, &entry, name))
+			offer(matches, table, &entry, name);
+	}
+	// Each symbol was offered as the nearest only to the first address after it.
+	for (size_t i = 1; i < matches->batch.count; i++) {
+		struct match before = matches->items[i - 1];
+
+		if (before.nearest.alias.name &&
+		    is_closer(&before.nearest, &matches->items[i].nearest)) {
+			before.covering = matches->items[i].covering;
+			matches->items[i] = before;
+		}
+	}
+}
+
+const struct symbol *symbol_matches_get(const struct symbol_matches *matches, size_t position,
+					const struct fde_index *functions)
+{
+	const struct match *match = &matches->items[position];
+	uint64_t elf_addr = matches->batch.elf_addrs[position];
+	uint64_t start;
+	uint64_t end;
+
+	if (match->covering.alias.name)
+		return &match->covering;
+	if (elf_addr >= match->nearest_limit)
+		return NULL;
+	bool described = fde_index_find(functions, elf_addr, &start, &end);
+
+	if (start > match->nearest.start)
+		return NULL;
+	return described || match->nearest_is_certain ? &match->nearest : NULL;
+}
