@@ -5,54 +5,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/pool.h"
+#include "symbolize/names.h"
 #include "worker/worker.h"
-
-// Strings are never null; "" and 0 mean unknown.
-struct source_frame {
-	const char *name;	 // readable
-	const char *system_name; // as the linker knows it
-	const char *file;
-	uint32_t line;
-	uint32_t start_line;
-};
-
-struct address_names {
-	// In `struct names`.frames, innermost first. Each address has at least one.
-	uint32_t first_frame;
-	uint32_t frame_count;
-	bool named; // false if the one frame is only MODULE+0xSTART
-	// For a kernel address, the index of its owner in `struct names`.kernel_modules.
-	uint32_t kernel_module;
-};
-
-struct kernel_module {
-	const char *name; // "[kernel.kallsyms]", "[ext4]", "[bpf]"
-	const char *build_id;
-	uint64_t start;
-	uint64_t end;
-};
-
-// The answer to one batch. It owns its strings. All zeros is an empty one.
-struct names {
-	VEC(struct address_names) addresses; // in the order asked
-	VEC(struct source_frame) frames;
-	VEC(struct kernel_module) kernel_modules;
-	const char *build_id;
-	const char *origin; // where the symbols came from, or why there are none
-	const char *remedy; // how to get the names that are missing; "" if nothing is known to help
-	struct pool strings;
-};
-
-void names_free(struct names *names);
 
 struct symbolizer_options {
 	const char *const *debug_dirs; // must outlive the symbolizer
 	size_t debug_dir_count;
+	size_t cache_bytes; // 0 for the default
+	// Saves following the code that the kernel loads, if symbolizer_name_kernel() is not
+	// needed.
+	bool files_only;
 };
 
 struct symbolizer;
 
+// Create it before sampling starts: from then on it follows the code that the kernel loads.
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 
@@ -62,7 +29,25 @@ void symbolizer_name_offsets(struct symbolizer *symbolizer, const struct binary 
 			     const uint64_t *file_offsets, size_t count, struct names *out);
 void symbolizer_name_kernel(struct symbolizer *symbolizer, const uint64_t *kernel_addrs,
 			    size_t count, struct names *out);
+// As symbolizer_name_offsets(), for addresses as the file's own symbols have them.
+void symbolizer_name_elf_addrs(struct symbolizer *symbolizer, const struct binary *binary,
+			       const uint64_t *elf_addrs, size_t count, struct names *out);
 
+// What a profile remembers of a file.
+struct recorded_mapping {
+	const char *build_id; // "" if it had none
+	uint64_t file_offset;
+	uint64_t size;
+};
+
+// As symbolizer_name_offsets(), for offsets inside a mapping that was recorded at another time or
+// on another machine. Only files with its build ID are used; `binary` may be another, or missing.
+void symbolizer_name_recorded(struct symbolizer *symbolizer, const struct binary *binary,
+			      const struct recorded_mapping *mapping, const uint64_t *file_offsets,
+			      size_t count, struct names *out);
+
+// The memory that cached names take now.
+size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer);
 struct worker_usage symbolizer_usage(const struct symbolizer *symbolizer);
 
 // The role of the symbolizer's worker, and that process's main function.

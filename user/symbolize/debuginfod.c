@@ -1,0 +1,149 @@
+#include "symbolize/debuginfod.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "elf/build_id.h"
+#include "elf/optional_library.h"
+
+#define LIBRARY "libdebuginfod.so.1"
+#define DEFAULT_PATIENCE_SECONDS 10
+#define REST_AFTER_FAILURE_NS (300 * NS_PER_SEC)
+
+// The library's stable interface, declared here so that building needs nothing of it.
+struct client;
+typedef int (*find_function)(struct client *, const unsigned char *id, int id_size, char **path);
+
+struct downloader {
+	struct client *(*debuginfod_begin)(void);
+	void (*debuginfod_end)(struct client *);
+	void (*debuginfod_set_progressfn)(struct client *, int (*)(struct client *, long, long));
+	find_function debuginfod_find_debuginfo;
+	find_function debuginfod_find_executable;
+	struct client *client;
+
+	uint64_t patience_ns;
+	int failure; // what to answer until `resting_until_ns`
+	uint64_t resting_until_ns;
+
+	// Of the download in progress.
+	const char *build_id;
+	long received;
+	uint64_t received_at_ns;
+	bool stalled;
+};
+
+struct downloader *downloader_create(void)
+{
+	return NEW(struct downloader);
+}
+
+void downloader_destroy(struct downloader *downloader)
+{
+	if (downloader && downloader->client)
+		downloader->debuginfod_end(downloader->client);
+	free(downloader);
+}
+
+static uint64_t read_patience_ns(void)
+{
+	const char *text = getenv("DEBUGINFOD_TIMEOUT");
+	long seconds = text ? strtol(text, NULL, 10) : 0;
+
+	return (uint64_t)(seconds > 0 ? MIN(seconds, INT32_MAX) : DEFAULT_PATIENCE_SECONDS) *
+	       NS_PER_SEC;
+}
+
+static bool load_library(struct downloader *downloader)
+{
+	if (LOAD_OPTIONAL(*downloader, LIBRARY, debuginfod_begin) &&
+	    LOAD_OPTIONAL(*downloader, LIBRARY, debuginfod_end) &&
+	    LOAD_OPTIONAL(*downloader, LIBRARY, debuginfod_set_progressfn) &&
+	    LOAD_OPTIONAL(*downloader, LIBRARY, debuginfod_find_debuginfo) &&
+	    LOAD_OPTIONAL(*downloader, LIBRARY, debuginfod_find_executable))
+		downloader->client = downloader->debuginfod_begin();
+	return downloader->client != NULL;
+}
+
+// For the progress callback, which takes no argument of ours.
+static __thread struct downloader *downloading;
+
+static int on_progress(struct client *client, long received, long total)
+{
+	struct downloader *downloader = downloading;
+	uint64_t now_ns = monotonic_ns();
+
+	(void)client;
+	// Until a server answers, `received` only counts the rounds of waiting.
+	if (total > 0 && received != downloader->received) {
+		downloader->received = received;
+		downloader->received_at_ns = now_ns;
+	}
+	if (total > 0)
+		log_status("debuginfod: %.12s: %.1f of %.1f MiB", downloader->build_id,
+			   (double)received / MIB, (double)total / MIB);
+	else
+		log_status("debuginfod: asking for %.12s", downloader->build_id);
+	downloader->stalled = now_ns - downloader->received_at_ns > downloader->patience_ns;
+	return downloader->stalled;
+}
+
+static int rest(struct downloader *downloader, int failure, uint64_t until_ns)
+{
+	downloader->resting_until_ns = until_ns;
+	downloader->failure = failure;
+	return failure;
+}
+
+static int download(struct downloader *downloader, bool wants_binary, const char *build_id)
+{
+	find_function find = wants_binary ? downloader->debuginfod_find_executable
+					  : downloader->debuginfod_find_debuginfo;
+
+	downloading = downloader;
+	downloader->build_id = build_id;
+	downloader->received = 0;
+	downloader->received_at_ns = monotonic_ns();
+	downloader->stalled = false;
+	downloader->debuginfod_set_progressfn(downloader->client, on_progress);
+	int fd = find(downloader->client, (const unsigned char *)build_id, 0, NULL);
+
+	log_clear_status();
+	if (fd < 0 && (downloader->stalled || fd == -ETIME))
+		fd = -ETIMEDOUT;
+	if (fd >= 0 || fd == -ENOENT)
+		return fd;
+	log_warning("debuginfod: %s. Going on without it; check DEBUGINFOD_URLS, or raise "
+		    "DEBUGINFOD_TIMEOUT (seconds).",
+		    strerror(-fd));
+	return rest(downloader, fd, monotonic_ns() + REST_AFTER_FAILURE_NS);
+}
+
+int downloader_get(void *context, const char *path)
+{
+	struct downloader *downloader = context;
+	const char *servers = getenv("DEBUGINFOD_URLS");
+	const char *build_id = text_basename(path);
+	size_t digits = strspn(build_id, "0123456789abcdef");
+
+	if (!servers || !servers[strspn(servers, " ")])
+		return -ENOSYS;
+	// The text comes from a worker, and goes into a URL and a file name.
+	if (!digits || build_id[digits] || digits >= BUILD_ID_TEXT_SIZE)
+		return -EINVAL;
+	if (monotonic_ns() < downloader->resting_until_ns)
+		return downloader->failure;
+	if (!downloader->client && !load_library(downloader)) {
+		log_warning("DEBUGINFOD_URLS is set, but " LIBRARY " cannot be loaded. Install "
+			    "libdebuginfod1, and use a sonde that is not static.");
+		return rest(downloader, -ELIBACC, NO_DEADLINE);
+	}
+	downloader->patience_ns = read_patience_ns();
+	return download(downloader, text_starts_with(path, DOWNLOAD_BINARY), build_id);
+}

@@ -1,0 +1,16 @@
+// Files from the debuginfod servers that DEBUGINFOD_URLS names. Without that variable nothing is
+// loaded and nobody is asked.
+#pragma once
+
+// What a worker asks FOLDER_SERVERS for: one of these, then a build ID.
+#define DOWNLOAD_DEBUG_FILE "debuginfo/"
+#define DOWNLOAD_BINARY "executable/"
+
+struct downloader;
+
+struct downloader *downloader_create(void);
+void downloader_destroy(struct downloader *downloader);
+
+// Returns a descriptor, -ENOSYS if there are no servers, -ENOENT if they lack the file, or another
+// -errno. Servers that once failed to answer are not waited for again for some minutes.
+int downloader_get(void *downloader, const char *path);

@@ -1,0 +1,6 @@
+// Readable names for symbols.
+#pragma once
+
+// Demangles C++ and Rust, without parameters or hashes, and drops the suffix of a clone or a part
+// such as `.constprop.0` or `.cold`. The caller frees the result.
+char *readable_name(const char *symbol);
