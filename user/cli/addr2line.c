@@ -1,0 +1,270 @@
+// sonde addr2line: names addresses in one binary.
+#include <ctype.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <poll.h>
+
+#include "base/hashmap.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/command.h"
+#include "symbolize/symbolizer.h"
+
+// Bounds the memory that endless input can take.
+#define MAX_BATCH_ADDRESSES 1000000
+#define MAX_WORD_LENGTH 64
+// A file is read once for a batch, so it pays to wait a little for a slow writer.
+#define INPUT_PAUSE_MS 20
+
+static const char usage[] =
+	"usage: sonde addr2line -e BINARY [OPTION]... [ADDRESS]...\n"
+	"\n"
+	"Prints the function, file and line of each address, inlined calls first. Addresses are\n"
+	"hexadecimal, as nm and objdump show them. With none, they are read from standard input.\n"
+	"\n"
+	"  -e, --exe BINARY     the program, library or debug file\n"
+	"      --json           one JSON object for each address\n"
+	"      --debug-dir DIR  look for debug files here too; may be repeated\n"
+	"  -v, --verbose        say where the names came from\n";
+
+struct request {
+	const char *path;
+	bool json;
+	VEC(const char *) debug_dirs;
+	struct binary binary;
+	struct symbolizer *symbolizer;
+	VEC(uint64_t) waiting;
+	bool explained;
+};
+
+static void request_free(struct request *request)
+{
+	symbolizer_destroy(request->symbolizer);
+	close_fd(&request->binary.fd);
+	close_fd(&request->binary.root_fd);
+	free((void *)request->binary.path);
+	VEC_FREE(&request->debug_dirs);
+	VEC_FREE(&request->waiting);
+}
+
+// Each string of a batch is escaped once: they are interned, and most occur many times.
+struct printer {
+	struct hashmap escaped;
+	bool json;
+};
+
+static const char *escape(struct printer *printer, const char *text)
+{
+	char *escaped = hashmap_get(&printer->escaped, (uintptr_t)text);
+
+	if (escaped)
+		return escaped;
+	if (printer->json) {
+		AUTO_FREE char *valid = text_to_utf8(text);
+		struct json_object *string = json_object_new_string(valid);
+
+		escaped = mem_strdup(
+			json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE));
+		json_object_put(string);
+	} else {
+		escaped = text_printable(text);
+	}
+	hashmap_put(&printer->escaped, (uintptr_t)text, escaped);
+	return escaped;
+}
+
+static void print_json(struct printer *printer, uint64_t elf_addr,
+		       const struct source_frame *frames, uint32_t count)
+{
+	printf("{\"address\":\"0x%" PRIx64 "\",\"frames\":[", elf_addr);
+	for (uint32_t i = 0; i < count; i++)
+		printf("%s{\"function\":%s,\"linkage_name\":%s,\"file\":%s,\"line\":%u,\"start_"
+		       "line\":%u}",
+		       i ? "," : "", escape(printer, frames[i].name),
+		       escape(printer, frames[i].system_name), escape(printer, frames[i].file),
+		       frames[i].line, frames[i].start_line);
+	puts("]}");
+}
+
+static void print_text(struct printer *printer, uint64_t elf_addr,
+		       const struct source_frame *frames, uint32_t count)
+{
+	printf("0x%" PRIx64 ": ", elf_addr);
+	for (uint32_t i = 0; i < count; i++) {
+		printf("%s%s", i ? "  inlined in " : "", escape(printer, frames[i].name));
+		if (*frames[i].file)
+			printf(" at %s:%u", escape(printer, frames[i].file), frames[i].line);
+		putchar('\n');
+	}
+}
+
+// Returns whether all have names.
+static bool print_names(const struct request *request, const struct names *names)
+{
+	struct printer printer = { .json = request->json };
+	bool all_named = true;
+
+	for (size_t i = 0; i < names->addresses.count; i++) {
+		const struct address_names *address = &names->addresses.items[i];
+
+		(request->json ? print_json : print_text)(
+			&printer, request->waiting.items[i],
+			&names->frames.items[address->first_frame], address->frame_count);
+		all_named &= address->named;
+	}
+	HASHMAP_FOREACH(entry, &printer.escaped)
+		free(entry->value);
+	hashmap_free(&printer.escaped);
+	return all_named;
+}
+
+static int answer_waiting(struct request *request, struct error *err)
+{
+	AUTO(names_free) struct names names = { 0 };
+
+	symbolizer_name_elf_addrs(request->symbolizer, &request->binary, request->waiting.items,
+				  request->waiting.count, &names);
+	if (names.unreadable) {
+		error_say(err, -ENOEXEC, "%s: %s", request->path, names.origin);
+		return error_remedy(err, -ENOEXEC,
+				    "-e takes a program, a library or a debug file.");
+	}
+	bool all_named = print_names(request, &names);
+
+	if (fflush(stdout) || ferror(stdout))
+		return error_set(err, errno ? -errno : -EIO, "write to standard output");
+	if (!all_named && !request->explained && *names.remedy && !names.warned) {
+		log_warning("%s: %s. %s", request->path, names.origin, names.remedy);
+		request->explained = true;
+	} else if (request->waiting.count) {
+		log_debug("%s: %s", request->path, names.origin);
+	}
+	request->waiting.count = 0;
+	return 0;
+}
+
+static int add_address(struct request *request, const char *word, struct error *err)
+{
+	char *end;
+
+	errno = 0;
+	uint64_t elf_addr = strtoull(word, &end, 16);
+
+	if (!isxdigit((unsigned char)word[0]) || *end || errno) {
+		error_say(err, -EINVAL, "'%s' is not an address", word);
+		return error_remedy(err, -EINVAL,
+				    "Give up to 16 hexadecimal digits, such as 0x11a9.");
+	}
+	VEC_PUSH(&request->waiting, elf_addr);
+	return 0;
+}
+
+struct word {
+	char text[MAX_WORD_LENGTH + 1];
+	size_t length;
+};
+
+static int add_character(struct request *request, struct word *word, char character,
+			 struct error *err)
+{
+	if (!isspace((unsigned char)character) && word->length < MAX_WORD_LENGTH) {
+		word->text[word->length++] = (char)(character ? character : '?');
+		return 0;
+	}
+	word->text[word->length] = '\0';
+	word->length = 0;
+	return word->text[0] ? add_address(request, word->text, err) : 0;
+}
+
+// Answers whenever the input pauses, so that it can be typed or driven by another program.
+static int answer_input(struct request *request, struct error *err)
+{
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+	struct word word = { 0 };
+	char block[64 * KIB];
+	ssize_t got = 0;
+	int ret = 0;
+
+	while (!ret && (got = read(STDIN_FILENO, block, sizeof(block))) > 0) {
+		for (ssize_t i = 0; i < got && !ret; i++)
+			ret = add_character(request, &word, block[i], err);
+		if (!ret && (request->waiting.count >= MAX_BATCH_ADDRESSES ||
+			     !poll(&input, 1, INPUT_PAUSE_MS)))
+			ret = answer_waiting(request, err);
+	}
+	if (got < 0)
+		return error_set(err, -errno, "read standard input");
+	ret = ret ? ret : add_character(request, &word, '\n', err);
+	return ret ? ret : answer_waiting(request, err);
+}
+
+static int start(struct request *request, struct error *err)
+{
+	struct binary *binary = &request->binary;
+
+	binary->fd = open(request->path, O_PATH | O_CLOEXEC);
+	if (binary->fd < 0)
+		return error_set(err, -errno, "open %s", request->path);
+	binary->root_fd = open("/", O_PATH | O_CLOEXEC);
+	binary->path = realpath(request->path, NULL) ?: mem_strdup(request->path);
+	request->symbolizer = symbolizer_create(&(struct symbolizer_options){
+		.debug_dirs = request->debug_dirs.items,
+		.debug_dir_count = request->debug_dirs.count,
+		.files_only = true,
+	});
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "exe", required_argument, NULL, 'e' },
+		{ "json", no_argument, NULL, 'J' },
+		{ "debug-dir", required_argument, NULL, 'D' },
+		{ "verbose", no_argument, NULL, 'v' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	AUTO(request_free) struct request request = { .binary = { .fd = -1, .root_fd = -1 } };
+	struct error err = { 0 };
+
+	for (int option; (option = getopt_long(argc, argv, ":e:vh", options, NULL)) != -1;) {
+		if (option == 'e')
+			request.path = optarg;
+		else if (option == 'J')
+			request.json = true;
+		else if (option == 'D')
+			VEC_PUSH(&request.debug_dirs, optarg);
+		else if (option == 'v')
+			log_set_verbose(true);
+		else if (option == 'h')
+			return fputs(usage, stdout) < 0;
+		else
+			return option_error(argv[0], option, argv);
+	}
+	if (!request.path) {
+		error_say(&err, -EINVAL, "-e BINARY is missing");
+		return usage_error(argv[0], &err);
+	}
+	for (int i = optind; i < argc; i++) {
+		if (add_address(&request, argv[i], &err))
+			return usage_error(argv[0], &err);
+	}
+	if (start(&request, &err) ||
+	    (optind < argc ? answer_waiting(&request, &err) : answer_input(&request, &err))) {
+		log_error(&err);
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}
+
+const struct command addr2line_command = {
+	.name = "addr2line",
+	.summary = "name addresses in a binary",
+	.run = run,
+};
