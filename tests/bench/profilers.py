@@ -1,0 +1,100 @@
+"""Runs a workload under sonde or perf, and measures both from outside."""
+
+import os
+import re
+import sys
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+from bench import roots
+from bench.workloads import TIMEOUT
+from support import SONDE
+from support.processes import Process
+from support.profile import KERNEL_START, Profile
+from support.programs import Programs
+
+RATE_HZ = 999
+PERF_FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)")
+PERF_LOST = re.compile(r".*PERF_RECORD_LOST lost (\d+)")
+
+
+@dataclass
+class Measurement:
+    stacks: roots.Tally
+    target_seconds: float  # the CPU time that the kernel charged to the workload
+    own_seconds: float  # and to the profiler's processes
+    profile: Optional[Profile] = None
+
+
+def _tally_perf(lines):
+    result, kernel_names, root = roots.Tally(), [], None
+    for line in lines:
+        if lost := PERF_LOST.match(line):
+            result.broken["lost"] += int(lost[1])
+        elif frame := PERF_FRAME.match(line):
+            address = int(frame[1], 16)
+            if address < KERNEL_START:
+                root = (frame[3], address, frame[2])
+            elif not root:
+                kernel_names.append(frame[2])
+        elif not line.strip():
+            if root and roots.is_root(*root):
+                result.whole += 1
+            elif not roots.is_in_exec_or_exit(kernel_names):
+                result.broken["short"] += 1
+            kernel_names, root = [], None
+    return result
+
+
+class Bench:
+    def __init__(self, folder):
+        self.folder = folder
+        self.programs = Programs(folder)
+        # Static, since perf loses its way in a C library that was also mapped before an exec.
+        self._charged = self.programs.build("bench/charged", extra="-static-pie")
+
+    def _run(self, *command, drive=None, **options):
+        """The CPU seconds of the command and all that it started."""
+        with Process(self._charged, "all.seconds", *command, cwd=self.folder, **options) as process:
+            if drive:
+                drive(process)
+            process.wait(TIMEOUT).check()
+        return float((self.folder / "all.seconds").read_text())
+
+    def _profile(self, profiler, workload):
+        seconds = self._run(*profiler, "--", self._charged, "target.seconds", *workload.command,
+                            drive=workload.drive)
+        target = float((self.folder / "target.seconds").read_text())
+        return target, seconds - target
+
+    def sonde(self, workload, *options):
+        seconds = self._profile([SONDE, "record", "-F", RATE_HZ, "-o", "sonde.pb.gz", "--stats",
+                                 "stats.json", *options], workload)
+        profile = Profile.load(self.folder / "sonde.pb.gz", self.folder / "stats.json")
+        return Measurement(roots.tally(profile), *seconds, profile)
+
+    def perf(self, workload, copy_bytes):
+        """perf gets a buffer large enough to lose little, and sonde's limit on depth."""
+        target, recording = self._profile(
+            ["perf", "record", "-e", "cpu-clock", "-F", RATE_HZ, "-m", "32M", "--no-buildid-cache",
+             "--call-graph", f"dwarf,{copy_bytes}", "-o", "perf.data"], workload)
+        with tempfile.TemporaryFile("w+", dir=self.folder, errors="replace") as text:
+            script = self._run("perf", "script", "--no-inline", "--max-stack", 1024,
+                               "--show-lost-events", "-F", "tid,ip,sym,dso", "-i", "perf.data",
+                               stdout=text)
+            (self.folder / "perf.data").unlink()
+            text.seek(0)
+            return Measurement(_tally_perf(text), target, recording + script)
+
+
+@contextmanager
+def workbench():
+    if os.geteuid():
+        sys.exit("this benchmark needs root: run `sudo make bench`")
+    # Neither profiler may wait for a server of debug files.
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    with tempfile.TemporaryDirectory(prefix="sonde-bench-") as folder:
+        yield Bench(Path(folder))

@@ -1,0 +1,102 @@
+"""Judges whether stacks reach their thread's first frame, without asking the profiler."""
+
+import re
+import struct
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from support.processes import run
+
+# The code at an ELF entry point makes its last call within this many bytes.
+ENTRY_BYTES = 64
+# Where Go starts a goroutine or a thread, or starts afresh on a thread's system stack.
+GO_ROOTS = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)(\.abi0)?")
+# With one of these on its kernel stack, a task may have no user stack.
+EXEC_OR_EXIT = re.compile(r"do_exit|do_task_dead|__(x64|arm64)_sys_execve(at)?")
+PT_LOAD = 1
+
+
+@cache
+def _layout(path):
+    """The entry point, and each segment as (file offset, ELF address, size)."""
+    with open(path, "rb") as file:
+        entry, table, count = struct.unpack("<24xQQ16xH", file.read(58))
+        file.seek(table)
+        headers = struct.iter_unpack("<I4xQQ8xQ16x", file.read(56 * count))
+    return entry, [header[1:] for header in headers if header[0] == PT_LOAD]
+
+
+@cache
+def _thread_entries(path):
+    """The functions of a C library that, by readelf, say that they have no caller."""
+    # readelf's status is 1 after a mere warning.
+    frames = run("readelf", "--debug-dump=frames,no-follow-links", path).stdout
+    spans = (re.search(r"FDE .*pc=(\w+)\.\.(\w+)", entry) for entry in frames.split("\n\n")
+             if re.search(r"DW_CFA_undefined: r(16|30) ", entry))
+    return [range(int(span[1], 16), int(span[2], 16)) for span in spans if span]
+
+
+def is_root(path, file_offset, name):
+    if GO_ROOTS.fullmatch(name):
+        return True
+    if not path.startswith("/") or not Path(path).is_file():
+        return False
+    entry, segments = _layout(path)
+    for offset, start, size in segments:
+        if offset <= file_offset < offset + size:
+            address = file_offset - offset + start
+            return 0 <= address - entry < ENTRY_BYTES or (
+                Path(path).name.startswith("libc.so")
+                and any(address in span for span in _thread_entries(path)))
+    return False
+
+
+def is_in_exec_or_exit(kernel_names):
+    return any(map(EXEC_OR_EXIT.fullmatch, kernel_names))
+
+
+@dataclass
+class Tally:
+    whole: int = 0
+    broken: Counter = field(default_factory=Counter)  # by reason; lost samples too
+
+    @property
+    def total(self):
+        return self.whole + self.broken.total()
+
+    @property
+    def share(self):
+        assert self.total, "no user stacks"
+        return self.whole / self.total
+
+    def __str__(self):
+        reasons = ", ".join(f"{count} {why}" for why, count in self.broken.most_common(4))
+        return f"of {self.total}" + (f"; {reasons}" if reasons else "")
+
+
+def _fault_of(sample):
+    if sample.lost:
+        return "lost"
+    if sample.truncated:
+        return sample.truncated
+    if not sample.user_frames:
+        return "no user frames"
+    root = sample.user_frames[-1]
+    at = root.mapping
+    if at and is_root(at.path, root.address - at.start + at.file_offset, root.name):
+        return None
+    return f"called whole, but ends in {root.name or root.module}"
+
+
+def tally(profile):
+    """A stack is whole only if sonde says so and its last frame is a known root."""
+    result = Tally()
+    for sample in profile.samples:
+        fault = _fault_of(sample)
+        if not fault:
+            result.whole += sample.count
+        elif fault != "no user frames" or not is_in_exec_or_exit(sample.kernel_names):
+            result.broken[fault] += sample.count
+    return result
