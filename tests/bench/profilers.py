@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
-from bench import roots
 from bench.workloads import TIMEOUT
-from support import SONDE
+from support import SONDE, roots
 from support.processes import Process
 from support.profile import KERNEL_START, Profile
 from support.programs import Programs

@@ -76,7 +76,8 @@ class Tally:
         return f"of {self.total}" + (f"; {reasons}" if reasons else "")
 
 
-def _fault_of(sample):
+def fault_of(sample, locate=str):
+    """Why its stack is not whole, or None. `locate` gives the file that has a mapping's path."""
     if sample.lost:
         return "lost"
     if sample.truncated:
@@ -85,16 +86,16 @@ def _fault_of(sample):
         return "no user frames"
     root = sample.user_frames[-1]
     at = root.mapping
-    if at and is_root(at.path, root.address - at.start + at.file_offset, root.name):
+    if at and is_root(str(locate(at.path)), root.address - at.start + at.file_offset, root.name):
         return None
     return f"called whole, but ends in {root.name or root.module}"
 
 
-def tally(profile):
+def tally(profile, locate=str):
     """A stack is whole only if sonde says so and its last frame is a known root."""
     result = Tally()
     for sample in profile.samples:
-        fault = _fault_of(sample)
+        fault = fault_of(sample, locate)
         if not fault:
             result.whole += sample.count
         elif fault != "no user frames" or not is_in_exec_or_exit(sample.kernel_names):
