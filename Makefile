@@ -1,6 +1,9 @@
 # `make` builds $(O)/sonde and installs nothing. The targets under "Jobs" install what they need.
 
+VERSION := 0.1.0
+
 O ?= build
+PREFIX ?= /usr/local
 CLANG ?= clang
 ifdef CROSS_COMPILE
 CC := $(CROSS_COMPILE)gcc
@@ -20,7 +23,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(O)/generated \
-	$(if $(STATIC),-DSONDE_STATIC)
+	-DSONDE_VERSION='"$(VERSION)"' $(if $(STATIC),-DSONDE_STATIC)
 ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong -pthread \
 	$(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)
@@ -40,12 +43,14 @@ UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*/*_test.c))
 Q := $(if $(V),,@)
 say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
 
-.PHONY: all generated unit-tests demo test test-vm lint format bench clean
+.PHONY: all generated objects unit-tests install uninstall deb clean always
+.PHONY: demo test test-vm lint lint-musl format bench
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(O)/sonde
 generated: $(PROTO_SOURCES) $(SKELETONS)
+objects: $(OBJECTS)
 unit-tests: $(UNIT_TESTS)
 
 $(O)/sonde: $(OBJECTS)
@@ -60,11 +65,11 @@ $(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsonde.a
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
-$(O)/%.o: %.c | $(O)/tools-found $(PROTO_SOURCES) $(SKELETONS)
+$(O)/%.o: %.c $(O)/tools-found | $(PROTO_SOURCES) $(SKELETONS)
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
-$(O)/generated/%.o: $(O)/generated/%.c
+$(O)/generated/%.o: $(O)/generated/%.c $(O)/tools-found
 	$(call say,CC)
 	$(Q)$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
@@ -72,7 +77,7 @@ $(O)/generated/%.pb-c.c: proto/%.proto | $(O)/tools-found
 	$(call say,PROTO)
 	$(Q)$(PROTOC_C) --proto_path=proto --c_out=$(@D) $<
 
-$(O)/bpf/%.o: bpf/%.bpf.c | $(O)/tools-found
+$(O)/bpf/%.o: bpf/%.bpf.c $(O)/tools-found
 	$(call say,BPF)
 	$(Q)$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
@@ -82,10 +87,15 @@ $(O)/generated/%.skel.h: $(O)/bpf/%.o
 	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
 	$(Q)$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf >$@
 
-$(O)/tools-found: packaging/check-build-tools.sh
+# Touched only when the settings differ from the last build's, and then everything is built again.
+$(O)/settings: export SETTINGS = $(CC) $(CLANG) $(ALL_CFLAGS) $(ALL_LDFLAGS)
+$(O)/settings: always
+	@mkdir -p $(@D); [ "$$SETTINGS" = "$$(cat $@ 2>/dev/null)" ] || printf '%s\n' "$$SETTINGS" >$@
+
+$(O)/tools-found: packaging/check-build-tools.sh $(O)/settings
 	$(call say,CHECK)
 	$(Q)CC='$(CC) $(CPPFLAGS)' CLANG='$(CLANG)' BPFTOOL='$(BPFTOOL)' PROTOC_C='$(PROTOC_C)' \
-		PKG_CONFIG='$(PKG_CONFIG)' $<
+		PKG_CONFIG='$(PKG_CONFIG)' STATIC='$(STATIC)' $<
 	$(Q)touch $@
 
 -include $(wildcard $(O)/bpf/*.d $(O)/user/*/*.d $(O)/tests/unit/*/*.d)
@@ -95,7 +105,7 @@ clean:
 
 # Jobs. Each builds in a second make, which sees the packages that the first one installed.
 
-BUILD = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+BUILD = $(MAKE) --no-print-directory $(or $(filter -j%,$(MAKEFLAGS)),-j$(shell nproc))
 RUN_PYTHON = SONDE_BUILD=$(abspath $(O)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 # Ends a recipe line: what root built under sudo goes back to the user, whatever the outcome.
 HAND_BACK = ; status=$$?; [ -z "$$SUDO_UID" ] || chown -hR "$$SUDO_UID:$$SUDO_GID" $(O); exit $$status
@@ -122,16 +132,46 @@ lint:
 	@packaging/setup.sh build test lint
 	@$(BUILD) O=$(O)/lint-gcc CC=gcc WERROR=1 all && \
 		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 all && \
-		$(BUILD) O=$(O)/lint-clang tidy && PYTHON=$(PYTHON) .ci/lint $(HAND_BACK)
+		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 --keep-going tidy style $(HAND_BACK)
+
+lint-musl:
+	@packaging/setup.sh build lint
+	@.ci/musl-headers.sh $(O)/lint-musl/headers && $(BUILD) O=$(O)/lint-musl CC=musl-gcc WERROR=1 \
+		CFLAGS=-O0 CPPFLAGS='-idirafter $(abspath $(O))/lint-musl/headers' objects $(HAND_BACK)
+
+# Each is a file, a colon, and its place under PREFIX.
+INSTALLED := $(O)/sonde:bin/sonde docs/sonde.1:share/man/man1/sonde.1 \
+	packaging/completions/sonde.bash:share/bash-completion/completions/sonde \
+	packaging/completions/sonde.zsh:share/zsh/site-functions/_sonde
+
+# Packagers, who set DESTDIR, see to the build's dependencies themselves.
+install:
+	@$(if $(DESTDIR)$(wildcard $(O)/sonde),:,packaging/setup.sh build $(if $(STATIC),static))
+	@$(BUILD) all $(HAND_BACK)
+	@set -e; for each in $(INSTALLED); do \
+		case $$each in *:bin/*) mode=755 ;; *) mode=644 ;; esac; \
+		install -v -D -m $$mode "$${each%:*}" "$(DESTDIR)$(PREFIX)/$${each##*:}"; \
+	done
+
+uninstall:
+	@for each in $(INSTALLED); do rm -fv "$(DESTDIR)$(PREFIX)/$${each##*:}"; done
+
+deb:
+	@packaging/setup.sh build deb $(if $(STATIC),static)
+	@rm -rf $(O)/deb && $(BUILD) install DESTDIR=$(O)/deb PREFIX=/usr && \
+		CC='$(CC)' STRIP=$(CROSS_COMPILE)strip packaging/make-deb.sh $(O)/deb $(VERSION) $(O) $(HAND_BACK)
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
+TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c)
 
 format:
 	clang-format -i $(C_FILES)
 
-TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c)
-.PHONY: tidy $(TIDY_FILES:%=tidy/%)
+style:
+	@PYTHON=$(PYTHON) .ci/lint
+
+.PHONY: style tidy $(TIDY_FILES:%=tidy/%)
 tidy: $(TIDY_FILES:%=tidy/%)
 $(TIDY_FILES:%=tidy/%): tidy/%: generated
 	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS)) 2>&1) || \
-		{ echo "$$out"; exit 1; }
+		{ printf '%s\n' "$$out"; exit 1; }

@@ -33,8 +33,12 @@ header seccomp.h libseccomp-dev
 header zlib.h zlib1g-dev
 header lzma.h liblzma-dev
 header libiberty/demangle.h libiberty-dev
+if [ -n "$STATIC" ]; then
+	header zstd.h libzstd-dev
+	header bzlib.h libbz2-dev
+fi
 
 [ -z "$packages" ] && exit 0
-echo "With apt, dnf or apk, run: sudo packaging/setup.sh build" >&2
+echo "Run: sudo packaging/setup.sh build${STATIC:+ static}" >&2
 echo "or, on Debian or Ubuntu: sudo apt-get install$packages" >&2
 exit 1
