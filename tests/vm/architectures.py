@@ -21,6 +21,7 @@ class Architecture:
     qemu_options: tuple
     console: str
     loader: str
+    hardening: str  # the compiler's flag that protects return addresses
 
     @property
     def triple(self):
@@ -73,8 +74,8 @@ class Architecture:
 
 
 AMD64 = Architecture("amd64", "x86_64", ("-machine", "q35", "-cpu", "Nehalem"), "ttyS0",
-                     "/lib64/ld-linux-x86-64.so.2")
+                     "/lib64/ld-linux-x86-64.so.2", "-fcf-protection")
 # This processor signs return addresses, with an algorithm that is cheap to emulate.
 ARM64 = Architecture("arm64", "aarch64",
                      ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
-                     "/lib/ld-linux-aarch64.so.1")
+                     "/lib/ld-linux-aarch64.so.1", "-mbranch-protection=standard")

@@ -21,3 +21,21 @@ in_cgroup() {
 	mkdir -p "/sys/fs/cgroup$1"
 	sh -ec 'echo $$ >"/sys/fs/cgroup$0/cgroup.procs"; exec "$@"' "$@"
 }
+
+# start_record OPTION...: returns once it is sampling, with its process id in $recorder.
+start_record() {
+	sonde record --stats stats.json "$@" 2>record.log &
+	recorder=$!
+	until grep -q '^recording' record.log; do
+		kill -0 $recorder || stop_record
+		sleep 0.1
+	done
+}
+
+stop_record() {
+	kill -TERM "$recorder" || true
+	status=0
+	wait "$recorder" || status=$?
+	cat record.log >&2
+	[ $status = 0 ] || exit $status
+}

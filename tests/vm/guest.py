@@ -33,6 +33,7 @@ class Outcome(Result):
 
 
 def _write_initramfs(kernel, path):
+    """Returns the host's file for each of the guest's."""
     architecture = kernel.architecture
     files = {"/init": HERE / "init.sh", "/functions.sh": HERE / "functions.sh",
              "/bin/busybox": architecture.busybox, "/bin/sonde": architecture.sonde,
@@ -47,6 +48,7 @@ def _write_initramfs(kernel, path):
         names = "".join(f"{name.relative_to(root)}\n" for name in sorted(Path(root).rglob("*")))
         run("cpio", "--create", "--format=newc", "--owner=0:0", "-O", path, input=names,
             cwd=root).check()
+    return files
 
 
 class Guest:
@@ -56,10 +58,11 @@ class Guest:
         self.kernel = kernel
         self._folder = folder
         self._qemu = None
+        self._originals = {}
 
     def _boot(self):
         architecture = self.kernel.architecture
-        _write_initramfs(self.kernel, self._folder / "initramfs")
+        self._originals |= _write_initramfs(self.kernel, self._folder / "initramfs")
         ours, theirs = socket.socketpair()
         with ours, theirs:
             ours.settimeout(TIMEOUT)
@@ -84,6 +87,10 @@ class Guest:
             self._qemu = None
             return qemu.stdout[-6000:] + qemu.stderr
 
+    def locate(self, path):
+        """The file on the host that the guest's file is a copy of, or ''."""
+        return self._originals.get(path, "")
+
     def _exchange(self, job):
         if not self._qemu:
             self._boot()
@@ -103,6 +110,7 @@ class Guest:
             archive.add(folder / "script", "job/script")
             for program in programs:
                 archive.add(program, f"bin/{program.name}")
+                self._originals[f"/bin/{program.name}"] = program
         try:
             answer = self._exchange(job.getvalue())
         except OSError as error:
