@@ -3,6 +3,8 @@
 VERSION := 0.1.0
 
 O ?= build
+# One spelling for each folder, since the lists of headers name their objects by it.
+override O := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
 PREFIX ?= /usr/local
 CLANG ?= clang
 ifdef CROSS_COMPILE

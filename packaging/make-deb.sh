@@ -18,7 +18,7 @@ mv "$tree/usr/share/zsh/site-functions" "$tree/usr/share/zsh/vendor-completions"
 # dpkg-shlibdeps works only beside a debian/control.
 mkdir "$tree/debian" "$tree/DEBIAN"
 touch "$tree/debian/control"
-depends=$(cd "$tree" && DEB_HOST_ARCH=$architecture dpkg-shlibdeps -O usr/bin/sonde)
+depends=$(cd "$tree" && DEB_HOST_ARCH=$architecture dpkg-shlibdeps -O "$tree/usr/bin/sonde")
 rm -r "$tree/debian"
 
 sed '/^Depends: $/d' >"$tree/DEBIAN/control" <<END

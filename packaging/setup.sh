@@ -90,7 +90,7 @@ if [ "${1:-}" = --list ]; then
 	only_list=yes
 	shift
 fi
-[ $# -gt 0 ] || fail "name a group: $(sed -n 's/^\([a-z]*\) .*/\1/p' "$here"/packages/*.txt | sort -u | xargs)"
+[ $# -gt 0 ] || fail "name a group: $(sed -n 's/^\([a-z-]*\) .*/\1/p' "$here"/packages/*.txt | sort -u | xargs)"
 
 wanted=$(for group; do packages_of "$group" || exit; done)
 wanted=$(echo "$wanted" | sort -u)
