@@ -68,6 +68,11 @@ static size_t length_without_suffixes(const char *symbol)
 	return strlen(symbol);
 }
 
+bool is_mangled(const char *symbol)
+{
+	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
+}
+
 char *readable_name(const char *symbol)
 {
 	size_t length = length_without_suffixes(symbol);
@@ -75,8 +80,7 @@ char *readable_name(const char *symbol)
 	struct output out;
 
 	plain[length] = '\0';
-	if (plain[0] != '_' || (plain[1] != 'Z' && plain[1] != 'R') || length > MAX_SYMBOL_LENGTH ||
-	    !run(plain, &out))
+	if (!is_mangled(plain) || length > MAX_SYMBOL_LENGTH || !run(plain, &out))
 		return plain;
 	free(plain);
 	return mem_strdup(out.text);
