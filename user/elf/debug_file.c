@@ -173,9 +173,9 @@ static const char *debug_file_objection(const struct hunt *hunt, const struct el
 	size_t size;
 	const uint8_t *bytes = elf_file_bytes(candidate, &size);
 
-	if (*hunt->build_id && build_id_objection(hunt, candidate))
+	if ((*hunt->build_id || !hunt->binary) && build_id_objection(hunt, candidate))
 		return build_id_objection(hunt, candidate);
-	if (!*hunt->build_id && crc32_z(0, bytes, size) != hunt->crc)
+	if (!*hunt->build_id && hunt->binary && crc32_z(0, bytes, size) != hunt->crc)
 		return "CRC mismatch";
 	if (hunt->binary && has_other_code(hunt->binary, candidate))
 		return "its code differs from the binary's";
@@ -290,8 +290,9 @@ int debug_file_find_by_id(const char *build_id, const char *const *paths, size_t
 		.out = out,
 	};
 
-	for (size_t i = 0; *build_id && i < path_count; i++) {
-		if (try_named(&hunt, paths[i]))
+	for (size_t i = 0; i < path_count; i++) {
+		if (try_named(&hunt, paths[i]) ||
+		    (paths[i][0] == '/' && try_debug_dirs(&hunt, paths[i])))
 			return 0;
 	}
 	return try_build_id(&hunt) ? 0 : not_found(&hunt, NULL, err);

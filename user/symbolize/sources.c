@@ -118,10 +118,8 @@ int sources_open_recorded(struct sources *sources, const struct served_request *
 		return 0;
 	}
 	error_wrap(err, ret, "%s", own.message);
-	return error_remedy(
-		err, ret,
-		*build_id ? "Put that build, or its debug file, in a folder given by --debug-dir."
-			  : "A file without a build ID must be at the path that it had.");
+	return error_remedy(err, ret,
+			    "Put that build, or its debug file, in a folder given by --debug-dir.");
 }
 
 int sources_open_vmlinux(struct sources *sources, const struct served_request *request,
@@ -137,6 +135,8 @@ int sources_open_vmlinux(struct sources *sources, const struct served_request *r
 
 	prepare_search(sources, request);
 	sources->search.is_useful = has_dwarf;
+	if (!*build_id)
+		return error_say(err, -ENOENT, "the kernel has no build ID");
 	int ret = debug_file_find_by_id(build_id, paths, ARRAY_LEN(paths), &sources->search, &found,
 					err);
 

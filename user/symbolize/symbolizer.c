@@ -4,12 +4,15 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/safe_open.h"
 #include "base/scope.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/kernel.h"
 #include "symbolize/name_cache.h"
+#include "symbolize/own_vdso.h"
 
 #define DEFAULT_CACHE_BYTES (32 * MIB)
 #define WORKER_MEMORY_LIMIT (2 * GIB)
@@ -21,7 +24,7 @@ struct symbolizer {
 	struct worker *worker;
 	struct downloader *downloader;
 	struct name_cache files;
-	struct name_cache vmlinux; // its one entry has no id that could be told from a file's
+	struct name_cache vmlinux; // apart, since its ids are not the caller's
 	struct kernel *kernel;
 };
 
@@ -227,12 +230,16 @@ void symbolizer_name_elf_addrs(struct symbolizer *symbolizer, const struct binar
 	answer_uncached(symbolizer, &question, elf_addrs, count, out);
 }
 
-void symbolizer_name_recorded(struct symbolizer *symbolizer, const struct binary *binary,
+void symbolizer_name_recorded(struct symbolizer *symbolizer, const char *path,
 			      const struct recorded_mapping *mapping, const uint64_t *file_offsets,
 			      size_t count, struct names *out)
 {
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = !strcmp(path, "[vdso]") ? own_vdso_open()
+						    : safe_locate(root, path, SYMBOLS_TIMEOUT_NS);
+	struct binary binary = { .fd = fd, .root_fd = root, .path = path };
 	struct question question = {
-		.binary = binary,
+		.binary = &binary,
 		.request.kind = ADDRESS_FILE_OFFSET,
 		.request.is_recorded = true,
 		.request.mapping_offset = mapping->file_offset,
@@ -243,18 +250,23 @@ void symbolizer_name_recorded(struct symbolizer *symbolizer, const struct binary
 	answer_uncached(symbolizer, &question, file_offsets, count, out);
 }
 
-static void name_in_vmlinux(void *context, const char *build_id, const uint64_t *text_offsets,
-			    size_t count, struct names *out)
+void symbolizer_name_vmlinux(struct symbolizer *symbolizer, const char *build_id,
+			     const uint64_t *text_offsets, size_t count, struct names *out)
 {
-	struct symbolizer *symbolizer = context;
 	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 	struct utsname host = { 0 };
 
 	uname(&host);
-	struct binary binary = { .fd = -1, .root_fd = root, .path = host.release };
+	struct binary binary = { hash_bytes(build_id, strlen(build_id)), -1, root, host.release };
 	struct question question = { &binary, { .kind = ADDRESS_KERNEL_TEXT }, build_id };
 
 	answer(symbolizer, &symbolizer->vmlinux, &question, text_offsets, count, out);
+}
+
+static void name_in_vmlinux(void *symbolizer, const char *build_id, const uint64_t *text_offsets,
+			    size_t count, struct names *out)
+{
+	symbolizer_name_vmlinux(symbolizer, build_id, text_offsets, count, out);
 }
 
 void symbolizer_name_kernel(struct symbolizer *symbolizer, const uint64_t *kernel_addrs,

@@ -41,10 +41,13 @@ struct recorded_mapping {
 };
 
 // As symbolizer_name_offsets(), for offsets inside a mapping that was recorded at another time or
-// on another machine. Only files with its build ID are used; `binary` may be another, or missing.
-void symbolizer_name_recorded(struct symbolizer *symbolizer, const struct binary *binary,
+// on another machine. Only files with its build ID are used; `path` may be another, or missing.
+void symbolizer_name_recorded(struct symbolizer *symbolizer, const char *path,
 			      const struct recorded_mapping *mapping, const uint64_t *file_offsets,
 			      size_t count, struct names *out);
+// From the debug file of the kernel with that build ID, for offsets from its _stext.
+void symbolizer_name_vmlinux(struct symbolizer *symbolizer, const char *build_id,
+			     const uint64_t *text_offsets, size_t count, struct names *out);
 
 // The memory that cached names take now.
 size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer);
