@@ -2,15 +2,12 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <inttypes.h>
-#include <json-c/json.h>
 #include <poll.h>
 
-#include "base/hashmap.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/text.h"
+#include "cli/addr2line_output.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "symbolize/symbolizer.h"
@@ -52,77 +49,6 @@ static void request_free(struct request *request)
 	VEC_FREE(&request->waiting);
 }
 
-// Each string of a batch is escaped once: they are interned, and most occur many times.
-struct printer {
-	struct hashmap escaped;
-	bool json;
-};
-
-static const char *escape(struct printer *printer, const char *text)
-{
-	char *escaped = hashmap_get(&printer->escaped, (uintptr_t)text);
-
-	if (escaped)
-		return escaped;
-	if (printer->json) {
-		AUTO_FREE char *valid = text_to_utf8(text);
-		struct json_object *string = json_object_new_string(valid);
-
-		escaped = mem_strdup(
-			json_object_to_json_string_ext(string, JSON_C_TO_STRING_NOSLASHESCAPE));
-		json_object_put(string);
-	} else {
-		escaped = text_printable(text);
-	}
-	hashmap_put(&printer->escaped, (uintptr_t)text, escaped);
-	return escaped;
-}
-
-static void print_json(struct printer *printer, uint64_t elf_addr,
-		       const struct source_frame *frames, uint32_t count)
-{
-	printf("{\"address\":\"0x%" PRIx64 "\",\"frames\":[", elf_addr);
-	for (uint32_t i = 0; i < count; i++)
-		printf("%s{\"function\":%s,\"linkage_name\":%s,\"file\":%s,\"line\":%u,\"start_"
-		       "line\":%u}",
-		       i ? "," : "", escape(printer, frames[i].name),
-		       escape(printer, frames[i].system_name), escape(printer, frames[i].file),
-		       frames[i].line, frames[i].start_line);
-	puts("]}");
-}
-
-static void print_text(struct printer *printer, uint64_t elf_addr,
-		       const struct source_frame *frames, uint32_t count)
-{
-	printf("0x%" PRIx64 ": ", elf_addr);
-	for (uint32_t i = 0; i < count; i++) {
-		printf("%s%s", i ? "  inlined in " : "", escape(printer, frames[i].name));
-		if (*frames[i].file)
-			printf(" at %s:%u", escape(printer, frames[i].file), frames[i].line);
-		putchar('\n');
-	}
-}
-
-// Returns whether all have names.
-static bool print_names(const struct request *request, const struct names *names)
-{
-	struct printer printer = { .json = request->json };
-	bool all_named = true;
-
-	for (size_t i = 0; i < names->addresses.count; i++) {
-		const struct address_names *address = &names->addresses.items[i];
-
-		(request->json ? print_json : print_text)(
-			&printer, request->waiting.items[i],
-			&names->frames.items[address->first_frame], address->frame_count);
-		all_named &= address->named;
-	}
-	HASHMAP_FOREACH(entry, &printer.escaped)
-		free(entry->value);
-	hashmap_free(&printer.escaped);
-	return all_named;
-}
-
 static int answer_waiting(struct request *request, struct error *err)
 {
 	AUTO(names_free) struct names names = { 0 };
@@ -134,7 +60,7 @@ static int answer_waiting(struct request *request, struct error *err)
 		return error_remedy(err, -ENOEXEC,
 				    "-e takes a program, a library or a debug file.");
 	}
-	bool all_named = print_names(request, &names);
+	bool all_named = print_frames(request->waiting.items, &names, request->json);
 
 	if (fflush(stdout) || ferror(stdout))
 		return error_set(err, errno ? -errno : -EIO, "write to standard output");

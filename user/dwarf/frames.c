@@ -9,6 +9,7 @@
 #include "dwarf/line_table.h"
 #include "dwarf/scopes.h"
 #include "dwarf/split_unit.h"
+#include "dwarf/unit_ranges.h"
 
 // How far into a mapped .debug_info to read before giving the pages back.
 #define DROP_PAGES_EVERY (4 * MIB)
@@ -30,7 +31,7 @@ struct reader {
 // The part of the batch that one unit holds.
 struct unit {
 	Dwarf_Die die;
-	VEC(uint64_t) positions; // in the whole batch
+	struct positions positions; // in the whole batch
 	struct line_table lines;
 	uint32_t *paths; // of its files, once they are strings of the table
 	struct function_names names;
@@ -154,8 +155,7 @@ static void open_split_half(struct reader *reader, struct split_unit *split,
 
 static void read_unit(struct reader *reader, struct unit *unit)
 {
-	size_t count = unit->positions.count =
-		batch_arrange(unit->positions.items, unit->positions.count).count;
+	size_t count = unit->positions.count;
 	AUTO_FREE uint64_t *elf_addrs = mem_alloc(count, sizeof(*elf_addrs));
 	AUTO_FREE bool *is_code = mem_alloc(count, sizeof(*is_code));
 	AUTO_FREE struct line_row *rows = mem_alloc(count, sizeof(*rows));
@@ -180,40 +180,16 @@ static void read_unit(struct reader *reader, struct unit *unit)
 	add_frames(reader, unit, &scopes, rows);
 }
 
-static void add_range(const struct reader *reader, struct unit *unit, uint64_t start, uint64_t end)
+// Two units can claim one function, when the linker has kept one of their copies.
+static void keep_unanswered(const struct frame_table *table, struct positions *positions)
 {
-	if (start < reader->lowest_code)
-		return;
-	BATCH_FOREACH(position, reader->table->batch, start, end)
-	{
-		if (!reader->table->spans[position].count)
-			VEC_PUSH(&unit->positions, position);
+	size_t kept = 0;
+
+	VEC_FOREACH(position, positions) {
+		if (!table->spans[*position].count)
+			positions->items[kept++] = *position;
 	}
-}
-
-// .debug_aranges is often missing or partial, so a unit's own ranges come first. Only in strict
-// DWARF 2, where a unit can have but one, are they the lesser source.
-static void find_positions(const struct reader *reader, struct unit *unit, Dwarf_Half version)
-{
-	Dwarf_Aranges *listed;
-	size_t count;
-	Dwarf_Addr base;
-	Dwarf_Addr start;
-	Dwarf_Addr end;
-
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(&unit->die, next, &base, &start, &end)) > 0;)
-		add_range(reader, unit, start, end);
-	if (version > 2 || dwarf_hasattr(&unit->die, DW_AT_ranges) ||
-	    !dwarf_haschildren(&unit->die) || dwarf_getaranges(reader->view.dwarf, &listed, &count))
-		return;
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Word size;
-		Dwarf_Off owner;
-
-		if (!dwarf_getarangeinfo(dwarf_onearange(listed, i), &start, &size, &owner) &&
-		    owner == dwarf_dieoffset(&unit->die))
-			add_range(reader, unit, start, start + size);
-	}
+	positions->count = kept;
 }
 
 static void read_units(struct reader *reader)
@@ -221,11 +197,12 @@ static void read_units(struct reader *reader)
 	uint64_t dropped_at = 0;
 	uint64_t offset = 0;
 	Dwarf_CU *handle = NULL;
+	AUTO(unit_ranges_free) struct unit_ranges ranges;
 
+	unit_ranges_init(&ranges, reader->view.dwarf, reader->table->batch, reader->lowest_code);
 	while (reader->missing) {
 		AUTO(unit_free) struct unit unit = { .names.table = reader->table };
-		Dwarf_Half version;
-		int ret = dwarf_get_units(reader->view.dwarf, handle, &handle, &version, NULL,
+		int ret = dwarf_get_units(reader->view.dwarf, handle, &handle, NULL, NULL,
 					  &unit.die, NULL);
 
 		if (ret < 0)
@@ -242,7 +219,8 @@ static void read_units(struct reader *reader)
 			}
 			dropped_at = offset;
 		}
-		find_positions(reader, &unit, version);
+		unit_ranges_find(&ranges, &unit.die, &unit.positions);
+		keep_unanswered(reader->table, &unit.positions);
 		if (unit.positions.count)
 			read_unit(reader, &unit);
 	}

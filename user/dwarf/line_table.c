@@ -186,10 +186,11 @@ struct search {
 	size_t missing;
 	bool in_sequence;
 	size_t next;
+	uint64_t quiet_until; // the address at `next`
 	struct registers previous;
 };
 
-static inline void add_row(struct search *search, struct registers row)
+static void pass_addresses(struct search *search, struct registers row)
 {
 	struct address_batch batch = search->batch;
 
@@ -208,6 +209,14 @@ static inline void add_row(struct search *search, struct registers row)
 			search->missing--;
 		}
 	}
+	search->quiet_until =
+		search->next < batch.count ? batch.elf_addrs[search->next] : UINT64_MAX;
+}
+
+static inline void add_row(struct search *search, struct registers row)
+{
+	if (row.address > search->quiet_until || !search->in_sequence)
+		pass_addresses(search, row);
 	search->previous = row;
 }
 
@@ -227,6 +236,24 @@ static struct registers run_extended(struct cursor operation, struct registers n
 	return initial_registers;
 }
 
+// What a special opcode adds.
+struct step {
+	uint16_t address;
+	int16_t line;
+};
+
+static void list_steps(const struct line_table *table, struct step steps[UINT8_MAX + 1])
+{
+	struct step step = { 0, table->line_base };
+
+	for (int opcode = table->opcode_base; opcode <= UINT8_MAX; opcode++) {
+		steps[opcode] = step;
+		if (++step.line == table->line_base + table->line_range)
+			step = (struct step){ step.address + table->instruction_size,
+					      table->line_base };
+	}
+}
+
 void line_table_find(const struct line_table *table, struct address_batch batch,
 		     uint64_t lowest_code, struct line_row *rows)
 {
@@ -234,15 +261,15 @@ void line_table_find(const struct line_table *table, struct address_batch batch,
 	struct registers now = initial_registers;
 	struct cursor program = table->program;
 	uint64_t unit = table->instruction_size;
+	struct step steps[UINT8_MAX + 1] = { 0 };
 
+	list_steps(table, steps);
 	while (program.left && !program.failed && search.missing) {
 		uint8_t opcode = CURSOR_READ(&program, uint8_t);
 
 		if (opcode >= table->opcode_base) {
-			uint8_t special = opcode - table->opcode_base;
-
-			now.address += special / table->line_range * unit;
-			now.line += (uint32_t)(table->line_base + special % table->line_range);
+			now.address += steps[opcode].address;
+			now.line += (uint32_t)steps[opcode].line;
 			add_row(&search, now);
 			continue;
 		}
@@ -264,8 +291,7 @@ void line_table_find(const struct line_table *table, struct address_batch batch,
 			now.file = (uint32_t)cursor_leb128(&program, false);
 			break;
 		case DW_LNS_const_add_pc:
-			now.address += (uint8_t)(UINT8_MAX - table->opcode_base) /
-				       table->line_range * unit;
+			now.address += steps[UINT8_MAX].address;
 			break;
 		case DW_LNS_fixed_advance_pc:
 			now.address += CURSOR_READ(&program, uint16_t);

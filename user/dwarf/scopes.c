@@ -7,6 +7,17 @@
 
 #include "dwarf/frame_table.h"
 
+enum kind {
+	KIND_NOT_SEEN,
+	KIND_OTHER,
+	KIND_BLOCK, // it may hold functions or inlined calls
+	KIND_FUNCTION,
+	KIND_INLINED_CALL,
+};
+
+// Those that take one byte, which compilers give to the commonest.
+#define SHORT_ABBREVIATIONS 128
+
 struct walk {
 	const struct scope_search *search;
 	struct scopes *out;
@@ -14,6 +25,7 @@ struct walk {
 	bool enters_everything;
 	size_t missing; // addresses that have no function yet
 	bool damaged;
+	uint8_t kinds[SHORT_ABBREVIATIONS];
 };
 
 // Makes `die` the innermost scope of those addresses in it whose scope so far is `caller`. Returns
@@ -22,17 +34,15 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 {
 	const struct scope_search *search = walk->search;
 	uint32_t index = (uint32_t)walk->out->all.count;
-	bool is_contiguous = dwarf_hasattr(die, DW_AT_high_pc);
+	bool needs_base = search->split_base && dwarf_hasattr(die, DW_AT_ranges);
 	size_t claimed = 0;
 	Dwarf_Addr base = 0;
 	Dwarf_Addr start;
 	Dwarf_Addr end;
 
-	if (!is_contiguous && !dwarf_hasattr(die, DW_AT_ranges))
-		return NO_SCOPE;
 	for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
 		// libdw was not told of the skeleton, so it takes a split unit's base for 0.
-		uint64_t bias = is_contiguous || base ? 0 : search->split_base;
+		uint64_t bias = needs_base && !base ? search->split_base : 0;
 
 		if (start + bias < search->lowest_code)
 			continue;
@@ -51,25 +61,51 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 	return index;
 }
 
-// Whether to enter `die`. Updates `*scope` to the one that its children are in.
-static bool visit(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
+static enum kind find_kind(Dwarf_Die *die)
 {
+	bool has_code = dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges);
+
 	switch (dwarf_tag(die)) {
 	case DW_TAG_subprogram:
-		*scope = claim(walk, die, NO_SCOPE);
-		break;
+		return has_code ? KIND_FUNCTION : KIND_OTHER;
 	case DW_TAG_inlined_subroutine:
-		*scope = *scope == NO_SCOPE ? NO_SCOPE : claim(walk, die, *scope);
-		break;
+		return KIND_INLINED_CALL;
 	case DW_TAG_lexical_block:
 	case DW_TAG_try_block:
 	case DW_TAG_catch_block:
 	case DW_TAG_namespace:
 	case DW_TAG_module:
-		return true;
+		return KIND_BLOCK;
 	default:
-		return walk->enters_everything;
+		return KIND_OTHER;
 	}
+}
+
+// A DIE starts with its abbreviation, and libdw takes a lock each time that it looks one up.
+static enum kind kind_of(struct walk *walk, Dwarf_Die *die)
+{
+	uint8_t abbreviation = *(const uint8_t *)die->addr;
+
+	if (abbreviation >= SHORT_ABBREVIATIONS)
+		return find_kind(die);
+	if (walk->kinds[abbreviation] == KIND_NOT_SEEN)
+		walk->kinds[abbreviation] = find_kind(die);
+	return walk->kinds[abbreviation];
+}
+
+// Whether to enter `die`. Updates `*scope` to the one that its children are in.
+static bool visit(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
+{
+	enum kind kind = kind_of(walk, die);
+
+	if (kind == KIND_BLOCK)
+		return true;
+	if (kind == KIND_FUNCTION)
+		*scope = claim(walk, die, NO_SCOPE);
+	else if (kind == KIND_INLINED_CALL && *scope != NO_SCOPE)
+		*scope = claim(walk, die, *scope);
+	else
+		*scope = NO_SCOPE;
 	return *scope != NO_SCOPE || walk->enters_everything;
 }
 
