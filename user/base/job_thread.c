@@ -15,6 +15,7 @@ struct job_thread {
 	pthread_t thread;
 	int done_fd;
 	size_t pending;
+	pthread_mutex_t running; // held during a job
 
 	pthread_mutex_t lock; // for the rest
 	pthread_cond_t changed;
@@ -55,8 +56,9 @@ static void *run_jobs(void *argument)
 			continue;
 		}
 		pthread_mutex_unlock(&thread->lock);
+		job_thread_pause(thread);
 		job->run(job);
-		job->has_run = true;
+		job_thread_resume(thread);
 		pthread_mutex_lock(&thread->lock);
 		push(&thread->done, job);
 		eventfd_write(thread->done_fd, 1);
@@ -69,6 +71,7 @@ int job_thread_create(struct job_thread **out, struct error *err)
 {
 	struct job_thread *thread = NEW(struct job_thread);
 
+	pthread_mutex_init(&thread->running, NULL);
 	pthread_mutex_init(&thread->lock, NULL);
 	pthread_cond_init(&thread->changed, NULL);
 	thread->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -93,7 +96,8 @@ void job_thread_destroy(struct job_thread *thread)
 	pthread_mutex_unlock(&thread->lock);
 	pthread_join(thread->thread, NULL);
 	while (thread->pending) {
-		job_thread_cancel(thread);
+		for (struct job *job; (job = pop(&thread->waiting));)
+			push(&thread->done, job);
 		job_thread_collect(thread);
 	}
 	close_fd(&thread->done_fd);
@@ -131,14 +135,14 @@ void job_thread_collect(struct job_thread *thread)
 	}
 }
 
-void job_thread_cancel(struct job_thread *thread)
+void job_thread_pause(struct job_thread *thread)
 {
-	pthread_mutex_lock(&thread->lock);
-	for (struct job *job; (job = pop(&thread->waiting));)
-		push(&thread->done, job);
-	if (thread->done.first)
-		eventfd_write(thread->done_fd, 1);
-	pthread_mutex_unlock(&thread->lock);
+	pthread_mutex_lock(&thread->running);
+}
+
+void job_thread_resume(struct job_thread *thread)
+{
+	pthread_mutex_unlock(&thread->running);
 }
 
 size_t job_thread_pending(const struct job_thread *thread)

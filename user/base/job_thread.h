@@ -11,7 +11,6 @@ struct job {
 	void (*run)(struct job *job); // on the thread
 	// On the loop's thread, and last, so it may free the job. It also comes for jobs never run.
 	void (*finish)(struct job *job);
-	bool has_run;
 	struct job *next;
 };
 
@@ -26,7 +25,8 @@ void job_thread_submit(struct job_thread *thread, struct job *job);
 int job_thread_fd(const struct job_thread *thread);
 // Finishes the jobs that have run.
 void job_thread_collect(struct job_thread *thread);
-// Takes back the jobs that have not started. The next collection finishes them.
-void job_thread_cancel(struct job_thread *thread);
+// Between these two no job runs, so the caller may look at what jobs use.
+void job_thread_pause(struct job_thread *thread);
+void job_thread_resume(struct job_thread *thread);
 // Submitted and not yet finished.
 size_t job_thread_pending(const struct job_thread *thread);

@@ -61,6 +61,15 @@ __attribute__((format(printf, 2, 0))) static void print_formatted(const char *pr
 	print_line(prefix, text);
 }
 
+void log_note(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	print_formatted("", format, args);
+	va_end(args);
+}
+
 void log_warning(const char *format, ...)
 {
 	va_list args;

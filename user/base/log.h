@@ -8,6 +8,8 @@
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);
 
+// A line with no prefix.
+void log_note(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 // Shown only under -v.
 void log_debug(const char *format, ...) PRINTF_LIKE(1);

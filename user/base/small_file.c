@@ -9,9 +9,10 @@ int small_file_read(const char *path, char *text, size_t size)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t got = fd < 0 ? -1 : read(fd, text, size - 1);
 
-	text[0] = '\0';
-	if (got < 0)
+	if (got < 0) {
+		text[0] = '\0';
 		return -errno;
+	}
 	if (got && text[got - 1] == '\n')
 		got--;
 	text[got] = '\0';
