@@ -1,0 +1,256 @@
+#include "unwind/cfi.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "elf/section.h"
+#include "unwind/arch.h"
+
+struct cfi {
+	Dwarf *dwarf; // owns `table` if it is not null
+	Dwarf_CFI *table;
+	struct fde_index *index;
+	uint64_t entry_start; // the last range that the index gave
+	uint64_t entry_end;
+	bool entry_exists;
+};
+
+// The operations of a rule in the making.
+struct operations {
+	struct operation items[MAX_OPERATIONS];
+	uint8_t count;
+};
+
+struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
+{
+	struct cfi *cfi = NEW(struct cfi);
+
+	if (table == FDE_EH_FRAME) {
+		cfi->table = dwarf_getcfi_elf(elf_file_handle(file));
+	} else if (section_exists(file, ".debug_frame")) {
+		cfi->dwarf = dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
+		cfi->table = dwarf_getcfi(cfi->dwarf);
+	}
+	if (!cfi->table) {
+		cfi_destroy(cfi);
+		return NULL;
+	}
+	cfi->index = fde_index_create(file, table);
+	return cfi;
+}
+
+void cfi_destroy(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	if (cfi->dwarf)
+		dwarf_end(cfi->dwarf);
+	else if (cfi->table)
+		dwarf_cfi_end(cfi->table);
+	if (cfi->index)
+		fde_index_destroy(cfi->index);
+	free(cfi);
+}
+
+static bool convert_operation(const Dwarf_Op *op, struct operation *out)
+{
+	uint64_t number = 0;
+	int64_t operand = (int64_t)op->number;
+
+	out->code = op->atom;
+	switch (op->atom) {
+	case DW_OP_lit0 ... DW_OP_lit31:
+		operand = op->atom - DW_OP_lit0;
+		// fall through
+	case DW_OP_const1u ... DW_OP_consts:
+		out->code = DW_OP_consts;
+		break;
+	case DW_OP_breg0 ... DW_OP_breg31:
+		out->code = DW_OP_bregx;
+		number = op->atom - DW_OP_breg0;
+		break;
+	case DW_OP_bregx:
+		number = op->number;
+		operand = (int64_t)op->number2;
+		break;
+	case DW_OP_plus_uconst:
+	case DW_OP_pick:
+		break;
+	default:
+		operand = 0;
+	}
+	out->register_number = (uint16_t)number;
+	out->operand = (int32_t)operand;
+	return number < REGISTER_COUNT && out->operand == operand;
+}
+
+// Nearly every expression is a base, an offset, perhaps a load, and perhaps an addend.
+static bool simplify(const struct operation *step, const struct operation *end,
+		     struct recipe *recipe)
+{
+	struct recipe simple = { .target = recipe->target, .base = BASE_CFA };
+
+	if (step->code != DW_OP_call_frame_cfa && step->code != DW_OP_bregx)
+		return false;
+	// libdw starts a register's expression with the CFA, whether it is used or not.
+	if (step->code == DW_OP_call_frame_cfa && step + 1 < end && step[1].code == DW_OP_bregx)
+		step++;
+	if (step->code == DW_OP_bregx) {
+		simple.base = (uint8_t)step->register_number;
+		simple.offset = step->operand;
+	} else if (step + 1 < end && step[1].code == DW_OP_plus_uconst) {
+		simple.offset = (++step)->operand;
+	}
+	step++;
+	simple.in_memory = recipe->in_memory;
+	if (step < end && step->code == DW_OP_deref && !simple.in_memory) {
+		simple.in_memory = true;
+		if (++step < end && step->code == DW_OP_plus_uconst)
+			simple.addend = (step++)->operand;
+	}
+	if (step == end)
+		*recipe = simple;
+	return step == end;
+}
+
+// `recipe` has its target and `in_memory`. What cannot be followed becomes BASE_UNDEFINED.
+static void convert_expression(const Dwarf_Op *ops, size_t count, struct operations *kept,
+			       struct recipe *recipe)
+{
+	struct operation *steps = kept->items + kept->count;
+
+	if (count && ops[count - 1].atom == DW_OP_stack_value) {
+		recipe->in_memory = false;
+		count--;
+	}
+	recipe->base = BASE_UNDEFINED;
+	if (count == 1 && ops->atom == DW_OP_regx) {
+		recipe->in_memory = false;
+		recipe->base = ops->number < REGISTER_COUNT ? (uint8_t)ops->number : BASE_UNDEFINED;
+		return;
+	}
+	if (!count || count > (size_t)MAX_OPERATIONS - kept->count)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (!convert_operation(&ops[i], &steps[i]))
+			return;
+	}
+	if (simplify(steps, steps + count, recipe))
+		return;
+	recipe->base = BASE_EXPRESSION;
+	recipe->offset = kept->count;
+	recipe->operation_count = (uint8_t)count;
+	kept->count += count;
+}
+
+enum column {
+	COLUMN_UNDEFINED,
+	COLUMN_SAME,
+	COLUMN_RECIPE,
+};
+
+static enum column convert_column(Dwarf_Frame *frame, int number, struct operations *kept,
+				  struct recipe *recipe)
+{
+	Dwarf_Op room[3];
+	Dwarf_Op *ops = NULL;
+	size_t count = 0;
+
+	*recipe = (struct recipe){ .target = (uint8_t)number, .base = BASE_UNDEFINED };
+	if (dwarf_frame_register(frame, number, room, &ops, &count))
+		return COLUMN_RECIPE;
+	if (!count)
+		return ops ? COLUMN_UNDEFINED : COLUMN_SAME;
+	recipe->in_memory = true;
+	convert_expression(ops, count, kept, recipe);
+	return COLUMN_RECIPE;
+}
+
+static void convert_registers(Dwarf_Frame *frame, struct operations *kept, struct frame_rule *rule)
+{
+	uint64_t wanted = rule->flags & RULE_CALLER_INTERRUPTED
+				  ? ALL_REGISTERS
+				  : CALLEE_SAVED_REGISTERS | REGISTER_BIT(REGISTER_SP);
+
+	for (; wanted; wanted &= wanted - 1) {
+		int number = __builtin_ctzll(wanted);
+		struct recipe recipe;
+
+		// libdw calls rbx undefined where a table does not mention it, so that is
+		// unchanged.
+		if (convert_column(frame, number, kept, &recipe) != COLUMN_RECIPE)
+			continue;
+		if (number == REGISTER_SP) {
+			if (recipe.base == BASE_CFA && !recipe.in_memory && !recipe.offset)
+				continue;
+			rule->flags |= RULE_SWITCHES_STACK;
+		}
+		rule->recipes[rule->recipe_count++] = recipe;
+	}
+}
+
+static bool is_kernel_signal_frame(const struct frame_rule *rule)
+{
+	static const uint8_t order[] = { SIGNAL_FRAME_ORDER };
+	const struct recipe *pc = &rule->return_address;
+
+	return (rule->flags & RULE_CALLER_INTERRUPTED) && pc->base == REGISTER_SP &&
+	       pc->in_memory &&
+	       pc->offset == SIGNAL_REGISTERS_OFFSET + ARRAY_LEN(order) * sizeof(uint64_t);
+}
+
+static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
+			  struct frame_rule *rule)
+{
+	struct operations kept;
+	Dwarf_Op *ops = NULL;
+	size_t count = 0;
+
+	kept.count = 0;
+	frame_rule_reset(rule, RULE_OFFSET);
+	rule->flags = is_signal ? RULE_CALLER_INTERRUPTED | RULE_SWITCHES_STACK : 0;
+	enum column column = convert_column(frame, ra_column, &kept, &rule->return_address);
+
+	if (column == COLUMN_UNDEFINED) {
+		frame_rule_reset(rule, RULE_STOP);
+		return;
+	}
+	if (column == COLUMN_SAME)
+		rule->return_address.base = (uint8_t)ra_column;
+	if (is_kernel_signal_frame(rule)) {
+		frame_rule_reset(rule, RULE_SIGNAL);
+		rule->flags = RULE_ENTERED_BY_RETURN;
+		return;
+	}
+	if (dwarf_frame_cfa(frame, &ops, &count))
+		count = 0;
+	convert_expression(ops, count, &kept, &rule->cfa);
+	convert_registers(frame, &kept, rule);
+	rule->operation_count = kept.count;
+	memcpy(rule->recipes + rule->recipe_count, kept.items, kept.count * sizeof(*kept.items));
+}
+
+bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	bool is_signal = false;
+	Dwarf_Addr row_end = 0;
+
+	if (elf_addr < cfi->entry_start || elf_addr >= cfi->entry_end)
+		cfi->entry_exists =
+			fde_index_find(cfi->index, elf_addr, &cfi->entry_start, &cfi->entry_end);
+	*end = MAX(cfi->entry_end, elf_addr + 1);
+	if (!cfi->entry_exists || dwarf_cfi_addrframe(cfi->table, elf_addr, &frame))
+		return false;
+	int ra_column = dwarf_frame_info(frame, NULL, &row_end, &is_signal);
+
+	if (ra_column < 0 || ra_column >= REGISTER_COUNT)
+		return false;
+	if (row_end > elf_addr)
+		*end = MIN(*end, row_end);
+	convert_frame(frame, ra_column, is_signal, rule);
+	return true;
+}

@@ -1,0 +1,14 @@
+// Rules from one table of call-frame information, which libdw interprets.
+#pragma once
+
+#include "elf/fde_index.h"
+#include "unwind/frame_rule.h"
+
+struct cfi;
+
+// NULL if the file has no such table. `file` must outlive it.
+struct cfi *cfi_create(const struct elf_file *file, enum fde_table table);
+void cfi_destroy(struct cfi *cfi);
+
+// Either way `*end` is above `elf_addr`, and the answer holds up to there.
+bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end);

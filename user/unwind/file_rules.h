@@ -1,0 +1,16 @@
+// All that says how to unwind one file's code, best source first. Only workers use it.
+#pragma once
+
+#include "base/buffer.h"
+#include "elf/debug_file.h"
+
+struct file_rules;
+
+// Takes over `file`.
+struct file_rules *file_rules_create(struct elf_file *file);
+void file_rules_destroy(struct file_rules *rules);
+
+// Appends the page that starts at `file_offset` to `out`. `search` is used if the file's own
+// tables leave code out.
+void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
+			   const struct debug_search *search, struct buffer *out);

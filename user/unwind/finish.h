@@ -1,0 +1,28 @@
+// The walk of a copied stack. bpf/walk.h is its counterpart in the kernel.
+#pragma once
+
+#include "unwind/evaluate.h"
+
+// The code of the sampled process, as it was at the time of the sample.
+struct code_source {
+	// The frame at a look-up address. 0 if no code is there, and `*why` then ends the stack.
+	__u64 (*find_frame)(void *context, __u64 runtime_addr, enum stack_end *why);
+	// The rule of a FRAME_FILE, or NULL if it is not at hand yet.
+	const struct frame_rule *(*find_rule)(void *context, __u64 frame);
+	void *context;
+};
+
+struct stack_walk {
+	struct registers registers;
+	bool pc_is_return;
+	bool guessed; // the last step followed the frame pointer without a rule
+	enum stack_end end;
+	size_t frame_count;
+	__u64 frames[MAX_USER_FRAMES];
+};
+
+// Takes up the walk where the kernel left it. The frames so far are the caller's to fill in.
+void stack_walk_start(struct stack_walk *walk, const struct sample_record *record);
+// Returns false if it stopped for want of a rule. It can then be called again.
+bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
+		       struct code_source code);

@@ -1,0 +1,42 @@
+// Pages of rules: fetched from the worker in the background, and cached.
+#pragma once
+
+#include "unwind/rule_page.h"
+#include "worker/worker.h"
+
+struct rule_store_options {
+	const char *const *debug_dirs; // must outlive the store
+	size_t debug_dir_count;
+	size_t cache_bytes;
+};
+
+struct rule_store;
+
+int rule_store_create(const struct rule_store_options *options, struct rule_store **out,
+		      struct error *err);
+// Requests that are still open arrive first, as unreadable.
+void rule_store_destroy(struct rule_store *store);
+
+// `page` is a frame_page(). The result lasts until the next collection.
+const struct rule_page *rule_store_find(struct rule_store *store, __u64 page);
+
+struct page_request {
+	__u64 page;
+	struct binary binary; // what it points to must last until the page has arrived
+	// Asked after the file was read. Rules from a file that has changed are not used.
+	bool (*is_intact)(void *context);
+	// A page always arrives. If the file is of no use, it is one that says so.
+	void (*arrived)(void *context, __u64 page);
+	void *context;
+};
+
+void rule_store_request(struct rule_store *store, const struct page_request *request);
+// Has the worker let go of a file. Its pages stay cached.
+void rule_store_close_file(struct rule_store *store, uint32_t module_id);
+
+// Readable when there is something to collect.
+int rule_store_fd(const struct rule_store *store);
+void rule_store_collect(struct rule_store *store);
+
+// Waits for the page that is being made.
+struct worker_usage rule_store_usage(const struct rule_store *store);

@@ -1,0 +1,82 @@
+#include "unwind/rule_worker.h"
+
+#include "unwind/file_rules.h"
+#include "worker/channel.h"
+#include "worker/serve.h"
+
+#define MAX_OPEN_FILES 16
+
+// The most recently used comes first.
+struct open_files {
+	struct open_file {
+		uint64_t id;
+		struct file_rules *rules;
+	} items[MAX_OPEN_FILES];
+	size_t count;
+};
+
+static struct file_rules *take_file(struct open_files *files, uint64_t id)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		struct open_file *file = &files->items[i];
+		struct file_rules *rules = file->rules;
+
+		if (file->id == id) {
+			memmove(file, file + 1, (--files->count - i) * sizeof(*file));
+			return rules;
+		}
+	}
+	return NULL;
+}
+
+static void keep_file(struct open_files *files, uint64_t id, struct file_rules *rules)
+{
+	if (files->count == MAX_OPEN_FILES)
+		file_rules_destroy(files->items[--files->count].rules);
+	memmove(files->items + 1, files->items, files->count++ * sizeof(*files->items));
+	files->items[0] = (struct open_file){ id, rules };
+}
+
+static int open_debug_file(int debug_dir, const char *path)
+{
+	return worker_open(debug_dir == IN_TARGET_ROOT ? FOLDER_TARGET_ROOT
+						       : FOLDER_HOST_DEBUG + (uint32_t)debug_dir,
+			   path);
+}
+
+static int serve(void *context, struct served_request *request, struct buffer *reply,
+		 struct error *err)
+{
+	uint64_t file_offset = CURSOR_READ(&request->body, uint64_t);
+	struct file_rules *rules = take_file(context, request->binary_id);
+	const struct debug_search search = {
+		.binary_path = request->binary_path,
+		.debug_dirs = request->debug_dirs,
+		.debug_dir_count = request->debug_dir_count,
+		.open = open_debug_file,
+	};
+
+	if (file_offset == REQUEST_CLOSE_FILE) {
+		file_rules_destroy(rules);
+		return 0;
+	}
+	if (!rules) {
+		struct elf_file *file;
+		int fd = worker_open(FOLDER_BINARY, "");
+		int ret = fd < 0 ? error_set(err, fd, "open it") : elf_file_create(fd, &file, err);
+
+		if (ret)
+			return ret;
+		rules = file_rules_create(file);
+	}
+	keep_file(context, request->binary_id, rules);
+	file_rules_write_page(rules, file_offset, &search, reply);
+	return 0;
+}
+
+void rule_worker_main(int argc, char **argv)
+{
+	struct open_files files = { 0 };
+
+	worker_serve(argc, argv, serve, &files);
+}
