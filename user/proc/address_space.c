@@ -1,0 +1,253 @@
+#include "proc/address_space.h"
+
+#include <search.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+// Ranges that overlap compare as equal.
+static int compare_mappings(const void *a, const void *b)
+{
+	const struct mapping *left = a;
+	const struct mapping *right = b;
+
+	return left->end <= right->start ? -1 : left->start >= right->end;
+}
+
+static struct mapping *find_current(const struct address_space *space, uint64_t start, uint64_t end)
+{
+	struct mapping key = { .start = start, .end = end };
+	struct mapping **found = tfind(&key, &space->tree, compare_mappings);
+
+	return found ? *found : NULL;
+}
+
+static struct mapping hold_source(struct mapping mapping)
+{
+	if (mapping.source)
+		mapping.source->users++;
+	return mapping;
+}
+
+static void release_source(struct mapping_source *source)
+{
+	if (!source || --source->users)
+		return;
+	mapped_file_release(source->file);
+	free((void *)source->region.path);
+	free(source);
+}
+
+static void insert(struct address_space *space, struct mapping mapping)
+{
+	mapping = hold_source(mapping);
+	mapping.index = (uint32_t)space->current.count;
+	VEC_PUSH(&space->current, mem_copy(&mapping, sizeof(mapping)));
+	if (!tsearch(*VEC_LAST(&space->current), &space->tree, compare_mappings))
+		abort();
+}
+
+// The caller gets its hold on the source.
+static struct mapping take_out(struct address_space *space, struct mapping *mapping)
+{
+	struct mapping *last = space->current.items[--space->current.count];
+	struct mapping taken = *mapping;
+
+	last->index = mapping->index;
+	space->current.items[last->index] = last;
+	tdelete(mapping, &space->tree, compare_mappings);
+	free(mapping);
+	return taken;
+}
+
+struct address_space *address_space_create(void)
+{
+	struct address_space *space = NEW(struct address_space);
+
+	space->version = 1;
+	return address_space_hold(space);
+}
+
+struct address_space *address_space_hold(struct address_space *space)
+{
+	space->users++;
+	return space;
+}
+
+void address_space_release(struct address_space *space)
+{
+	if (--space->users)
+		return;
+	while (space->current.count)
+		release_source(take_out(space, *VEC_LAST(&space->current)).source);
+	address_space_forget(space, NO_DEADLINE);
+	VEC_FREE(&space->current);
+	VEC_FREE(&space->replaced);
+	free(space);
+}
+
+static struct address_space *make_private(struct address_space **space)
+{
+	struct address_space *shared = *space;
+
+	if (shared->users == 1)
+		return shared;
+	struct address_space *copy = *space = address_space_create();
+
+	copy->version = shared->version;
+	copy->changed_ns = shared->changed_ns;
+	VEC_FOREACH(mapping, &shared->current)
+		insert(copy, **mapping);
+	VEC_FOREACH(mapping, &shared->replaced)
+		VEC_PUSH(&copy->replaced, hold_source(*mapping));
+	address_space_release(shared);
+	return copy;
+}
+
+static bool is_anonymous(const struct code_region *region)
+{
+	return !region->inode && strcmp(region->path, VDSO_PATH) != 0;
+}
+
+// Whether the mapping has the same bytes of the same inode at those addresses that they share.
+static bool agrees(const struct mapping *mapping, const struct code_region *region)
+{
+	if (!mapping->source || is_anonymous(region))
+		return !mapping->source && is_anonymous(region);
+	const struct code_region *own = &mapping->source->region;
+
+	return own->device == region->device && own->inode == region->inode &&
+	       own->start - own->file_offset == region->start - region->file_offset;
+}
+
+static bool covers(const struct mapping *mapping, const struct code_region *region)
+{
+	return mapping && mapping->start <= region->start && mapping->end >= region->end &&
+	       agrees(mapping, region);
+}
+
+// Gives [start, end) to a region, or to that part of it.
+struct change {
+	uint64_t start;
+	uint64_t end;
+	uint64_t mapped_ns; // 0 if that is not known
+	uint64_t old_until_ns;
+	uint64_t new_from_ns;
+};
+
+// Keeps what lies outside the change as it is.
+static void retire(struct address_space *space, struct mapping *mapping, struct change change)
+{
+	struct mapping old = take_out(space, mapping);
+	struct mapping rest = old;
+
+	if (old.start < change.start) {
+		rest.end = old.start = change.start;
+		insert(space, rest);
+	}
+	if (old.end > change.end) {
+		rest.end = old.end;
+		rest.start = old.end = change.end;
+		insert(space, rest);
+	}
+	old.until_ns = MAX(change.old_until_ns, old.from_ns);
+	old.until_version = space->version;
+	VEC_PUSH(&space->replaced, old);
+}
+
+static void replace(struct address_space *space, const struct code_region *region,
+		    struct change change)
+{
+	struct mapping mapping = {
+		.start = change.start,
+		.end = change.end,
+		.from_ns = change.new_from_ns,
+		.until_ns = NO_DEADLINE,
+		.from_version = ++space->version,
+		.until_version = UINT32_MAX,
+	};
+
+	for (struct mapping *old; (old = find_current(space, change.start, change.end));)
+		retire(space, old, change);
+	if (!is_anonymous(region)) {
+		mapping.source = NEW(struct mapping_source);
+		mapping.source->region = *region;
+		mapping.source->region.path = mem_strdup(region->path);
+		mapping.source->mapped_ns = change.mapped_ns;
+	}
+	insert(space, mapping);
+	space->changed_ns = MAX(space->changed_ns, change.new_from_ns);
+}
+
+// Only an open file is known not to have been rewritten, and to have kept its inode's number.
+static bool is_unchanged(const struct mapping_source *source)
+{
+	return !source ||
+	       (source->file && source->file->fd >= 0 && mapped_file_is_intact(source->file));
+}
+
+bool address_space_map(struct address_space **space, const struct code_region *region,
+		       uint64_t time_ns)
+{
+	const struct mapping *old = find_current(*space, region->start, region->end);
+
+	if (region->start >= region->end || (covers(old, region) && is_unchanged(old->source)))
+		return false;
+	replace(make_private(space), region,
+		(struct change){ region->start, region->end, time_ns, time_ns, time_ns });
+	return true;
+}
+
+bool address_space_reconcile(struct address_space **space, const struct code_region *region,
+			     uint64_t since_ns, uint64_t listed_ns)
+{
+	uint32_t version = (*space)->version;
+
+	for (uint64_t start = region->start, end; start < region->end; start = end) {
+		const struct mapping *old = NULL;
+
+		// Narrows to the mapping at `start`, or to the gap before the next one.
+		for (end = region->end;
+		     (old = find_current(*space, start, end)) && old->start > start;)
+			end = old->start;
+		if (old)
+			end = MIN(end, old->end);
+		if (!old || (old->from_ns < listed_ns && !agrees(old, region)))
+			replace(make_private(space), region,
+				(struct change){ start, end, 0, since_ns,
+						 old ? listed_ns : since_ns });
+	}
+	return (*space)->version != version;
+}
+
+struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+				   uint64_t time_ns)
+{
+	struct mapping *mapping = runtime_addr == UINT64_MAX
+					  ? NULL
+					  : find_current(space, runtime_addr, runtime_addr + 1);
+
+	// Whatever was replaced has a successor.
+	if (!mapping || mapping->from_ns <= time_ns)
+		return mapping;
+	for (size_t i = space->replaced.count; i--;) {
+		mapping = &space->replaced.items[i];
+		if (runtime_addr >= mapping->start && runtime_addr < mapping->end &&
+		    mapping->from_ns <= time_ns)
+			return time_ns < mapping->until_ns ? mapping : NULL;
+	}
+	return NULL;
+}
+
+void address_space_forget(struct address_space *space, uint64_t before_ns)
+{
+	size_t kept = 0;
+
+	VEC_FOREACH(mapping, &space->replaced) {
+		if (mapping->until_ns < before_ns)
+			release_source(mapping->source);
+		else
+			space->replaced.items[kept++] = *mapping;
+	}
+	space->replaced.count = kept;
+}

@@ -1,0 +1,60 @@
+// The code that a process has mapped, now and in the recent past. The kernel does not report
+// unmapping, so a mapping lasts until another takes its place.
+#pragma once
+
+#include "proc/files.h"
+
+// What one mmap() mapped. The pieces of that mapping share it, in all processes that inherit them.
+struct mapping_source {
+	struct code_region region;
+	uint64_t mapped_ns;
+	struct mapped_file *file; // null until it has been opened
+	unsigned users;
+};
+
+struct mapping {
+	uint64_t start;
+	uint64_t end;
+	struct mapping_source *source; // null for anonymous memory
+	uint64_t from_ns;
+	uint64_t until_ns;
+	// The versions of the address space that have it, as a half-open range.
+	uint32_t from_version;
+	uint32_t until_version;
+	uint32_t index;	  // in the list of those that are current
+	bool was_sampled; // for the user to set
+};
+
+// Read the first fields directly.
+struct address_space {
+	VEC(struct mapping *) current; // in no order
+	VEC(struct mapping) replaced;  // by the time of their replacement
+	uint32_t version;	       // from 1
+	uint64_t changed_ns;
+
+	void *tree; // of the current ones, by address
+	unsigned users;
+};
+
+struct address_space *address_space_create(void);
+struct address_space *address_space_hold(struct address_space *space);
+void address_space_release(struct address_space *space);
+
+// These two replace `*space` with a copy before they change one that has other users. They return
+// whether they changed it.
+bool address_space_map(struct address_space **space, const struct code_region *region,
+		       uint64_t time_ns);
+// For a region that /proc listed at `listed_ns`, and that may have been mapped unseen at any time
+// from `since_ns`. What it replaces is unknown between the two.
+bool address_space_reconcile(struct address_space **space, const struct code_region *region,
+			     uint64_t since_ns, uint64_t listed_ns);
+
+struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+				   uint64_t time_ns);
+// Forgets the mappings that were replaced before that time.
+void address_space_forget(struct address_space *space, uint64_t before_ns);
+
+static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t runtime_addr)
+{
+	return runtime_addr - mapping->source->region.start + mapping->source->region.file_offset;
+}

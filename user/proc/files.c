@@ -1,0 +1,222 @@
+#include "proc/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/hash.h"
+#include "base/hashmap.h"
+#include "base/pool.h"
+#include "base/scope.h"
+
+#define MAX_LINGERING_FILES 256
+#define MAX_FILE_RANGES 16
+#define MAX_REMEMBERED_MODULES 8192
+
+struct files {
+	struct hashmap by_key;
+	struct hashmap by_module;
+	struct list idle; // in the order of their release
+	uint64_t own_mount_id;
+	struct mapped_file *vdso;
+
+	// A file that comes back keeps its id, and so its rules and names.
+	struct pool identities;
+	VEC(uint32_t) module_ids; // for each identity
+	uint32_t last_module_id;
+	uint32_t max_module_id;
+};
+
+struct files *files_create(uint32_t max_module_id)
+{
+	struct files *files = NEW(struct files);
+	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
+	struct file_status status;
+
+	files->max_module_id = max_module_id;
+	if (file_status_read(root, &status))
+		files->own_mount_id = status.mount_id;
+	return files;
+}
+
+static void close_file(struct files *files, struct mapped_file *file)
+{
+	struct mapped_file *first = hashmap_remove(&files->by_module, file->module_id);
+	struct mapped_file **link = &first;
+
+	while (*link != file)
+		link = &(*link)->twin;
+	*link = file->twin;
+	if (first)
+		hashmap_put(&files->by_module, file->module_id, first);
+	hashmap_remove(&files->by_key, file->key);
+	list_remove(&files->idle, &file->idle);
+	close_fd(&file->fd);
+	root_release(file->root);
+	VEC_FREE(&file->ranges);
+	free(file->path);
+	free(file);
+}
+
+void files_destroy(struct files *files)
+{
+	if (!files)
+		return;
+	mapped_file_release(files->vdso);
+	while (files->idle.first)
+		close_file(files, LIST_ITEM(files->idle.first, struct mapped_file, idle));
+	hashmap_free(&files->by_key);
+	hashmap_free(&files->by_module);
+	pool_free(&files->identities);
+	VEC_FREE(&files->module_ids);
+	free(files);
+}
+
+static uint32_t new_module_id(struct files *files)
+{
+	do
+		files->last_module_id = files->last_module_id % files->max_module_id + 1;
+	while (files_find(files, files->last_module_id));
+	return files->last_module_id;
+}
+
+static uint32_t module_id_for(struct files *files, const struct file_identity *identity)
+{
+	if (files->module_ids.count == MAX_REMEMBERED_MODULES) {
+		pool_free(&files->identities);
+		files->module_ids.count = 0;
+	}
+	uint32_t index = pool_add(&files->identities, identity, sizeof(*identity));
+
+	if (index == files->module_ids.count)
+		VEC_PUSH(&files->module_ids, new_module_id(files));
+	return files->module_ids.items[index];
+}
+
+static void note_range(struct mapped_file *file, const struct code_region *region)
+{
+	uint64_t last_offset = region->file_offset + (region->end - region->start);
+
+	VEC_FOREACH(range, &file->ranges) {
+		if (range->file_offset <= region->file_offset &&
+		    range->file_offset + (range->end - range->start) >= last_offset)
+			return;
+	}
+	if (file->ranges.count < MAX_FILE_RANGES)
+		VEC_PUSH(&file->ranges, { region->start, region->end, region->file_offset });
+}
+
+// Takes over `fd`, which may be an error.
+static struct mapped_file *adopt(struct files *files, int fd, const struct code_region *region,
+				 struct root *root)
+{
+	struct file_status status = { .identity = { region->device, region->inode } };
+	AUTO_FREE char *path = locate_plain_path(region);
+
+	if (fd >= 0 && !file_status_read(fd, &status)) {
+		close(fd);
+		fd = -EIO;
+	}
+	// Files that could not be found are told apart by their paths too.
+	if (fd < 0)
+		status.identity.modified_ns = hash_bytes(path, strlen(path));
+	const uint64_t parts[] = { hash_bytes(&status.identity, sizeof(status.identity)),
+				   hash_bytes(path, strlen(path)), status.mount_id,
+				   root ? root->key : 0 };
+	uint64_t key = hash_bytes(parts, sizeof(parts));
+	struct mapped_file *file = hashmap_get(&files->by_key, key);
+
+	if (file) {
+		close_fd(&fd);
+		return mapped_file_hold(file);
+	}
+	file = NEW(struct mapped_file);
+	*file = (struct mapped_file){
+		.module_id = module_id_for(files, &status.identity),
+		.fd = fd,
+		.root = root_hold(root),
+		.path = TAKE(path),
+		.owner = files,
+		.identity = status.identity,
+		.key = key,
+		.keeps_nothing_busy = status.mount_id == files->own_mount_id && root &&
+				      root->mount_id == files->own_mount_id,
+		.users = 1,
+	};
+	hashmap_put(&files->by_key, key, file);
+	file->twin = hashmap_put(&files->by_module, file->module_id, file);
+	return file;
+}
+
+struct mapped_file *files_open(struct files *files, const struct file_search *search)
+{
+	const struct code_region *region = search->region;
+	struct mapped_file *file;
+
+	if (region->inode) {
+		file = adopt(files, locate_mapped_file(search), region, search->root);
+	} else if (region->end <= UINT32_MAX) {
+		// A 32-bit process has a vDSO of its own.
+		file = adopt(files, -ENOEXEC, region, NULL);
+	} else {
+		if (!files->vdso)
+			files->vdso = adopt(files, locate_vdso(), region, NULL);
+		file = mapped_file_hold(files->vdso);
+	}
+	note_range(file, region);
+	return file;
+}
+
+struct mapped_file *files_find(const struct files *files, uint32_t module_id)
+{
+	return hashmap_get(&files->by_module, module_id);
+}
+
+struct mapped_file *mapped_file_hold(struct mapped_file *file)
+{
+	if (!file->users++)
+		list_remove(&file->owner->idle, &file->idle);
+	return file;
+}
+
+void mapped_file_release(struct mapped_file *file)
+{
+	if (file && !--file->users)
+		list_append(&file->owner->idle, &file->idle);
+}
+
+bool mapped_file_is_intact(const struct mapped_file *file)
+{
+	struct file_status status;
+
+	return file->fd < 0 || (file_status_read(file->fd, &status) &&
+				status.identity.size == file->identity.size &&
+				status.identity.modified_ns == file->identity.modified_ns);
+}
+
+// A deleted file that is held open keeps its room on the disk.
+static bool may_linger(const struct mapped_file *file)
+{
+	struct file_status status;
+
+	return file->keeps_nothing_busy && file_status_read(file->fd, &status) && status.link_count;
+}
+
+void files_close_idle(struct files *files, void (*closing)(void *context, struct mapped_file *file),
+		      void *context)
+{
+	size_t lingering = 0;
+
+	for (struct list_link *link = files->idle.last, *earlier; link; link = earlier) {
+		struct mapped_file *file = LIST_ITEM(link, struct mapped_file, idle);
+
+		earlier = link->previous;
+		if (lingering < MAX_LINGERING_FILES && may_linger(file)) {
+			lingering++;
+			continue;
+		}
+		if (!file->twin && files_find(files, file->module_id) == file)
+			closing(context, file);
+		if (!file->users)
+			close_file(files, file);
+	}
+}

@@ -1,0 +1,60 @@
+// The files that sampled processes have mapped, held open while samples may still need them.
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/list.h"
+#include "base/vec.h"
+#include "proc/file_identity.h"
+#include "proc/locate.h"
+
+#define VDSO_PATH "[vdso]"
+
+// Where some of a file was first seen mapped.
+struct file_range {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+};
+
+// Read the first fields directly.
+struct mapped_file {
+	// Equal for equal contents, and never given to others. There is one struct for each root
+	// and path under which they are mapped.
+	uint32_t module_id;
+	int fd; // O_PATH, or the -errno for which it could not be found
+	struct root *root;
+	char *path;
+	VEC(struct file_range) ranges;
+
+	struct files *owner;
+	struct file_identity identity;
+	uint64_t key;
+	bool keeps_nothing_busy;
+	unsigned users;
+	struct mapped_file *twin; // the next with the same module id
+	struct list_link idle;	  // while it has no users
+};
+
+struct files;
+
+// `max_module_id` is where ids run out and start again.
+struct files *files_create(uint32_t max_module_id);
+// Every file has been released.
+void files_destroy(struct files *files);
+
+// Never fails: a file that cannot be found gets an id all the same. The caller releases it.
+struct mapped_file *files_open(struct files *files, const struct file_search *search);
+// Any with that id, or NULL.
+struct mapped_file *files_find(const struct files *files, uint32_t module_id);
+
+struct mapped_file *mapped_file_hold(struct mapped_file *file);
+// Accepts NULL.
+void mapped_file_release(struct mapped_file *file);
+// False once its contents have been written to.
+bool mapped_file_is_intact(const struct mapped_file *file);
+
+// Closes the files that have no users, but for a few that keep no mount busy. `closing` is told
+// before the last one of a module goes, and may hold it to put that off.
+void files_close_idle(struct files *files, void (*closing)(void *context, struct mapped_file *file),
+		      void *context);

@@ -1,0 +1,50 @@
+#include "proc/image.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *older)
+{
+	struct image *image = NEW(struct image);
+
+	*image = (struct image){
+		.pid = pid,
+		.started_ns = started_ns,
+		.ended_ns = NO_DEADLINE,
+		.older = older,
+		.space = address_space_create(),
+		.blind_from_ns = NO_DEADLINE,
+	};
+	if (older)
+		older->ended_ns = MIN(older->ended_ns, started_ns);
+	return image;
+}
+
+void image_destroy(struct image *image)
+{
+	address_space_release(image->space);
+	root_release(image->root);
+	free(image);
+}
+
+void image_inherit(struct image *child, const struct image *parent)
+{
+	address_space_release(child->space);
+	child->space = address_space_hold(parent->space);
+	child->parent_pid = parent->pid;
+	child->program_addr = parent->program_addr;
+	child->unlisted_pid = parent->unlisted_pid;
+	child->blind_from_ns = parent->blind_from_ns;
+}
+
+struct mapping *image_find_code(const struct image *image, uint64_t runtime_addr, uint64_t time_ns)
+{
+	if (time_ns >= image->blind_from_ns)
+		return NULL;
+	return address_space_find(image->space, runtime_addr, time_ns);
+}
+
+bool image_is_known_at(const struct image *image, uint64_t time_ns)
+{
+	return !image->unlisted_pid && time_ns < image->blind_from_ns;
+}

@@ -1,0 +1,40 @@
+// A process from its fork or exec to its next exec or its exit. Those of one pid form a list, with
+// the latest first.
+#pragma once
+
+#include "proc/address_space.h"
+
+struct image {
+	uint32_t pid;
+	uint32_t parent_pid; // 0 if not known
+	uint64_t started_ns;
+	uint64_t ended_ns;    // NO_DEADLINE while it may be running
+	uint64_t incarnation; // 0 until it has been sampled
+	struct image *older;
+
+	struct address_space *space;
+	uint64_t program_addr; // inside its main binary, or 0
+	// Unless this is 0, the address space lacks what that process had before the capture.
+	uint32_t unlisted_pid;
+	uint64_t listed_ns; // when /proc was last asked
+	// Changes from this time on may have gone unseen. NO_DEADLINE if there were none.
+	uint64_t blind_from_ns;
+
+	struct root *root; // null until a file has been opened
+	uint32_t live_tid; // that last served to look into /proc
+	bool may_have_ended;
+
+	// For the user of the image.
+	uint32_t sampled_mappings;
+	uint64_t table_stamp;
+};
+
+// With nothing mapped. It takes over from `older`, which may be null.
+struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *older);
+void image_destroy(struct image *image);
+void image_inherit(struct image *child, const struct image *parent);
+
+// NULL if no code is known to have been there.
+struct mapping *image_find_code(const struct image *image, uint64_t runtime_addr, uint64_t time_ns);
+// Whether all the code that it had at that time is known.
+bool image_is_known_at(const struct image *image, uint64_t time_ns);

@@ -1,0 +1,124 @@
+#include "proc/locate.h"
+
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/safe_open.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "proc/file_identity.h"
+#include "proc/procfs.h"
+
+#define DELETED_MARK " (deleted)"
+// The loop that reads samples waits this long at most for a filesystem.
+#define LOCATE_TIMEOUT_NS (100 * NS_PER_MS)
+
+char *locate_plain_path(const struct code_region *region)
+{
+	char *path = mem_strdup(region->path);
+
+	if (text_ends_with(path, DELETED_MARK))
+		path[strlen(path) - strlen(DELETED_MARK)] = '\0';
+	return path;
+}
+
+// Overlays and btrfs give stat() a device of their own, and overlays may mark the inode's high
+// bits.
+static bool is_the_file(const struct file_status *status, const struct code_region *region)
+{
+	if (major(status->identity.device))
+		return status->identity.device == region->device &&
+		       status->identity.inode == region->inode;
+	return (uint32_t)status->identity.inode == (uint32_t)region->inode;
+}
+
+static int keep_if_the_file(int fd, const struct code_region *region, uint64_t changed_by_ns)
+{
+	struct file_status status;
+
+	if (fd < 0 || (file_status_read(fd, &status) && is_the_file(&status, region) &&
+		       status.identity.changed_ns <= changed_by_ns))
+		return fd;
+	close(fd);
+	return -ESTALE;
+}
+
+static int locate_range(uint32_t tid, const struct code_region *region)
+{
+	char entry[64];
+
+	snprintf(entry, sizeof(entry), "map_files/%" PRIx64 "-%" PRIx64, region->start,
+		 region->end);
+	return procfs_locate(tid, entry);
+}
+
+// The mapping may have been split or merged. This list names files as the region does, so what it
+// leads to needs no further check.
+static int locate_by_listing(uint32_t tid, const struct code_region *region)
+{
+	AUTO(region_list_free) struct region_list list = { 0 };
+
+	procfs_read_regions(tid, &list);
+	VEC_FOREACH(listed, &list.regions) {
+		if (listed->device == region->device && listed->inode == region->inode)
+			return locate_range(tid, listed);
+	}
+	return -ENOENT;
+}
+
+// An inode's number is used again as soon as nothing holds it, but not with its old ctime.
+static int locate_by_path(const struct file_search *search)
+{
+	AUTO_FREE char *path = locate_plain_path(search->region);
+	uint64_t changed_by_ns = UINT64_MAX;
+
+	if (!search->root)
+		return -ENOENT;
+	if (search->mapped_ns)
+		changed_by_ns =
+			clock_ns(CLOCK_REALTIME) - monotonic_ns() + search->mapped_ns + NS_PER_MS;
+	return keep_if_the_file(safe_locate(search->root->fd, path, LOCATE_TIMEOUT_NS),
+				search->region, changed_by_ns);
+}
+
+int locate_mapped_file(const struct file_search *search)
+{
+	const struct code_region *region = search->region;
+	int fd = -ESRCH;
+
+	if (search->tid)
+		fd = keep_if_the_file(locate_range(search->tid, region), region, UINT64_MAX);
+	if (fd >= 0)
+		return fd;
+	int by_path = locate_by_path(search);
+
+	if (by_path >= 0 || !search->tid)
+		return by_path;
+	if (fd == -ENOENT || fd == -ESTALE)
+		fd = locate_by_listing(search->tid, region);
+	// Without the right to read map_files, the main program can still be had.
+	if (fd < 0)
+		fd = keep_if_the_file(procfs_locate(search->tid, "exe"), region, UINT64_MAX);
+	return fd >= 0 ? fd : by_path;
+}
+
+int locate_vdso(void)
+{
+	AUTO(region_list_free) struct region_list own = { 0 };
+	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	procfs_read_regions((uint32_t)getpid(), &own);
+	VEC_FOREACH(region, &own.regions) {
+		size_t size = region->end - region->start;
+
+		if (region->start == getauxval(AT_SYSINFO_EHDR) &&
+		    write(fd, (const void *)region->start, size) == (ssize_t)size)
+			return take_fd(&fd);
+	}
+	return -ENOENT;
+}

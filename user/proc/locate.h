@@ -1,0 +1,21 @@
+// Finding the very file that a process mapped, which may since have been deleted or replaced.
+#pragma once
+
+#include "proc/event.h"
+#include "proc/root.h"
+
+struct file_search {
+	const struct code_region *region;
+	uint64_t mapped_ns; // when it was mapped; 0 if that was before the capture
+	uint32_t tid;	    // a thread that has it mapped, or 0 if the process is gone
+	struct root *root;  // may be null
+};
+
+// An O_PATH descriptor, or -errno. Fails with -ESTALE if the path now leads to another file.
+int locate_mapped_file(const struct file_search *search);
+
+// A copy of this kernel's vDSO in a file, or -errno.
+int locate_vdso(void);
+
+// The region's path without the mark of a deleted file. The caller frees it.
+char *locate_plain_path(const struct code_region *region);

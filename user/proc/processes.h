@@ -1,0 +1,63 @@
+// What each process had mapped and when: from side-band records, and from /proc for what is older
+// than the capture or was lost.
+#pragma once
+
+#include "base/error.h"
+#include "proc/image.h"
+
+// What a sample says of its process.
+struct sighting {
+	uint32_t pid;
+	uint32_t tid; // 0 if not known
+	uint64_t time_ns;
+	uint64_t incarnation;
+	uint64_t start_stack;
+	uint64_t pc; // 0 if not known
+};
+
+struct processes_options {
+	struct files *files; // must outlive the processes
+	size_t ring_bytes;   // see side_band_create()
+	// Otherwise only those are followed that were added or sampled, and their descendants.
+	bool follow_all;
+	// Called when the code of the process with that pid is no longer what it was.
+	void (*changed)(void *context, uint32_t pid);
+	void *context;
+};
+
+struct processes_losses {
+	uint64_t records;
+	uint64_t gaps; // times that records were, or may have been, lost
+};
+
+struct processes;
+
+int processes_create(const struct processes_options *options, struct processes **out,
+		     struct error *err);
+void processes_destroy(struct processes *processes);
+
+void processes_add(struct processes *processes, uint32_t pid);
+
+// Readable when there is news since the last processes_update().
+int processes_fd(const struct processes *processes);
+void processes_update(struct processes *processes);
+void processes_follow_cpus(struct processes *processes);
+
+// The image lasts until processes_forget() is called with a time after its end.
+struct image *processes_find(struct processes *processes, const struct sighting *sighting);
+// NULL if that pid is not followed.
+const struct image *processes_latest(const struct processes *processes, uint32_t pid);
+// Opens the mapping's file, if it has one and that has not been done.
+void processes_open_file(struct processes *processes, struct image *image, uint32_t tid,
+			 const struct mapping *mapping);
+// Those that were added or sampled, their descendants, and with `follow_all` any that was seen.
+// Each is listed until it has been found to have ended.
+void processes_list_running(const struct processes *processes,
+			    void (*take)(void *context, uint32_t pid), void *context);
+
+// No record says when a process's last thread exits, so this asks /proc.
+void processes_find_ended(struct processes *processes);
+// Forgets what no sample from `before_ns` on can need.
+void processes_forget(struct processes *processes, uint64_t before_ns);
+
+struct processes_losses processes_losses(const struct processes *processes);

@@ -1,0 +1,26 @@
+// The records of forks, execs, exits and mappings that perf writes on each CPU, merged by time.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "proc/event.h"
+
+struct side_band;
+
+// `ring_bytes` is for each CPU, or 0 for the default.
+int side_band_create(size_t ring_bytes, struct side_band **out, struct error *err);
+void side_band_destroy(struct side_band *band);
+
+// Readable when a record has been written since the last side_band_acknowledge().
+int side_band_fd(const struct side_band *band);
+void side_band_acknowledge(struct side_band *band);
+
+// Hands over the events up to `until_ns`, which is in the past, in order. Makes no system call.
+void side_band_read(struct side_band *band, uint64_t until_ns,
+		    void (*take)(void *context, const struct process_event *event), void *context);
+// Starts listening on CPUs that have come online. The next read reports a gap if there were any.
+void side_band_follow_cpus(struct side_band *band);
+
+// How many records the kernel has said that it dropped.
+uint64_t side_band_lost(const struct side_band *band);
