@@ -10,6 +10,7 @@ struct saved_registers {
 };
 
 #define USER_64_BIT_CS 0x33
+#define SYSCALL_BYTES 2
 #define KERNEL_STACK_BYTES 16384
 
 static __always_inline bool is_user_mode(const struct saved_registers *saved)
@@ -63,6 +64,9 @@ static __always_inline void unpack_registers(struct registers *to,
 					     const struct saved_registers *from)
 {
 	COPY_REGISTERS(to, from);
+	// A task in a system call is at that instruction. The next may be another function's.
+	if ((__s64)from->syscall_number >= 0 && from->rcx == from->rip)
+		to->pc -= SYSCALL_BYTES;
 }
 
 // `sp` is the stack pointer after a signal handler has returned.

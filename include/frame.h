@@ -9,12 +9,14 @@
 #define MAX_KERNEL_FRAMES 127
 
 enum frame_kind {
-	FRAME_RUNTIME = 0x0, // an address in a process
-	FRAME_FILE = 0x1,    // a module's id and an offset in its file
-	FRAME_KERNEL = 0xf,  // a kernel address, whose top bits are all ones anyway
+	FRAME_RUNTIME = 0x0,  // an address in a process
+	FRAME_FILE = 0x1,     // a module's id and an offset in its file
+	FRAME_UNMAPPED = 0x2, // an address in a process at which no code is known
+	FRAME_KERNEL = 0xf,   // a kernel address, whose top bits are all ones anyway
 };
 
 #define FRAME_KIND_SHIFT 60
+#define FRAME_VALUE_MASK ((1ULL << FRAME_KIND_SHIFT) - 1)
 #define FRAME_OFFSET_BITS 36
 #define MAX_FILE_OFFSET ((1ULL << FRAME_OFFSET_BITS) - 1)
 #define MAX_MODULE_ID ((1U << (FRAME_KIND_SHIFT - FRAME_OFFSET_BITS)) - 1)
@@ -28,6 +30,11 @@ static inline __u64 file_frame(__u32 module_id, __u64 file_offset)
 {
 	return (__u64)FRAME_FILE << FRAME_KIND_SHIFT | (__u64)module_id << FRAME_OFFSET_BITS |
 	       file_offset;
+}
+
+static inline __u64 unmapped_frame(__u64 runtime_addr)
+{
+	return (__u64)FRAME_UNMAPPED << FRAME_KIND_SHIFT | (runtime_addr & FRAME_VALUE_MASK);
 }
 
 static inline __u32 frame_module_id(__u64 frame)

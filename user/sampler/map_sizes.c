@@ -44,7 +44,7 @@ int map_sizes_set(struct map_sizes *sizes, const char *name, uint64_t size, stru
 	return error_remedy(
 		err, -EINVAL,
 		"The maps are counts, chunks, traces, processes, mappings, pages, rules, "
-		"rows and ring.");
+		"rows, ring and events.");
 }
 
 static void choose(uint32_t *size, uint64_t fitting)

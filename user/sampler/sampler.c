@@ -26,6 +26,11 @@ struct sampler {
 
 DEFINE_AUTO(sampler);
 
+const char *unwind_mode_name(enum unwind_mode mode)
+{
+	return mode == UNWIND_AUTO ? "auto" : mode == UNWIND_COPY ? "copy" : "fp";
+}
+
 enum unwind_mode sampler_choose_mode(const struct sampler_options *options, const char **why)
 {
 	*why = NULL;

@@ -35,6 +35,8 @@ struct sampler_plan {
 
 struct sampler;
 
+// As --unwind takes it.
+const char *unwind_mode_name(enum unwind_mode mode);
 // The mode that this host allows in place of the one asked for. `*why` says why it differs.
 enum unwind_mode sampler_choose_mode(const struct sampler_options *options, const char **why);
 

@@ -1,0 +1,373 @@
+#include "capture/capture.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "capture/resolver.h"
+#include "capture/window.h"
+
+#define RULE_CACHE_BYTES (16 * MIB)
+// An exec brings a burst of events, which one wake-up can serve.
+#define EVENT_PAUSE_NS (2 * NS_PER_MS)
+#define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
+// Between looks at the other descriptors.
+#define SAMPLES_PER_TURN 64
+
+enum source {
+	SOURCE_RING,
+	SOURCE_EVENTS,
+	SOURCE_RULES,
+	SOURCE_NAMES,
+	SOURCE_COUNT
+};
+
+struct capture {
+	struct cgroups *cgroups;
+	struct targets *targets;
+	struct sampler *sampler;
+	struct files *files;
+	struct processes *processes;
+	struct rule_store *rules;
+	struct resolver *resolver;
+	struct namer *namer;
+	int epoll_fd;
+
+	struct window *window; // null once the last has been closed
+	VEC(struct window *) closed;
+	struct sample_counters counters; // at the last drain
+	struct history history;
+	bool saw_overflow;
+	uint64_t last_ring_ns;
+
+	uint64_t start_ns;
+	uint64_t stop_ns; // 0 while sampling
+	// When each is next due.
+	uint64_t drain_ns;
+	uint64_t dither_ns;
+	uint64_t events_ns;
+	uint64_t follow_cpus_ns;
+};
+
+static void take_stack(void *context, const struct stack_sample *sample)
+{
+	struct capture *capture = context;
+
+	window_add(capture->window, sample);
+}
+
+static void take_raw(void *context, const struct raw_sample *sample)
+{
+	struct capture *capture = context;
+
+	if (sample->record) {
+		capture->saw_overflow |= sample->key.flags & SAMPLE_OVERFLOWED;
+		capture->last_ring_ns = sample->value.last_ns;
+	}
+	resolver_take(capture->resolver, sample);
+}
+
+static void drop_table(void *context, uint32_t pid)
+{
+	struct capture *capture = context;
+
+	tables_remove_process(sampler_tables(capture->sampler), pid);
+}
+
+static void watch(struct capture *capture, int operation, enum source source)
+{
+	const int fds[] = {
+		[SOURCE_RING] = sampler_ring_fd(capture->sampler),
+		[SOURCE_EVENTS] = processes_fd(capture->processes),
+		[SOURCE_RULES] = rule_store_fd(capture->rules),
+		[SOURCE_NAMES] = namer_fd(capture->namer),
+	};
+	struct epoll_event event = { EPOLLIN | (source == SOURCE_EVENTS ? EPOLLONESHOT : 0),
+				     { .u32 = source } };
+
+	epoll_ctl(capture->epoll_fd, operation, fds[source], &event);
+}
+
+static int create_parts(struct capture *capture, const struct capture_options *options,
+			struct error *err)
+{
+	struct sampler_options sampling = options->sampler;
+
+	capture->cgroups = cgroups_create();
+	capture->targets = targets_create(&options->targets, &sampling);
+	capture->files = files_create(MAX_MODULE_ID);
+	sampling.has_cgroup_v1 = cgroups_hierarchies(capture->cgroups)->v1.fd >= 0;
+	const struct processes_options following = {
+		.files = capture->files,
+		.ring_bytes = options->event_ring_bytes,
+		.follow_all = !targets_are_processes(capture->targets),
+		.changed = drop_table,
+		.context = capture,
+	};
+	const struct rule_store_options unwinding = { options->debug_dirs, options->debug_dir_count,
+						      RULE_CACHE_BYTES };
+	const struct namer_options naming = {
+		.symbolizer.debug_dirs = options->debug_dirs,
+		.symbolizer.debug_dir_count = options->debug_dir_count,
+		.symbolizer.files_only = sampling.user_only,
+		.files = capture->files,
+		.build_ids_only = options->no_symbolize,
+	};
+	int ret = sampler_create(&sampling, &capture->sampler, err);
+
+	if (ret || (ret = processes_create(&following, &capture->processes, err)) ||
+	    (ret = rule_store_create(&unwinding, &capture->rules, err)) ||
+	    (ret = namer_create(&naming, &capture->namer, err)))
+		return ret;
+	capture->resolver = resolver_create(&(struct resolver_parts){
+		.sampler = capture->sampler,
+		.processes = capture->processes,
+		.files = capture->files,
+		.rules = capture->rules,
+		.sink = { take_stack, capture },
+	});
+	return 0;
+}
+
+int capture_start(const struct capture_options *options, struct capture **out, struct error *err)
+{
+	AUTO_DESTROY(capture) struct capture *capture = NEW(struct capture);
+
+	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (capture->epoll_fd < 0)
+		return error_set(err, -errno, "create an epoll descriptor");
+	int ret = create_parts(capture, options, err);
+
+	if (ret ||
+	    (ret = targets_attach(capture->targets, capture->sampler, capture->processes, err)))
+		return ret;
+	const struct sampler_plan *plan = sampler_plan(capture->sampler);
+
+	for (enum source source = 0; source < SOURCE_COUNT; source++)
+		watch(capture, EPOLL_CTL_ADD, source);
+	capture->window = window_create(&(struct window_options){
+		.files = capture->files,
+		.namer = capture->namer,
+		.cgroups = capture->cgroups,
+		.period_ns = plan->period_ns,
+		.keep_threads = options->sampler.keep_threads,
+	});
+	capture->start_ns = monotonic_ns();
+	capture->drain_ns = capture->start_ns + plan->drain_interval_ns;
+	capture->events_ns = NO_DEADLINE;
+	ret = sampler_start(capture->sampler, err);
+	if (!ret)
+		*out = TAKE(capture);
+	return ret;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	if (capture->resolver)
+		resolver_abandon(capture->resolver);
+	rule_store_destroy(capture->rules);
+	resolver_destroy(capture->resolver);
+	namer_destroy(capture->namer);
+	window_destroy(capture->window);
+	VEC_FOREACH(window, &capture->closed)
+		window_destroy(*window);
+	VEC_FREE(&capture->closed);
+	targets_destroy(capture->targets);
+	processes_destroy(capture->processes);
+	files_destroy(capture->files);
+	sampler_destroy(capture->sampler);
+	cgroups_destroy(capture->cgroups);
+	close_fd(&capture->epoll_fd);
+	free(capture);
+}
+
+int capture_fd(const struct capture *capture)
+{
+	return capture->epoll_fd;
+}
+
+uint64_t capture_deadline_ns(const struct capture *capture)
+{
+	if (capture->stop_ns)
+		return NO_DEADLINE;
+	return MIN(MIN(capture->drain_ns, capture->dither_ns), capture->events_ns);
+}
+
+static size_t read_ring(struct capture *capture)
+{
+	return sampler_read_ring(capture->sampler, SAMPLES_PER_TURN,
+				 (struct sample_sink){ take_raw, capture });
+}
+
+static void before_closing(void *context, struct mapped_file *file)
+{
+	struct capture *capture = context;
+
+	rule_store_close_file(capture->rules, file->module_id);
+	if (capture->window)
+		window_name_module(capture->window, file->module_id);
+}
+
+static void add_checkpoint(struct capture *capture)
+{
+	const struct sample_totals *totals = window_totals(capture->window);
+	const struct checkpoint point = {
+		.elapsed_ns = (capture->stop_ns ?: monotonic_ns()) - capture->start_ns,
+		.runs = capture->counters.passed,
+		.bpf_ns = capture->counters.busy_ns,
+		.user_samples = totals->user_samples,
+		.user_walked_in_kernel = totals->user_walked_in_kernel,
+	};
+
+	history_add(&capture->history, &point);
+}
+
+// Takes every sample up to now out of the kernel.
+static int drain(struct capture *capture, struct error *err)
+{
+	struct sample_counters counters = sampler_counters(capture->sampler);
+	uint64_t now_ns = monotonic_ns();
+
+	processes_update(capture->processes);
+	targets_check(capture->targets, counters.passed, capture->stop_ns);
+	int ret = sampler_drain(capture->sampler, (struct sample_sink){ take_raw, capture }, err);
+
+	// Samples enter the ring nearly in order, so a whole turn of later ones ends the older.
+	for (bool is_past = false; read_ring(capture) && !is_past;)
+		is_past = !capture->stop_ns && capture->last_ring_ns > now_ns;
+	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
+		window_add_lost(capture->window, reason,
+				counters.lost[reason] - capture->counters.lost[reason]);
+	targets_note_program(capture->targets);
+	capture->counters = counters;
+	capture->saw_overflow = false;
+	return ret;
+}
+
+static int drain_and_tidy(struct capture *capture, struct error *err)
+{
+	processes_find_ended(capture->processes);
+	uint64_t now_ns = monotonic_ns();
+	int ret = drain(capture, err);
+
+	add_checkpoint(capture);
+	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
+	files_close_idle(capture->files, before_closing, capture);
+	if (now_ns >= capture->follow_cpus_ns) {
+		processes_follow_cpus(capture->processes);
+		sampler_follow_cpus(capture->sampler);
+		capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
+	}
+	capture->drain_ns = now_ns + sampler_plan(capture->sampler)->drain_interval_ns;
+	return ret;
+}
+
+static void close_last_window(struct capture *capture)
+{
+	if (!capture->window || resolver_oldest_ns(capture->resolver) != NO_DEADLINE)
+		return;
+	add_checkpoint(capture);
+	window_close(capture->window, capture->stop_ns, targets_main_module(capture->targets));
+	VEC_PUSH(&capture->closed, TAKE(capture->window));
+}
+
+static void serve(struct capture *capture, enum source source)
+{
+	if (source == SOURCE_RING) {
+		read_ring(capture);
+	} else if (source == SOURCE_EVENTS) {
+		processes_update(capture->processes);
+		capture->events_ns = monotonic_ns() + EVENT_PAUSE_NS;
+	} else if (source == SOURCE_RULES) {
+		rule_store_collect(capture->rules);
+	} else {
+		namer_collect(capture->namer);
+		files_close_idle(capture->files, before_closing, capture);
+	}
+}
+
+int capture_service(struct capture *capture, struct error *err)
+{
+	struct epoll_event ready[SOURCE_COUNT];
+
+	for (int i = epoll_wait(capture->epoll_fd, ready, SOURCE_COUNT, 0); i-- > 0;)
+		serve(capture, ready[i].data.u32);
+	if (capture->stop_ns) {
+		close_last_window(capture);
+		return 0;
+	}
+	uint64_t now_ns = monotonic_ns();
+
+	if (now_ns >= capture->events_ns) {
+		capture->events_ns = NO_DEADLINE;
+		processes_update(capture->processes);
+		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS);
+	}
+	capture->dither_ns = sampler_dither(capture->sampler, monotonic_ns());
+	return now_ns >= capture->drain_ns || capture->saw_overflow ? drain_and_tidy(capture, err)
+								    : 0;
+}
+
+int capture_stop(struct capture *capture, struct error *err)
+{
+	if (capture->stop_ns)
+		return 0;
+	sampler_stop(capture->sampler);
+	capture->stop_ns = monotonic_ns();
+	int ret = drain(capture, err);
+
+	close_last_window(capture);
+	return ret;
+}
+
+void capture_hurry(struct capture *capture)
+{
+	resolver_abandon(capture->resolver);
+	namer_abandon(capture->namer);
+	close_last_window(capture);
+}
+
+struct capture_result *capture_take_result(struct capture *capture)
+{
+	struct window **oldest = capture->closed.items;
+	struct capture_result *result = capture->closed.count ? window_take_result(*oldest) : NULL;
+
+	if (result) {
+		window_destroy(*oldest);
+		memmove(oldest, oldest + 1, --capture->closed.count * sizeof(struct window *));
+	}
+	return result;
+}
+
+struct capture_progress capture_progress(const struct capture *capture)
+{
+	struct sample_counters counters = sampler_counters(capture->sampler);
+	struct capture_progress progress = { .samples = counters.passed,
+					     .files_to_name = namer_pending(capture->namer) };
+
+	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
+		progress.lost += counters.lost[reason];
+	return progress;
+}
+
+struct capture_costs capture_costs(const struct capture *capture)
+{
+	struct worker_usage rules = rule_store_usage(capture->rules);
+	struct worker_usage names = namer_usage(capture->namer);
+	struct rusage own = { 0 };
+
+	getrusage(RUSAGE_SELF, &own);
+	return (struct capture_costs){
+		.plan = *sampler_plan(capture->sampler),
+		.whole = capture->history.last,
+		.second_half = history_second_half(&capture->history),
+		.check = targets_cpu_check(capture->targets),
+		.event_losses = processes_losses(capture->processes),
+		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns,
+		.peak_rss_bytes =
+			(uint64_t)own.ru_maxrss * KIB + rules.peak_rss_bytes + names.peak_rss_bytes,
+	};
+}

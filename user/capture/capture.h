@@ -1,0 +1,57 @@
+// The capture loop: raw samples in, profiles out. The caller waits for capture_fd() or the
+// deadline, among whatever else it waits for, and then calls capture_service().
+#pragma once
+
+#include "capture/history.h"
+#include "capture/result.h"
+#include "capture/targets.h"
+
+// What it points to must outlive the capture.
+struct capture_options {
+	struct sampler_options sampler; // its filters follow from the targets
+	struct target_options targets;
+	const char *const *debug_dirs;
+	size_t debug_dir_count;
+	bool no_symbolize;
+	size_t event_ring_bytes; // see side_band_create()
+};
+
+struct capture_progress {
+	uint64_t samples;
+	uint64_t lost;
+	size_t files_to_name;
+};
+
+// Of the capture as a whole.
+struct capture_costs {
+	struct sampler_plan plan;
+	struct checkpoint whole;
+	struct checkpoint second_half;
+	struct cpu_check check;
+	struct processes_losses event_losses;
+	// This process and its workers.
+	uint64_t cpu_ns;
+	uint64_t peak_rss_bytes;
+};
+
+struct capture;
+
+// It is sampling when this returns.
+int capture_start(const struct capture_options *options, struct capture **out, struct error *err);
+void capture_destroy(struct capture *capture);
+DEFINE_AUTO(capture);
+
+int capture_fd(const struct capture *capture);
+uint64_t capture_deadline_ns(const struct capture *capture);
+int capture_service(struct capture *capture, struct error *err);
+
+// Ends the sampling. The result follows after more service.
+int capture_stop(struct capture *capture, struct error *err);
+// After stopping: waits for no more rules or names than those that are being made.
+void capture_hurry(struct capture *capture);
+// The oldest result that is ready, or NULL.
+struct capture_result *capture_take_result(struct capture *capture);
+
+struct capture_progress capture_progress(const struct capture *capture);
+// After the last result.
+struct capture_costs capture_costs(const struct capture *capture);

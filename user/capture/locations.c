@@ -1,0 +1,298 @@
+#include "capture/locations.h"
+
+#include "base/hashmap.h"
+#include "base/numbers.h"
+#include "capture/apply_names.h"
+#include "capture/module_binary.h"
+
+#define ANONYMOUS_MODULE "[anon]"
+// Where a part of a file is said to lie if its own address was not kept.
+#define STAND_IN_START (1ULL << 48)
+// In place of a module's id.
+#define KEY_OF_KIND(kind) ((uint64_t)(kind) << 32)
+
+struct unnamed_batch {
+	struct name_batch batch;
+	struct locations *owner;
+	struct module *module;
+	VEC(uint32_t) locations;
+};
+
+struct module {
+	uint32_t origin;
+	uint32_t remedy;
+	VEC(uint32_t) mappings;
+	struct unnamed_batch *unnamed; // not yet submitted
+};
+
+struct location_note {
+	const struct module *module; // null for a marker
+	bool is_named;
+};
+
+struct locations {
+	struct profile *profile;
+	struct files *files;
+	struct namer *namer;
+	struct hashmap by_frame; // to the location plus one
+	struct hashmap modules;
+	VEC(struct location_note) notes; // for each location, up to the last that is ours
+	size_t waiting_batches;
+};
+
+struct locations *locations_create(struct profile *profile, struct files *files,
+				   struct namer *namer)
+{
+	struct locations *locations = NEW(struct locations);
+
+	*locations = (struct locations){ .profile = profile, .files = files, .namer = namer };
+	return locations;
+}
+
+static void batch_destroy(struct unnamed_batch *unnamed)
+{
+	if (!unnamed)
+		return;
+	VEC_FREE(&unnamed->batch.addresses);
+	VEC_FREE(&unnamed->locations);
+	free(unnamed);
+}
+
+void locations_destroy(struct locations *locations)
+{
+	if (!locations)
+		return;
+	HASHMAP_FOREACH(entry, &locations->modules) {
+		struct module *module = entry->value;
+
+		batch_destroy(module->unnamed);
+		VEC_FREE(&module->mappings);
+		free(module);
+	}
+	hashmap_free(&locations->modules);
+	hashmap_free(&locations->by_frame);
+	VEC_FREE(&locations->notes);
+	free(locations);
+}
+
+static void take_names(struct name_batch *batch, const struct names *names)
+{
+	struct unnamed_batch *unnamed = (struct unnamed_batch *)batch;
+	struct locations *locations = unnamed->owner;
+	struct module *module = unnamed->module;
+
+	apply_names(locations->profile, unnamed->locations.items, names);
+	for (size_t i = 0; i < unnamed->locations.count; i++)
+		locations->notes.items[unnamed->locations.items[i]].is_named =
+			names->addresses.items[i].named;
+	module->origin = profile_add_string(locations->profile, names->origin);
+	module->remedy = profile_add_string(locations->profile, names->remedy);
+	locations->waiting_batches--;
+	batch_destroy(unnamed);
+}
+
+static uint32_t add_mapping(struct profile *profile, struct module *module, const char *path,
+			    struct file_range range)
+{
+	const struct profile_mapping mapping = {
+		.start = range.start,
+		.limit = range.end,
+		.file_offset = range.file_offset,
+		.path = profile_add_string(profile, path),
+	};
+
+	VEC_PUSH(&module->mappings, profile_add_mapping(profile, &mapping));
+	return *VEC_LAST(&module->mappings);
+}
+
+static uint32_t file_mapping(struct locations *locations, struct module *module, __u64 frame)
+{
+	struct file_range found = { STAND_IN_START, STAND_IN_START + MAX_FILE_OFFSET + 1, 0 };
+	uint64_t offset = frame_file_offset(frame);
+
+	VEC_FOREACH(index, &module->mappings) {
+		const struct profile_mapping *mapping = &locations->profile->mappings.items[*index];
+
+		if (offset - mapping->file_offset < mapping->limit - mapping->start)
+			return *index;
+	}
+	const struct mapped_file *file = files_find(locations->files, frame_module_id(frame));
+
+	for (size_t i = file ? file->ranges.count : 0; i--;) {
+		const struct file_range *range = &file->ranges.items[i];
+
+		if (offset - range->file_offset < range->end - range->start)
+			found = *range;
+	}
+	return add_mapping(locations->profile, module, file ? file->path : UNKNOWN_MODULE, found);
+}
+
+// Code that is in no file has no symbols to look up.
+static uint32_t add_fileless(struct profile *profile, struct module *module, __u64 frame)
+{
+	bool is_mapped = frame_kind(frame) == FRAME_RUNTIME;
+	const char *path = is_mapped ? ANONYMOUS_MODULE : UNKNOWN_MODULE;
+	uint64_t address = frame & FRAME_VALUE_MASK;
+	AUTO(names_free) struct names names = { 0 };
+
+	if (!module->mappings.count) {
+		add_mapping(profile, module, path,
+			    (struct file_range){ 0, FRAME_VALUE_MASK + 1, 0 });
+		module->origin = profile_add_string(
+			profile, is_mapped ? "the code was made at run time, and is in no file"
+					   : "what the process had mapped there is not known");
+	}
+	uint32_t location = profile_add_location(profile, module->mappings.items[0], address);
+
+	names_add_unnamed(&names, path, address);
+	apply_names(profile, &location, &names);
+	return location;
+}
+
+static uint32_t add_for_naming(struct locations *locations, struct module *module, __u64 frame)
+{
+	bool is_kernel = frame_kind(frame) == FRAME_KERNEL;
+	uint32_t index = is_kernel ? NO_MAPPING : file_mapping(locations, module, frame);
+	uint64_t wanted = is_kernel ? frame : frame_file_offset(frame);
+	uint64_t address = wanted;
+
+	if (!is_kernel) {
+		const struct profile_mapping *mapping = &locations->profile->mappings.items[index];
+
+		address += mapping->start - mapping->file_offset;
+	}
+	if (!module->unnamed) {
+		module->unnamed = NEW(struct unnamed_batch);
+		*module->unnamed = (struct unnamed_batch){
+			.batch = { is_kernel, frame_module_id(frame), .done = take_names },
+			.owner = locations,
+			.module = module,
+		};
+	}
+	VEC_PUSH(&module->unnamed->batch.addresses, wanted);
+	VEC_PUSH(&module->unnamed->locations,
+		 profile_add_location(locations->profile, index, address));
+	return *VEC_LAST(&module->unnamed->locations);
+}
+
+uint32_t locations_find(struct locations *locations, __u64 frame)
+{
+	uintptr_t known = (uintptr_t)hashmap_get(&locations->by_frame, frame);
+
+	if (known)
+		return (uint32_t)(known - 1);
+	enum frame_kind kind = frame_kind(frame);
+	uint64_t key = kind == FRAME_FILE ? frame_module_id(frame) : KEY_OF_KIND(kind + 1);
+	struct module *module = hashmap_get(&locations->modules, key);
+
+	if (!module) {
+		module = NEW(struct module);
+		hashmap_put(&locations->modules, key, module);
+	}
+	uint32_t location = kind == FRAME_FILE || kind == FRAME_KERNEL
+				    ? add_for_naming(locations, module, frame)
+				    : add_fileless(locations->profile, module, frame);
+
+	while (locations->notes.count <= location)
+		VEC_PUSH(&locations->notes, { 0 });
+	locations->notes.items[location].module = module;
+	hashmap_put(&locations->by_frame, frame, (void *)((uintptr_t)location + 1));
+	return location;
+}
+
+uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id)
+{
+	const struct module *module = hashmap_get(&locations->modules, module_id);
+
+	return module ? module->mappings.items[0] : NO_MAPPING;
+}
+
+static void submit(struct locations *locations, struct module *module)
+{
+	if (module && module->unnamed) {
+		locations->waiting_batches++;
+		namer_submit(locations->namer, &TAKE(module->unnamed)->batch);
+	}
+}
+
+void locations_name_module(struct locations *locations, uint32_t module_id)
+{
+	submit(locations, hashmap_get(&locations->modules, module_id));
+}
+
+void locations_name_all(struct locations *locations)
+{
+	HASHMAP_FOREACH(entry, &locations->modules)
+		submit(locations, entry->value);
+}
+
+bool locations_are_waiting(const struct locations *locations)
+{
+	return locations->waiting_batches > 0;
+}
+
+// The kernel is one module here, and in the summary one for each of its mappings.
+struct module_tally {
+	struct module_summary summary;
+	uint32_t last_sample; // that counted, plus one
+	uint32_t last_unnamed_sample;
+};
+
+static void tally_sample(const struct locations *locations, uint32_t sample,
+			 struct module_tally *tallies, struct capture_result *result)
+{
+	const struct profile *profile = locations->profile;
+	uint64_t count = (uint64_t)profile_values(profile, sample)[0];
+	size_t depth;
+	const uint32_t *stack =
+		profile_stack(profile, profile_sample(profile, sample)->stack, &depth);
+
+	for (; depth; depth--, stack++) {
+		if (*stack >= locations->notes.count || !locations->notes.items[*stack].module)
+			continue;
+		const struct location_note *note = &locations->notes.items[*stack];
+		const struct module *module = note->module;
+		uint32_t index = module->mappings.count ? module->mappings.items[0]
+							: profile->locations.items[*stack].mapping;
+		const struct profile_mapping *mapping = &profile->mappings.items[index];
+		struct module_tally *tally = &tallies[index];
+
+		result->frames += count;
+		result->frames_named += note->is_named ? count : 0;
+		if (!tally->last_sample)
+			tally->summary = (struct module_summary){ .path = mapping->path,
+								  .build_id = mapping->build_id,
+								  .origin = module->origin,
+								  .remedy = module->remedy };
+		if (tally->last_sample <= sample)
+			tally->summary.samples += count;
+		tally->last_sample = sample + 1;
+		if (!note->is_named && tally->last_unnamed_sample <= sample) {
+			tally->summary.unnamed_samples += count;
+			tally->last_unnamed_sample = sample + 1;
+		}
+	}
+}
+
+static int compare_summaries(const void *a, const void *b)
+{
+	const struct module_summary *left = a;
+	const struct module_summary *right = b;
+
+	return COMPARE(right->samples, left->samples) ?: COMPARE(left->path, right->path);
+}
+
+void locations_summarize(const struct locations *locations, struct capture_result *result)
+{
+	const struct profile *profile = locations->profile;
+	AUTO_FREE struct module_tally *tallies =
+		mem_alloc(profile->mappings.count, sizeof(*tallies));
+
+	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++)
+		tally_sample(locations, sample, tallies, result);
+	for (size_t i = 0; i < profile->mappings.count; i++) {
+		if (tallies[i].summary.samples)
+			VEC_PUSH(&result->modules, tallies[i].summary);
+	}
+	VEC_SORT(&result->modules, compare_summaries);
+}

@@ -1,0 +1,171 @@
+#include "capture/namer.h"
+
+#include <errno.h>
+
+#include "base/job_thread.h"
+#include "capture/module_binary.h"
+#include "profile/profile.h"
+
+struct namer {
+	struct files *files;
+	struct job_thread *thread;
+	struct symbolizer *symbolizer; // for the thread alone while there are jobs
+	bool build_ids_only;
+	_Atomic bool abandoned;
+};
+
+struct name_job {
+	struct job job;
+	struct namer *namer;
+	struct name_batch *batch;
+	struct mapped_file *file; // null for the kernel, or if the module is no longer open
+	struct names names;
+};
+
+int namer_create(const struct namer_options *options, struct namer **out, struct error *err)
+{
+	struct job_thread *thread;
+	int ret = job_thread_create(&thread, err);
+
+	if (ret)
+		return ret;
+	*out = NEW(struct namer);
+	(*out)->files = options->files;
+	(*out)->thread = thread;
+	(*out)->symbolizer = symbolizer_create(&options->symbolizer);
+	(*out)->build_ids_only = options->build_ids_only;
+	return 0;
+}
+
+void namer_destroy(struct namer *namer)
+{
+	if (!namer)
+		return;
+	job_thread_destroy(namer->thread);
+	symbolizer_destroy(namer->symbolizer);
+	free(namer);
+}
+
+static void explain(struct names *names, const char *origin, const char *remedy)
+{
+	names->origin = names_keep(names, origin);
+	names->remedy = names_keep(names, remedy);
+}
+
+static void explain_absence(struct names *names, int code)
+{
+	if (code == -EACCES || code == -EPERM)
+		explain(names, "sonde may not open the file",
+			"Run it as root, or add CAP_SYS_PTRACE, CAP_CHECKPOINT_RESTORE and "
+			"CAP_DAC_READ_SEARCH.");
+	else if (code == -EMFILE || code == -ENFILE)
+		explain(names, "sonde had too many files open", "Raise `ulimit -Hn`.");
+	else if (code == -ETIMEDOUT)
+		explain(names, "the file's filesystem did not answer", "");
+	else if (code == -ENOEXEC)
+		explain(names, "the vDSO of 32-bit processes is not read", "");
+	else
+		explain(names,
+			"the process ended, and its file was deleted, replaced or out of reach",
+			"");
+}
+
+static void name_file(struct name_job *job)
+{
+	const struct name_batch *batch = job->batch;
+	struct binary binary = module_binary(batch->module_id, job->file);
+	struct namer *namer = job->namer;
+	bool is_intact = job->file && mapped_file_is_intact(job->file);
+
+	if (binary.fd < 0) {
+		explain_absence(&job->names, job->file ? binary.fd : -ENOENT);
+		return;
+	}
+	if (is_intact)
+		symbolizer_name_offsets(namer->symbolizer, &binary, batch->addresses.items,
+					namer->build_ids_only ? 0 : batch->addresses.count,
+					&job->names);
+	if (!is_intact || !mapped_file_is_intact(job->file)) {
+		names_free(&job->names);
+		explain(&job->names, "the file was overwritten while it was mapped",
+			"Install a new version under another name, and rename it into place.");
+	} else if (namer->build_ids_only && !job->names.unreadable) {
+		explain(&job->names, "not looked up, as --no-symbolize asked",
+			"`sonde symbolize` names the profile.");
+	}
+}
+
+static void run_job(struct job *base)
+{
+	struct name_job *job = (struct name_job *)base;
+	const struct name_batch *batch = job->batch;
+
+	if (job->namer->abandoned)
+		return;
+	if (batch->is_kernel)
+		symbolizer_name_kernel(job->namer->symbolizer, batch->addresses.items,
+				       batch->addresses.count, &job->names);
+	else
+		name_file(job);
+}
+
+static void finish_job(struct job *base)
+{
+	AUTO_FREE struct name_job *job = (struct name_job *)base;
+	struct name_batch *batch = job->batch;
+	struct names *names = &job->names;
+	const char *path =
+		batch->is_kernel ? KERNEL_MAPPING : module_binary(batch->module_id, job->file).path;
+
+	if (!names->origin)
+		explain(names, "naming was interrupted", "");
+	for (size_t i = names->addresses.count; i < batch->addresses.count; i++)
+		names_add_unnamed(names, path, batch->addresses.items[i]);
+	if (batch->is_kernel && !names->kernel_modules.count)
+		VEC_PUSH(&names->kernel_modules, { KERNEL_MAPPING, "", 1ULL << 63, UINT64_MAX });
+	batch->done(batch, names);
+	names_free(names);
+	mapped_file_release(job->file);
+}
+
+void namer_submit(struct namer *namer, struct name_batch *batch)
+{
+	struct mapped_file *file =
+		batch->is_kernel ? NULL : files_find(namer->files, batch->module_id);
+	struct name_job *job = NEW(struct name_job);
+
+	job->job = (struct job){ .run = run_job, .finish = finish_job };
+	job->namer = namer;
+	job->batch = batch;
+	job->file = file ? mapped_file_hold(file) : NULL;
+	job_thread_submit(namer->thread, &job->job);
+}
+
+void namer_abandon(struct namer *namer)
+{
+	namer->abandoned = true;
+}
+
+int namer_fd(const struct namer *namer)
+{
+	return job_thread_fd(namer->thread);
+}
+
+void namer_collect(struct namer *namer)
+{
+	job_thread_collect(namer->thread);
+}
+
+size_t namer_pending(const struct namer *namer)
+{
+	return job_thread_pending(namer->thread);
+}
+
+struct worker_usage namer_usage(const struct namer *namer)
+{
+	job_thread_pause(namer->thread);
+	struct worker_usage usage = symbolizer_usage(namer->symbolizer);
+
+	job_thread_resume(namer->thread);
+	return usage;
+}

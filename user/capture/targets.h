@@ -1,0 +1,37 @@
+// Whom a capture samples: telling the kernel, and keeping count of their CPU time.
+#pragma once
+
+#include "capture/charge.h"
+#include "sampler/sampler.h"
+
+// With nothing in it, the whole host. What it points to must outlive the capture.
+struct target_options {
+	const uint32_t *pids;
+	size_t pid_count;
+	uint32_t launched_pid; // a child that waits to call exec, or 0
+};
+
+// The samples and the kernel's own account, up to the last moment at which both could be had.
+struct cpu_check {
+	bool is_known;
+	uint64_t samples;
+	struct charge charged;
+};
+
+struct targets;
+
+// Sets the filters in `sampling`.
+struct targets *targets_create(const struct target_options *options,
+			       struct sampler_options *sampling);
+void targets_destroy(struct targets *targets);
+bool targets_are_processes(const struct targets *targets);
+
+// Just before sampling starts. Both must outlive the targets.
+int targets_attach(struct targets *targets, struct sampler *sampler, struct processes *processes,
+		   struct error *err);
+// Reads the kernel's account now, when there have been that many samples.
+void targets_check(struct targets *targets, uint64_t samples, bool is_last);
+struct cpu_check targets_cpu_check(const struct targets *targets);
+// The module of the first target's program, as it was last noted, or 0.
+void targets_note_program(struct targets *targets);
+uint32_t targets_main_module(const struct targets *targets);

@@ -1,0 +1,245 @@
+#include "capture/window.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "profile/prune.h"
+
+#define NO_LOCATION UINT32_MAX
+
+// What a sample's labels depend on.
+struct label_key {
+	struct sample_owner owner;
+	uint64_t end;
+};
+
+struct window {
+	struct window_options options;
+	struct capture_result *result;
+	struct profile *profile; // the result's
+	struct locations *locations;
+	uint64_t start_ns;
+	uint32_t main_module_id;
+	uint32_t truncated_location;
+	uint32_t lost_location;
+	struct pool label_keys;
+	VEC(uint32_t) label_sets; // for each key
+};
+
+static struct profile_value_type value_type(struct profile *profile, const char *type,
+					    const char *unit)
+{
+	uint32_t type_string = profile_add_string(profile, type);
+
+	return (struct profile_value_type){ type_string, profile_add_string(profile, unit) };
+}
+
+struct window *window_create(const struct window_options *options)
+{
+	struct window *window = NEW(struct window);
+	struct profile *profile = profile_create();
+
+	VEC_PUSH(&profile->sample_types, value_type(profile, "samples", "count"));
+	VEC_PUSH(&profile->sample_types, value_type(profile, "cpu", "nanoseconds"));
+	profile->period_type = *VEC_LAST(&profile->sample_types);
+	profile->period = (int64_t)options->period_ns;
+	profile->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+	*window = (struct window){
+		.options = *options,
+		.result = NEW(struct capture_result),
+		.profile = profile,
+		.locations = locations_create(profile, options->files, options->namer),
+		.start_ns = monotonic_ns(),
+		.truncated_location = NO_LOCATION,
+		.lost_location = NO_LOCATION,
+	};
+	window->result->profile = profile;
+	return window;
+}
+
+void window_destroy(struct window *window)
+{
+	if (!window)
+		return;
+	locations_destroy(window->locations);
+	capture_result_destroy(window->result);
+	pool_free(&window->label_keys);
+	VEC_FREE(&window->label_sets);
+	free(window);
+}
+
+struct label_list {
+	struct profile *profile;
+	struct profile_label items[12];
+	size_t count;
+};
+
+static void add_text(struct label_list *list, const char *key, const char *text)
+{
+	if (!text || !*text)
+		return;
+	struct profile_label *label = &list->items[list->count++];
+
+	label->key = profile_add_string(list->profile, key);
+	label->text = profile_add_string(list->profile, text);
+}
+
+static void add_task_name(struct label_list *list, const char *key, const char *name)
+{
+	char terminated[TASK_NAME_BYTES + 1] = "";
+
+	add_text(list, key, memcpy(terminated, name, TASK_NAME_BYTES));
+}
+
+static void add_id(struct label_list *list, const char *key, uint32_t id)
+{
+	if (id)
+		list->items[list->count++] =
+			(struct profile_label){ .key = profile_add_string(list->profile, key),
+						.number = id,
+						.is_number = true };
+}
+
+static uint32_t make_labels(struct window *window, const struct label_key *key)
+{
+	const struct sample_owner *owner = &key->owner;
+	const struct cgroup_identity *cgroup =
+		cgroups_identify(window->options.cgroups, owner->cgroup_id & CGROUP_V1_BIT,
+				 owner->cgroup_id & ~CGROUP_V1_BIT, owner->pid);
+	struct label_list list = { .profile = window->profile };
+
+	add_task_name(&list, "comm", owner->process_name);
+	add_task_name(&list, "thread", owner->thread_name);
+	add_id(&list, "pid", owner->pid);
+	add_id(&list, "tid", owner->tid);
+	add_text(&list, "cgroup", cgroup->path);
+	add_text(&list, LABEL_TRUNCATED, stack_end_name(key->end));
+	return profile_add_labels(window->profile, list.items, list.count);
+}
+
+static uint32_t find_labels(struct window *window, const struct stack_sample *sample)
+{
+	struct label_key key = { *sample->owner, sample->end };
+
+	if (!window->options.keep_threads)
+		key.owner.tid = 0;
+	uint32_t index = pool_add(&window->label_keys, &key, sizeof(key));
+
+	if (index == window->label_sets.count)
+		VEC_PUSH(&window->label_sets, make_labels(window, &key));
+	return window->label_sets.items[index];
+}
+
+static uint32_t marker(struct window *window, uint32_t *location, const char *name)
+{
+	if (*location == NO_LOCATION)
+		*location = profile_add_marker(window->profile, name);
+	return *location;
+}
+
+static void count_sample(struct sample_totals *totals, const struct stack_sample *sample)
+{
+	uint64_t in_kernel = sample->walker == WALKER_KERNEL ? sample->count : 0;
+
+	totals->samples += sample->count;
+	totals->ends[sample->end] += sample->count;
+	totals->walked_in_kernel += in_kernel;
+	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? sample->count : 0;
+	if (sample->end != END_NO_USER_STACK) {
+		totals->user_samples += sample->count;
+		totals->user_walked_in_kernel += in_kernel;
+	}
+}
+
+void window_add(struct window *window, const struct stack_sample *sample)
+{
+	uint32_t stack[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 1];
+	size_t depth = 0;
+
+	// A return address is one past its call, and may belong to the next line or function.
+	for (size_t i = 0; i < sample->kernel_frame_count; i++) {
+		__u64 frame = sample->kernel_frames[i] - (i > 0);
+
+		if (frame_kind(frame) == FRAME_KERNEL)
+			stack[depth++] = locations_find(window->locations, frame);
+	}
+	for (size_t i = 0; i < sample->user_frame_count; i++)
+		stack[depth++] = locations_find(window->locations, sample->user_frames[i]);
+	if (stack_end_name(sample->end))
+		stack[depth++] = marker(window, &window->truncated_location, FRAME_TRUNCATED);
+	// Neither stack could be had, as when a virtual machine's guest was running.
+	if (!depth)
+		stack[depth++] = locations_find(window->locations, unmapped_frame(0));
+
+	struct profile_sample added = { profile_add_stack(window->profile, stack, depth),
+					find_labels(window, sample) };
+
+	profile_add_sample(window->profile, added,
+			   (int64_t[]){ (int64_t)sample->count, (int64_t)sample->total_ns });
+	count_sample(&window->result->totals, sample);
+}
+
+void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count)
+{
+	if (!count)
+		return;
+	struct profile *profile = window->profile;
+	uint32_t location = marker(window, &window->lost_location, FRAME_LOST);
+	struct profile_sample added = { profile_add_stack(profile, &location, 1),
+					profile_add_labels(profile, NULL, 0) };
+
+	profile_add_sample(profile, added,
+			   (int64_t[]){ (int64_t)count, (int64_t)count * profile->period });
+	window->result->totals.samples += count;
+	window->result->totals.lost[reason] += count;
+}
+
+const struct sample_totals *window_totals(const struct window *window)
+{
+	return &window->result->totals;
+}
+
+void window_name_module(struct window *window, uint32_t module_id)
+{
+	locations_name_module(window->locations, module_id);
+}
+
+void window_close(struct window *window, uint64_t end_ns, uint32_t main_module_id)
+{
+	window->profile->duration_ns =
+		(int64_t)(MAX(end_ns, window->start_ns + 1) - window->start_ns);
+	window->main_module_id = main_module_id;
+	locations_name_all(window->locations);
+}
+
+// Without a target's own, readers had better take a program for the main binary than the kernel.
+static uint32_t hottest_file_mapping(const struct capture_result *result)
+{
+	const struct profile *profile = result->profile;
+
+	VEC_FOREACH(module, &result->modules) {
+		const char *path = profile_string(profile, module->path);
+
+		if (*path != '/' || strstr(path, ".so"))
+			continue;
+		VEC_FOREACH(mapping, &profile->mappings) {
+			if (mapping->path == module->path)
+				return (uint32_t)(mapping - profile->mappings.items);
+		}
+	}
+	return NO_MAPPING;
+}
+
+struct capture_result *window_take_result(struct window *window)
+{
+	if (locations_are_waiting(window->locations))
+		return NULL;
+	uint32_t main_mapping = locations_mapping_of(window->locations, window->main_module_id);
+
+	locations_summarize(window->locations, window->result);
+	if (main_mapping == NO_MAPPING)
+		main_mapping = hottest_file_mapping(window->result);
+	if (main_mapping != NO_MAPPING)
+		profile_set_main_mapping(window->profile, main_mapping);
+	profile_prune(window->profile);
+	return TAKE(window->result);
+}
