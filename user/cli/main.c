@@ -8,12 +8,6 @@
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
-#pragma weak record_command
-#pragma weak symbolize_command
-#pragma weak addr2line_command
-#pragma weak symbolizer_worker_main
-#pragma weak rule_worker_main
-
 static const struct command *const commands[] = {
 	&record_command,
 	&symbolize_command,
@@ -23,10 +17,8 @@ static const struct command *const commands[] = {
 static void print_usage(FILE *out)
 {
 	fputs("usage: sonde COMMAND [OPTION]...\n\n", out);
-	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-		if (commands[i])
-			fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
-	}
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+		fprintf(out, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\n`sonde COMMAND --help` lists a command's options.\n", out);
 }
 
@@ -53,8 +45,12 @@ int main(int argc, char **argv)
 		print_usage(stdout);
 		return EXIT_SUCCESS;
 	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("sonde " SONDE_VERSION);
+		return EXIT_SUCCESS;
+	}
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-		if (commands[i] && !strcmp(argv[1], commands[i]->name))
+		if (!strcmp(argv[1], commands[i]->name))
 			return commands[i]->run(argc - 1, argv + 1);
 	}
 	error_say(&err, -EINVAL, "there is no command '%s'", argv[1]);

@@ -1,0 +1,146 @@
+#include "cli/capture_arguments.h"
+
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/numbers.h"
+
+const char target_help[] =
+	"  -a, --all                 every process\n"
+	"  -p, --pid PID[,PID]...    these processes, and children that they start\n"
+	"  -C, --cpu LIST            only on these CPUs, such as 0,2-3\n";
+
+const char sampling_help[] =
+	"      --unwind MODE         auto walks stacks in the kernel, by unwind tables; copy "
+	"walks\n"
+	"                            copies of them in user space; fp follows frame pointers\n"
+	"      --user-only           leave out kernel frames\n"
+	"      --threads             label samples with the thread's id\n"
+	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
+	"      --btf FILE            the kernel's types, if it was built without them\n"
+	"      --assume-usercopy-fix  read stacks on a kernel whose version says that it may "
+	"freeze\n"
+	"      --map-size NAME=SIZE  the size of a map or ring in the kernel; may be repeated\n"
+	"  -v, --verbose             show details, such as the verifier's log\n";
+
+static int take_unwind(struct sampler_options *sampler, const char *value, struct error *err)
+{
+	for (enum unwind_mode mode = UNWIND_AUTO; mode <= UNWIND_FP; mode++) {
+		if (!strcmp(value, unwind_mode_name(mode))) {
+			sampler->unwind_mode = mode;
+			return 0;
+		}
+	}
+	return error_say(err, -EINVAL, "--unwind takes auto, copy or fp, not '%s'", value);
+}
+
+static int take_map_size(struct capture_options *options, const char *value, struct error *err)
+{
+	AUTO_FREE char *name = mem_strdup(value);
+	char *size_text = strchr(name, '=');
+	uint64_t size;
+
+	if (!size_text)
+		return error_say(err, -EINVAL, "--map-size takes NAME=SIZE, such as ring=8M");
+	*size_text++ = '\0';
+	int ret = parse_size("--map-size", size_text, &size, err);
+
+	if (ret || strcmp(name, "events") != 0)
+		return ret ? ret : map_sizes_set(&options->sampler.sizes, name, size, err);
+	if (!size || size > GIB)
+		return error_say(err, -EINVAL, "the size of 'events' must be from 1 to 1G");
+	options->event_ring_bytes = size;
+	return 0;
+}
+
+static int take_debug_dir(struct capture_arguments *arguments, const char *value, struct error *err)
+{
+	struct stat status;
+
+	if (stat(value, &status) || !S_ISDIR(status.st_mode))
+		return error_say(err, -EINVAL, "--debug-dir takes a folder, and %s is none", value);
+	VEC_PUSH(&arguments->debug_dirs, value);
+	return 0;
+}
+
+int capture_arguments_take(struct capture_arguments *arguments, int option, const char *value,
+			   struct error *err)
+{
+	struct sampler_options *sampler = &arguments->options.sampler;
+	uint64_t number = 0;
+	int ret = 0;
+
+	switch (option) {
+	case 'a':
+		arguments->all = true;
+		return 0;
+	case 'p':
+		return parse_pids("-p", value, &arguments->pids, err);
+	case 'C':
+		ret = cpu_set_parse(&sampler->cpus, value, err);
+		return ret ? error_wrap(err, -EINVAL, "-C") : 0;
+	case 'F':
+		ret = parse_number("-F", value, 1, UINT32_MAX, &number, err);
+		sampler->frequency_hz = (uint32_t)number;
+		return ret;
+	case 'v':
+		log_set_verbose(true);
+		return 0;
+	case OPTION_UNWIND:
+		return take_unwind(sampler, value, err);
+	case OPTION_USER_ONLY:
+		sampler->user_only = true;
+		return 0;
+	case OPTION_THREADS:
+		sampler->keep_threads = true;
+		return 0;
+	case OPTION_DEBUG_DIR:
+		return take_debug_dir(arguments, value, err);
+	case OPTION_BTF:
+		sampler->btf_path = value;
+		return 0;
+	case OPTION_ASSUME_USERCOPY_FIX:
+		sampler->assume_usercopy_fix = true;
+		return 0;
+	case OPTION_MAP_SIZE:
+		return take_map_size(&arguments->options, value, err);
+	default:
+		return -ENOENT;
+	}
+}
+
+int capture_arguments_finish(struct capture_arguments *arguments, uint32_t default_hz,
+			     struct error *err)
+{
+	struct capture_options *options = &arguments->options;
+
+	if (arguments->all && arguments->pids.count)
+		return error_say(err, -EINVAL, "-a takes every process, so it cannot go with -p");
+	if (!options->sampler.frequency_hz)
+		options->sampler.frequency_hz = default_hz;
+	options->targets.pids = arguments->pids.items;
+	options->targets.pid_count = arguments->pids.count;
+	options->debug_dirs = arguments->debug_dirs.items;
+	options->debug_dir_count = arguments->debug_dirs.count;
+	return 0;
+}
+
+bool capture_arguments_have_target(const struct capture_arguments *arguments)
+{
+	return arguments->all || arguments->pids.count;
+}
+
+char *capture_arguments_describe(const struct capture_arguments *arguments)
+{
+	if (arguments->pids.count == 1)
+		return mem_printf("process %u", arguments->pids.items[0]);
+	if (arguments->pids.count)
+		return mem_printf("%zu processes", arguments->pids.count);
+	return mem_strdup("all processes");
+}
+
+void capture_arguments_free(struct capture_arguments *arguments)
+{
+	VEC_FREE(&arguments->pids);
+	VEC_FREE(&arguments->debug_dirs);
+}

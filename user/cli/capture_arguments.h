@@ -1,0 +1,59 @@
+// The options of every command that samples: whom, how often and how.
+#pragma once
+
+#include <getopt.h>
+
+#include "capture/capture.h"
+#include "cli/arguments.h"
+
+enum {
+	OPTION_UNWIND = 0x100,
+	OPTION_USER_ONLY,
+	OPTION_THREADS,
+	OPTION_DEBUG_DIR,
+	OPTION_BTF,
+	OPTION_ASSUME_USERCOPY_FIX,
+	OPTION_MAP_SIZE,
+	FIRST_COMMAND_OPTION,
+};
+
+// For getopt_long().
+#define CAPTURE_SHORT_OPTIONS "ap:C:F:v"
+// clang-format off
+#define CAPTURE_LONG_OPTIONS \
+	{ "all", no_argument, NULL, 'a' }, \
+	{ "pid", required_argument, NULL, 'p' }, \
+	{ "cpu", required_argument, NULL, 'C' }, \
+	{ "frequency", required_argument, NULL, 'F' }, \
+	{ "verbose", no_argument, NULL, 'v' }, \
+	{ "unwind", required_argument, NULL, OPTION_UNWIND }, \
+	{ "user-only", no_argument, NULL, OPTION_USER_ONLY }, \
+	{ "threads", no_argument, NULL, OPTION_THREADS }, \
+	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR }, \
+	{ "btf", required_argument, NULL, OPTION_BTF }, \
+	{ "assume-usercopy-fix", no_argument, NULL, OPTION_ASSUME_USERCOPY_FIX }, \
+	{ "map-size", required_argument, NULL, OPTION_MAP_SIZE }
+// clang-format on
+
+// For --help.
+extern const char target_help[];
+extern const char sampling_help[];
+
+// All zeros is a start.
+struct capture_arguments {
+	struct capture_options options;
+	bool all;
+	struct number_list pids;
+	VEC(const char *) debug_dirs;
+};
+
+// Fails with -ENOENT for an option that is not one of these. Other failures are bad usage.
+int capture_arguments_take(struct capture_arguments *arguments, int option, const char *value,
+			   struct error *err);
+// After the last option. Fails only for bad usage.
+int capture_arguments_finish(struct capture_arguments *arguments, uint32_t default_hz,
+			     struct error *err);
+bool capture_arguments_have_target(const struct capture_arguments *arguments);
+// For the user: "all processes", "process 12". The caller frees it.
+char *capture_arguments_describe(const struct capture_arguments *arguments);
+void capture_arguments_free(struct capture_arguments *arguments);

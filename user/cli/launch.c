@@ -1,0 +1,80 @@
+#include "cli/launch.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/scope.h"
+
+static _Noreturn void run_child(int socket, char *const *argv, const sigset_t *mask)
+{
+	char go;
+
+	if (read(socket, &go, 1) == 1) {
+		sigprocmask(SIG_SETMASK, mask, NULL);
+		execvp(argv[0], argv);
+		send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(STATUS_CANNOT_RUN);
+}
+
+int launch_prepare(struct launch *launch, char *const *argv, const sigset_t *mask,
+		   struct error *err)
+{
+	int sockets[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
+		return error_set(err, -errno, "create a socket for %s", argv[0]);
+	AUTO_CLOSE int ours = sockets[0];
+	AUTO_CLOSE int theirs = sockets[1];
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return error_set(err, -errno, "start %s", argv[0]);
+	if (!pid) {
+		close(ours);
+		run_child(theirs, argv, mask);
+	}
+	*launch = (struct launch){ pid, argv[0], take_fd(&ours) };
+	return 0;
+}
+
+int launch_release(struct launch *launch, struct error *err)
+{
+	AUTO_CLOSE int socket = take_fd(&launch->socket);
+	int code = 0;
+
+	// A successful exec closes the other end.
+	if (send(socket, "", 1, MSG_NOSIGNAL) != 1 || read(socket, &code, sizeof(code)) <= 0)
+		return 0;
+	error_set(err, -code, "run %s", launch->name);
+	if (code != ENOENT) {
+		error_remedy(err, -code, "It must be a program or a script that may be executed.");
+		return STATUS_CANNOT_RUN;
+	}
+	error_remedy(err, -code,
+		     strchr(launch->name, '/')
+			     ? "Check the path, and the interpreter that a script names."
+			     : "Give its full path: sudo has a PATH of its own.");
+	return STATUS_NOT_FOUND;
+}
+
+bool launch_has_ended(const struct launch *launch)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+int launch_reap(struct launch *launch)
+{
+	int status = 0;
+
+	if (!launch->pid)
+		return 0;
+	close_fd(&launch->socket);
+	while (waitpid(launch->pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	launch->pid = 0;
+	return WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}

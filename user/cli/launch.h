@@ -1,0 +1,32 @@
+// A command to profile. It is forked early, and calls exec only when it is released.
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+	STATUS_SIGNALLED = 128, // plus the signal
+};
+
+// All zeros is none.
+struct launch {
+	pid_t pid;
+	const char *name;
+	int socket;
+};
+
+// `mask` is the signal mask for the command to start with.
+int launch_prepare(struct launch *launch, char *const *argv, const sigset_t *mask,
+		   struct error *err);
+// Returns 0 once it has called exec, or else the exit status for a command that cannot start.
+int launch_release(struct launch *launch, struct error *err);
+
+// Leaves it to be reaped, so that the kernel keeps its account.
+bool launch_has_ended(const struct launch *launch);
+// Waits for its end, and returns its status as a shell would. One that was not released exits.
+int launch_reap(struct launch *launch);

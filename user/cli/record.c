@@ -1,0 +1,196 @@
+// sonde record: samples, and writes a profile.
+#include "base/buffer.h"
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/outputs.h"
+#include "cli/recording.h"
+#include "cli/stats.h"
+#include "cli/summary.h"
+
+#define COMMAND_HZ 999
+#define DEFAULT_HZ 99
+
+enum {
+	OPTION_STATS = FIRST_COMMAND_OPTION,
+	OPTION_NO_SYMBOLIZE,
+};
+
+struct record {
+	struct capture_arguments capture;
+	struct recording_options recording;
+	VEC(const char *) paths;
+	const char *format;
+	const char *stats_path;
+	struct outputs *outputs;
+	struct output_file *stats;
+};
+
+static void record_free(struct record *record)
+{
+	if (record->outputs)
+		outputs_destroy(record->outputs);
+	if (record->stats)
+		output_file_destroy(record->stats);
+	capture_arguments_free(&record->capture);
+	VEC_FREE(&record->paths);
+}
+
+static void print_help(void)
+{
+	printf("usage: sonde record [OPTION]... [-- COMMAND [ARG]...]\n"
+	       "\n"
+	       "Samples the stacks of a command, or of a target for as long as the command runs, "
+	       "or\n"
+	       "else of every process. Ctrl-C stops the capture and still writes it.\n"
+	       "\n"
+	       "Targets:\n"
+	       "%s"
+	       "\n"
+	       "Options:\n"
+	       "  -F, --frequency HZ        samples a second on each CPU; %d for a command, else "
+	       "%d\n"
+	       "  -d, --duration TIME       stop after this long, such as 30, 500ms or 2m\n"
+	       "  -o, --output FILE         " DEFAULT_PROFILE
+	       " by default, - for standard output; the\n"
+	       "                            extension picks the format; may be repeated\n"
+	       "  -f, --format FORMAT       the format, whatever the extension\n"
+	       "      --stats FILE          write the capture's figures as JSON\n"
+	       "      --no-symbolize        leave the names in files to `sonde symbolize`\n"
+	       "%s",
+	       target_help, COMMAND_HZ, DEFAULT_HZ, sampling_help);
+}
+
+static int take_option(struct record *record, int option, struct error *err)
+{
+	switch (option) {
+	case 'd':
+		return parse_time("-d", optarg, &record->recording.duration_ns, err);
+	case 'o':
+		VEC_PUSH(&record->paths, optarg);
+		return 0;
+	case 'f':
+		record->format = optarg;
+		return 0;
+	case OPTION_STATS:
+		record->stats_path = optarg;
+		return 0;
+	case OPTION_NO_SYMBOLIZE:
+		record->capture.options.no_symbolize = true;
+		return 0;
+	default:
+		return capture_arguments_take(&record->capture, option, optarg, err);
+	}
+}
+
+// Returns an exit status, or -1 to go on.
+static int parse(struct record *record, int argc, char **argv)
+{
+	static const struct option options[] = {
+		CAPTURE_LONG_OPTIONS,
+		{ "duration", required_argument, NULL, 'd' },
+		{ "output", required_argument, NULL, 'o' },
+		{ "format", required_argument, NULL, 'f' },
+		{ "stats", required_argument, NULL, OPTION_STATS },
+		{ "no-symbolize", no_argument, NULL, OPTION_NO_SYMBOLIZE },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	struct error err = { 0 };
+
+	for (int option; (option = getopt_long(argc, argv, "+:d:o:f:h" CAPTURE_SHORT_OPTIONS,
+					       options, NULL)) >= 0;) {
+		if (option == 'h') {
+			print_help();
+			return EXIT_SUCCESS;
+		}
+		if (option == '?' || option == ':')
+			return option_error("record", option, argv);
+		if (take_option(record, option, &err))
+			return usage_error("record", &err);
+	}
+	record->recording.command = optind < argc ? argv + optind : NULL;
+	bool samples_command = optind < argc && !capture_arguments_have_target(&record->capture);
+
+	if (capture_arguments_finish(&record->capture, samples_command ? COMMAND_HZ : DEFAULT_HZ,
+				     &err))
+		return usage_error("record", &err);
+	if (!record->paths.count)
+		VEC_PUSH(&record->paths, DEFAULT_PROFILE);
+	return -1;
+}
+
+static int open_outputs(struct record *record, struct error *err)
+{
+	int ret = outputs_create(record->paths.items, record->paths.count, record->format,
+				 &record->outputs, err);
+
+	if (ret || !record->stats_path)
+		return ret;
+	ret = output_file_create(record->stats_path, &record->stats, err);
+	return ret ? ret
+		   : outputs_check_distinct(record->outputs, record->stats, record->stats_path,
+					    err);
+}
+
+static char *list_paths(const struct record *record)
+{
+	struct buffer text = { 0 };
+
+	VEC_FOREACH(path, &record->paths) {
+		const char *name = strcmp(*path, "-") ? *path : "standard output";
+
+		buffer_put(&text, ", ", text.count ? 2 : 0);
+		buffer_put(&text, name, strlen(name));
+	}
+	buffer_put_string(&text, "");
+	return (char *)text.items;
+}
+
+static int deliver(void *context, struct capture_result *result, struct capture *capture)
+{
+	struct record *record = context;
+	struct capture_costs costs = capture_costs(capture);
+	AUTO(self_check_free) struct self_check check = self_check_make(result, &costs);
+	AUTO_FREE char *paths = list_paths(record);
+	struct error err = { 0 };
+
+	self_check_comment(&check, result);
+	int ret = outputs_write(record->outputs, result->profile);
+
+	summary_print(result, &check, ret ? NULL : paths);
+	// Writing is part of the cost.
+	costs = capture_costs(capture);
+	if (record->stats && stats_write(record->stats, result, &costs, &err)) {
+		log_error(&err);
+		return EXIT_FAILURE;
+	}
+	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv)
+{
+	AUTO(record_free) struct record record = { 0 };
+	struct error err = { 0 };
+	int status = parse(&record, argc, argv);
+
+	if (status >= 0)
+		return status;
+	int ret = open_outputs(&record, &err);
+
+	if (ret == -EINVAL)
+		return usage_error("record", &err);
+	if (ret) {
+		log_error(&err);
+		return EXIT_FAILURE;
+	}
+	record.recording.capture = &record.capture;
+	record.recording.deliver = deliver;
+	record.recording.context = &record;
+	return recording_run(&record.recording);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample stacks and write a profile",
+	.run = run,
+};

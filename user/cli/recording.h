@@ -1,0 +1,16 @@
+// One capture from its start to its result, with the command, signals and terminal around it.
+#pragma once
+
+#include "cli/capture_arguments.h"
+
+struct recording_options {
+	struct capture_arguments *capture;
+	char *const *command; // null for none
+	uint64_t duration_ns; // 0 for no limit
+	// Gets the result, if there is one, and returns an exit status.
+	int (*deliver)(void *context, struct capture_result *result, struct capture *capture);
+	void *context;
+};
+
+// Prints its own errors, and returns the exit status.
+int recording_run(const struct recording_options *options);

@@ -1,0 +1,16 @@
+// What a capture says of its own worth: its total against the kernel's account, and its size.
+#pragma once
+
+#include "capture/capture.h"
+
+struct self_check {
+	char *account;	      // "CPU time: ...", or null if the kernel's could not be had
+	VEC(char *) warnings; // whole sentences but for the full stop
+};
+
+struct self_check self_check_make(const struct capture_result *result,
+				  const struct capture_costs *costs);
+void self_check_free(struct self_check *check);
+
+// Puts the figures and the warnings into the profile's comments.
+void self_check_comment(const struct self_check *check, struct capture_result *result);

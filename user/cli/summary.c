@@ -1,0 +1,117 @@
+#include "cli/summary.h"
+
+#include <inttypes.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "profile/totals.h"
+
+#define HOTTEST_FUNCTIONS 10
+#define EXPLAINED_MODULES 3
+#define EXPLAINED_REASONS 3
+// Smaller shares of the samples are left to --stats.
+#define NOTABLE_PERCENT 1.0
+#define SHARE_COLUMNS 17
+
+// Never rounds up to the whole.
+static double share(uint64_t part, uint64_t whole)
+{
+	return part < whole ? MIN(percent(part, whole), 99.9) : percent(part, whole);
+}
+
+static void print_hottest(const struct profile *profile, uint64_t samples)
+{
+	AUTO_VEC struct function_totals totals = { 0 };
+	struct winsize terminal = { 0 };
+
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal);
+	profile_function_totals(profile, 0, &totals);
+	log_note("%s", "");
+	log_note("   self   total  function");
+	for (size_t i = 0; i < MIN(totals.count, HOTTEST_FUNCTIONS) && totals.items[i].self; i++) {
+		const struct function_total *total = &totals.items[i];
+		AUTO_FREE char *name = text_printable(profile_string(profile, total->name));
+
+		if (terminal.ws_col > 2 * SHARE_COLUMNS)
+			text_shorten(name, terminal.ws_col - SHARE_COLUMNS - 1U);
+		log_note("%6.1f%% %6.1f%%  %s", percent((uint64_t)total->self, samples),
+			 percent((uint64_t)total->total, samples), name);
+	}
+}
+
+static void explain_truncation(const struct sample_totals *totals)
+{
+	struct sample_totals left = *totals;
+
+	for (int shown = 0; shown < EXPLAINED_REASONS; shown++) {
+		enum stack_end most = END_DEPTH_LIMIT;
+
+		for (enum stack_end end = most; end < END_COUNT; end++)
+			most = left.ends[end] > left.ends[most] ? end : most;
+		if (percent(left.ends[most], totals->samples) < NOTABLE_PERCENT)
+			return;
+		log_note("  %.1f%% truncated (%s): %s.", percent(left.ends[most], totals->samples),
+			 stack_end_name(most), stack_end_meaning(most));
+		left.ends[most] = 0;
+	}
+}
+
+static int compare_unnamed(const void *a, const void *b)
+{
+	return COMPARE(((const struct module_summary *)b)->unnamed_samples,
+		       ((const struct module_summary *)a)->unnamed_samples);
+}
+
+static void explain_missing_names(const struct capture_result *result)
+{
+	const struct profile *profile = result->profile;
+	AUTO_VEC VEC(struct module_summary) modules = { 0 };
+
+	VEC_APPEND(&modules, result->modules.items, result->modules.count);
+	VEC_SORT(&modules, compare_unnamed);
+	for (size_t i = 0; i < MIN(modules.count, EXPLAINED_MODULES); i++) {
+		const struct module_summary *module = &modules.items[i];
+		double unnamed = percent(module->unnamed_samples, result->totals.samples);
+
+		if (unnamed < NOTABLE_PERCENT)
+			return;
+		if (!i)
+			log_note("%s", "");
+		log_note("%s has unnamed frames in %.0f%% of samples: %s.",
+			 profile_string(profile, module->path), unnamed,
+			 profile_string(profile, module->origin));
+		if (module->remedy)
+			log_note("  %s", profile_string(profile, module->remedy));
+	}
+}
+
+void summary_print(const struct capture_result *result, const struct self_check *check,
+		   const char *files)
+{
+	const struct sample_totals *totals = &result->totals;
+	uint64_t lost = totals_lost(totals);
+
+	log_note("%s%s: %" PRIu64 " sample%s in %.2f s", files ? "Wrote " : "Recorded",
+		 files ? files : "", totals->samples, totals->samples == 1 ? "" : "s",
+		 (double)result->profile->duration_ns / NS_PER_SEC);
+	if (totals->samples)
+		log_note("%.1f%% of stacks complete, %.1f%% of frames named, %" PRIu64
+			 " sample%s lost",
+			 share(totals_complete(totals), totals->samples),
+			 share(result->frames_named, result->frames), lost, lost == 1 ? "" : "s");
+	explain_truncation(totals);
+	if (lost)
+		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
+			 "run. "
+			 "Lower -F, or see --map-size.");
+	if (check->account)
+		log_note("%s", check->account);
+	if (totals->samples)
+		print_hottest(result->profile, totals->samples);
+	explain_missing_names(result);
+	VEC_FOREACH(warning, &check->warnings)
+		log_warning("%s", *warning);
+}
