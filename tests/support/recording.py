@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from support import SONDE
-from support.processes import TIMEOUT, Process, wait_for
+from support.processes import TIMEOUT, Process
 from support.profile import Profile
 
 
@@ -17,16 +17,8 @@ class Recording(Process):
         super().__init__(SONDE, "record", "-o", self.profile_path, "--stats", self.stats_path,
                          *options, *(["--", *command] if command else []), **process_options)
 
-    def _is_sampling(self):
-        try:
-            return any("link_type:\tperf" in entry.read_text()
-                       for entry in Path(f"/proc/{self.pid}/fdinfo").iterdir())
-        except OSError:
-            return False
-
     def wait_until_sampling(self):
-        wait_for(lambda: self._is_sampling() or not self.running, "the capture to start")
-        assert self.running, f"the capture did not start: {self.end()!r}"
+        self.wait_for_output("Recording ")
 
     def finish(self, status=0, timeout=TIMEOUT):
         """Waits for it to end by itself. A status of None accepts any."""

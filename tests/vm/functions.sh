@@ -26,7 +26,7 @@ in_cgroup() {
 start_record() {
 	sonde record --stats stats.json "$@" 2>record.log &
 	recorder=$!
-	until grep -q '^recording' record.log; do
+	until grep -q '^Recording' record.log; do
 		kill -0 $recorder || stop_record
 		sleep 0.1
 	done
