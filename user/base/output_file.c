@@ -390,6 +390,14 @@ bool output_file_is_terminal(const struct output_file *file)
 	return output_file_is_stream(file) && isatty(file->stream_fd);
 }
 
+bool output_file_is_stdout(const struct output_file *file)
+{
+	struct stat status;
+
+	return output_file_is_stream(file) && !fstat(STDOUT_FILENO, &status) &&
+	       same_inode(&status, &file->status);
+}
+
 bool output_file_same(const struct output_file *a, const struct output_file *b)
 {
 	if (a->exists || b->exists)

@@ -21,5 +21,6 @@ DEFINE_AUTO(output_file);
 // Whether the bytes go to a device, a pipe or an open descriptor, rather than to a file by name.
 bool output_file_is_stream(const struct output_file *file);
 bool output_file_is_terminal(const struct output_file *file);
+bool output_file_is_stdout(const struct output_file *file);
 // Whether both lead to one file, however their paths are spelled.
 bool output_file_same(const struct output_file *a, const struct output_file *b);

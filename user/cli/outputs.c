@@ -98,6 +98,15 @@ int outputs_check_distinct(const struct outputs *outputs, const struct output_fi
 	return 0;
 }
 
+bool outputs_use_stdout(const struct outputs *outputs)
+{
+	VEC_FOREACH(output, &outputs->list) {
+		if (output_file_is_stdout(output->file))
+			return true;
+	}
+	return false;
+}
+
 static int write_output(const struct output *output, const struct profile *profile,
 			struct error *err)
 {

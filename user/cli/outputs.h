@@ -20,5 +20,8 @@ DEFINE_AUTO(outputs);
 int outputs_check_distinct(const struct outputs *outputs, const struct output_file *file,
 			   const char *path, struct error *err);
 
+// Whether one of them goes to standard output, which nothing else may then write to.
+bool outputs_use_stdout(const struct outputs *outputs);
+
 // Tries them all and prints each failure. Returns 0 if all were written.
 int outputs_write(struct outputs *outputs, const struct profile *profile);
