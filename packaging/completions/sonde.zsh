@@ -2,14 +2,14 @@
 # Completion of sonde in zsh. Commands and options are read from its --help.
 
 local sonde=${~words[1]} line name action
-local -a commands specs names match mbegin mend
+local -a subcommands specs names match mbegin mend
 
 if (( CURRENT == 2 )); then
 	for line in ${(f)"$($sonde --help)"}; do
-		[[ $line =~ '^  ([a-z0-9]+)  +(.*)' ]] && commands+=("$match[1]:$match[2]")
+		[[ $line =~ '^  ([a-z0-9]+)  +(.*)' ]] && subcommands+=("$match[1]:$match[2]")
 	done
-	commands+=('--help:list the commands' '--version:print the version')
-	_describe command commands
+	subcommands+=('--help:list the commands' '--version:print the version')
+	_describe command subcommands
 	return
 fi
 
