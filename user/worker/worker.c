@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -13,11 +15,19 @@
 #include "base/numbers.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "worker/channel.h"
+
+#ifndef AT_STATX_DONT_SYNC
+#define AT_STATX_DONT_SYNC 0x4000
+#endif
 
 #define DEFAULT_DEBUG_DIR "/usr/lib/debug"
 #define OPEN_TIMEOUT_NS (3 * NS_PER_SEC)
 #define REAP_TIMEOUT_NS (200 * NS_PER_MS)
+// How long a process may do nothing at all, and how long a folder that did not answer is avoided.
+#define STALL_NS (4 * NS_PER_SEC)
+#define AVOID_FOLDER_NS (300 * NS_PER_SEC)
 // Room for a path or a failure's text, however small the reply may be.
 #define MIN_MESSAGE_LIMIT (16 * KIB)
 
@@ -25,10 +35,20 @@ struct worker {
 	const char *role;
 	size_t memory_limit;
 	VEC(const char *) debug_dirs;
-	pid_t pid; // 0 while there is no process
+	uint64_t *avoided_until_ns; // for each of them
+	pid_t pid;		    // 0 while there is no process
 	int socket;
 	struct worker_usage ended; // by processes that are gone
 };
+
+int worker_check_debug_dir(const char *path, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_say(err, -EINVAL, "--debug-dir %s: %s", path, strerror(errno));
+	return 0;
+}
 
 struct worker *worker_create(const struct worker_options *options)
 {
@@ -39,6 +59,7 @@ struct worker *worker_create(const struct worker_options *options)
 	worker->socket = -1;
 	VEC_APPEND(&worker->debug_dirs, options->debug_dirs, options->debug_dir_count);
 	VEC_PUSH(&worker->debug_dirs, DEFAULT_DEBUG_DIR);
+	worker->avoided_until_ns = mem_alloc(worker->debug_dirs.count, sizeof(uint64_t));
 	return worker;
 }
 
@@ -146,6 +167,7 @@ void worker_destroy(struct worker *worker)
 		return;
 	stop(worker);
 	VEC_FREE(&worker->debug_dirs);
+	free(worker->avoided_until_ns);
 	free(worker);
 }
 
@@ -175,6 +197,42 @@ static int open_for_worker(const struct worker *worker, const struct binary *bin
 	return open_in(dir, path);
 }
 
+static bool is_inside(const char *path, const char *folder)
+{
+	return text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+static bool is_host_root(int root_fd)
+{
+	struct stat own;
+	struct stat other;
+
+	return !stat("/", &own) &&
+	       !fstatat(root_fd, "", &other, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) &&
+	       own.st_dev == other.st_dev && own.st_ino == other.st_ino;
+}
+
+// A debug folder is searched for every file, so it must not make each of them wait.
+static int open_unless_avoided(const struct worker *worker, const struct binary *binary,
+			       uint32_t folder, const char *path)
+{
+	uint64_t *avoided_until_ns = NULL;
+
+	for (size_t i = 0; i < worker->debug_dirs.count; i++) {
+		if (folder == FOLDER_HOST_DEBUG + i ||
+		    (folder == FOLDER_TARGET_ROOT && is_inside(path, worker->debug_dirs.items[i]) &&
+		     is_host_root(binary->root_fd)))
+			avoided_until_ns = &worker->avoided_until_ns[i];
+	}
+	if (avoided_until_ns && monotonic_ns() < *avoided_until_ns)
+		return -ETIMEDOUT;
+	int fd = open_for_worker(worker, binary, folder, path);
+
+	if (avoided_until_ns && fd == -ETIMEDOUT)
+		*avoided_until_ns = monotonic_ns() + AVOID_FOLDER_NS;
+	return fd;
+}
+
 static int download_for_worker(const struct worker_request *request, const char *path,
 			       uint64_t *deadline_ns)
 {
@@ -198,10 +256,33 @@ static int answer_open(const struct worker *worker, const struct worker_request 
 		return -EBADMSG;
 	AUTO_CLOSE int fd = folder == FOLDER_SERVERS
 				    ? download_for_worker(request, path, deadline_ns)
-				    : open_for_worker(worker, request->binary, folder, path);
+				    : open_unless_avoided(worker, request->binary, folder, path);
 
 	buffer_put_u32(&answer, (uint32_t)MIN(fd, 0));
 	return channel_send(worker->socket, MESSAGE_OPENED, &answer, fd, *deadline_ns);
+}
+
+// False if the process has stopped using the processor without having answered, as it does when a
+// mapped file's filesystem hangs. That is not worth the time that a large file is allowed.
+static bool wait_while_it_works(const struct worker *worker, uint64_t deadline_ns)
+{
+	struct pollfd answer = { .fd = worker->socket, .events = POLLIN };
+	uint64_t progress_at_ns = monotonic_ns();
+	uint64_t used_ns = 0;
+
+	while (monotonic_ns() < deadline_ns &&
+	       poll(&answer, 1, poll_timeout_ms(MIN(deadline_ns, monotonic_ns() + STALL_NS / 8))) <=
+		       0) {
+		uint64_t used_now_ns = worker_usage(worker).cpu_ns;
+
+		if (used_now_ns != used_ns) {
+			used_ns = used_now_ns;
+			progress_at_ns = monotonic_ns();
+		} else if (monotonic_ns() - progress_at_ns > STALL_NS) {
+			return false;
+		}
+	}
+	return true;
 }
 
 // Sends the request, and opens files for the worker until something else comes back.
@@ -218,6 +299,8 @@ static int converse(struct worker *worker, const struct worker_request *request,
 	int ret = channel_send(worker->socket, MESSAGE_REQUEST, reply, -1, deadline_ns);
 
 	while (!ret) {
+		if (!wait_while_it_works(worker, deadline_ns))
+			return -EIO;
 		ret = channel_receive(worker->socket, type, reply, limit, NULL, deadline_ns);
 		if (ret || *type == MESSAGE_REPLY || *type == MESSAGE_FAILURE)
 			break;
@@ -236,6 +319,11 @@ static int give_up(struct worker *worker, int code, struct error *err)
 
 	if (code == -ETIMEDOUT)
 		return error_say(err, code, "the %s worker took too long", worker->role);
+	if (code == -EIO)
+		return error_say(
+			err, -ETIMEDOUT,
+			"the %s worker stalled, most likely on a filesystem that does not answer",
+			worker->role);
 	if (code != -EPIPE)
 		return error_set(err, code, "talk to the %s worker", worker->role);
 	if (WIFSIGNALED(status))

@@ -41,6 +41,9 @@ struct worker_usage {
 
 struct worker;
 
+// Fails with -EINVAL unless `path`, which the user gave to --debug-dir, is a folder.
+int worker_check_debug_dir(const char *path, struct error *err);
+
 struct worker *worker_create(const struct worker_options *options);
 void worker_destroy(struct worker *worker);
 
