@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "cli/addr2line_output.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
@@ -15,6 +16,7 @@
 // Bounds the memory that endless input can take.
 #define MAX_BATCH_ADDRESSES 1000000
 #define MAX_WORD_LENGTH 64
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 // A file is read once for a batch, so it pays to wait a little for a slow writer.
 #define INPUT_PAUSE_MS 20
 
@@ -58,7 +60,7 @@ static int answer_waiting(struct request *request, struct error *err)
 	if (names.unreadable) {
 		error_say(err, -ENOEXEC, "%s: %s", request->path, names.origin);
 		return error_remedy(err, -ENOEXEC,
-				    "-e takes a program, a library or a debug file.");
+				    "-e takes a program, a shared library or a debug file.");
 	}
 	bool all_named = print_frames(request->waiting.items, &names, request->json);
 
@@ -104,7 +106,15 @@ static int add_character(struct request *request, struct word *word, char charac
 	}
 	word->text[word->length] = '\0';
 	word->length = 0;
-	return word->text[0] ? add_address(request, word->text, err) : 0;
+	const char *text = word->text;
+
+	if (text_starts_with(text, BYTE_ORDER_MARK))
+		text += strlen(BYTE_ORDER_MARK);
+	int ret = *text ? add_address(request, text, err) : 0;
+
+	if (ret)
+		answer_waiting(request, NULL);
+	return ret;
 }
 
 // Answers whenever the input pauses, so that it can be typed or driven by another program.
@@ -119,8 +129,9 @@ static int answer_input(struct request *request, struct error *err)
 	while (!ret && (got = read(STDIN_FILENO, block, sizeof(block))) > 0) {
 		for (ssize_t i = 0; i < got && !ret; i++)
 			ret = add_character(request, &word, block[i], err);
-		if (!ret && (request->waiting.count >= MAX_BATCH_ADDRESSES ||
-			     !poll(&input, 1, INPUT_PAUSE_MS)))
+		if (!ret && request->waiting.count &&
+		    (request->waiting.count >= MAX_BATCH_ADDRESSES ||
+		     !poll(&input, 1, INPUT_PAUSE_MS)))
 			ret = answer_waiting(request, err);
 	}
 	if (got < 0)
@@ -164,6 +175,8 @@ static int run(int argc, char **argv)
 			request.path = optarg;
 		else if (option == 'J')
 			request.json = true;
+		else if (option == 'D' && worker_check_debug_dir(optarg, &err))
+			return usage_error(argv[0], &err);
 		else if (option == 'D')
 			VEC_PUSH(&request.debug_dirs, optarg);
 		else if (option == 'v')

@@ -203,6 +203,8 @@ static int run(int argc, char **argv)
 			VEC_PUSH(&paths, optarg);
 		else if (option == 'f')
 			format = optarg;
+		else if (option == 'D' && worker_check_debug_dir(optarg, &err))
+			return usage_error(argv[0], &err);
 		else if (option == 'D')
 			VEC_PUSH(&debug_dirs, optarg);
 		else if (option == 'v')

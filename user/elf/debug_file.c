@@ -45,6 +45,8 @@ static const char *describe_open_failure(int code)
 {
 	if (code == -EINVAL)
 		return "not a regular file";
+	if (code == -ETIMEDOUT)
+		return "its filesystem does not answer";
 	return code == -ENOEXEC ? "not an ELF file" : strerror(-code);
 }
 

@@ -139,11 +139,9 @@ static bool is_code(const struct symbol_table *table, const GElf_Sym *symbol, co
 	return type == STT_NOTYPE && code_limit(table, symbol) && name[0] != '$' && name[0] != '.';
 }
 
-static void offer(struct symbol_matches *matches, const struct symbol_table *table,
-		  const GElf_Sym *entry, const char *name)
+struct symbol symbol_from_entry(const GElf_Sym *entry, const char *name)
 {
-	struct address_batch batch = matches->batch;
-	struct symbol symbol = {
+	return (struct symbol){
 		.alias.name = name,
 		.alias.is_marker = GELF_ST_TYPE(entry->st_info) != STT_FUNC,
 		.alias.is_local = GELF_ST_BIND(entry->st_info) == STB_LOCAL,
@@ -151,13 +149,33 @@ static void offer(struct symbol_matches *matches, const struct symbol_table *tab
 		.start = entry->st_value,
 		.size = entry->st_size,
 	};
+}
+
+// `first` is the position of the first address from the symbol's start on.
+static void cover(struct symbol_matches *matches, size_t first, const struct symbol *symbol)
+{
+	struct address_batch batch = matches->batch;
+
+	for (size_t i = first; i < batch.count && batch.elf_addrs[i] - symbol->start < symbol->size;
+	     i++) {
+		if (is_closer(symbol, &matches->items[i].covering))
+			matches->items[i].covering = *symbol;
+	}
+}
+
+void symbol_matches_add_one(struct symbol_matches *matches, const struct symbol *symbol)
+{
+	cover(matches, batch_seek(matches->batch, symbol->start), symbol);
+}
+
+static void offer(struct symbol_matches *matches, const struct symbol_table *table,
+		  const GElf_Sym *entry, const char *name)
+{
+	struct address_batch batch = matches->batch;
+	struct symbol symbol = symbol_from_entry(entry, name);
 	size_t first = batch_seek(batch, symbol.start);
 
-	for (size_t i = first; i < batch.count && batch.elf_addrs[i] - symbol.start < symbol.size;
-	     i++) {
-		if (is_closer(&symbol, &matches->items[i].covering))
-			matches->items[i].covering = symbol;
-	}
+	cover(matches, first, &symbol);
 	struct match *match = &matches->items[first];
 
 	if (first < batch.count && is_closer(&symbol, &match->nearest)) {

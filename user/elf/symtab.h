@@ -26,6 +26,8 @@ struct symbol {
 	uint64_t size; // 0 if its table does not say
 };
 
+struct symbol symbol_from_entry(const GElf_Sym *entry, const char *name);
+
 struct symbol_matches;
 
 struct symbol_matches *symbol_matches_create(struct address_batch batch);
@@ -33,6 +35,8 @@ void symbol_matches_destroy(struct symbol_matches *matches);
 DEFINE_AUTO(symbol_matches);
 
 void symbol_matches_add(struct symbol_matches *matches, const struct symbol_table *table);
+// One with a size that no table lists.
+void symbol_matches_add_one(struct symbol_matches *matches, const struct symbol *symbol);
 
 // The symbol of the address at `position`, or NULL. One without a size is believed only as far as
 // its section, the next symbol and the unwind tables allow.

@@ -7,13 +7,25 @@
 #define GET_DEBUG_FILE                                                                             \
 	"install its debug package, give a folder with --debug-dir, or set DEBUGINFOD_URLS."
 
+static bool is_cut_short(const struct elf_file *file)
+{
+	const GElf_Ehdr *header = elf_file_header(file);
+	size_t size;
+
+	elf_file_bytes(file, &size);
+	return header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize > size;
+}
+
 static void describe_without_dwarf(const struct sources *sources, const struct findings *findings,
 				   const char *place, struct error *out)
 {
 	const char *why = sources->why_no_debug.message;
 
-	if (findings->symbols == SYMBOLS_EXPORTED_ONLY &&
-	    !strcmp(sources->search.binary_path, "[vdso]")) {
+	if (is_cut_short(sources->binary)) {
+		error_say(out, 0, "the file is cut short");
+		error_remedy(out, 0, "Copy or install it again.");
+	} else if (findings->symbols == SYMBOLS_EXPORTED_ONLY &&
+		   !strcmp(sources->search.binary_path, "[vdso]")) {
 		error_say(out, 0, "exported symbols only");
 		error_remedy(out, 0, "The kernel's debug package has the rest.");
 	} else if (findings->symbols == SYMBOLS_EXPORTED_ONLY) {

@@ -115,7 +115,8 @@ static int ask(struct symbolizer *symbolizer, const struct question *question,
 		file->skip_dwarf = true;
 		ret = ask_once(symbolizer, question, batch, file, err);
 	}
-	if (cost_a_worker(ret)) {
+	// A filesystem that does not answer would make each batch wait again.
+	if (cost_a_worker(ret) || ret == -EIO) {
 		file->given_up = true;
 		file->origin = pool_add_string(&file->strings, err->message);
 		file->remedy = 0;
