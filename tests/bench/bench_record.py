@@ -4,16 +4,18 @@ import sys
 
 from bench import workloads
 from bench.figures import Figures, percent
-from bench.profilers import workbench
+from bench.profilers import RATE_HZ, workbench
 
 PERF_COPIES = {"8 KB": 8192, "64 KB": 65528}
 
 
-def show_total(figures, sonde):
+def show_total(figures, sonde, perf):
     seconds = sonde.profile.nanoseconds / 1e9
     error = seconds / sonde.target_seconds - 1
     figures.judge("total against charged CPU time", f"{error:+.2%}", abs(error) <= 0.03,
                   "within 3%", f"{seconds:.2f} s against {sonde.target_seconds:.2f} s")
+    perf_seconds = (perf.stacks.total + perf.stacks.stackless) / RATE_HZ
+    figures.show("  with perf, 8 KB", f"{perf_seconds / perf.target_seconds - 1:+.2%}")
 
 
 def show_second_half(figures, sonde, frame_pointers):
@@ -53,7 +55,7 @@ def measure(bench, figures, workload, least_whole, is_steady=True):
         figures.show(f"  with perf, {copy}", percent(perf.stacks.share), str(perf.stacks))
     frame_pointers = bench.sonde(workload, "--unwind", "fp")
     figures.show("  with --unwind fp", percent(frame_pointers.stacks.share))
-    show_total(figures, sonde)
+    show_total(figures, sonde, perfs["8 KB"])
     if is_steady:
         show_second_half(figures, sonde, frame_pointers)
     show_cost(figures, sonde, perfs)

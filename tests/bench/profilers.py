@@ -42,7 +42,9 @@ def _tally_perf(lines):
         elif not line.strip():
             if root and roots.is_root(*root):
                 result.whole += 1
-            elif not roots.is_in_exec_or_exit(kernel_names):
+            elif roots.is_in_exec_or_exit(kernel_names):
+                result.stackless += 1
+            else:
                 result.broken["short"] += 1
             kernel_names, root = [], None
     return result

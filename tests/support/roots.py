@@ -61,6 +61,7 @@ def is_in_exec_or_exit(kernel_names):
 class Tally:
     whole: int = 0
     broken: Counter = field(default_factory=Counter)  # by reason; lost samples too
+    stackless: int = 0  # inside exec or exit, and no part of the share
 
     @property
     def total(self):
@@ -98,6 +99,8 @@ def tally(profile, locate=str):
         fault = fault_of(sample, locate)
         if not fault:
             result.whole += sample.count
-        elif fault != "no user frames" or not is_in_exec_or_exit(sample.kernel_names):
+        elif fault == "no user frames" and is_in_exec_or_exit(sample.kernel_names):
+            result.stackless += sample.count
+        else:
             result.broken[fault] += sample.count
     return result
