@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/numbers.h"
+#include "sampler/host.h"
 
 const char target_help[] =
 	"  -a, --all                 every process\n"
@@ -117,7 +118,7 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 	if (arguments->all && arguments->pids.count)
 		return error_say(err, -EINVAL, "-a takes every process, so it cannot go with -p");
 	if (!options->sampler.frequency_hz)
-		options->sampler.frequency_hz = default_hz;
+		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
 	options->targets.pids = arguments->pids.items;
 	options->targets.pid_count = arguments->pids.count;
 	options->debug_dirs = arguments->debug_dirs.items;

@@ -6,36 +6,38 @@
 
 #include "base/scope.h"
 
-static _Noreturn void run_child(int socket, char *const *argv, const sigset_t *mask)
+static _Noreturn void run_child(int socket, const struct launch_options *options)
 {
 	char go;
 
 	if (read(socket, &go, 1) == 1) {
-		sigprocmask(SIG_SETMASK, mask, NULL);
-		execvp(argv[0], argv);
+		if (options->diverts_output)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
+		sigprocmask(SIG_SETMASK, &options->signal_mask, NULL);
+		execvp(options->argv[0], options->argv);
 		send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
 	}
 	_exit(STATUS_CANNOT_RUN);
 }
 
-int launch_prepare(struct launch *launch, char *const *argv, const sigset_t *mask,
-		   struct error *err)
+int launch_prepare(struct launch *launch, const struct launch_options *options, struct error *err)
 {
+	const char *name = options->argv[0];
 	int sockets[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
-		return error_set(err, -errno, "create a socket for %s", argv[0]);
+		return error_set(err, -errno, "create a socket for %s", name);
 	AUTO_CLOSE int ours = sockets[0];
 	AUTO_CLOSE int theirs = sockets[1];
 	pid_t pid = fork();
 
 	if (pid < 0)
-		return error_set(err, -errno, "start %s", argv[0]);
+		return error_set(err, -errno, "start %s", name);
 	if (!pid) {
 		close(ours);
-		run_child(theirs, argv, mask);
+		run_child(theirs, options);
 	}
-	*launch = (struct launch){ pid, argv[0], take_fd(&ours) };
+	*launch = (struct launch){ pid, name, take_fd(&ours) };
 	return 0;
 }
 

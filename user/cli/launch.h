@@ -13,6 +13,12 @@ enum {
 	STATUS_SIGNALLED = 128, // plus the signal
 };
 
+struct launch_options {
+	char *const *argv;
+	sigset_t signal_mask;
+	bool diverts_output; // to standard error, because sonde's own data goes to standard output
+};
+
 // All zeros is none.
 struct launch {
 	pid_t pid;
@@ -20,9 +26,7 @@ struct launch {
 	int socket;
 };
 
-// `mask` is the signal mask for the command to start with.
-int launch_prepare(struct launch *launch, char *const *argv, const sigset_t *mask,
-		   struct error *err);
+int launch_prepare(struct launch *launch, const struct launch_options *options, struct error *err);
 // Returns 0 once it has called exec, or else the exit status for a command that cannot start.
 int launch_release(struct launch *launch, struct error *err);
 

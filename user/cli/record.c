@@ -184,6 +184,8 @@ static int run(int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	record.recording.capture = &record.capture;
+	record.recording.uses_stdout = outputs_use_stdout(record.outputs) ||
+				       (record.stats && output_file_is_stdout(record.stats));
 	record.recording.deliver = deliver;
 	record.recording.context = &record;
 	return recording_run(&record.recording);

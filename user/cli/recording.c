@@ -89,11 +89,12 @@ static int start(struct recording *recording, struct error *err)
 {
 	const struct recording_options *options = recording->options;
 	struct capture_options capturing = options->capture->options;
-	sigset_t mask;
-	int ret = catch_signals(recording, &mask, err);
+	struct launch_options command = { options->command,
+					  .diverts_output = options->uses_stdout };
+	int ret = catch_signals(recording, &command.signal_mask, err);
 
 	if (!ret && options->command)
-		ret = launch_prepare(&recording->launch, options->command, &mask, err);
+		ret = launch_prepare(&recording->launch, &command, err);
 	raise_file_limit();
 	if (ret || (ret = watched_open(&recording->watched, &options->capture->pids, err)))
 		return ret;

@@ -7,6 +7,7 @@ struct recording_options {
 	struct capture_arguments *capture;
 	char *const *command; // null for none
 	uint64_t duration_ns; // 0 for no limit
+	bool uses_stdout;
 	// Gets the result, if there is one, and returns an exit status.
 	int (*deliver)(void *context, struct capture_result *result, struct capture *capture);
 	void *context;

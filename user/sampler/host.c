@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/small_file.h"
 #include "include/frame.h"
@@ -43,17 +45,23 @@ int host_check_privileges(struct error *err)
 	return error_remedy(err, -EPERM, PRIVILEGE_REMEDY);
 }
 
-int host_explain_refusal(struct error *err, int code)
+bool host_explain_lockdown(struct error *err)
 {
 	char lockdown[128];
 
-	if (code != -EPERM && code != -EACCES)
-		return code;
 	small_file_read("/sys/kernel/security/lockdown", lockdown, sizeof(lockdown));
-	if (strstr(lockdown, "[confidentiality]"))
-		return error_remedy(err, code,
-				    "The kernel is locked down for confidentiality, which forbids "
-				    "profilers. Boot it with lockdown=integrity.");
+	if (!strstr(lockdown, "[confidentiality]"))
+		return false;
+	error_remedy(err, 0,
+		     "The kernel is locked down for confidentiality, which forbids profilers. Boot "
+		     "it with lockdown=integrity.");
+	return true;
+}
+
+int host_explain_refusal(struct error *err, int code)
+{
+	if ((code != -EPERM && code != -EACCES) || host_explain_lockdown(err))
+		return code;
 	return error_remedy(
 		err, code,
 		"CAP_BPF and CAP_PERFMON must be held outside any user namespace, and no "
@@ -76,21 +84,45 @@ int host_check_btf(const char *btf_path, struct error *err)
 			    "kernel's BTF with --btf FILE. In a container, mount the host's /sys.");
 }
 
+static int64_t rate_cap(void)
+{
+	return CLAMP(small_file_number(MAX_RATE_SYSCTL, MAX_TIMER_HZ), 1, MAX_TIMER_HZ);
+}
+
+// The kernel shares its cap out among its ticks, and stops a timer that reaches the share.
+uint32_t host_highest_sound_rate(void)
+{
+	struct timespec tick = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	int64_t ticks_hz =
+		(int64_t)(NS_PER_SEC / CLAMP(timespec_ns(tick), NS_PER_MS, 10 * NS_PER_MS));
+	int64_t cap = rate_cap();
+	int64_t share = (cap + ticks_hz - 1) / ticks_hz;
+
+	// A tenth is left for the dither, and for ticks that come late.
+	return (uint32_t)MAX((share - 1) * ticks_hz * 9 / 10, MIN(cap, ticks_hz / 20));
+}
+
 int host_check_rate(uint32_t frequency_hz, struct error *err)
 {
-	int64_t cap = small_file_number(MAX_RATE_SYSCTL, MAX_TIMER_HZ);
+	uint32_t sound_hz = host_highest_sound_rate();
+	long long cap = rate_cap();
 
-	if (frequency_hz <= MIN(cap, MAX_TIMER_HZ))
+	if (frequency_hz > sound_hz && frequency_hz <= cap)
+		log_warning("%u Hz is so near the kernel's cap of %lld Hz that it may hold back "
+			    "samples. Use -F %u or less",
+			    frequency_hz, cap, sound_hz);
+	if (frequency_hz <= cap)
 		return 0;
-	cap = MIN(cap, MAX_TIMER_HZ);
 	error_say(err, -ERANGE, "a rate of %u Hz is above the kernel's cap of %lld Hz",
-		  frequency_hz, (long long)cap);
-	if (frequency_hz > MAX_TIMER_HZ)
-		return error_remedy(err, -ERANGE, "Use -F %lld or less.", (long long)cap);
+		  frequency_hz, cap);
+	if (frequency_hz > MAX_TIMER_HZ / 2)
+		return error_remedy(err, -ERANGE, "Use -F %u or less.", sound_hz);
 	return error_remedy(
 		err, -ERANGE,
-		"Use -F %lld or less, or run: sysctl kernel.perf_event_max_sample_rate=%u",
-		(long long)cap, frequency_hz);
+		"Use -F %u or less, or run: sysctl kernel.perf_event_max_sample_rate=%d", sound_hz,
+		MAX_TIMER_HZ);
 }
 
 int host_check_bpf(struct error *err)

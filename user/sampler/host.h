@@ -9,10 +9,14 @@
 int host_check_privileges(struct error *err);
 // `btf_path` is the user's file, or null for the kernel's own.
 int host_check_btf(const char *btf_path, struct error *err);
+// The highest at which the kernel holds back no samples.
+uint32_t host_highest_sound_rate(void);
 int host_check_rate(uint32_t frequency_hz, struct error *err);
 // Needs the privileges.
 int host_check_bpf(struct error *err);
 
+// Adds the remedy, and is true, if the kernel is locked down against profilers.
+bool host_explain_lockdown(struct error *err);
 // Adds the remedy to a refusal that may be for want of privileges.
 int host_explain_refusal(struct error *err, int code);
 

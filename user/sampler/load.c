@@ -64,6 +64,8 @@ static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *optio
 static int explain_failure(int code, const struct sampler_options *options, struct error *err)
 {
 	error_set(err, code, "the kernel refused sonde's BPF program");
+	if (host_explain_lockdown(err))
+		return code;
 	if (code == -EPERM)
 		return host_explain_refusal(err, code);
 	if (code == -ENOMEM)
