@@ -75,7 +75,7 @@ static void drop_table(void *context, uint32_t pid)
 	tables_remove_process(sampler_tables(capture->sampler), pid);
 }
 
-static void watch(struct capture *capture, int operation, enum source source)
+static void watch(struct capture *capture, int operation, enum source source, uint32_t events)
 {
 	const int fds[] = {
 		[SOURCE_RING] = sampler_ring_fd(capture->sampler),
@@ -83,10 +83,9 @@ static void watch(struct capture *capture, int operation, enum source source)
 		[SOURCE_RULES] = rule_store_fd(capture->rules),
 		[SOURCE_NAMES] = namer_fd(capture->namer),
 	};
-	struct epoll_event event = { EPOLLIN | (source == SOURCE_EVENTS ? EPOLLONESHOT : 0),
-				     { .u32 = source } };
 
-	epoll_ctl(capture->epoll_fd, operation, fds[source], &event);
+	epoll_ctl(capture->epoll_fd, operation, fds[source],
+		  &(struct epoll_event){ events, { .u32 = source } });
 }
 
 static int create_parts(struct capture *capture, const struct capture_options *options,
@@ -145,7 +144,7 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 	const struct sampler_plan *plan = sampler_plan(capture->sampler);
 
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		watch(capture, EPOLL_CTL_ADD, source);
+		watch(capture, EPOLL_CTL_ADD, source, EPOLLIN);
 	capture->window = window_create(&(struct window_options){
 		.files = capture->files,
 		.namer = capture->namer,
@@ -278,14 +277,23 @@ static void serve(struct capture *capture, enum source source)
 {
 	if (source == SOURCE_RING) {
 		read_ring(capture);
-	} else if (source == SOURCE_EVENTS) {
-		processes_update(capture->processes);
-		capture->events_ns = monotonic_ns() + EVENT_PAUSE_NS;
 	} else if (source == SOURCE_RULES) {
 		rule_store_collect(capture->rules);
-	} else {
+	} else if (source == SOURCE_NAMES) {
 		namer_collect(capture->namer);
 		files_close_idle(capture->files, before_closing, capture);
+	}
+}
+
+static void follow_events(struct capture *capture, uint64_t now_ns)
+{
+	if (now_ns >= capture->events_ns) {
+		capture->events_ns = NO_DEADLINE;
+		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, EPOLLIN);
+	}
+	if (processes_update(capture->processes) && capture->events_ns == NO_DEADLINE) {
+		capture->events_ns = now_ns + EVENT_PAUSE_NS;
+		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
 	}
 }
 
@@ -301,11 +309,7 @@ int capture_service(struct capture *capture, struct error *err)
 	}
 	uint64_t now_ns = monotonic_ns();
 
-	if (now_ns >= capture->events_ns) {
-		capture->events_ns = NO_DEADLINE;
-		processes_update(capture->processes);
-		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS);
-	}
+	follow_events(capture, now_ns);
 	capture->dither_ns = sampler_dither(capture->sampler, monotonic_ns());
 	return now_ns >= capture->drain_ns || capture->saw_overflow ? drain_and_tidy(capture, err)
 								    : 0;
@@ -317,6 +321,7 @@ int capture_stop(struct capture *capture, struct error *err)
 		return 0;
 	sampler_stop(capture->sampler);
 	capture->stop_ns = monotonic_ns();
+	watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
 	int ret = drain(capture, err);
 
 	close_last_window(capture);

@@ -39,6 +39,14 @@ static size_t pending_bytes(const struct pending_sample *sample)
 	return sizeof(*sample) + sample->stack.page_count * sizeof(*sample->stack.pages);
 }
 
+static struct sighting sighting_of(const struct count_key *key, const struct count_value *value)
+{
+	const struct sample_owner *owner = &key->owner;
+
+	return (struct sighting){ owner->pid, owner->tid, value->last_ns, owner->incarnation,
+				  owner->start_stack };
+}
+
 static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
 {
 	struct resolver *resolver = context;
@@ -46,6 +54,13 @@ static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
 	uint64_t time_ns = sample->value.first_ns;
 	struct mapping *mapping = image_find_code(sample->image, runtime_addr, time_ns);
 
+	// Frame pointers lead to junk as a matter of course.
+	if (!mapping && (sample->key.flags & SAMPLE_UNFINISHED) && !sample->walk.guessed) {
+		struct sighting sighting = sighting_of(&sample->key, &sample->value);
+
+		processes_list_again(resolver->parts.processes, sample->image, &sighting);
+		mapping = image_find_code(sample->image, runtime_addr, time_ns);
+	}
 	if (!mapping) {
 		if (!image_is_known_at(sample->image, time_ns))
 			*why = END_UNKNOWN_MAPPING;
@@ -169,6 +184,12 @@ static void emit(struct resolver *resolver, const struct pending_sample *sample)
 
 static void finish(struct resolver *resolver, struct pending_sample *sample)
 {
+	struct stack_walk *walk = &sample->walk;
+
+	// A frame that points at itself is found out only at its second visit.
+	if (walk->end == END_NO_PROGRESS && walk->frame_count > 1 &&
+	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
+		walk->frame_count--;
 	resolver->current = sample;
 	if (!(sample->key.flags & SAMPLE_FRAME_POINTERS))
 		place_frames(resolver, sample);
@@ -230,21 +251,6 @@ static void advance(void *context, void *waiter)
 		cut_short(resolver, sample);
 }
 
-static struct image *find_image(struct resolver *resolver, const struct raw_sample *raw)
-{
-	const struct sample_owner *owner = &raw->key.owner;
-	const struct sighting sighting = {
-		.pid = owner->pid,
-		.tid = owner->tid,
-		.time_ns = raw->value.last_ns,
-		.incarnation = owner->incarnation,
-		.start_stack = owner->start_stack,
-		.pc = raw->record && !raw->user_frame_count ? raw->record->registers.pc : 0,
-	};
-
-	return processes_find(resolver->parts.processes, &sighting);
-}
-
 static void begin(struct resolver *resolver, struct pending_sample *sample,
 		  const struct raw_sample *raw)
 {
@@ -275,7 +281,10 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 {
 	struct pending_sample *sample = &resolver->scratch;
 	bool wants_table = raw->record && (raw->key.flags & SAMPLE_WANTS_TABLE);
-	struct image *image = raw->key.end == END_NO_USER_STACK ? NULL : find_image(resolver, raw);
+	struct sighting sighting = sighting_of(&raw->key, &raw->value);
+	struct image *image = raw->key.end == END_NO_USER_STACK
+				      ? NULL
+				      : processes_find(resolver->parts.processes, &sighting);
 
 	sample->image = image;
 	if (image && wants_table)

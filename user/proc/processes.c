@@ -142,27 +142,21 @@ static void apply_event(void *context, const struct process_event *event)
 	}
 }
 
-static void catch_up(struct processes *processes)
-{
-	processes->updated_ns = monotonic_ns();
-	side_band_read(processes->band, processes->updated_ns, apply_event, processes);
-}
-
 int processes_fd(const struct processes *processes)
 {
 	return side_band_fd(processes->band);
 }
 
-void processes_update(struct processes *processes)
+bool processes_update(struct processes *processes)
 {
-	side_band_acknowledge(processes->band);
-	catch_up(processes);
+	processes->updated_ns = monotonic_ns();
+	return side_band_read(processes->band, processes->updated_ns, apply_event, processes) > 0;
 }
 
 void processes_follow_cpus(struct processes *processes)
 {
 	side_band_follow_cpus(processes->band);
-	catch_up(processes);
+	processes_update(processes);
 }
 
 // A fork keeps the address of the first stack, and an exec nearly always changes it.
@@ -188,7 +182,7 @@ static void list_image(struct processes *processes, struct image *image,
 		       list_regions(procfs_find_live_thread(image->pid), sighting, &list));
 
 	// What happened while /proc was read is known better from the records.
-	catch_up(processes);
+	processes_update(processes);
 	is_own = is_own && image->ended_ns == NO_DEADLINE;
 	if (!is_own && !list_regions(ancestor, sighting, &list))
 		return;
@@ -231,19 +225,21 @@ static struct image *match_image(struct processes *processes, const struct sight
 	return *link;
 }
 
+void processes_list_again(struct processes *processes, struct image *image,
+			  const struct sighting *sighting)
+{
+	if (!image->listed_ns || image->listed_ns + RELIST_INTERVAL_NS < sighting->time_ns)
+		list_image(processes, image, sighting);
+}
+
 struct image *processes_find(struct processes *processes, const struct sighting *sighting)
 {
 	if (sighting->time_ns >= processes->updated_ns)
-		catch_up(processes);
+		processes_update(processes);
 	struct image *image = match_image(processes, sighting);
-	// No record tells of code that mremap() has moved.
-	bool lacks_code =
-		!image_is_known_at(image, sighting->time_ns) ||
-		(sighting->pc && !image_find_code(image, sighting->pc, sighting->time_ns));
 
-	if (lacks_code &&
-	    (!image->listed_ns || image->listed_ns + RELIST_INTERVAL_NS < sighting->time_ns))
-		list_image(processes, image, sighting);
+	if (!image_is_known_at(image, sighting->time_ns))
+		processes_list_again(processes, image, sighting);
 	return image;
 }
 

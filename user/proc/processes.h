@@ -12,7 +12,6 @@ struct sighting {
 	uint64_t time_ns;
 	uint64_t incarnation;
 	uint64_t start_stack;
-	uint64_t pc; // 0 if not known
 };
 
 struct processes_options {
@@ -38,13 +37,18 @@ void processes_destroy(struct processes *processes);
 
 void processes_add(struct processes *processes, uint32_t pid);
 
-// Readable when there is news since the last processes_update().
+// As side_band_fd().
 int processes_fd(const struct processes *processes);
-void processes_update(struct processes *processes);
+// Makes no system call. Returns whether there was news.
+bool processes_update(struct processes *processes);
 void processes_follow_cpus(struct processes *processes);
 
 // The image lasts until processes_forget() is called with a time after its end.
 struct image *processes_find(struct processes *processes, const struct sighting *sighting);
+// For an image that runs code which it is not known to have: no record tells of an mremap(). Does
+// nothing if /proc was asked a moment ago.
+void processes_list_again(struct processes *processes, struct image *image,
+			  const struct sighting *sighting);
 // NULL if that pid is not followed.
 const struct image *processes_latest(const struct processes *processes, uint32_t pid);
 // Opens the mapping's file, if it has one and that has not been done.

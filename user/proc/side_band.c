@@ -142,14 +142,6 @@ int side_band_fd(const struct side_band *band)
 	return band->epoll_fd;
 }
 
-void side_band_acknowledge(struct side_band *band)
-{
-	struct epoll_event ready[64];
-
-	// Polling a perf event is what clears it.
-	epoll_wait(band->epoll_fd, ready, ARRAY_LEN(ready), 0);
-}
-
 void side_band_follow_cpus(struct side_band *band)
 {
 	uint64_t before_ns = band->followed_ns;
@@ -265,8 +257,8 @@ static int compare_records(const void *a, const void *b)
 	return COMPARE(left->time_ns, right->time_ns) ?: COMPARE(left->offset, right->offset);
 }
 
-void side_band_read(struct side_band *band, uint64_t until_ns,
-		    void (*take)(void *context, const struct process_event *event), void *context)
+size_t side_band_read(struct side_band *band, uint64_t until_ns,
+		      void (*take)(void *context, const struct process_event *event), void *context)
 {
 	VEC_FOREACH(ring, &band->rings)
 		queue_records(band, ring, until_ns);
@@ -281,8 +273,11 @@ void side_band_read(struct side_band *band, uint64_t until_ns,
 		take(context,
 		     &(struct process_event){ .type = EVENT_GAP, .time_ns = band->gap_ns });
 	band->gap_ns = NO_DEADLINE;
+	size_t count = band->queue.count;
+
 	band->queue.count = 0;
 	band->bytes.count = 0;
+	return count;
 }
 
 uint64_t side_band_lost(const struct side_band *band)

@@ -12,13 +12,15 @@ struct side_band;
 int side_band_create(size_t ring_bytes, struct side_band **out, struct error *err);
 void side_band_destroy(struct side_band *band);
 
-// Readable when a record has been written since the last side_band_acknowledge().
+// Readable once after a record has been written. Any poll clears that, even of an epoll descriptor
+// that holds this one, so read after every wait.
 int side_band_fd(const struct side_band *band);
-void side_band_acknowledge(struct side_band *band);
 
 // Hands over the events up to `until_ns`, which is in the past, in order. Makes no system call.
-void side_band_read(struct side_band *band, uint64_t until_ns,
-		    void (*take)(void *context, const struct process_event *event), void *context);
+// Returns how many records there were.
+size_t side_band_read(struct side_band *band, uint64_t until_ns,
+		      void (*take)(void *context, const struct process_event *event),
+		      void *context);
 // Starts listening on CPUs that have come online. The next read reports a gap if there were any.
 void side_band_follow_cpus(struct side_band *band);
 
