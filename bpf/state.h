@@ -51,10 +51,10 @@ struct walk {
 	__u32 mapping_count;
 	bool table_is_partial;
 	bool pc_is_return;
-	bool guessed; // the last step followed the frame pointer without a rule
-	bool restart; // the copy has to start from the leaf
-	// `interrupted` describes this very frame: the leaf, or one that a signal interrupted.
-	bool has_all_registers;
+	bool guessed;	     // the last step followed the frame pointer without a rule
+	bool restart;	     // the copy has to start from the leaf
+	bool is_interrupted; // this is the leaf, or a frame that a signal interrupted
+	// Of the last such frame. Those that are known have kept their values since.
 	struct registers interrupted;
 };
 

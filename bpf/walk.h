@@ -21,7 +21,7 @@ static __always_inline void enter_interrupted_frame(struct walk *walk)
 	walk->fp = (struct lazy_register){ registers->values[REGISTER_FP], LAZY_VALUE };
 	walk->aux = (struct lazy_register){ registers->values[REGISTER_AUX], LAZY_VALUE };
 	walk->pc_is_return = false;
-	walk->has_all_registers = true;
+	walk->is_interrupted = true;
 }
 
 static __always_inline int load_lazy(struct lazy_register *lazy, __u64 *value)
@@ -48,7 +48,7 @@ static __always_inline int load_register(struct walk *walk, __u64 number, __u64 
 	if (number == REGISTER_AUX)
 		return load_lazy(&walk->aux, value);
 	OPAQUE(number);
-	if (!walk->has_all_registers || number >= REGISTER_COUNT)
+	if (number >= REGISTER_COUNT || !(walk->interrupted.known & REGISTER_BIT(number)))
 		return STEP_COPY;
 	*value = walk->interrupted.values[number];
 	return STEP_ON;
@@ -67,7 +67,7 @@ static __always_inline int enter_caller(struct walk *walk, __u64 return_addr, __
 	walk->pc = strip_return_address(return_addr);
 	walk->sp = sp;
 	walk->pc_is_return = true;
-	walk->has_all_registers = false;
+	walk->is_interrupted = false;
 	return STEP_ON;
 }
 
@@ -85,6 +85,7 @@ static __always_inline int step_by_frame_pointer(struct walk *walk)
 		return END_NO_UNWIND_INFO;
 	walk->fp.word = saved[0];
 	walk->aux.holds = LAZY_UNKNOWN;
+	walk->interrupted.known = 0;
 	walk->guessed = true;
 	return enter_caller(walk, saved[1], fp + sizeof(saved));
 }
@@ -105,7 +106,7 @@ static __always_inline int step_by_rule(struct walk *walk, const struct rule *ru
 	} else if (rule->kind == RULE_PLT && (__s32)(walk->pc % 16) >= rule->addend) {
 		cfa += 8;
 	}
-	if (!makes_progress(walk->sp, cfa, rule->flags, walk->has_all_registers))
+	if (!makes_progress(walk->sp, cfa, rule->flags, walk->is_interrupted))
 		return END_NO_PROGRESS;
 
 	if (rule->flags & RULE_RA_IN_REGISTER)
@@ -120,6 +121,7 @@ static __always_inline int step_by_rule(struct walk *walk, const struct rule *ru
 		return result;
 	restore_lazy(&walk->fp, origin, rule->fp_slot);
 	restore_lazy(&walk->aux, origin, rule->aux_slot);
+	walk->interrupted.known &= ~rule->changed;
 	enter_caller(walk, return_addr, cfa);
 	walk->pc_is_return = !(rule->flags & RULE_CALLER_INTERRUPTED);
 	return STEP_ON;
@@ -134,6 +136,9 @@ static __always_inline int step(struct walk *walk, const struct rule *rule)
 		return rule->base < END_COUNT ? rule->base : END_UNSUPPORTED_RULE;
 	if (rule->kind == RULE_COPY)
 		return STEP_COPY;
+	if ((rule->flags & RULE_ENDS_IN_CHILD) && walk->is_interrupted &&
+	    !walk->interrupted.values[REGISTER_RESULT])
+		return END_COMPLETE;
 	if (rule->kind != RULE_SIGNAL)
 		return step_by_rule(walk, rule);
 	if (read_signal_frame(&walk->interrupted, walk->sp))
@@ -202,6 +207,7 @@ static __always_inline void hand_over_lazy(struct registers *to, int number,
 {
 	__u64 value = 0;
 
+	to->known &= ~REGISTER_BIT(number);
 	if (load_lazy(lazy, &value) == STEP_ON) {
 		to->values[number] = value;
 		to->known |= REGISTER_BIT(number);
@@ -217,17 +223,16 @@ static __always_inline void hand_over(struct sample_record *record, struct walk 
 		record->user_frame_count = 0;
 		return;
 	}
-	if (walk->has_all_registers) {
-		*registers = walk->interrupted;
+	*registers = walk->interrupted;
+	if (walk->is_interrupted)
 		return;
-	}
 	if (walk->pc_is_return)
 		record->key.flags |= SAMPLE_PC_IS_RETURN;
 	if (walk->guessed)
 		record->key.flags |= SAMPLE_PC_IS_GUESSED;
 	registers->pc = walk->pc;
 	registers->values[REGISTER_SP] = walk->sp;
-	registers->known = REGISTER_BIT(REGISTER_SP);
+	registers->known |= REGISTER_BIT(REGISTER_SP);
 	hand_over_lazy(registers, REGISTER_FP, &walk->fp);
 	hand_over_lazy(registers, REGISTER_AUX, &walk->aux);
 }

@@ -25,6 +25,7 @@
 #define SIGNAL_REGISTERS_OFFSET 40
 #endif
 
+#define REGISTER_RESULT 0 // of a system call
 #define REGISTER_BIT(number) (1ULL << (number))
 #ifdef SONDE_X86_64
 #define ALL_REGISTERS (REGISTER_BIT(REGISTER_RA) - 1)

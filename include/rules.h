@@ -78,6 +78,8 @@ enum rule_flag {
 	RULE_SLOTS_FROM_FP = 1 << 3,
 	// The caller did not make a call: it was interrupted at exactly that address.
 	RULE_CALLER_INTERRUPTED = 1 << 4,
+	// A new thread starts here, and has no caller. It is the one whose system call gave 0.
+	RULE_ENDS_IN_CHILD = 1 << 5,
 };
 
 // In place of a slot.
@@ -95,7 +97,11 @@ struct rule {
 	__s32 ra_slot;
 	__s32 fp_slot;
 	__s32 aux_slot;
+	__u64 changed; // a REGISTER_BIT for each other register whose value the caller does not
+		       // share
 };
+
+_Static_assert(sizeof(struct rule) % 8 == 0, "the kernel pads the items of an array to 8 bytes");
 
 // Rule 0 is all zeros, so RULE_COPY. Rules are only ever added.
 #define MAX_RULES 16384

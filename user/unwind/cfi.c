@@ -171,15 +171,11 @@ static enum column convert_column(Dwarf_Frame *frame, int number, struct operati
 
 static void convert_registers(Dwarf_Frame *frame, struct operations *kept, struct frame_rule *rule)
 {
-	uint64_t wanted = rule->flags & RULE_CALLER_INTERRUPTED
-				  ? ALL_REGISTERS
-				  : CALLEE_SAVED_REGISTERS | REGISTER_BIT(REGISTER_SP);
-
-	for (; wanted; wanted &= wanted - 1) {
+	for (uint64_t wanted = ALL_REGISTERS; wanted; wanted &= wanted - 1) {
 		int number = __builtin_ctzll(wanted);
 		struct recipe recipe;
 
-		// libdw calls rbx undefined where a table does not mention it, so that is
+		// libdw calls most registers undefined where a table is silent, so that is
 		// unchanged.
 		if (convert_column(frame, number, kept, &recipe) != COLUMN_RECIPE)
 			continue;

@@ -4,15 +4,19 @@
 #include "elf/section.h"
 #include "unwind/arch.h"
 #include "unwind/cfi.h"
+#include "unwind/code_flow.h"
+#include "unwind/go_rules.h"
 #include "unwind/landmarks.h"
 #include "unwind/rule_page.h"
 
-// Shorter gaps between the entries of a table are padding.
-#define MIN_CODE_GAP_BYTES 16
+// Code without tables is read this far beyond a page, to take in the functions that cross it.
+#define FLOW_MARGIN_BYTES (16 * KIB)
 
 struct file_rules {
 	struct elf_file *file;
+	struct decoder *decoder;
 	struct cfi *eh_frame;
+	struct go_table *go;
 	bool sought_debug_frame;
 	struct elf_file *debug_file;
 	struct cfi *debug_frame;
@@ -24,14 +28,17 @@ struct stretch {
 	uint64_t start; // ELF addresses
 	uint64_t end;
 	uint32_t page_offset; // of `start`
+	uint64_t segment_start;
 };
 
-struct file_rules *file_rules_create(struct elf_file *file)
+struct file_rules *file_rules_create(struct elf_file *file, struct decoder *decoder)
 {
 	struct file_rules *rules = NEW(struct file_rules);
 
 	rules->file = file;
+	rules->decoder = decoder;
 	rules->eh_frame = cfi_create(file, FDE_EH_FRAME);
+	rules->go = go_table_create(file);
 	return rules;
 }
 
@@ -41,6 +48,8 @@ void file_rules_destroy(struct file_rules *rules)
 		return;
 	cfi_destroy(rules->eh_frame);
 	cfi_destroy(rules->debug_frame);
+	if (rules->go)
+		go_table_destroy(rules->go);
 	if (rules->debug_file)
 		elf_file_destroy(rules->debug_file);
 	elf_file_destroy(rules->file);
@@ -81,30 +90,81 @@ static void set_rule(void *context, uint64_t start, uint64_t end, const struct f
 				stretch->page_offset + (uint32_t)(end - stretch->start), rule);
 }
 
-static bool find_in(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
+// Compilers and linkers fill the room between functions with these bytes alone.
+static bool is_padding(const struct elf_file *file, uint64_t start, uint64_t end)
+{
+	static const uint8_t fillers[] = { 0x00, 0x0f, 0x1f, 0x2e, 0x40, 0x44,
+					   0x66, 0x80, 0x84, 0x90, 0xcc };
+	size_t size = 0;
+	const uint8_t *bytes = elf_file_bytes_at(file, start, &size);
+
+	for (size_t i = 0; bytes && i < MIN(size, end - start); i++) {
+		if (!memchr(fillers, bytes[i], sizeof(fillers)))
+			return false;
+	}
+	return true;
+}
+
+// Either way the answer holds up to `*end`, which this only lowers.
+static bool find_in_tables(struct file_rules *rules, const struct debug_search *search,
+			   uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
 {
 	uint64_t own_end = UINT64_MAX;
-	bool found = cfi && cfi_find(cfi, elf_addr, rule, &own_end);
+	bool found = rules->eh_frame && cfi_find(rules->eh_frame, elf_addr, rule, &own_end);
 
 	*end = MIN(*end, own_end);
+	if (!found && rules->go) {
+		found = go_rules_find(rules->go, rules->file, elf_addr, rule, &own_end);
+		*end = MIN(*end, own_end);
+	}
+	// Go's .debug_frame says no more than its function table, and is costly to open.
+	if (!found && !rules->go && !is_padding(rules->file, elf_addr, *end) &&
+	    debug_frame_of(rules, search)) {
+		found = cfi_find(rules->debug_frame, elf_addr, rule, &own_end);
+		*end = MIN(*end, own_end);
+	}
 	return found;
+}
+
+static void derive_rules(struct file_rules *rules, const struct stretch *stretch, uint64_t start,
+			 uint64_t end)
+{
+	struct stretch gap = *stretch;
+	struct code_window window = { .elf_addr = start,
+				      .entry_point = elf_file_header(rules->file)->e_entry };
+
+	if (!rules->decoder || start == end || is_padding(rules->file, start, end))
+		return;
+	gap.start = start;
+	gap.end = end;
+	gap.page_offset += (uint32_t)(start - stretch->start);
+	if (start == stretch->start)
+		window.elf_addr -= MIN(FLOW_MARGIN_BYTES, start - stretch->segment_start);
+	if (end == stretch->end)
+		end += FLOW_MARGIN_BYTES;
+	window.bytes = elf_file_bytes_at(rules->file, window.elf_addr, &window.size);
+	window.size = MIN(window.size, end - window.elf_addr);
+	if (window.bytes)
+		code_flow_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
 }
 
 static void write_stretch(struct file_rules *rules, const struct debug_search *search,
 			  struct stretch *stretch)
 {
-	struct rule_sink sink = { set_rule, stretch };
+	uint64_t gap_start = stretch->start;
 	struct frame_rule rule;
 
 	for (uint64_t addr = stretch->start, end; addr < stretch->end; addr = end) {
-		end = UINT64_MAX;
-		if (find_in(rules->eh_frame, addr, &rule, &end) ||
-		    find_in(end - addr < MIN_CODE_GAP_BYTES ? rules->debug_frame
-							    : debug_frame_of(rules, search),
-			    addr, &rule, &end))
-			set_rule(stretch, addr, end, &rule);
+		end = stretch->end;
+		if (!find_in_tables(rules, search, addr, &rule, &end))
+			continue;
+		derive_rules(rules, stretch, gap_start, addr);
+		set_rule(stretch, addr, end, &rule);
+		gap_start = end;
 	}
-	landmarks_find(rules->file, stretch->start, stretch->end, sink);
+	derive_rules(rules, stretch, gap_start, stretch->end);
+	landmarks_find(rules->file, stretch->start, stretch->end,
+		       (struct rule_sink){ set_rule, stretch });
 }
 
 void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
@@ -126,7 +186,8 @@ void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && first < last)
 			write_stretch(rules, search,
 				      &(struct stretch){ &writer, first + bias, last + bias,
-							 (uint32_t)(first - file_offset) });
+							 (uint32_t)(first - file_offset),
+							 segment->p_vaddr });
 	}
 	page_writer_finish(&writer, out);
 }

@@ -3,11 +3,12 @@
 
 #include "base/buffer.h"
 #include "elf/debug_file.h"
+#include "unwind/instruction.h"
 
 struct file_rules;
 
-// Takes over `file`.
-struct file_rules *file_rules_create(struct elf_file *file);
+// Takes over `file`. `decoder` must outlive the rules, and may be null.
+struct file_rules *file_rules_create(struct elf_file *file, struct decoder *decoder);
 void file_rules_destroy(struct file_rules *rules);
 
 // Appends the page that starts at `file_offset` to `out`. `search` is used if the file's own

@@ -67,7 +67,6 @@ static int step_by_rule(struct stack_walk *walk, const struct stack_copy *stack,
 		return end;
 	in.cfa = caller.values[REGISTER_SP];
 	in.has_cfa = true;
-	caller.known = (caller.known & CALLEE_SAVED_REGISTERS) | REGISTER_BIT(REGISTER_SP);
 	for (size_t i = 0; i < rule->recipe_count; i++) {
 		const struct recipe *recipe = &rule->recipes[i];
 
@@ -97,6 +96,9 @@ static int step(struct stack_walk *walk, const struct stack_copy *stack,
 	walk->guessed = false;
 	if (rule->kind == RULE_STOP)
 		return rule->end;
+	if ((rule->flags & RULE_ENDS_IN_CHILD) && !walk->pc_is_return &&
+	    !walk->registers.values[REGISTER_RESULT])
+		return END_COMPLETE;
 	if (rule->kind == RULE_SIGNAL)
 		return step_out_of_signal(walk, stack);
 	return step_by_rule(walk, stack, rule);

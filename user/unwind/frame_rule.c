@@ -4,7 +4,8 @@
 
 #include "base/numbers.h"
 
-#define FULL_RULE_FLAGS (RULE_ENTERED_BY_RETURN | RULE_SWITCHES_STACK | RULE_CALLER_INTERRUPTED)
+// These say how a short rule is laid out.
+#define SHORT_RULE_FLAGS (RULE_RA_IN_REGISTER | RULE_SLOTS_FROM_FP)
 
 static bool recipe_is_valid(const struct frame_rule *rule, const struct recipe *recipe)
 {
@@ -20,7 +21,7 @@ bool frame_rule_is_valid(const struct frame_rule *rule, size_t size)
 	if (size < offsetof(struct frame_rule, recipes) || size < frame_rule_size(rule) ||
 	    rule->recipe_count > REGISTER_COUNT || rule->operation_count > MAX_OPERATIONS ||
 	    rule->end >= END_COUNT || rule->end == END_NO_USER_STACK ||
-	    (rule->flags & ~FULL_RULE_FLAGS))
+	    (rule->flags & SHORT_RULE_FLAGS))
 		return false;
 	if (rule->kind != RULE_STOP && rule->kind != RULE_FRAME_POINTER &&
 	    rule->kind != RULE_SIGNAL && rule->kind != RULE_OFFSET)
@@ -120,6 +121,9 @@ struct rule frame_rule_shorten(const struct frame_rule *rule)
 
 	if (base == REGISTER_FP)
 		out.flags |= RULE_SLOTS_FROM_FP;
+	for (size_t i = 0; i < rule->recipe_count; i++)
+		out.changed |= REGISTER_BIT(rule->recipes[i].target);
+	out.changed &= ~(REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_AUX));
 	out.fp_slot = shorten_slot(fp, base);
 	out.aux_slot = shorten_slot(recipe_for(rule, REGISTER_AUX), base);
 	return out;

@@ -43,11 +43,12 @@ struct frame_rule {
 	uint8_t end;  // for RULE_STOP
 	uint8_t recipe_count;
 	uint8_t operation_count;
-	uint32_t flags; // RULE_ENTERED_BY_RETURN, RULE_SWITCHES_STACK, RULE_CALLER_INTERRUPTED
+	uint32_t flags; // enum rule_flag
 	struct recipe cfa;
 	struct recipe return_address;
-	// The recipes and then the operations. Without a recipe, the stack pointer becomes the CFA,
-	// a register that callees must save is unchanged, and any other is unknown.
+	// The recipes and then the operations. Without a recipe, the stack pointer becomes the CFA
+	// and any other register is unchanged. Hand-written code relies on that even for scratch
+	// ones.
 	struct recipe recipes[REGISTER_COUNT + MAX_OPERATIONS];
 };
 

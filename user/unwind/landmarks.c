@@ -1,24 +1,67 @@
 #include "unwind/landmarks.h"
 
 #include "base/numbers.h"
+#include "unwind/frame_shape.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 #define MAX_LANDMARK_BYTES 64
 
-// Each is entered by a return, so its rule starts one byte early, where a caller is looked up.
 static const struct landmark {
 	const char *code;
 	size_t code_size;
 	size_t length; // of the code that gets the rule
 	enum rule_kind kind;
+	enum rule_flag flag;
 } landmarks[] = {
 	// mov $SYS_rt_sigreturn, %rax; syscall
-	{ CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 9, RULE_SIGNAL },
+	{ CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 9, RULE_SIGNAL, RULE_ENTERED_BY_RETURN },
 	// glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
-	{ CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 25, RULE_STOP },
+	{ CODE("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 25, RULE_STOP, RULE_ENTERED_BY_RETURN },
+	// The system call of glibc's clone and clone3, whose tables end just before it:
+	// syscall; test %rax, %rax; jl error; jz child; ret
+	{ CODE("\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3"), 10, RULE_OFFSET, RULE_ENDS_IN_CHILD },
+	// musl's: syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp; pop %rdi
+	{ CODE("\x0f\x05\x85\xc0\x75?\x31\xed\x5f"), 8, RULE_OFFSET, RULE_ENDS_IN_CHILD },
 };
 
 static const char branch_target[] = "\xf3\x0f\x1e\xfa"; // endbr64
+
+// A question mark stands for any byte.
+static const uint8_t *find_code(const uint8_t *at, const uint8_t *limit,
+				const struct landmark *mark)
+{
+	size_t before = MIN(strcspn(mark->code, "?"), mark->code_size);
+	bool has_hole = mark->code[before] == '?';
+	size_t after = has_hole ? mark->code_size - before - 1 : 0;
+
+	for (; (at = memmem(at, (size_t)(limit - at), mark->code,
+			    has_hole ? before : mark->code_size));
+	     at++) {
+		if (!has_hole || ((size_t)(limit - at) >= mark->code_size &&
+				  !memcmp(at + before + 1, mark->code + before + 1, after)))
+			return at;
+	}
+	return NULL;
+}
+
+static void give_rules(const struct landmark *mark, uint64_t elf_addr, bool follows_branch_target,
+		       struct rule_sink sink)
+{
+	uint64_t entry = elf_addr - (follows_branch_target ? strlen(branch_target) : 0);
+	struct frame_rule rule;
+
+	if (mark->kind == RULE_OFFSET) {
+		frame_shape_rule(&(struct frame_shape){ 0 }, &rule);
+		rule.flags = mark->flag;
+		sink.set(sink.context, elf_addr, elf_addr + mark->length, &rule);
+		return;
+	}
+	frame_rule_reset(&rule, mark->kind);
+	sink.set(sink.context, entry, elf_addr + mark->length, &rule);
+	// A caller is looked up one byte before its return address.
+	rule.flags = mark->flag;
+	sink.set(sink.context, entry - 1, entry, &rule);
+}
 
 void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
 		    struct rule_sink sink)
@@ -26,7 +69,6 @@ void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
 	uint64_t first = start - MIN(start, MAX_LANDMARK_BYTES);
 	size_t size = 0;
 	const uint8_t *bytes = elf_file_bytes_at(file, first, &size);
-	struct frame_rule rule;
 
 	if (!bytes || size <= start - first)
 		bytes = elf_file_bytes_at(file, first = start, &size);
@@ -34,19 +76,9 @@ void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
 		return;
 	const uint8_t *limit = bytes + MIN(size, end - first + MAX_LANDMARK_BYTES);
 
-	for (const struct landmark *mark = landmarks; mark < landmarks + ARRAY_LEN(landmarks);
-	     mark++) {
-		for (const uint8_t *at = bytes;
-		     (at = memmem(at, (size_t)(limit - at), mark->code, mark->code_size)); at++) {
-			uint64_t elf_addr = first + (uint64_t)(at - bytes);
-			uint64_t entry = elf_addr;
-
-			if (at - bytes >= 4 && !memcmp(at - 4, branch_target, 4))
-				entry -= 4;
-			frame_rule_reset(&rule, mark->kind);
-			sink.set(sink.context, entry, elf_addr + mark->length, &rule);
-			rule.flags = RULE_ENTERED_BY_RETURN;
-			sink.set(sink.context, entry - 1, entry, &rule);
-		}
+	for (size_t i = 0; i < ARRAY_LEN(landmarks); i++) {
+		for (const uint8_t *at = bytes; (at = find_code(at, limit, &landmarks[i])); at++)
+			give_rules(&landmarks[i], first + (uint64_t)(at - bytes),
+				   at - bytes >= 4 && !memcmp(at - 4, branch_target, 4), sink);
 	}
 }

@@ -13,6 +13,7 @@ struct open_files {
 		struct file_rules *rules;
 	} items[MAX_OPEN_FILES];
 	size_t count;
+	struct decoder *decoder;
 };
 
 static struct file_rules *take_file(struct open_files *files, uint64_t id)
@@ -47,8 +48,9 @@ static int open_debug_file(int debug_dir, const char *path)
 static int serve(void *context, struct served_request *request, struct buffer *reply,
 		 struct error *err)
 {
+	struct open_files *files = context;
 	uint64_t file_offset = CURSOR_READ(&request->body, uint64_t);
-	struct file_rules *rules = take_file(context, request->binary_id);
+	struct file_rules *rules = take_file(files, request->binary_id);
 	const struct debug_search search = {
 		.binary_path = request->binary_path,
 		.debug_dirs = request->debug_dirs,
@@ -67,16 +69,16 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 
 		if (ret)
 			return ret;
-		rules = file_rules_create(file);
+		rules = file_rules_create(file, files->decoder);
 	}
-	keep_file(context, request->binary_id, rules);
+	keep_file(files, request->binary_id, rules);
 	file_rules_write_page(rules, file_offset, &search, reply);
 	return 0;
 }
 
 void rule_worker_main(int argc, char **argv)
 {
-	struct open_files files = { 0 };
+	struct open_files files = { .decoder = decoder_create() };
 
 	worker_serve(argc, argv, serve, &files);
 }
