@@ -34,9 +34,11 @@ struct capture {
 	struct namer *namer;
 	int epoll_fd;
 
+	struct window_options window_options;
 	struct window *window; // null once the last has been closed
 	VEC(struct window *) closed;
 	struct sample_counters counters; // at the last drain
+	struct checkpoint so_far;
 	struct history history;
 	bool saw_overflow;
 	uint64_t last_ring_ns;
@@ -55,6 +57,11 @@ static void take_stack(void *context, const struct stack_sample *sample)
 	struct capture *capture = context;
 
 	window_add(capture->window, sample);
+	if (sample->end == END_NO_USER_STACK)
+		return;
+	capture->so_far.user_samples += sample->count;
+	if (sample->walker == WALKER_KERNEL)
+		capture->so_far.user_walked_in_kernel += sample->count;
 }
 
 static void take_raw(void *context, const struct raw_sample *sample)
@@ -145,13 +152,14 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 
 	for (enum source source = 0; source < SOURCE_COUNT; source++)
 		watch(capture, EPOLL_CTL_ADD, source, EPOLLIN);
-	capture->window = window_create(&(struct window_options){
+	capture->window_options = (struct window_options){
 		.files = capture->files,
 		.namer = capture->namer,
 		.cgroups = capture->cgroups,
 		.period_ns = plan->period_ns,
 		.keep_threads = options->sampler.keep_threads,
-	});
+	};
+	capture->window = window_create(&capture->window_options);
 	capture->start_ns = monotonic_ns();
 	capture->drain_ns = capture->start_ns + plan->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
@@ -212,16 +220,10 @@ static void before_closing(void *context, struct mapped_file *file)
 
 static void add_checkpoint(struct capture *capture)
 {
-	const struct sample_totals *totals = window_totals(capture->window);
-	const struct checkpoint point = {
-		.elapsed_ns = (capture->stop_ns ?: monotonic_ns()) - capture->start_ns,
-		.runs = capture->counters.passed,
-		.bpf_ns = capture->counters.busy_ns,
-		.user_samples = totals->user_samples,
-		.user_walked_in_kernel = totals->user_walked_in_kernel,
-	};
-
-	history_add(&capture->history, &point);
+	capture->so_far.elapsed_ns = (capture->stop_ns ?: monotonic_ns()) - capture->start_ns;
+	capture->so_far.runs = capture->counters.passed;
+	capture->so_far.bpf_ns = capture->counters.busy_ns;
+	history_add(&capture->history, &capture->so_far);
 }
 
 // Takes every sample up to now out of the kernel.
@@ -264,13 +266,18 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 	return ret;
 }
 
+static void close_window(struct capture *capture, uint64_t end_ns)
+{
+	window_close(capture->window, end_ns, targets_main_module(capture->targets));
+	VEC_PUSH(&capture->closed, TAKE(capture->window));
+}
+
 static void close_last_window(struct capture *capture)
 {
 	if (!capture->window || resolver_oldest_ns(capture->resolver) != NO_DEADLINE)
 		return;
 	add_checkpoint(capture);
-	window_close(capture->window, capture->stop_ns, targets_main_module(capture->targets));
-	VEC_PUSH(&capture->closed, TAKE(capture->window));
+	close_window(capture, capture->stop_ns);
 }
 
 static void serve(struct capture *capture, enum source source)
@@ -313,6 +320,19 @@ int capture_service(struct capture *capture, struct error *err)
 	capture->dither_ns = sampler_dither(capture->sampler, monotonic_ns());
 	return now_ns >= capture->drain_ns || capture->saw_overflow ? drain_and_tidy(capture, err)
 								    : 0;
+}
+
+int capture_cut(struct capture *capture, struct error *err)
+{
+	if (capture->stop_ns)
+		return 0;
+	struct window *next = window_create(&capture->window_options);
+	uint64_t end_ns = monotonic_ns();
+	int ret = drain_and_tidy(capture, err);
+
+	close_window(capture, end_ns);
+	capture->window = next;
+	return ret;
 }
 
 int capture_stop(struct capture *capture, struct error *err)

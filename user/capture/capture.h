@@ -45,6 +45,9 @@ int capture_fd(const struct capture *capture);
 uint64_t capture_deadline_ns(const struct capture *capture);
 int capture_service(struct capture *capture, struct error *err);
 
+// Ends the current window and begins the next, with no gap. Its result follows at once or after
+// more service. A sample that is still waiting for rules goes into the next.
+int capture_cut(struct capture *capture, struct error *err);
 // Ends the sampling. The result follows after more service.
 int capture_stop(struct capture *capture, struct error *err);
 // After stopping: waits for no more rules or names than those that are being made.

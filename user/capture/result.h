@@ -10,9 +10,6 @@ struct sample_totals {
 	uint64_t lost[LOST_REASON_COUNT];
 	uint64_t walked_in_kernel;
 	uint64_t finished_in_userspace;
-	// Of those that have a user stack.
-	uint64_t user_samples;
-	uint64_t user_walked_in_kernel;
 };
 
 // Strings are those of the profile.

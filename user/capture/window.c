@@ -138,16 +138,10 @@ static uint32_t marker(struct window *window, uint32_t *location, const char *na
 
 static void count_sample(struct sample_totals *totals, const struct stack_sample *sample)
 {
-	uint64_t in_kernel = sample->walker == WALKER_KERNEL ? sample->count : 0;
-
 	totals->samples += sample->count;
 	totals->ends[sample->end] += sample->count;
-	totals->walked_in_kernel += in_kernel;
+	totals->walked_in_kernel += sample->walker == WALKER_KERNEL ? sample->count : 0;
 	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? sample->count : 0;
-	if (sample->end != END_NO_USER_STACK) {
-		totals->user_samples += sample->count;
-		totals->user_walked_in_kernel += in_kernel;
-	}
 }
 
 void window_add(struct window *window, const struct stack_sample *sample)
@@ -191,11 +185,6 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 			   (int64_t[]){ (int64_t)count, (int64_t)count * profile->period });
 	window->result->totals.samples += count;
 	window->result->totals.lost[reason] += count;
-}
-
-const struct sample_totals *window_totals(const struct window *window)
-{
-	return &window->result->totals;
 }
 
 void window_name_module(struct window *window, uint32_t module_id)

@@ -23,7 +23,6 @@ void window_destroy(struct window *window);
 
 void window_add(struct window *window, const struct stack_sample *sample);
 void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count);
-const struct sample_totals *window_totals(const struct window *window);
 // For a module whose file is about to be closed.
 void window_name_module(struct window *window, uint32_t module_id);
 
