@@ -30,6 +30,8 @@ ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong 
 	$(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)
 LDLIBS = $(shell $(PKG_CONFIG) $(if $(STATIC),--static) --libs $(LIBRARIES)) -liberty -lm
+# A dynamic build loads Capstone only in the worker that needs it.
+LDLIBS += $(if $(STATIC),-u cs_open -lcapstone)
 BPF_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine 2>/dev/null)),arm64,x86)
 # The BPF target has no headers of its own, so it searches where the C compiler does.
 BPF_INCLUDES := $(shell $(CC) $(CPPFLAGS) -E -v -x c /dev/null 2>&1 | sed -n 's|^ \(/[^ ]*\)$$|\1|p')

@@ -20,6 +20,12 @@ mkdir "$tree/debian" "$tree/DEBIAN"
 touch "$tree/debian/control"
 depends=$(cd "$tree" && DEB_HOST_ARCH=$architecture dpkg-shlibdeps -O "$tree/usr/bin/sonde")
 rm -r "$tree/debian"
+depends=${depends#shlibs:Depends=}
+# A dynamic build loads Capstone as it runs, which dpkg-shlibdeps cannot see.
+if [ -n "$depends" ]; then
+	capstone=$(dpkg-query -W -f '${Depends}' "libcapstone-dev:$architecture")
+	depends="$depends, $(echo "$capstone" | grep -oE 'libcapstone[0-9][a-z0-9]*')"
+fi
 
 sed '/^Depends: $/d' >"$tree/DEBIAN/control" <<END
 Package: sonde
@@ -27,7 +33,7 @@ Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-sonde developers} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk "$tree/usr" | cut -f1)
-Depends: ${depends#shlibs:Depends=}
+Depends: $depends
 Recommends: libdeflate0, libzstd1
 Suggests: libdebuginfod1
 Section: devel

@@ -16,7 +16,7 @@ class Figures:
         print(f"\n{text}", flush=True)
 
     def show(self, what, value, detail="", target="", verdict=""):
-        print(f"  {what:<34}{value:>9}  {target:<16}{verdict:<8}{detail}".rstrip(), flush=True)
+        print(f"  {what:<40}{value:>9}  {target:<16}{verdict:<8}{detail}".rstrip(), flush=True)
 
     def judge(self, what, value, met, target, detail=""):
         self._verdicts.append(met)

@@ -62,6 +62,13 @@ def test_standard_output_holds_the_profile_and_nothing_else(sonde, spin, tmp_pat
     assert os.listdir(tmp_path) == []
 
 
+def test_what_the_command_prints_stays_out_of_a_profile_on_standard_output(sonde, spin):
+    result = sonde("record", "-o", "-", "--", "sh", "-c", 'echo chatter; exec "$@"', "sh",
+                   *spin[1:]).check()
+    assert_is_of_spin(result.data)
+    assert "chatter" in result.stderr
+
+
 def test_folded_stacks_go_through_a_pipe(spin, tmp_path):
     result = run("sh", "-c", '"$@" | cat', "sh", SONDE, "record", "-f", "folded", "-o", "-", *spin,
                  cwd=tmp_path).check()

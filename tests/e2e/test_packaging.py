@@ -41,7 +41,7 @@ def test_package_has_the_binarys_version_and_declares_its_libraries(tmp_path):
     run("dpkg-deb", "--raw-extract", package, tmp_path).check()
     control = dict(re.findall(r"^(\S+): (.*)", (tmp_path / "DEBIAN/control").read_text(), re.M))
     assert run(tmp_path / "usr/bin/sonde", "--version").stdout == f"sonde {control['Version']}\n"
-    assert all(name in control["Depends"] for name in ("libbpf", "libdw", "libprotobuf-c"))
+    assert all(name in control["Depends"] for name in ("libbpf", "libdw", "libcapstone"))
     assert (tmp_path / "usr/share/man/man1/sonde.1.gz").exists()
 
 
