@@ -5,7 +5,6 @@
 void name_cache_init(struct name_cache *cache, size_t budget_bytes)
 {
 	*cache = (struct name_cache){ .budget_bytes = budget_bytes };
-	TAILQ_INIT(&cache->by_last_use);
 }
 
 static void destroy_file(struct cached_file *file)
@@ -19,7 +18,7 @@ static void destroy_file(struct cached_file *file)
 
 static void evict(struct name_cache *cache, struct cached_file *file)
 {
-	TAILQ_REMOVE(&cache->by_last_use, file, link);
+	list_remove(&cache->by_last_use, &file->link);
 	hashmap_remove(&cache->files, file->id);
 	cache->bytes -= file->bytes;
 	destroy_file(file);
@@ -37,14 +36,14 @@ struct cached_file *name_cache_use(struct name_cache *cache, uint64_t id)
 	struct cached_file *file = hashmap_get(&cache->files, id);
 
 	if (file) {
-		TAILQ_REMOVE(&cache->by_last_use, file, link);
+		list_remove(&cache->by_last_use, &file->link);
 	} else {
 		file = NEW(struct cached_file);
 		file->id = id;
 		pool_add(&file->strings, "", 0);
 		hashmap_put(&cache->files, id, file);
 	}
-	TAILQ_INSERT_TAIL(&cache->by_last_use, file, link);
+	list_append(&cache->by_last_use, &file->link);
 	return file;
 }
 
@@ -59,11 +58,8 @@ void name_cache_trim(struct name_cache *cache, struct cached_file *file)
 	// One that could never fit must not push all the others out first.
 	if (file->bytes > cache->budget_bytes)
 		evict(cache, file);
-	for (struct cached_file *oldest = TAILQ_FIRST(&cache->by_last_use), *next;
-	     oldest && cache->bytes > cache->budget_bytes; oldest = next) {
-		next = TAILQ_NEXT(oldest, link);
-		evict(cache, oldest);
-	}
+	while (cache->bytes > cache->budget_bytes)
+		evict(cache, LIST_ITEM(cache->by_last_use.first, struct cached_file, link));
 }
 
 // The reply's own string numbers, as ids in the file's pool.

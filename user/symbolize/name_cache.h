@@ -1,10 +1,9 @@
 // The answers that the worker has given, by file, under a budget of bytes.
 #pragma once
 
-#include <sys/queue.h>
-
 #include "base/buffer.h"
 #include "base/hashmap.h"
+#include "base/list.h"
 #include "symbolize/protocol.h"
 
 struct cached_file {
@@ -21,14 +20,14 @@ struct cached_file {
 	VEC(struct address_reply) answers;
 	struct hashmap positions; // address to its place in `answers`, plus one
 	size_t bytes;
-	TAILQ_ENTRY(cached_file) link;
+	struct list_link link;
 };
 
 struct name_cache {
 	size_t budget_bytes;
 	size_t bytes;
 	struct hashmap files;
-	TAILQ_HEAD(, cached_file) by_last_use;
+	struct list by_last_use;
 };
 
 void name_cache_init(struct name_cache *cache, size_t budget_bytes);

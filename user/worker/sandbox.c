@@ -15,15 +15,6 @@
 
 #define NOBODY 65534
 
-// AddressSanitizer reserves terabytes, which no heap limit can allow.
-#if defined(__SANITIZE_ADDRESS__)
-#define CAN_CAP_HEAP 0
-#elif defined(__has_feature)
-#define CAN_CAP_HEAP (!__has_feature(address_sanitizer))
-#else
-#define CAN_CAP_HEAP 1
-#endif
-
 static const int allowed_calls[] = {
 	SCMP_SYS(read),		 SCMP_SYS(pread64),	 SCMP_SYS(lseek),
 	SCMP_SYS(write),	 SCMP_SYS(writev),	 SCMP_SYS(close),

@@ -5,6 +5,15 @@
 
 #include "base/error.h"
 
+// AddressSanitizer reserves terabytes, which no heap limit can allow.
+#if defined(__SANITIZE_ADDRESS__)
+#define CAN_CAP_HEAP 0
+#elif defined(__has_feature)
+#define CAN_CAP_HEAP (!__has_feature(address_sanitizer))
+#else
+#define CAN_CAP_HEAP 1
+#endif
+
 // Afterwards the process has no capabilities, is not root, has a capped heap, and can only compute,
 // read the descriptors that it is given and talk on its socket. Other system calls fail with EPERM.
 int sandbox_enter(size_t memory_limit, struct error *err);
