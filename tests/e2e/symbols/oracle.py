@@ -50,11 +50,13 @@ def function(path, name):
     return found
 
 
-def section(path, name):
-    """Its range of addresses."""
-    found = re.search(rf" {re.escape(name)} +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", path).stdout)
-    start = int(found[1], 16) if found else 0
-    return range(start, start + int(found[2], 16) if found else 0)
+def section(path, name, in_file=False):
+    """Its range of addresses, or of offsets."""
+    table = run("readelf", "-SW", path).check().stdout
+    row = re.search(rf" {re.escape(name)} +\w+ +(\w+) (\w+) (\w+)", table)
+    address, offset, size = row.groups()
+    start = int(offset if in_file else address, 16)
+    return range(start, start + int(size, 16))
 
 
 def seeded_addresses(path, count):
@@ -125,4 +127,5 @@ def disagreements(path, addresses, reference=None):
 
 def describe(kinds):
     return "\n".join(f"{len(cases)} differ in {kind}, such as {cases[0][0]:#x}:\n"
-                     f"  sonde {cases[0][1]}\n  llvm  {cases[0][2]}" for kind, cases in kinds.items())
+                     f"  sonde {cases[0][1]}\n  llvm  {cases[0][2]}"
+                     for kind, cases in kinds.items())

@@ -1,0 +1,37 @@
+"""A compiler's plumbing is pruned from stacks."""
+
+import re
+
+from e2e.symbols.examples import SOURCES
+from e2e.symbols.oracle import addr2line
+from support.processes import run
+
+PLUMBING = re.compile(r"__morestack|\.\.thunk|\.\.stub")
+GOROUTINE = ("main.inner.Work", "main.work", "runtime.kickoff")
+
+
+def plumbing_in(names):
+    return {match[0] for name in names if (match := PLUMBING.search(name))}
+
+
+def test_gccgo_stacks_run_from_their_entry_without_plumbing(record, tmp_path):
+    program = tmp_path / "plumbing"
+    run("gccgo", "-O1", "-g", "-no-pie", "-fno-optimize-sibling-calls", SOURCES / "plumbing.go",
+        "-o", program).check()
+    raw = record(program, options=["--no-symbolize"])
+    addresses = [each.address for each in raw.frames if each.module == "plumbing"]
+    answers, _ = addr2line(program, addresses)
+    assert plumbing_in(frames[-1].linkage_name for frames in answers) == {
+        "__morestack", "..thunk", "..stub"}
+
+    profile = record(program)
+    assert not plumbing_in(name for sample in profile.samples for name in sample.names)
+    callers = {(tuple(sample.names[sample.names.index("main.hot") + 1:]), bool(sample.truncated))
+               for sample in profile.matching("main.hot")}
+    on_split_stack = {each for each in callers if each[0][0] == "main.deep"}
+    assert callers - on_split_stack == {(("main.main", "runtime.main"), False), (GOROUTINE, False)}
+    # A walk may end where the stack goes on in a segment at a lower address.
+    assert on_split_stack
+    for names, is_truncated in on_split_stack:
+        assert names == (("main.deep",) * (len(names) - 1) + ("[truncated]",) if is_truncated
+                         else ("main.deep",) * 81 + GOROUTINE)
