@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 
 #include "base/buffer.h"
-#include "base/numbers.h"
 #include "base/text.h"
 #include "elf/decompress.h"
 
@@ -13,7 +12,6 @@
 #endif
 
 #define GNU_MAGIC "ZLIB"
-#define HUGE_PAGE_BYTES (2 * MIB)
 
 static bool find(const struct elf_file *file, const char *name, GElf_Shdr *header, bool *is_gnu)
 {
@@ -57,19 +55,6 @@ static uint32_t read_compression(const struct elf_file *file, bool is_gnu, struc
 	return header.ch_type;
 }
 
-// NULL if there is no room. Faulting in small pages would take a third as long as inflating.
-static void *allocate(size_t size)
-{
-	void *bytes;
-
-	if (size < HUGE_PAGE_BYTES)
-		return malloc(size);
-	if (posix_memalign(&bytes, HUGE_PAGE_BYTES, size))
-		return NULL;
-	madvise(bytes, size, MADV_HUGEPAGE);
-	return bytes;
-}
-
 static int expand(const struct elf_file *file, bool is_gnu, struct section *section,
 		  struct error *err)
 {
@@ -82,7 +67,7 @@ static int expand(const struct elf_file *file, bool is_gnu, struct section *sect
 	if (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD)
 		return error_say(err, -ENOTSUP, "compression type %u is not supported", type);
 
-	AUTO_FREE uint8_t *bytes = allocate(size);
+	AUTO_FREE uint8_t *bytes = malloc(size);
 
 	if (!bytes)
 		return error_say(err, -EFBIG, "%zu MiB do not fit in the worker's memory limit",
