@@ -19,18 +19,28 @@ LEAST_SPEED_UP = 2
 MOST_MEMORY = 0.5
 LEAST_AGREEMENT = 0.995
 ROUNDS = 5
-ENOUGH_SECONDS = 10  # of rounds on one input
+ENOUGH_SECONDS = 5  # of rounds on one input
+
+
+def largest_file(release, package, pattern, is_metapackage=False):
+    """Of one of Debian's packages, which is not installed."""
+    def fetch(folder):
+        with Archive(release, "amd64") as archive, \
+                tempfile.TemporaryDirectory(dir=folder) as unpacked:
+            archive.unpack([archive.current(package) if is_metapackage else package], unpacked)
+            shutil.move(max(Path(unpacked).glob(pattern), key=os.path.getsize), folder / "file")
+
+    return cached(package, fetch) / "file"
+
+
+def librbd():
+    """Optimized C++ with 300 MB of DWARF, compressed."""
+    return largest_file("bookworm", "librbd1-dbg", "usr/lib/debug/.build-id/*/*")
 
 
 def vmlinux():
-    def fetch(folder):
-        with Archive("bookworm-security", "amd64") as archive, \
-                tempfile.TemporaryDirectory(dir=folder) as unpacked:
-            archive.unpack([archive.current("linux-image-cloud-amd64-dbg")], unpacked)
-            shutil.move(next(Path(unpacked).glob("usr/lib/debug/boot/vmlinux-*")),
-                        folder / "vmlinux")
-
-    return cached("vmlinux-debug", fetch) / "vmlinux"
+    return largest_file("bookworm-security", "linux-image-cloud-amd64-dbg",
+                        "usr/lib/debug/boot/vmlinux-*", is_metapackage=True)
 
 
 def commands(path):
@@ -103,7 +113,8 @@ def main():
     os.environ.pop("DEBUGINFOD_URLS", None)
     figures = Figures()
     with tempfile.TemporaryDirectory() as folder:
-        inputs = {**large_files.all_of_them(Programs(Path(folder)).build), "vmlinux": vmlinux}
+        inputs = {**large_files.all_of_them(Programs(Path(folder)).build),
+                  "librbd": librbd, "vmlinux": vmlinux}
         for name, locate in inputs.items():
             path = locate()
             figures.heading(f"{name}, {os.path.getsize(path) / 2**20:.0f} MiB (sonde, then LLVM)")
