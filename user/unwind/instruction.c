@@ -9,12 +9,6 @@
 
 // Capstone has megabytes of relocations, so only the process that needs it loads it.
 #ifdef SONDE_STATIC
-#pragma weak cs_open
-#pragma weak cs_close
-#pragma weak cs_option
-#pragma weak cs_malloc
-#pragma weak cs_free
-#pragma weak cs_disasm_iter
 #define LOAD(table, name) (((table).name = name) != NULL)
 #else
 #define QUOTED(text) #text
