@@ -4,10 +4,14 @@
 #include "bpf/task.h"
 
 #define MAX_CGROUP_DEPTH 64
+#define MAX_HIERARCHIES 24
 
 // A bit for each process id.
 DEFINE_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, 0);
 DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, SIZED_AT_LOAD, 0);
+
+// A bit for each hierarchy of version 1 that has targets, by its id modulo 64.
+__u64 target_v1_hierarchies = 0;
 
 // A launched command, which becomes a target when it calls exec.
 __u32 pid_awaiting_exec = 0;
@@ -30,16 +34,38 @@ static __always_inline void set_target_pid(__u32 pid, bool is_target)
 		__sync_fetch_and_add(word, is_target ? bit : -bit);
 }
 
-__noinline int is_under_target_cgroup(__u64 cgroup_address, __u64 hierarchy_bit)
+__noinline int is_under_target_cgroup(__u64 cgroup_address, __u32 hierarchy_id)
 {
 	struct cgroup *cgroup = (struct cgroup *)cgroup_address;
 
 	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
-		__u64 id = BPF_CORE_READ(cgroup, kn, id) | hierarchy_bit;
+		__u64 key = target_cgroup_key(hierarchy_id, BPF_CORE_READ(cgroup, kn, id));
 
-		if (bpf_map_lookup_elem(&target_cgroups, &id))
+		if (bpf_map_lookup_elem(&target_cgroups, &key))
 			return 1;
 		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return 0;
+}
+
+// A task has a link to its cgroup in each hierarchy.
+__noinline int is_under_target_v1_cgroup(__u64 set_address)
+{
+	__u64 head = set_address + bpf_core_field_offset(struct css_set, cgrp_links);
+	struct list_head *next = (struct list_head *)head;
+
+	for (int i = 0; i < MAX_HIERARCHIES; i++) {
+		next = BPF_CORE_READ(next, next);
+		if ((__u64)next == head)
+			break;
+		struct cgrp_cset_link *link =
+			(void *)next - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+		__u32 id = BPF_CORE_READ(cgroup, root, hierarchy_id);
+
+		if (id && (target_v1_hierarchies >> (id % 64) & 1) &&
+		    is_under_target_cgroup((__u64)cgroup, id))
+			return 1;
 	}
 	return 0;
 }
@@ -53,8 +79,8 @@ static __always_inline bool is_target(struct task_struct *task, __u32 pid)
 	if (!config.filter_cgroups)
 		return false;
 	return is_under_target_cgroup((__u64)cgroup_v2_of(task), 0) ||
-	       (config.has_cgroup_v1 &&
-		is_under_target_cgroup((__u64)cgroup_v1_of(task), CGROUP_V1_BIT));
+	       (target_v1_hierarchies &&
+		is_under_target_v1_cgroup((__u64)BPF_CORE_READ(task, cgroups)));
 }
 
 // Clearing matters as much as setting: the id may have been a target's before.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/store.h"
+#include "bpf/task.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -79,6 +80,7 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 		record->user_frame_count = fetch_trace(ctx, record, 0, BPF_F_USER_STACK);
 	record->kernel_frame_count =
 		in_kernel ? fetch_trace(ctx, record, record->user_frame_count, 0) : 0;
+	record->mount_namespace = current_mount_namespace();
 	record->header.type = RECORD_SAMPLE;
 	record->header.cpu = bpf_get_smp_processor_id();
 
@@ -88,4 +90,29 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 	OPAQUE(size);
 	return size <= sizeof(*record) &&
 	       !bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
+}
+
+// Counts the news of cgroups that found no room.
+__u64 cgroups_unreported = 0;
+
+// A cgroup can be gone before user space has asked for its path, and a target's may be made anew.
+SEC("raw_tracepoint/cgroup_mkdir")
+int report_cgroup(struct bpf_raw_tracepoint_args *ctx)
+{
+	struct cgroup *cgroup = (struct cgroup *)ctx->args[0];
+	struct cgroup_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	if (!record) {
+		__sync_fetch_and_add(&cgroups_unreported, 1);
+		return 0;
+	}
+	record->header = (struct record_header){ .type = RECORD_CGROUP };
+	record->id = BPF_CORE_READ(cgroup, kn, id);
+	record->hierarchy_id = BPF_CORE_READ(cgroup, root, hierarchy_id);
+	// The kernel cuts a path that would be longer.
+	if (bpf_probe_read_kernel_str(record->path, sizeof(record->path), (void *)ctx->args[1]) >=
+	    CGROUP_PATH_BYTES)
+		record->path[0] = '\0';
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+	return 0;
 }

@@ -62,17 +62,11 @@ static __always_inline struct cgroup *cgroup_v1_of(struct task_struct *task)
 	return BPF_CORE_READ(state, cgroup);
 }
 
-// Where a host has both hierarchies, the one that says more about the task is the deeper.
-static __always_inline __u64 current_cgroup_id(struct task_struct *task)
+static __always_inline __u32 current_mount_namespace(void)
 {
-	if (config.has_cgroup_v1) {
-		struct cgroup *v1 = cgroup_v1_of(task);
-		struct cgroup *v2 = cgroup_v2_of(task);
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 
-		if (BPF_CORE_READ(v1, level) >= BPF_CORE_READ(v2, level))
-			return BPF_CORE_READ(v1, kn, id) | CGROUP_V1_BIT;
-	}
-	return bpf_get_current_cgroup_id();
+	return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
 // `owner` is all zeros. Leaves `start_stack` to the caller.
@@ -85,7 +79,12 @@ static __always_inline void describe_owner(struct sample_owner *owner, struct ta
 	owner->tid = current_thread_id(task);
 	owner->incarnation =
 		mix(mix(pid, BPF_CORE_READ(leader, start_time)), BPF_CORE_READ(task, self_exec_id));
-	owner->cgroup_id = current_cgroup_id(task);
+	owner->cgroup_v2_id = bpf_get_current_cgroup_id();
+	if (config.has_cgroup_v1) {
+		struct cgroup *v1 = cgroup_v1_of(task);
+
+		owner->cgroup_v1_id = BPF_CORE_READ(v1, kn, id);
+	}
 	bpf_get_current_comm(owner->thread_name, sizeof(owner->thread_name));
 	if (leader == task)
 		__builtin_memcpy(owner->process_name, owner->thread_name, TASK_NAME_BYTES);

@@ -13,6 +13,12 @@ enum unwind_mode {
 #define MAX_TARGET_CGROUPS 4096
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
+// A key of the map of target cgroups. Version 2 is hierarchy 0.
+static inline __u64 target_cgroup_key(__u32 hierarchy_id, __u64 cgroup_id)
+{
+	return cgroup_id ^ (__u64)hierarchy_id << 48;
+}
+
 struct sampler_config {
 	__u64 period_ns;
 	__u64 hash_seed;

@@ -5,14 +5,13 @@
 #include "include/registers.h"
 
 #define TASK_NAME_BYTES 16
-// Set in the id of a cgroup of the version 1 hierarchy.
-#define CGROUP_V1_BIT (1ULL << 63)
 
 // Whose sample it is. Ids are those of sonde's pid namespace.
 struct sample_owner {
 	__u64 incarnation; // changes when a process calls exec, and when a pid is used again
 	__u64 start_stack; // as in /proc/PID/stat, which lets user space recognize the incarnation
-	__u64 cgroup_id;
+	__u64 cgroup_v2_id;
+	__u64 cgroup_v1_id; // of the cpu controller, if that is mounted as version 1
 	__u32 pid;
 	__u32 tid; // 0 in the counts map unless threads are kept apart
 	char process_name[TASK_NAME_BYTES];
@@ -69,6 +68,7 @@ struct count_value {
 enum record_type {
 	RECORD_STACK_PAGE,
 	RECORD_SAMPLE,
+	RECORD_CGROUP,
 };
 
 struct record_header {
@@ -90,11 +90,22 @@ struct sample_record {
 	struct record_header header;
 	struct count_key key; // without the stacks
 	__u64 exec_vm;
+	__u64 mount_namespace; // by inode number
 	struct registers registers;
 	__u32 user_frame_count;
 	__u32 kernel_frame_count;
 	// The user frames and then the kernel's, each from the leaf. Only those in use are sent.
 	__u64 frames[MAX_USER_FRAMES + MAX_KERNEL_FRAMES + 1];
+};
+
+#define CGROUP_PATH_BYTES 1024
+
+// A cgroup has been made.
+struct cgroup_record {
+	struct record_header header;
+	__u64 id;
+	__u64 hierarchy_id;
+	char path[CGROUP_PATH_BYTES];
 };
 
 enum lost_reason {

@@ -44,15 +44,37 @@ struct cgroup_subsys_state {
 	struct cgroup_subsys_state *parent;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct cgroup_root {
+	int hierarchy_id;
+};
+
 struct cgroup {
 	struct cgroup_subsys_state self;
-	int level;
 	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
 };
 
 struct css_set {
 	struct cgroup_subsys_state *subsys[1];
 	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
+};
+
+struct mnt_namespace {
+	struct ns_common ns;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
 };
 
 struct thread_struct {
@@ -74,6 +96,7 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	__u64 self_exec_id;
+	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct thread_struct thread;
 };

@@ -12,6 +12,7 @@
 // An exec brings a burst of events, which one wake-up can serve.
 #define EVENT_PAUSE_NS (2 * NS_PER_MS)
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
+#define FORGET_CGROUPS_INTERVAL_NS (60 * NS_PER_SEC)
 // Between looks at the other descriptors.
 #define SAMPLES_PER_TURN 64
 
@@ -42,6 +43,7 @@ struct capture {
 	struct history history;
 	bool saw_overflow;
 	uint64_t last_ring_ns;
+	uint64_t unreported_cgroups;
 
 	uint64_t start_ns;
 	uint64_t stop_ns; // 0 while sampling
@@ -50,6 +52,7 @@ struct capture {
 	uint64_t dither_ns;
 	uint64_t events_ns;
 	uint64_t follow_cpus_ns;
+	uint64_t forget_cgroups_ns;
 };
 
 static void take_stack(void *context, const struct stack_sample *sample)
@@ -66,13 +69,31 @@ static void take_stack(void *context, const struct stack_sample *sample)
 
 static void take_raw(void *context, const struct raw_sample *sample)
 {
+	const struct sample_owner *owner = &sample->key.owner;
 	struct capture *capture = context;
 
 	if (sample->record) {
 		capture->saw_overflow |= sample->key.flags & SAMPLE_OVERFLOWED;
 		capture->last_ring_ns = sample->value.last_ns;
+		// Its container may be gone by the time that the sample has its rules.
+		cgroups_identify_task(capture->cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id,
+				      owner->pid);
 	}
 	resolver_take(capture->resolver, sample);
+}
+
+static void take_cgroup(void *context, const struct cgroup_record *record)
+{
+	struct capture *capture = context;
+
+	cgroups_note_created(capture->cgroups, (uint32_t)record->hierarchy_id, record->id,
+			     record->path);
+	targets_consider_cgroup(capture->targets, (uint32_t)record->hierarchy_id, record->id);
+}
+
+static struct sample_sink sink_of(struct capture *capture)
+{
+	return (struct sample_sink){ take_raw, capture, take_cgroup };
 }
 
 static void drop_table(void *context, uint32_t pid)
@@ -100,10 +121,14 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 {
 	struct sampler_options sampling = options->sampler;
 
-	capture->cgroups = cgroups_create();
-	capture->targets = targets_create(&options->targets, &sampling);
+	capture->cgroups = cgroups_create(options->host_root);
+	int ret = targets_create(&options->targets, capture->cgroups, &sampling, &capture->targets,
+				 err);
+
+	if (ret)
+		return ret;
 	capture->files = files_create(MAX_MODULE_ID);
-	sampling.has_cgroup_v1 = cgroups_hierarchies(capture->cgroups)->v1.fd >= 0;
+	sampling.has_cgroup_v1 = cgroups_labelling_v1(capture->cgroups) != NULL;
 	const struct processes_options following = {
 		.files = capture->files,
 		.ring_bytes = options->event_ring_bytes,
@@ -120,7 +145,8 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 		.files = capture->files,
 		.build_ids_only = options->no_symbolize,
 	};
-	int ret = sampler_create(&sampling, &capture->sampler, err);
+
+	ret = sampler_create(&sampling, &capture->sampler, err);
 
 	if (ret || (ret = processes_create(&following, &capture->processes, err)) ||
 	    (ret = rule_store_create(&unwinding, &capture->rules, err)) ||
@@ -205,16 +231,15 @@ uint64_t capture_deadline_ns(const struct capture *capture)
 
 static size_t read_ring(struct capture *capture)
 {
-	return sampler_read_ring(capture->sampler, SAMPLES_PER_TURN,
-				 (struct sample_sink){ take_raw, capture });
+	return sampler_read_ring(capture->sampler, SAMPLES_PER_TURN, sink_of(capture));
 }
 
-static void before_closing(void *context, struct mapped_file *file)
+static void before_closing(void *context, struct mapped_file *file, bool is_last)
 {
 	struct capture *capture = context;
 
 	rule_store_close_file(capture->rules, file->module_id);
-	if (capture->window)
+	if (capture->window && is_last)
 		window_name_module(capture->window, file->module_id);
 }
 
@@ -234,7 +259,7 @@ static int drain(struct capture *capture, struct error *err)
 
 	processes_update(capture->processes);
 	targets_check(capture->targets, counters.passed, capture->stop_ns);
-	int ret = sampler_drain(capture->sampler, (struct sample_sink){ take_raw, capture }, err);
+	int ret = sampler_drain(capture->sampler, sink_of(capture), err);
 
 	// Samples enter the ring nearly in order, so a whole turn of later ones ends the older.
 	for (bool is_past = false; read_ring(capture) && !is_past;)
@@ -248,6 +273,24 @@ static int drain(struct capture *capture, struct error *err)
 	return ret;
 }
 
+static void follow_host(struct capture *capture, uint64_t now_ns)
+{
+	uint64_t unreported = sampler_unreported_cgroups(capture->sampler);
+
+	if (unreported != capture->unreported_cgroups)
+		targets_list_cgroups(capture->targets);
+	capture->unreported_cgroups = unreported;
+	if (now_ns >= capture->forget_cgroups_ns) {
+		cgroups_forget_unused(capture->cgroups);
+		capture->forget_cgroups_ns = now_ns + FORGET_CGROUPS_INTERVAL_NS;
+	}
+	if (now_ns >= capture->follow_cpus_ns) {
+		processes_follow_cpus(capture->processes);
+		sampler_follow_cpus(capture->sampler);
+		capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
+	}
+}
+
 static int drain_and_tidy(struct capture *capture, struct error *err)
 {
 	processes_find_ended(capture->processes);
@@ -257,11 +300,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 	add_checkpoint(capture);
 	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
 	files_close_idle(capture->files, before_closing, capture);
-	if (now_ns >= capture->follow_cpus_ns) {
-		processes_follow_cpus(capture->processes);
-		sampler_follow_cpus(capture->sampler);
-		capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
-	}
+	follow_host(capture, now_ns);
 	capture->drain_ns = now_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	return ret;
 }

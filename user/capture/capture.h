@@ -12,6 +12,7 @@ struct capture_options {
 	struct target_options targets;
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
+	const char *host_root; // see runtimes_create()
 	bool no_symbolize;
 	size_t event_ring_bytes; // see side_band_create()
 };

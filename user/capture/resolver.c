@@ -43,8 +43,8 @@ static struct sighting sighting_of(const struct count_key *key, const struct cou
 {
 	const struct sample_owner *owner = &key->owner;
 
-	return (struct sighting){ owner->pid, owner->tid, value->last_ns, owner->incarnation,
-				  owner->start_stack };
+	return (struct sighting){ owner->pid,	      owner->tid,	  value->last_ns,
+				  owner->incarnation, owner->start_stack, 0 };
 }
 
 static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
@@ -282,6 +282,8 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 	struct pending_sample *sample = &resolver->scratch;
 	bool wants_table = raw->record && (raw->key.flags & SAMPLE_WANTS_TABLE);
 	struct sighting sighting = sighting_of(&raw->key, &raw->value);
+
+	sighting.mount_namespace = raw->record ? raw->record->mount_namespace : 0;
 	struct image *image = raw->key.end == END_NO_USER_STACK
 				      ? NULL
 				      : processes_find(resolver->parts.processes, &sighting);

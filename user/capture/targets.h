@@ -2,13 +2,16 @@
 #pragma once
 
 #include "capture/charge.h"
+#include "container/selection.h"
 #include "sampler/sampler.h"
 
-// With nothing in it, the whole host. What it points to must outlive the capture.
+// A task is sampled if any of these takes it in, and with none every task is. What it points to
+// must outlive the capture.
 struct target_options {
 	const uint32_t *pids;
 	size_t pid_count;
 	uint32_t launched_pid; // a child that waits to call exec, or 0
+	struct selection_options selection;
 };
 
 // The samples and the kernel's own account, up to the last moment at which both could be had.
@@ -20,18 +23,25 @@ struct cpu_check {
 
 struct targets;
 
-// Sets the filters in `sampling`.
-struct targets *targets_create(const struct target_options *options,
-			       struct sampler_options *sampling);
+// Sets the filters in `sampling`. `cgroups` must outlive the targets.
+int targets_create(const struct target_options *options, struct cgroups *cgroups,
+		   struct sampler_options *sampling, struct targets **out, struct error *err);
 void targets_destroy(struct targets *targets);
+// Whether they are only some processes and their descendants.
 bool targets_are_processes(const struct targets *targets);
 
 // Just before sampling starts. Both must outlive the targets.
 int targets_attach(struct targets *targets, struct sampler *sampler, struct processes *processes,
 		   struct error *err);
+// Takes in a cgroup that has just been made, if it belongs.
+void targets_consider_cgroup(struct targets *targets, uint32_t hierarchy_id, uint64_t id);
+// Looks for all that belong, after news of some was lost.
+void targets_list_cgroups(struct targets *targets);
+
 // Reads the kernel's account now, when there have been that many samples.
 void targets_check(struct targets *targets, uint64_t samples, bool is_last);
 struct cpu_check targets_cpu_check(const struct targets *targets);
-// The module of the first target's program, as it was last noted, or 0.
+
 void targets_note_program(struct targets *targets);
+// The module of the first target process's program, as it was last noted, or 0.
 uint32_t targets_main_module(const struct targets *targets);

@@ -102,9 +102,8 @@ static void add_id(struct label_list *list, const char *key, uint32_t id)
 static uint32_t make_labels(struct window *window, const struct label_key *key)
 {
 	const struct sample_owner *owner = &key->owner;
-	const struct cgroup_identity *cgroup =
-		cgroups_identify(window->options.cgroups, owner->cgroup_id & CGROUP_V1_BIT,
-				 owner->cgroup_id & ~CGROUP_V1_BIT, owner->pid);
+	const struct cgroup_identity *cgroup = cgroups_identify_task(
+		window->options.cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id, owner->pid);
 	struct label_list list = { .profile = window->profile };
 
 	add_task_name(&list, "comm", owner->process_name);
@@ -112,6 +111,11 @@ static uint32_t make_labels(struct window *window, const struct label_key *key)
 	add_id(&list, "pid", owner->pid);
 	add_id(&list, "tid", owner->tid);
 	add_text(&list, "cgroup", cgroup->path);
+	add_text(&list, "container_id", cgroup->container_id);
+	add_text(&list, "container", cgroup->names.name);
+	add_text(&list, "image", cgroup->names.image);
+	add_text(&list, "pod", cgroup->names.pod);
+	add_text(&list, "namespace", cgroup->names.namespace);
 	add_text(&list, LABEL_TRUNCATED, stack_end_name(key->end));
 	return profile_add_labels(window->profile, list.items, list.count);
 }

@@ -9,6 +9,10 @@
 const char target_help[] =
 	"  -a, --all                 every process\n"
 	"  -p, --pid PID[,PID]...    these processes, and children that they start\n"
+	"      --cgroup PATH         this cgroup and those below it; may be repeated\n"
+	"      --container NAME      a container, by its name or the start of its id; may be "
+	"repeated\n"
+	"      --pod NAMESPACE/NAME  the containers of a Kubernetes pod; may be repeated\n"
 	"  -C, --cpu LIST            only on these CPUs, such as 0,2-3\n";
 
 const char sampling_help[] =
@@ -18,6 +22,7 @@ const char sampling_help[] =
 	"      --user-only           leave out kernel frames\n"
 	"      --threads             label samples with the thread's id\n"
 	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
+	"      --host-root DIR       where the host's files are, for the names of containers\n"
 	"      --btf FILE            the kernel's types, if it was built without them\n"
 	"      --assume-usercopy-fix  read stacks on a kernel whose version says that it may "
 	"freeze\n"
@@ -54,20 +59,27 @@ static int take_map_size(struct capture_options *options, const char *value, str
 	return 0;
 }
 
-static int take_debug_dir(struct capture_arguments *arguments, const char *value, struct error *err)
+static int check_folder(const char *option, const char *value, struct error *err)
 {
 	struct stat status;
 
 	if (stat(value, &status) || !S_ISDIR(status.st_mode))
-		return error_say(err, -EINVAL, "--debug-dir takes a folder, and %s is none", value);
-	VEC_PUSH(&arguments->debug_dirs, value);
+		return error_say(err, -EINVAL, "%s takes a folder, and %s is none", option, value);
 	return 0;
+}
+
+static int take_text(struct text_list *list, const char *option, const char *value,
+		     struct error *err)
+{
+	VEC_PUSH(list, value);
+	return *value ? 0 : error_say(err, -EINVAL, "%s needs a value", option);
 }
 
 int capture_arguments_take(struct capture_arguments *arguments, int option, const char *value,
 			   struct error *err)
 {
 	struct sampler_options *sampler = &arguments->options.sampler;
+	struct selection_options *selection = &arguments->options.targets.selection;
 	uint64_t number = 0;
 	int ret = 0;
 
@@ -77,6 +89,18 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return 0;
 	case 'p':
 		return parse_pids("-p", value, &arguments->pids, err);
+	case OPTION_CGROUP:
+		return take_text(&selection->cgroups, "--cgroup", value, err);
+	case OPTION_CONTAINER:
+		return take_text(&selection->containers, "--container", value, err);
+	case OPTION_POD:
+		if (!strchr(value, '/'))
+			return error_say(err, -EINVAL,
+					 "--pod takes NAMESPACE/NAME, such as default/%s", value);
+		return take_text(&selection->pods, "--pod", value, err);
+	case OPTION_HOST_ROOT:
+		arguments->options.host_root = value;
+		return check_folder("--host-root", value, err);
 	case 'C':
 		ret = cpu_set_parse(&sampler->cpus, value, err);
 		return ret ? error_wrap(err, -EINVAL, "-C") : 0;
@@ -96,7 +120,8 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		sampler->keep_threads = true;
 		return 0;
 	case OPTION_DEBUG_DIR:
-		return take_debug_dir(arguments, value, err);
+		VEC_PUSH(&arguments->debug_dirs, value);
+		return check_folder("--debug-dir", value, err);
 	case OPTION_BTF:
 		sampler->btf_path = value;
 		return 0;
@@ -115,8 +140,10 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 {
 	struct capture_options *options = &arguments->options;
 
-	if (arguments->all && arguments->pids.count)
-		return error_say(err, -EINVAL, "-a takes every process, so it cannot go with -p");
+	if (arguments->all &&
+	    (arguments->pids.count || selection_count(&options->targets.selection)))
+		return error_say(err, -EINVAL,
+				 "-a takes every process, so it cannot go with another target");
 	if (!options->sampler.frequency_hz)
 		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
 	options->targets.pids = arguments->pids.items;
@@ -128,20 +155,33 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 
 bool capture_arguments_have_target(const struct capture_arguments *arguments)
 {
-	return arguments->all || arguments->pids.count;
+	return arguments->all || arguments->pids.count ||
+	       selection_count(&arguments->options.targets.selection);
 }
 
 char *capture_arguments_describe(const struct capture_arguments *arguments)
 {
-	if (arguments->pids.count == 1)
-		return mem_printf("process %u", arguments->pids.items[0]);
-	if (arguments->pids.count)
-		return mem_printf("%zu processes", arguments->pids.count);
-	return mem_strdup("all processes");
+	const struct selection_options *selection = &arguments->options.targets.selection;
+	size_t count = arguments->pids.count + selection_count(selection);
+
+	if (count != 1)
+		return count ? mem_printf("%zu targets", count) : mem_strdup("all processes");
+	if (selection->cgroups.count)
+		return mem_printf("cgroup %s", selection->cgroups.items[0]);
+	if (selection->containers.count)
+		return mem_printf("container %s", selection->containers.items[0]);
+	if (selection->pods.count)
+		return mem_printf("pod %s", selection->pods.items[0]);
+	return mem_printf("process %u", arguments->pids.items[0]);
 }
 
 void capture_arguments_free(struct capture_arguments *arguments)
 {
+	struct selection_options *selection = &arguments->options.targets.selection;
+
+	VEC_FREE(&selection->cgroups);
+	VEC_FREE(&selection->containers);
+	VEC_FREE(&selection->pods);
 	VEC_FREE(&arguments->pids);
 	VEC_FREE(&arguments->debug_dirs);
 }

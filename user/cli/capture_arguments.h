@@ -7,7 +7,11 @@
 #include "cli/arguments.h"
 
 enum {
-	OPTION_UNWIND = 0x100,
+	OPTION_CGROUP = 0x100,
+	OPTION_CONTAINER,
+	OPTION_POD,
+	OPTION_HOST_ROOT,
+	OPTION_UNWIND,
 	OPTION_USER_ONLY,
 	OPTION_THREADS,
 	OPTION_DEBUG_DIR,
@@ -23,6 +27,10 @@ enum {
 #define CAPTURE_LONG_OPTIONS \
 	{ "all", no_argument, NULL, 'a' }, \
 	{ "pid", required_argument, NULL, 'p' }, \
+	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
+	{ "container", required_argument, NULL, OPTION_CONTAINER }, \
+	{ "pod", required_argument, NULL, OPTION_POD }, \
+	{ "host-root", required_argument, NULL, OPTION_HOST_ROOT }, \
 	{ "cpu", required_argument, NULL, 'C' }, \
 	{ "frequency", required_argument, NULL, 'F' }, \
 	{ "verbose", no_argument, NULL, 'v' }, \

@@ -127,7 +127,9 @@ static int wait_and_serve(struct recording *recording, uint64_t deadline_ns, str
 		recording->is_over |= recording->launch.pid && launch_has_ended(&recording->launch);
 	}
 	if (fds[2].revents && watched_have_ended(&recording->watched))
-		recording->is_over |= !recording->launch.pid;
+		recording->is_over |=
+			!recording->launch.pid &&
+			!selection_count(&recording->options->capture->options.targets.selection);
 	return capture_service(recording->capture, err);
 }
 

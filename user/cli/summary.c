@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "cli/container_table.h"
 #include "profile/totals.h"
 
 #define HOTTEST_FUNCTIONS 10
@@ -111,6 +112,7 @@ void summary_print(const struct capture_result *result, const struct self_check 
 		log_note("%s", check->account);
 	if (totals->samples)
 		print_hottest(result->profile, totals->samples);
+	container_table_print(result->profile);
 	explain_missing_names(result);
 	VEC_FOREACH(warning, &check->warnings)
 		log_warning("%s", *warning);

@@ -1,35 +1,58 @@
 #include "container/cgroups.h"
 
+#include <sys/stat.h>
+
 #include "base/hashmap.h"
-#include "base/memory.h"
 #include "base/scope.h"
+#include "base/text.h"
+#include "container/cgroup_path.h"
+
+#define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
+
+struct known_cgroup {
+	struct cgroup_identity identity;
+	bool is_identified; // else it has only its path
+	bool was_used;
+	uint32_t asked_pid;
+};
 
 struct cgroups {
 	struct hierarchies hierarchies;
-	struct hashmap known[2]; // by id, for version 2 and then version 1
+	const struct hierarchy *v1;
+	struct runtimes *runtimes;
+	bool sees_all_cgroups;
+	struct hashmap known;
 };
 
-struct cgroups *cgroups_create(void)
+struct cgroups *cgroups_create(const char *host_root)
 {
 	struct cgroups *cgroups = NEW(struct cgroups);
+	struct stat status;
 
 	hierarchies_open(&cgroups->hierarchies);
+	cgroups->v1 = hierarchies_by_controller(&cgroups->hierarchies, "cpu");
+	cgroups->runtimes = runtimes_create(host_root);
+	cgroups->sees_all_cgroups =
+		stat("/proc/self/ns/cgroup", &status) || status.st_ino == INITIAL_CGROUP_NAMESPACE;
 	return cgroups;
+}
+
+static void known_destroy(struct known_cgroup *known)
+{
+	free(known->identity.path);
+	free(known->identity.container_id);
+	container_names_free(&known->identity.names);
+	free(known);
 }
 
 void cgroups_destroy(struct cgroups *cgroups)
 {
 	if (!cgroups)
 		return;
-	for (int is_v1 = 0; is_v1 < 2; is_v1++) {
-		HASHMAP_FOREACH(entry, &cgroups->known[is_v1]) {
-			struct cgroup_identity *identity = entry->value;
-
-			free((void *)identity->path);
-			free(identity);
-		}
-		hashmap_free(&cgroups->known[is_v1]);
-	}
+	HASHMAP_FOREACH(entry, &cgroups->known)
+		known_destroy(entry->value);
+	hashmap_free(&cgroups->known);
+	runtimes_destroy(cgroups->runtimes);
 	hierarchies_close(&cgroups->hierarchies);
 	free(cgroups);
 }
@@ -39,18 +62,119 @@ const struct hierarchies *cgroups_hierarchies(const struct cgroups *cgroups)
 	return &cgroups->hierarchies;
 }
 
-const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, bool is_v1, uint64_t id,
-					       __attribute__((unused)) uint32_t pid)
+const struct hierarchy *cgroups_labelling_v1(const struct cgroups *cgroups)
 {
-	struct cgroup_identity *identity = hashmap_get(&cgroups->known[is_v1], id);
+	return cgroups->v1;
+}
 
-	if (!identity) {
-		const struct hierarchies *all = &cgroups->hierarchies;
-		char *path = hierarchy_path_of(is_v1 ? &all->v1 : &all->v2, id);
+static struct known_cgroup *use(struct cgroups *cgroups, uint32_t hierarchy_id, uint64_t id)
+{
+	uint64_t key = id ^ (uint64_t)hierarchy_id << 48;
+	struct known_cgroup *known = hashmap_get(&cgroups->known, key);
 
-		identity = NEW(struct cgroup_identity);
-		identity->path = path ? path : mem_strdup("");
-		hashmap_put(&cgroups->known[is_v1], id, identity);
+	if (!known) {
+		known = NEW(struct known_cgroup);
+		hashmap_put(&cgroups->known, key, known);
 	}
+	known->was_used = true;
+	return known;
+}
+
+void cgroups_note(struct cgroups *cgroups, uint32_t hierarchy_id, uint64_t id, const char *path)
+{
+	struct known_cgroup *known = use(cgroups, hierarchy_id, id);
+
+	if (!known->identity.path)
+		known->identity.path = mem_strdup(path);
+}
+
+void cgroups_note_created(struct cgroups *cgroups, uint32_t hierarchy_id, uint64_t id,
+			  const char *path)
+{
+	if (cgroups->sees_all_cgroups && *path == '/')
+		cgroups_note(cgroups, hierarchy_id, id, path);
+}
+
+// containerd's own client puts a container in /NAMESPACE/ID, with any id.
+static bool find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
+		      struct cgroup_container *out)
+{
+	const char *id = strchr(identity->path + 1, '/');
+
+	if (!id || text_starts_with(identity->path, "/.."))
+		return false;
+	int id_length = (int)strcspn(++id, "/");
+
+	out->is_named_by_id = true;
+	out->path_length = (size_t)(id + id_length - identity->path);
+	snprintf(out->id, sizeof(out->id), "%.*s", id_length, id);
+	AUTO_FREE char *task = mem_printf("%.*s", (int)out->path_length - 1, identity->path + 1);
+
+	return runtimes_find_task(cgroups->runtimes, task, &identity->names);
+}
+
+const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t hierarchy_id,
+					       uint64_t id, uint32_t pid)
+{
+	struct known_cgroup *known = use(cgroups, hierarchy_id, id);
+	struct cgroup_identity *identity = &known->identity;
+	const struct hierarchy *hierarchy =
+		identity->path ? NULL : hierarchies_by_id(&cgroups->hierarchies, hierarchy_id);
+	struct cgroup_container container;
+
+	// Where only a process could tell, the next one may.
+	if (hierarchy && (!known->asked_pid || known->asked_pid != pid)) {
+		identity->path = hierarchy_path_of_id(hierarchy, id, pid);
+		known->asked_pid = pid;
+	}
+	if (known->is_identified || !identity->path)
+		return identity;
+	known->is_identified = true;
+	if (!cgroup_path_parse(identity->path, &container) &&
+	    !find_task(cgroups, identity, &container))
+		return identity;
+	identity->container_id = mem_strdup(container.id);
+	identity->container_path_length = container.path_length;
+	if (!container.is_named_by_id)
+		runtimes_find(cgroups->runtimes, container.id, &identity->names);
+	else if (!identity->names.name)
+		identity->names.name = mem_strdup(container.id);
 	return identity;
+}
+
+// On a hybrid host a runtime may leave its containers in its own cgroup of version 2.
+static size_t worth(const struct cgroup_identity *identity)
+{
+	size_t depth = 0;
+
+	if (!identity->path)
+		return 0;
+	for (const char *next = identity->path; *next; next++)
+		depth += *next == '/' && next[1];
+	return identity->container_id ? SIZE_MAX / 2 + depth : 1 + depth;
+}
+
+const struct cgroup_identity *cgroups_identify_task(struct cgroups *cgroups, uint64_t v2_id,
+						    uint64_t v1_id, uint32_t pid)
+{
+	const struct cgroup_identity *v2 = cgroups_identify(cgroups, 0, v2_id, pid);
+	const struct cgroup_identity *v1 =
+		cgroups->v1 ? cgroups_identify(cgroups, cgroups->v1->id, v1_id, pid) : v2;
+
+	return worth(v1) > worth(v2) ? v1 : v2;
+}
+
+void cgroups_forget_unused(struct cgroups *cgroups)
+{
+	AUTO_VEC VEC(uint64_t) unused = { 0 };
+
+	HASHMAP_FOREACH(entry, &cgroups->known) {
+		struct known_cgroup *known = entry->value;
+
+		if (!known->was_used)
+			VEC_PUSH(&unused, entry->key);
+		known->was_used = false;
+	}
+	VEC_FOREACH(key, &unused)
+		known_destroy(hashmap_remove(&cgroups->known, *key));
 }

@@ -2,92 +2,116 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <string.h>
+#include <sys/stat.h>
 
-#include "base/memory.h"
-#include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "container/mounts.h"
 
 #define KERNFS_HANDLE_TYPE 0xfe
 
-// The kernel writes a space, a tab, a newline and a backslash in octal.
-static char *unescape(const char *text)
+bool hierarchy_parse_line(char *line, uint32_t *id, char **controllers, char **path)
 {
-	char *plain = mem_strdup(text);
-	char *out = plain;
+	char *end;
 
-	for (; *text; text++) {
-		if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
-			*out++ = (char)((text[1] & 7) << 6 | (text[2] & 7) << 3 | (text[3] & 7));
-			text += 3;
-		} else {
-			*out++ = *text;
-		}
-	}
-	*out = '\0';
-	return plain;
-}
-
-static void close_hierarchy(struct hierarchy *hierarchy)
-{
-	close_fd(&hierarchy->fd);
-	free(TAKE(hierarchy->mount_point));
-	free(TAKE(hierarchy->mount_root));
-}
-
-// Of several mounts, the one that shows the most is kept.
-static void consider_mount(struct hierarchy *hierarchy, const char *root, const char *mount_point)
-{
-	struct hierarchy found = { .mount_point = unescape(mount_point),
-				   .mount_root = unescape(root) };
-
-	found.fd = open(found.mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (found.fd >= 0 &&
-	    (hierarchy->fd < 0 || strlen(found.mount_root) < strlen(hierarchy->mount_root))) {
-		close_hierarchy(hierarchy);
-		*hierarchy = found;
-	} else {
-		close_hierarchy(&found);
-	}
-}
-
-static void read_mount(struct hierarchies *all, char *line)
-{
-	char *filesystem = strstr(line, " - ");
-	const char *fields[5];
-
-	if (!filesystem)
-		return;
-	filesystem[strcspn(filesystem, "\n")] = '\0';
-	AUTO_FREE char *options = mem_printf(",%s,", strrchr(filesystem, ' ') + 1);
-	bool is_v2 = text_starts_with(filesystem, " - cgroup2 ");
-	bool is_cpu = text_starts_with(filesystem, " - cgroup ") && strstr(options, ",cpu,");
-
-	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-		fields[i] = strsep(&line, " ");
-	if (fields[4] && (is_v2 || is_cpu))
-		consider_mount(is_v2 ? &all->v2 : &all->v1, fields[3], fields[4]);
+	line[strcspn(line, "\n")] = '\0';
+	*id = (uint32_t)strtoul(line, &end, 10);
+	if (end == line || *end != ':')
+		return false;
+	*path = end + 1;
+	*controllers = strsep(path, ":");
+	return *path && **path == '/';
 }
 
 void hierarchies_open(struct hierarchies *all)
 {
+	AUTO_FCLOSE FILE *own = fopen("/proc/self/cgroup", "re");
 	AUTO_FCLOSE FILE *mounts = fopen("/proc/self/mountinfo", "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	*all = (struct hierarchies){ .v2.fd = -1, .v1.fd = -1 };
+	*all = (struct hierarchies){ 0 };
+	while (own && getline(&line, &capacity, own) > 0) {
+		struct hierarchy found = { .fd = -1 };
+		char *path;
+
+		if (hierarchy_parse_line(line, &found.id, &found.controllers, &path)) {
+			found.controllers = mem_strdup(found.controllers);
+			VEC_PUSH(all, found);
+		}
+	}
 	while (mounts && getline(&line, &capacity, mounts) > 0)
-		read_mount(all, line);
+		mounts_take_line(all, line);
 }
 
 void hierarchies_close(struct hierarchies *all)
 {
-	close_hierarchy(&all->v2);
-	close_hierarchy(&all->v1);
+	VEC_FOREACH(hierarchy, all) {
+		close_fd(&hierarchy->fd);
+		free(hierarchy->controllers);
+		free(hierarchy->mount_point);
+		free(hierarchy->mount_root);
+	}
+	VEC_FREE(all);
 }
 
-char *hierarchy_path_of(const struct hierarchy *hierarchy, uint64_t cgroup_id)
+const struct hierarchy *hierarchies_by_id(const struct hierarchies *all, uint32_t id)
+{
+	VEC_FOREACH(hierarchy, all) {
+		if (hierarchy->id == id)
+			return hierarchy;
+	}
+	return NULL;
+}
+
+const struct hierarchy *hierarchies_by_controller(const struct hierarchies *all, const char *name)
+{
+	AUTO_FREE char *wanted = mem_printf(",%s,", name);
+
+	VEC_FOREACH(hierarchy, all) {
+		AUTO_FREE char *listed = mem_printf(",%s,", hierarchy->controllers);
+
+		if (strstr(listed, wanted))
+			return hierarchy;
+	}
+	return NULL;
+}
+
+// Moves `path` from under `from` to under `to`.
+static char *rebase(const char *path, const char *from, const char *to)
+{
+	size_t length = strcmp(from, "/") ? strlen(from) : 0;
+	const char *rest = path + length;
+
+	if (strncmp(path, from, length) != 0 || (*rest && *rest != '/'))
+		return NULL;
+	if (!*rest || !strcmp(rest, "/"))
+		return mem_strdup(to);
+	return mem_printf("%s%s", strcmp(to, "/") ? to : "", rest);
+}
+
+char *hierarchy_folder(const struct hierarchy *hierarchy, const char *path)
+{
+	if (hierarchy->fd < 0 || strstr(path, "/../") || text_ends_with(path, "/.."))
+		return NULL;
+	return rebase(path, hierarchy->mount_root, hierarchy->mount_point);
+}
+
+char *hierarchy_path_of_folder(const struct hierarchy *hierarchy, const char *folder)
+{
+	return hierarchy->fd < 0 ? NULL
+				 : rebase(folder, hierarchy->mount_point, hierarchy->mount_root);
+}
+
+uint64_t hierarchy_id_of_path(const struct hierarchy *hierarchy, const char *path)
+{
+	AUTO_FREE char *folder = hierarchy_folder(hierarchy, path);
+	struct stat status;
+
+	return folder && !stat(folder, &status) && S_ISDIR(status.st_mode) ? status.st_ino : 0;
+}
+
+static char *path_by_handle(const struct hierarchy *hierarchy, uint64_t cgroup_id)
 {
 	AUTO_FREE struct file_handle *handle = mem_alloc(1, sizeof(*handle) + sizeof(cgroup_id));
 	char folder[PATH_MAX] = "";
@@ -99,12 +123,61 @@ char *hierarchy_path_of(const struct hierarchy *hierarchy, uint64_t cgroup_id)
 	AUTO_CLOSE int fd = open_by_handle_at(hierarchy->fd, handle, O_PATH | O_CLOEXEC);
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	if (fd < 0 || readlink(link, folder, sizeof(folder) - 1) < 0 ||
-	    !text_starts_with(folder, hierarchy->mount_point))
+	if (fd < 0 || readlink(link, folder, sizeof(folder) - 1) < 0)
 		return NULL;
-	const char *below = folder + strlen(hierarchy->mount_point);
+	return hierarchy_path_of_folder(hierarchy, folder);
+}
 
-	return mem_printf(
-		"%s%s", *below && !strcmp(hierarchy->mount_root, "/") ? "" : hierarchy->mount_root,
-		below);
+static char *path_by_process(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid)
+{
+	AUTO_FREE char *list_path = mem_printf("/proc/%u/cgroup", pid);
+	AUTO_FCLOSE FILE *list = fopen(list_path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (list && getline(&line, &capacity, list) > 0) {
+		char *controllers;
+		char *path;
+		uint32_t id;
+
+		if (!hierarchy_parse_line(line, &id, &controllers, &path) || id != hierarchy->id)
+			continue;
+		AUTO_FREE char *folder = hierarchy_folder(hierarchy, path);
+
+		// The process may have moved since. Outside the mount there is no telling.
+		if (!folder || hierarchy_id_of_path(hierarchy, path) == cgroup_id)
+			return mem_strdup(path);
+	}
+	return NULL;
+}
+
+char *hierarchy_path_of_id(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid)
+{
+	char *path = hierarchy->fd < 0 ? NULL : path_by_handle(hierarchy, cgroup_id);
+
+	return path || !pid ? path : path_by_process(hierarchy, cgroup_id, pid);
+}
+
+void hierarchy_walk(const struct hierarchy *hierarchy,
+		    void (*visit)(void *context, const char *path, uint64_t cgroup_id),
+		    void *context)
+{
+	AUTO_VEC VEC(char *) waiting = { 0 };
+
+	if (hierarchy->fd >= 0)
+		VEC_PUSH(&waiting, mem_strdup(hierarchy->mount_root));
+	while (waiting.count) {
+		AUTO_FREE char *path = waiting.items[--waiting.count];
+		AUTO_FREE char *folder = hierarchy_folder(hierarchy, path);
+		AUTO_CLOSEDIR DIR *children = folder ? opendir(folder) : NULL;
+
+		for (const struct dirent *child; children && (child = readdir(children));) {
+			if (child->d_type != DT_DIR || !strcmp(child->d_name, ".") ||
+			    !strcmp(child->d_name, ".."))
+				continue;
+			VEC_PUSH(&waiting,
+				 mem_printf("%s/%s", strcmp(path, "/") ? path : "", child->d_name));
+			visit(context, *VEC_LAST(&waiting), child->d_ino);
+		}
+	}
 }

@@ -1,27 +1,46 @@
-// The cgroup hierarchies that tasks are labelled and chosen by: version 2, and the cpu controller's
-// where that is mounted as version 1.
+// The host's cgroup hierarchies. Paths are as /proc/PID/cgroup shows them to this process.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/vec.h"
 
 struct hierarchy {
-	int fd; // of the mount; negative if there is none
+	uint32_t id;	   // 0 for version 2
+	char *controllers; // as in /proc/PID/cgroup; "" for version 2
+	int fd;		   // of its mount; negative if there is none
 	char *mount_point;
-	char *mount_root; // the cgroup that is mounted there, as /proc/PID/cgroup would show it
+	char *mount_root; // the cgroup that is mounted there
 };
 
 struct hierarchies {
-	struct hierarchy v2;
-	struct hierarchy v1;
+	struct hierarchy *items; // laid out as a VEC
+	size_t count;
+	size_t capacity;
 };
 
-// Those that are not mounted are left out.
 void hierarchies_open(struct hierarchies *all);
 void hierarchies_close(struct hierarchies *all);
+// Both return NULL if there is none.
+const struct hierarchy *hierarchies_by_id(const struct hierarchies *all, uint32_t id);
+const struct hierarchy *hierarchies_by_controller(const struct hierarchies *all, const char *name);
 
-// The path of a cgroup, as /proc/PID/cgroup shows it, or NULL if it is gone or out of sight. The
-// caller frees it.
-char *hierarchy_path_of(const struct hierarchy *hierarchy, uint64_t cgroup_id);
+// Splits a line of /proc/PID/cgroup in place. A path may hold colons.
+bool hierarchy_parse_line(char *line, uint32_t *id, char **controllers, char **path);
+
+// The caller frees what these three return.
+
+// The folder of a cgroup, or NULL if it lies outside the mount.
+char *hierarchy_folder(const struct hierarchy *hierarchy, const char *path);
+// The cgroup of a folder, or NULL if that is not under the mount.
+char *hierarchy_path_of_folder(const struct hierarchy *hierarchy, const char *folder);
+// NULL if the cgroup is gone or out of sight. `pid` was seen in it, or is 0.
+char *hierarchy_path_of_id(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid);
+
+// 0 if there is no such cgroup.
+uint64_t hierarchy_id_of_path(const struct hierarchy *hierarchy, const char *path);
+// Parents come before their children.
+void hierarchy_walk(const struct hierarchy *hierarchy,
+		    void (*visit)(void *context, const char *path, uint64_t cgroup_id),
+		    void *context);

@@ -201,7 +201,8 @@ static bool may_linger(const struct mapped_file *file)
 	return file->keeps_nothing_busy && file_status_read(file->fd, &status) && status.link_count;
 }
 
-void files_close_idle(struct files *files, void (*closing)(void *context, struct mapped_file *file),
+void files_close_idle(struct files *files,
+		      void (*closing)(void *context, struct mapped_file *file, bool is_last),
 		      void *context)
 {
 	size_t lingering = 0;
@@ -214,8 +215,7 @@ void files_close_idle(struct files *files, void (*closing)(void *context, struct
 			lingering++;
 			continue;
 		}
-		if (!file->twin && files_find(files, file->module_id) == file)
-			closing(context, file);
+		closing(context, file, !file->twin && files_find(files, file->module_id) == file);
 		if (!file->users)
 			close_file(files, file);
 	}

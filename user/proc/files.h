@@ -55,6 +55,7 @@ void mapped_file_release(struct mapped_file *file);
 bool mapped_file_is_intact(const struct mapped_file *file);
 
 // Closes the files that have no users, but for a few that keep no mount busy. `closing` is told
-// before the last one of a module goes, and may hold it to put that off.
-void files_close_idle(struct files *files, void (*closing)(void *context, struct mapped_file *file),
+// before each goes, and whether it is the last of its module. It may hold the file to put that off.
+void files_close_idle(struct files *files,
+		      void (*closing)(void *context, struct mapped_file *file, bool is_last),
 		      void *context);

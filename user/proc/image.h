@@ -20,8 +20,9 @@ struct image {
 	// Changes from this time on may have gone unseen. NO_DEADLINE if there were none.
 	uint64_t blind_from_ns;
 
-	struct root *root; // null until a file has been opened
-	uint32_t live_tid; // that last served to look into /proc
+	uint64_t mount_namespace; // when it was last sampled; 0 if not known
+	struct root *root;	  // null until a file has been opened
+	uint32_t live_tid;	  // that last served to look into /proc
 	bool may_have_ended;
 
 	// For the user of the image.

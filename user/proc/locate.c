@@ -25,22 +25,30 @@ char *locate_plain_path(const struct code_region *region)
 	return path;
 }
 
+// What a file must be, beyond having the region's inode number.
+struct demands {
+	bool same_device;
+	uint64_t changed_by_ns; // since 1970; 0 for any time
+};
+
 // Overlays and btrfs give stat() a device of their own, and overlays may mark the inode's high
 // bits.
-static bool is_the_file(const struct file_status *status, const struct code_region *region)
+static bool is_the_file(const struct file_identity *file, const struct code_region *region,
+			struct demands demands)
 {
-	if (major(status->identity.device))
-		return status->identity.device == region->device &&
-		       status->identity.inode == region->inode;
-	return (uint32_t)status->identity.inode == (uint32_t)region->inode;
+	if (demands.changed_by_ns && file->changed_ns > demands.changed_by_ns)
+		return false;
+	if (demands.same_device || major(file->device))
+		return file->device == region->device && file->inode == region->inode;
+	return (uint32_t)file->inode == (uint32_t)region->inode;
 }
 
-static int keep_if_the_file(int fd, const struct code_region *region, uint64_t changed_by_ns)
+static int keep_if_the_file(int fd, const struct code_region *region, struct demands demands)
 {
 	struct file_status status;
 
-	if (fd < 0 || (file_status_read(fd, &status) && is_the_file(&status, region) &&
-		       status.identity.changed_ns <= changed_by_ns))
+	if (fd < 0 ||
+	    (file_status_read(fd, &status) && is_the_file(&status.identity, region, demands)))
 		return fd;
 	close(fd);
 	return -ESTALE;
@@ -73,15 +81,15 @@ static int locate_by_listing(uint32_t tid, const struct code_region *region)
 static int locate_by_path(const struct file_search *search)
 {
 	AUTO_FREE char *path = locate_plain_path(search->region);
-	uint64_t changed_by_ns = UINT64_MAX;
+	struct demands demands = { .same_device = search->root_is_foreign };
 
 	if (!search->root)
 		return -ENOENT;
 	if (search->mapped_ns)
-		changed_by_ns =
+		demands.changed_by_ns =
 			clock_ns(CLOCK_REALTIME) - monotonic_ns() + search->mapped_ns + NS_PER_MS;
 	return keep_if_the_file(safe_locate(search->root->fd, path, LOCATE_TIMEOUT_NS),
-				search->region, changed_by_ns);
+				search->region, demands);
 }
 
 int locate_mapped_file(const struct file_search *search)
@@ -90,18 +98,22 @@ int locate_mapped_file(const struct file_search *search)
 	int fd = -ESRCH;
 
 	if (search->tid)
-		fd = keep_if_the_file(locate_range(search->tid, region), region, UINT64_MAX);
+		fd = keep_if_the_file(locate_range(search->tid, region), region,
+				      (struct demands){ 0 });
 	if (fd >= 0)
 		return fd;
 	int by_path = locate_by_path(search);
 
 	if (by_path >= 0 || !search->tid)
 		return by_path;
+	if (fd == -EPERM || fd == -EACCES)
+		by_path = fd;
 	if (fd == -ENOENT || fd == -ESTALE)
 		fd = locate_by_listing(search->tid, region);
 	// Without the right to read map_files, the main program can still be had.
 	if (fd < 0)
-		fd = keep_if_the_file(procfs_locate(search->tid, "exe"), region, UINT64_MAX);
+		fd = keep_if_the_file(procfs_locate(search->tid, "exe"), region,
+				      (struct demands){ 0 });
 	return fd >= 0 ? fd : by_path;
 }
 

@@ -1,14 +1,17 @@
 // Finding the very file that a process mapped, which may since have been deleted or replaced.
 #pragma once
 
+#include <stdbool.h>
+
 #include "proc/event.h"
 #include "proc/root.h"
 
 struct file_search {
 	const struct code_region *region;
-	uint64_t mapped_ns; // when it was mapped; 0 if that was before the capture
-	uint32_t tid;	    // a thread that has it mapped, or 0 if the process is gone
-	struct root *root;  // may be null
+	uint64_t mapped_ns;   // when it was mapped; 0 if that was before the capture
+	uint32_t tid;	      // a thread that has it mapped, or 0 if the process is gone
+	struct root *root;    // may be null
+	bool root_is_foreign; // it is of another mount namespace than the process
 };
 
 // An O_PATH descriptor, or -errno. Fails with -ESTALE if the path now leads to another file.

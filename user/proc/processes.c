@@ -238,6 +238,8 @@ struct image *processes_find(struct processes *processes, const struct sighting 
 		processes_update(processes);
 	struct image *image = match_image(processes, sighting);
 
+	if (sighting->mount_namespace)
+		image->mount_namespace = sighting->mount_namespace;
 	if (!image_is_known_at(image, sighting->time_ns))
 		processes_list_again(processes, image, sighting);
 	return image;
@@ -248,20 +250,32 @@ const struct image *processes_latest(const struct processes *processes, uint32_t
 	return hashmap_get(&processes->latest, pid);
 }
 
-// A wrong guess does no harm: a file found under it must still have the right inode.
+static struct root *keep_if_related(struct root *root, const struct image *image)
+{
+	if (root && root->mount_namespace == image->mount_namespace)
+		return root;
+	root_release(root);
+	return NULL;
+}
+
+// For a process that is gone: that of an ancestor or of any process in its mount namespace, or
+// else our own. A file found under it must still have the right inode.
 static struct root *guess_root(struct processes *processes, const struct image *image)
 {
+	const struct image *ancestor = image;
 	struct root *root = NULL;
 
-	for (int asked = 0; image && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
-		uint32_t parent_pid = image->parent_pid;
-
-		root = root_open(&processes->roots, parent_pid);
-		image = hashmap_get(&processes->latest, parent_pid);
-		if (!root && image)
-			root = root_hold(image->root);
+	for (int asked = 0; ancestor && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
+		root = keep_if_related(root_open(&processes->roots, ancestor->parent_pid), image);
+		ancestor = hashmap_get(&processes->latest, ancestor->parent_pid);
+		if (!root && ancestor)
+			root = keep_if_related(root_hold(ancestor->root), image);
 	}
-	return root ? root : root_open(&processes->roots, (uint32_t)getpid());
+	root = root ?: keep_if_related(root_open(&processes->roots, (uint32_t)getpid()), image);
+	for (struct hashmap_entry *entry = NULL;
+	     !root && (entry = hashmap_next(&processes->roots, entry));)
+		root = keep_if_related(root_hold(entry->value), image);
+	return root ?: root_open(&processes->roots, (uint32_t)getpid());
 }
 
 // Leaves `live_tid` 0 if the process is gone.
@@ -287,9 +301,13 @@ void processes_open_file(struct processes *processes, struct image *image, uint3
 		return;
 	if (!image->root || (image->live_tid && image->live_tid != tid))
 		open_root(processes, image, tid);
-	source->file = files_open(processes->options.files,
-				  &(struct file_search){ &source->region, source->mapped_ns,
-							 image->live_tid, image->root });
+	bool is_foreign = !image->live_tid && image->root &&
+			  image->root->mount_namespace != image->mount_namespace;
+
+	source->file =
+		files_open(processes->options.files,
+			   &(struct file_search){ &source->region, source->mapped_ns,
+						  image->live_tid, image->root, is_foreign });
 }
 
 void processes_list_running(const struct processes *processes,

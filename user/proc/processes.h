@@ -12,6 +12,7 @@ struct sighting {
 	uint64_t time_ns;
 	uint64_t incarnation;
 	uint64_t start_stack;
+	uint64_t mount_namespace; // 0 if not known
 };
 
 struct processes_options {

@@ -17,8 +17,14 @@ struct root *root_open(struct hashmap *set, uint32_t pid)
 	struct root *root = hashmap_get(set, key);
 
 	if (!root) {
+		AUTO_CLOSE int namespace_fd = procfs_locate(pid, "ns/mnt");
+		struct file_status namespace = { 0 };
+
+		file_status_read(namespace_fd, &namespace);
 		root = NEW(struct root);
-		*root = (struct root){ take_fd(&fd), status.mount_id, key, 0, set };
+		*root = (struct root){
+			take_fd(&fd), status.mount_id, namespace.identity.inode, key, 0, set
+		};
 		hashmap_put(set, key, root);
 	}
 	return root_hold(root);

@@ -8,6 +8,7 @@
 struct root {
 	int fd; // O_PATH
 	uint64_t mount_id;
+	uint64_t mount_namespace; // by inode number; 0 if not known
 	uint64_t key;
 	unsigned users;
 	struct hashmap *set;

@@ -23,7 +23,7 @@
 	"Run sonde with sudo, or give it CAP_BPF and CAP_PERFMON to sample, and CAP_SYS_PTRACE, "  \
 	"CAP_DAC_READ_SEARCH, CAP_CHECKPOINT_RESTORE and CAP_SYSLOG to read names."
 
-static bool has_capability(unsigned capability)
+bool host_has_capability(unsigned capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
@@ -34,10 +34,10 @@ static bool has_capability(unsigned capability)
 
 int host_check_privileges(struct error *err)
 {
-	bool bpf = has_capability(CAP_BPF);
-	bool perfmon = has_capability(CAP_PERFMON);
+	bool bpf = host_has_capability(CAP_BPF);
+	bool perfmon = host_has_capability(CAP_PERFMON);
 
-	if (has_capability(CAP_SYS_ADMIN) || (bpf && perfmon))
+	if (host_has_capability(CAP_SYS_ADMIN) || (bpf && perfmon))
 		return 0;
 	error_say(err, -EPERM, "no privileges to sample: this process lacks %s%s%s",
 		  bpf ? "" : "CAP_BPF", bpf || perfmon ? "" : " and ",

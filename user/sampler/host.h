@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 
+bool host_has_capability(unsigned capability);
 int host_check_privileges(struct error *err);
 // `btf_path` is the user's file, or null for the kernel's own.
 int host_check_btf(const char *btf_path, struct error *err);

@@ -25,4 +25,5 @@ struct raw_sample {
 struct sample_sink {
 	void (*take)(void *context, const struct raw_sample *sample);
 	void *context;
+	void (*take_cgroup)(void *context, const struct cgroup_record *record);
 };

@@ -38,6 +38,11 @@ static int take_record(void *context, void *bytes, size_t size __attribute__((un
 {
 	struct sample_ring *ring = context;
 	const struct sample_record *record = bytes;
+
+	if (record->header.type == RECORD_CGROUP) {
+		ring->sink.take_cgroup(ring->sink.context, bytes);
+		return --ring->left ? 0 : -EAGAIN;
+	}
 	struct pending_stack *stack = stack_for(ring, &record->header);
 	__u64 time_ns = record->header.time_ns;
 

@@ -166,27 +166,43 @@ void sampler_add_pid_at_exec(struct sampler *sampler, uint32_t pid)
 	sampler->bpf->bss->pid_awaiting_exec = pid;
 }
 
-int sampler_add_cgroup(struct sampler *sampler, uint64_t cgroup_id, struct error *err)
+int sampler_add_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id,
+		       struct error *err)
 {
-	int ret = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &cgroup_id,
+	__u64 key = target_cgroup_key(hierarchy_id, cgroup_id);
+	int ret = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &key,
 				      &(__u8){ 1 }, BPF_ANY);
 
+	if (hierarchy_id)
+		sampler->bpf->bss->target_v1_hierarchies |= 1ULL << (hierarchy_id % 64);
 	if (ret == -E2BIG)
 		return error_say(err, ret, "more than %d cgroups are targets", MAX_TARGET_CGROUPS);
 	return ret ? error_set(err, ret, "make a cgroup a target") : 0;
 }
 
-void sampler_remove_cgroup(struct sampler *sampler, uint64_t cgroup_id)
+void sampler_remove_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id)
 {
-	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &cgroup_id);
+	__u64 key = target_cgroup_key(hierarchy_id, cgroup_id);
+
+	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &key);
+}
+
+uint64_t sampler_unreported_cgroups(const struct sampler *sampler)
+{
+	return __atomic_load_n(&sampler->bpf->bss->cgroups_unreported, __ATOMIC_RELAXED);
+}
+
+int sampler_attach(struct sampler *sampler, struct error *err)
+{
+	int ret = sonde_bpf__attach(sampler->bpf);
+
+	return ret ? host_explain_refusal(err,
+					  error_set(err, ret, "attach to the kernel's tracepoints"))
+		   : 0;
 }
 
 int sampler_start(struct sampler *sampler, struct error *err)
 {
-	int ret = sonde_bpf__attach(sampler->bpf);
-
-	if (ret)
-		return host_explain_refusal(err, error_set(err, ret, "attach to fork and exec"));
 	return timers_start(sampler->timers, load_sampling_program_fd(sampler->bpf), err);
 }
 

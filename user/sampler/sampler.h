@@ -46,12 +46,17 @@ void sampler_destroy(struct sampler *sampler);
 const struct sampler_plan *sampler_plan(const struct sampler *sampler);
 struct tables *sampler_tables(const struct sampler *sampler);
 
-// These two come before the start. Children inherit.
+// From here on the kernel follows forks, execs and new cgroups.
+int sampler_attach(struct sampler *sampler, struct error *err);
+// These two come before that. Children inherit.
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err);
 void sampler_add_pid_at_exec(struct sampler *sampler, uint32_t pid);
 // At any time. Descendants are included.
-int sampler_add_cgroup(struct sampler *sampler, uint64_t cgroup_id, struct error *err);
-void sampler_remove_cgroup(struct sampler *sampler, uint64_t cgroup_id);
+int sampler_add_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id,
+		       struct error *err);
+void sampler_remove_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id);
+// How often the ring had no room to tell of a new cgroup.
+uint64_t sampler_unreported_cgroups(const struct sampler *sampler);
 
 int sampler_start(struct sampler *sampler, struct error *err);
 // What was sampled still has to be read and drained.

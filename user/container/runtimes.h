@@ -1,0 +1,25 @@
+// The names of containers, from the files in which their runtimes keep them.
+#pragma once
+
+#include <stdbool.h>
+
+// Each is allocated, or null if it is not known.
+struct container_names {
+	char *name;
+	char *image;
+	char *pod;
+	char *namespace;
+};
+
+void container_names_free(struct container_names *names);
+
+struct runtimes;
+
+// `host_root` is where the host's files are, or null to try / and then that of process 1.
+struct runtimes *runtimes_create(const char *host_root);
+void runtimes_destroy(struct runtimes *runtimes);
+
+// `id` is 64 hexadecimal digits, and `names` is empty.
+void runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names);
+// Whether containerd runs NAMESPACE/ID, where the id is whatever its user chose.
+bool runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names);

@@ -1,0 +1,212 @@
+#include "container/selection.h"
+
+#include <limits.h>
+
+#include "base/scope.h"
+#include "container/listing.h"
+
+#define ANY_HIERARCHY UINT32_MAX
+
+// Each string that is not null must match.
+struct wanted_container {
+	char *id;
+	struct container_names names;
+};
+
+struct wanted_path {
+	char *path;
+	uint32_t hierarchy_id;
+};
+
+struct selection {
+	struct cgroups *cgroups;
+	VEC(struct wanted_path) paths;
+	VEC(struct wanted_container) containers;
+};
+
+DEFINE_AUTO(selection);
+
+void selection_destroy(struct selection *selection)
+{
+	if (!selection)
+		return;
+	VEC_FOREACH(wanted, &selection->paths)
+		free(wanted->path);
+	VEC_FOREACH(wanted, &selection->containers) {
+		free(wanted->id);
+		container_names_free(&wanted->names);
+	}
+	VEC_FREE(&selection->paths);
+	VEC_FREE(&selection->containers);
+	free(selection);
+}
+
+// The cgroup of a folder, once links such as /sys/fs/cgroup/cpu have been followed.
+static char *path_of_folder(const struct hierarchy *hierarchy, const char *folder)
+{
+	AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+	AUTO_FREE char *path = real ? hierarchy_path_of_folder(hierarchy, real) : NULL;
+
+	return path && hierarchy_id_of_path(hierarchy, path) ? TAKE(path) : NULL;
+}
+
+static int want_cgroup(struct selection *selection, const char *text, struct error *err)
+{
+	const struct hierarchies *all = cgroups_hierarchies(selection->cgroups);
+	AUTO_FREE char *rooted = mem_printf("%s%s", *text == '/' ? "" : "/", text);
+
+	VEC_FOREACH(hierarchy, all) {
+		char *path = path_of_folder(hierarchy, text);
+
+		if (path) {
+			VEC_PUSH(&selection->paths, { path, hierarchy->id });
+			return 0;
+		}
+	}
+	VEC_FOREACH(hierarchy, all) {
+		AUTO_FREE char *folder = hierarchy_folder(hierarchy, rooted);
+		char *path = path_of_folder(hierarchy, folder);
+
+		if (path) {
+			VEC_PUSH(&selection->paths, { path, ANY_HIERARCHY });
+			return 0;
+		}
+	}
+	error_say(err, -ENOENT, "there is no cgroup %s", text);
+	return error_remedy(
+		err, -ENOENT,
+		"Give a path as /proc/PID/cgroup shows it, or a folder under the cgroup "
+		"mount, which must be there to see.");
+}
+
+static char *copy(const char *text)
+{
+	return text ? mem_strdup(text) : NULL;
+}
+
+static int want_containers(struct selection *selection, const struct selection_options *options,
+			   struct error *err)
+{
+	AUTO_VEC struct listing listing = { 0 };
+	const struct cgroup_identity *found;
+
+	if (options->containers.count || options->pods.count)
+		listing_make(selection->cgroups, &listing);
+	VEC_FOREACH(text, &options->containers) {
+		int ret = listing_find_container(&listing, *text, &found, err);
+
+		if (ret)
+			return ret;
+		const struct container_names *names = &found->names;
+
+		// A restart may give it a new id.
+		if (names->name && !strcmp(names->name, *text))
+			VEC_PUSH(&selection->containers,
+				 { .names = { copy(names->name), NULL, copy(names->pod),
+					      copy(names->namespace) } });
+		else
+			VEC_PUSH(&selection->containers, { .id = copy(found->container_id) });
+	}
+	VEC_FOREACH(text, &options->pods) {
+		int ret = listing_find_pod(&listing, *text, &found, err);
+
+		if (ret)
+			return ret;
+		VEC_PUSH(&selection->containers,
+			 { .names.pod = copy(found->names.pod),
+			   .names.namespace = copy(found->names.namespace) });
+	}
+	return 0;
+}
+
+int selection_create(const struct selection_options *options, struct cgroups *cgroups,
+		     struct selection **out, struct error *err)
+{
+	AUTO_DESTROY(selection) struct selection *selection = NEW(struct selection);
+
+	selection->cgroups = cgroups;
+	int ret = want_containers(selection, options, err);
+
+	VEC_FOREACH(text, &options->cgroups) {
+		if (!ret)
+			ret = want_cgroup(selection, *text, err);
+	}
+	if (!ret)
+		*out = TAKE(selection);
+	return ret;
+}
+
+static bool fits(const char *wanted, const char *actual)
+{
+	return !wanted || (actual && !strcmp(wanted, actual));
+}
+
+static bool wants_container(const struct selection *selection, const struct cgroup_identity *is)
+{
+	if (!is->container_id || is->path[is->container_path_length])
+		return false;
+	VEC_FOREACH(wanted, &selection->containers) {
+		if (fits(wanted->id, is->container_id) &&
+		    fits(wanted->names.name, is->names.name) &&
+		    fits(wanted->names.pod, is->names.pod) &&
+		    fits(wanted->names.namespace, is->names.namespace))
+			return true;
+	}
+	return false;
+}
+
+static bool is_searched(const struct wanted_path *wanted, uint32_t hierarchy_id)
+{
+	return wanted->hierarchy_id == ANY_HIERARCHY || wanted->hierarchy_id == hierarchy_id;
+}
+
+int selection_list(struct selection *selection, struct selection_sink sink, struct error *err)
+{
+	AUTO_VEC VEC(struct selected_cgroup) selected = { 0 };
+	AUTO_VEC struct listing listing = { 0 };
+	int ret = 0;
+
+	if (selection->containers.count)
+		listing_make(selection->cgroups, &listing);
+	VEC_FOREACH(listed, &listing) {
+		if (wants_container(selection, listed->identity))
+			VEC_PUSH(&selected,
+				 { listed->hierarchy_id, listed->id, listed->identity->path });
+	}
+	VEC_FOREACH(wanted, &selection->paths) {
+		VEC_FOREACH(hierarchy, cgroups_hierarchies(selection->cgroups)) {
+			uint64_t id = hierarchy_id_of_path(hierarchy, wanted->path);
+
+			if (id && is_searched(wanted, hierarchy->id))
+				VEC_PUSH(&selected, { hierarchy->id, id, wanted->path });
+		}
+	}
+	VEC_FOREACH(cgroup, &selected) {
+		if (!ret)
+			ret = sink.add(sink.context, cgroup, err);
+	}
+	return ret;
+}
+
+int selection_consider(struct selection *selection, uint32_t hierarchy_id, uint64_t id,
+		       struct selection_sink sink, struct error *err)
+{
+	const struct hierarchy *v1 = cgroups_labelling_v1(selection->cgroups);
+	const struct hierarchy *hierarchy =
+		hierarchies_by_id(cgroups_hierarchies(selection->cgroups), hierarchy_id);
+	struct selected_cgroup cgroup = { hierarchy_id, id, NULL };
+
+	VEC_FOREACH(wanted, &selection->paths) {
+		if (hierarchy && is_searched(wanted, hierarchy_id) &&
+		    hierarchy_id_of_path(hierarchy, wanted->path) == id)
+			cgroup.path = wanted->path;
+	}
+	if (!cgroup.path && selection->containers.count && (!hierarchy_id || hierarchy == v1)) {
+		const struct cgroup_identity *identity =
+			cgroups_identify(selection->cgroups, hierarchy_id, id, 0);
+
+		if (wants_container(selection, identity))
+			cgroup.path = identity->path;
+	}
+	return cgroup.path ? sink.add(sink.context, &cgroup, err) : 0;
+}
