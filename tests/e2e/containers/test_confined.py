@@ -1,0 +1,90 @@
+"""sonde itself in namespaces, and without full root."""
+
+import shutil
+
+import pytest
+
+from support import SONDE
+from support.containers import install
+from support.processes import run, wait_for
+from support.profile import Profile
+
+pytestmark = pytest.mark.root
+
+CHAIN = ["hot", "work", "once", "main"]
+TO_SAMPLE = ["bpf", "perfmon"]
+TO_NAME = ["sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog"]
+
+
+def test_in_its_own_namespaces_it_sees_its_own_pids(spawn, cgroups, program, tmp_path):
+    spawn(program("outsider"), "once", 600000)
+    script = f"""
+        {program("near")} once 600000 & echo $!
+        unshare --pid --fork {program("nested")} once 600000 &
+        until pid=$(grep -lx nested /proc/[0-9]*/comm); do sleep 0.01; done; echo $pid | tr -dc 0-9
+        {SONDE} record -a -F 999 -d 600ms"""
+    result = run(*cgroups.command("/box", "unshare", "--pid", "--fork", "--kill-child",
+                                  "--mount-proc", "--cgroup", "sh", "-c", script), cwd=tmp_path)
+    profile = Profile.load(tmp_path / "profile.pb.gz")
+    near, nested = map(int, result.check().stdout.split())
+    assert {(sample.labels["comm"], sample.labels["pid"]) for sample in profile.matching("hot")} == {
+        ("near", near), ("nested", nested)}
+    assert profile.share(["once", "main"]) > 0.8 and "outsider" not in profile.by("comm")
+    assert {sample.labels["cgroup"] for sample in profile.matching("hot")} == {"/"}
+
+
+def test_command_and_its_children_in_a_pid_namespace(program, tmp_path):
+    run("unshare", "--pid", "--fork", "--mount-proc", SONDE, "record", "--", "unshare", "--pid",
+        "--fork", program(), "forks", 20, 10, cwd=tmp_path).check()
+    profile = Profile.load(tmp_path / "profile.pb.gz")
+    pids = {sample.labels["pid"] for sample in profile.matching(["hot", "work", "in_child"])}
+    assert len(pids) == 10 and max(pids) < 1000
+
+
+def test_in_a_container_with_the_hosts_processes(spawn, runc, cgroups, program, tmp_path):
+    process = spawn(*cgroups.command("/service", program(), "once", 600000))
+    root = install(tmp_path / "root", "/sonde", SONDE)
+    container = runc(root, "/sonde", "record", "-p", process.pid, "-F", 999, "-d", "500ms",
+                     profiler_capabilities=TO_SAMPLE + TO_NAME)
+    container.wait().check()
+    profile = Profile.load(root / "profile.pb.gz")
+    assert profile.share(lambda sample: sample.has(CHAIN) and not sample.truncated) > 0.9, profile
+    assert {sample.labels["cgroup"] for sample in profile.matching(CHAIN)} == {
+        f"{cgroups.top}/service"}
+
+
+@pytest.fixture
+def as_nobody(tmp_path):
+    """Records with those capabilities alone. Gives the result and the profile, if there is one."""
+    def capture(capabilities, *options):
+        listed = ",".join(f"+{name}" for name in capabilities)
+        with open(SONDE, "rb") as binary:
+            result = run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                         f"--inh-caps={listed}", f"--ambient-caps={listed}",
+                         f"/proc/self/fd/{binary.fileno()}", "record", "-F", 999, "-d", "500ms",
+                         "-o", "-", *options, pass_fds=[binary.fileno()], cwd="/")
+        return result, Profile(result.data) if result.data else None
+
+    return capture
+
+
+@pytest.mark.parametrize("without", [None, *TO_SAMPLE, *TO_NAME])
+def test_each_capability_of_the_least_set_is_needed(as_nobody, spawn, program, fixture, tmp_path,
+                                                    without):
+    # Root's own process, whose library has been deleted and whose program only root may read.
+    main = shutil.copy(program(), tmp_path)
+    library = shutil.copy(fixture("stacks/plugin", extra="-shared -fPIC -DNAME=in_a",
+                                  output="in_a.so"), tmp_path)
+    (tmp_path / "work").chmod(0o700)
+    process = spawn(main, "keeps_plugin", 600000, library)
+    wait_for(lambda: "in_a.so" in open(f"/proc/{process.pid}/maps").read(), "the library")
+    (tmp_path / "in_a.so").unlink()
+    result, profile = as_nobody([name for name in TO_SAMPLE + TO_NAME if name != without],
+                                "-p", process.pid, "-F", 4999)
+    if without in TO_SAMPLE:
+        assert f"lacks CAP_{without.upper()}" in result.check(1).stderr
+        return
+    has_stacks = profile.share(["in_a", "run", "keeps_plugin", "main"]) > 0.9
+    has_kernel = any(frame.is_kernel and "+0x" not in frame.name for frame in profile.frames)
+    assert (has_stacks, has_kernel) == (without in (None, "syslog"), without != "syslog"), result
+    assert not without or f"CAP_{without.upper()}" in result.stderr, result

@@ -1,0 +1,155 @@
+"""A container's binaries are read in its own root, which is untrusted, and are let go of."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+from support.containers import install, overlay, write_docker_file
+from support.processes import run, wait_for
+from support.sampling import tolerance
+
+APP = "/usr/bin/app"
+NO_BUILD_ID = "-Wl,--build-id=none"
+
+
+@pytest.fixture
+def recording(start_record, cgroups, host):
+    cgroups.make("")
+    return start_record(options=["-F", 999, "--host-root", host, "--cgroup", cgroups.top])
+
+
+def assert_named(profile, container, name):
+    own = profile.matching(lambda sample: sample.labels.get("container_id") == container.id
+                           and sample.labels["comm"] == "app")
+    whole = sum(sample.count for sample in own
+                if sample.has(["hot", name, "once", "main"]) and not sample.truncated)
+    assert whole > 0.8 * sum(sample.count for sample in own) > 0, own
+
+
+def test_one_path_holds_a_different_program_in_each(started, runc, program, recording, tmp_path):
+    builds = {"in_a": program("in_a", extra=NO_BUILD_ID), "in_b": program("in_b", extra=NO_BUILD_ID),
+              "in_musl": program("in_musl", "musl-gcc")}
+    containers = {}
+    for name, build in builds.items():
+        lower = install(tmp_path / f"{name}-image", APP, build)
+        root = started.enter_context(overlay(tmp_path / name, lower))
+        containers[name] = runc(root, APP, "once", 300)
+    for container in containers.values():
+        container.wait().check()
+    profile = recording.stop()
+    for name, container in containers.items():
+        assert_named(profile, container, name)
+
+
+def test_container_of_100_ms_whose_files_are_gone_before_the_drain(runc, program, recording,
+                                                                   tmp_path):
+    with overlay(tmp_path, install(tmp_path / "image", APP, program())) as root:
+        container = runc(root, APP, "once", 100)
+        container.wait().check()
+    shutil.rmtree(tmp_path / "image")
+    assert_named(recording.stop(), container, "work")
+
+
+def test_brief_processes_inside_a_container(started, runc, program, recording, tmp_path):
+    image = install(install(tmp_path / "image", APP, program()), "/bin/sh", "/bin/sh")
+    container = runc(started.enter_context(overlay(tmp_path, image)), "/bin/sh", "-c",
+                     f"{APP} once 5; " * 40)
+    container.wait().check()
+    assert_named(recording.stop(), container, "work")
+
+
+def test_filesystem_can_be_unmounted_after_the_exit(runc, program, recording, tmp_path):
+    def held_files():
+        pids = [recording.pid, *(pid for task in Path(f"/proc/{recording.pid}/task").iterdir()
+                                 for pid in (task / "children").read_text().split())]
+        device = os.stat(root).st_dev
+        mapped = [line for pid in pids for line in Path(f"/proc/{pid}/maps").read_text().split("\n")
+                  if f" {os.major(device):02x}:{os.minor(device):02x} " in line]
+        return mapped + run("find", "-L", *(f"/proc/{pid}/fd" for pid in pids), "-mindepth", 1,
+                            "-maxdepth", 1, "-printf", "%D\n").stdout.split().count(str(device)) * ["fd"]
+
+    root = tmp_path / "root"
+    root.mkdir()
+    run("mount", "-t", "tmpfs", "tmpfs", root).check()
+    try:
+        container = runc(install(root, APP, program()), APP, "once", 600)
+        wait_for(held_files, "sonde to open the container's files")
+        container.wait().check()
+        wait_for(lambda: not held_files(), "sonde to let go", 20)
+        run("umount", root).check()
+    finally:
+        run("umount", "--lazy", root)
+    assert recording.running
+    assert_named(recording.stop(), container, "work")
+
+
+@pytest.fixture
+def stripped(program, tmp_path):
+    """A root with a stripped program, and its debug file outside it."""
+    root, debug = tmp_path / "root", tmp_path / "app.debug"
+    built = program("in_a")
+    install(root, APP, built)
+    run("objcopy", "--only-keep-debug", built, debug).check()
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", f"{root}{APP}").check()
+    return root, debug
+
+
+@pytest.mark.parametrize("place", ["usr/bin", "usr/lib/debug/usr/bin", "linked"])
+def test_debug_file_is_found_in_the_containers_root(runc, recording, stripped, place):
+    root, debug = stripped
+    (root / place).mkdir(parents=True, exist_ok=True)
+    shutil.move(debug, root / place)
+    if place == "linked":
+        (root / "usr/bin/app.debug").symlink_to("/linked/app.debug")
+    container = runc(root, APP, "once", 200)
+    container.wait().check()
+    assert_named(recording.stop(), container, "in_a")
+
+
+@pytest.mark.parametrize("trap", ["absolute", "climbing", "through-proc", "fifo", "device", "loop"])
+def test_debug_link_cannot_lead_to_the_host_or_hang(runc, recording, stripped, trap):
+    root, debug = stripped
+    link = root / "usr/bin/app.debug"
+    if trap == "fifo":
+        os.mkfifo(link)
+    elif trap == "device":
+        os.mknod(link, stat.S_IFCHR | 0o666, os.stat("/dev/zero").st_rdev)
+    else:
+        link.symlink_to({"absolute": debug, "climbing": "../" * 20 + str(debug), "loop": link.name,
+                         "through-proc": f"/proc/self/root{debug}"}[trap])
+    runc(root, APP, "once", 200).wait().check()
+    profile = recording.stop()
+    assert not profile.count("in_a")
+    assert profile.count(lambda sample: sample.names[0].startswith("app+0x")) > 100, profile
+
+
+def test_totals_match_each_containers_own_account(start_record, spawn, runc, cgroups, host, program,
+                                                  tmp_path):
+    def start(name, milliseconds):
+        container = runc(install(tmp_path / name, APP, program()), APP, "paused", milliseconds)
+        write_docker_file(host, container.id, name)
+        container.wait_for_output("ready")
+        return container
+
+    spawn(program("outsider"), "once", 600000)
+    containers = {"one": start("one", 300), "two": start("two", 900)}
+    everything = start_record(options=["-a", "-F", 999, "--host-root", host])
+    filtered = start_record(options=["-F", 999, "--host-root", host, "--container", "two"])
+    before = {name: cgroups.cpu_ns(each.cgroup) for name, each in containers.items()}
+    containers["three"] = start("three", 600)
+    for name in containers:
+        (tmp_path / name / "ready").touch()
+    for container in containers.values():
+        container.wait_for_output("done")
+    profile, alone = everything.stop(), filtered.stop()
+    for name, container in containers.items():
+        expected = (cgroups.cpu_ns(container.cgroup) - before.get(name, 0)) / profile.period
+        counted = profile.by("container_id")[container.id]
+        share = expected / profile.total
+        assert abs(counted - expected) <= 0.03 * expected + profile.total * tolerance(
+            share, profile.total), (name, counted, expected)
+        assert container.id[:12] in profile.stderr
+    assert set(alone.by("container")) == {"two"} and alone.count("hot") > 600
