@@ -9,7 +9,7 @@
 #include "worker/worker.h"
 
 struct symbolizer_options {
-	const char *const *debug_dirs; // must outlive the symbolizer
+	const char *const *debug_dirs;
 	size_t debug_dir_count;
 	size_t cache_bytes; // 0 for the default
 	// Saves following the code that the kernel loads, if symbolizer_name_kernel() is not

@@ -34,7 +34,7 @@
 struct worker {
 	const char *role;
 	size_t memory_limit;
-	VEC(const char *) debug_dirs;
+	VEC(char *) debug_dirs;
 	uint64_t *avoided_until_ns; // for each of them
 	pid_t pid;		    // 0 while there is no process
 	int socket;
@@ -50,6 +50,14 @@ int worker_check_debug_dir(const char *path, struct error *err)
 	return 0;
 }
 
+// Only such a path can be tried inside a target's root too, where its links may lead anywhere.
+static char *from_root(const char *path)
+{
+	AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	return here ? mem_printf("%s/%s", here, path) : mem_strdup(path);
+}
+
 struct worker *worker_create(const struct worker_options *options)
 {
 	struct worker *worker = NEW(struct worker);
@@ -57,8 +65,9 @@ struct worker *worker_create(const struct worker_options *options)
 	worker->role = options->role;
 	worker->memory_limit = options->memory_limit;
 	worker->socket = -1;
-	VEC_APPEND(&worker->debug_dirs, options->debug_dirs, options->debug_dir_count);
-	VEC_PUSH(&worker->debug_dirs, DEFAULT_DEBUG_DIR);
+	for (size_t i = 0; i < options->debug_dir_count; i++)
+		VEC_PUSH(&worker->debug_dirs, from_root(options->debug_dirs[i]));
+	VEC_PUSH(&worker->debug_dirs, from_root(DEFAULT_DEBUG_DIR));
 	worker->avoided_until_ns = mem_alloc(worker->debug_dirs.count, sizeof(uint64_t));
 	return worker;
 }
@@ -166,6 +175,8 @@ void worker_destroy(struct worker *worker)
 	if (!worker)
 		return;
 	stop(worker);
+	VEC_FOREACH(dir, &worker->debug_dirs)
+		free(*dir);
 	VEC_FREE(&worker->debug_dirs);
 	free(worker->avoided_until_ns);
 	free(worker);

@@ -16,7 +16,6 @@ struct worker_options {
 	const char *role;    // picks the function that serves, in main()
 	size_t memory_limit; // for its heap; mapped files do not count
 	// Folders on the host that it may read ELF files from, before /usr/lib/debug.
-	// They must outlive the worker.
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
 };

@@ -71,6 +71,29 @@ def test_build_id_comes_before_the_link_and_folders_are_taken_in_order(fixture, 
         expected.unlink()
 
 
+def test_relative_folder_may_hold_links_to_elsewhere(fixture, sonde, tmp_path):
+    program = build_chain(fixture)
+    link = build_id_path(tmp_path / "links", program)
+    link.parent.mkdir(parents=True)
+    link.symlink_to(program)
+    result = sonde("addr2line", "-e", strip(program, tmp_path / "chain"), "--debug-dir", "links",
+                   hex(function(program, "hot").start)).check()
+    assert "hot at " in result.stdout
+
+
+def test_targets_own_root_is_searched_and_its_links_stay_inside(fixture, record, tmp_path):
+    program = build_chain(fixture, "-static")
+    root = tmp_path / "root"
+    strip(program, root / "chain")
+    on_host = keep_debug(program, tmp_path / "store/chain.debug")
+    link = build_id_path(root / "usr/lib/debug", program)
+    link.parent.mkdir(parents=True)
+    link.symlink_to(on_host)
+    assert not record("chroot", root, "/chain", 300).count("hot")
+    copy(on_host, root / on_host.relative_to("/"))
+    assert record("chroot", root, "/chain", 300).count(["step", "burn", "hot", "mid"])
+
+
 def test_debug_file_of_another_program_with_the_same_build_id_is_refused(fixture, tmp_path):
     same_id = "-Wl,--build-id=0x0123456789abcdef"
     program = build_chain(fixture, same_id)

@@ -1,6 +1,8 @@
 """Debug files from debuginfod servers on loopback."""
 
 import http.server
+import os
+import signal
 import socket
 import threading
 
@@ -87,6 +89,34 @@ def test_file_of_another_build_from_a_server_is_refused(fixture, stripped, mock,
     mock.status, mock.body = 200, copy(fixture("spin"), tmp_path / "other").read_bytes()
     chains, said = chains_in(stripped, "hot", env=client_of(mock.server_port, tmp_path))
     assert chains == [[("hot", "", 0, 0)]] and "it sent another file" in said
+
+
+def test_progress_is_shown_on_a_terminal(stripped, spawn, tmp_path):
+    screen, terminal = os.openpty()
+    with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as shown:
+        spawn(SONDE, "addr2line", "-e", stripped, "1000", stderr=terminal,
+              env=client_of(silent.getsockname()[1], tmp_path, TERM="xterm", NO_COLOR=None))
+        os.close(terminal)
+        seen = b""
+        while f"debuginfod: asking for {build_id(stripped)[:12]}".encode() not in seen:
+            seen += shown.read(100)  # which fails once sonde has ended
+
+
+def test_file_that_cost_a_worker_is_read_again_without_dwarf(fixture, stripped, spawn, tmp_path):
+    """The download holds the worker still, in the middle of its request."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        process = spawn(SONDE, "addr2line", "-v", "-e", stripped,
+                        hex(bytes_of(stripped, "hot").start),
+                        env=client_of(server.getsockname()[1], tmp_path))
+        server.settimeout(30)
+        with server.accept()[0] as connection:
+            os.kill(int(run("pgrep", "--parent", process.pid).check().stdout), signal.SIGKILL)
+            body = build_chain(fixture).read_bytes()
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body)
+            result = process.wait().check()
+    assert result.stdout.endswith(": hot\n")
+    assert "worker died (Killed)" in result.stderr and "cannot be used" in result.stderr
 
 
 def test_server_that_never_answers_costs_the_timeout_and_a_warning(stripped, tmp_path):

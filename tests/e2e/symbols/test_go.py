@@ -79,15 +79,13 @@ def test_capture_of_a_stripped_program_has_no_wrappers(fixture, record, go):
 @pytest.mark.parametrize("flags", [[], [STRIPPED]], ids=["whole", "stripped"])
 def test_pgo_inlines_the_hot_call_and_only_that(fixture, record, tmp_path, flags):
     def inlined_calls(profile):
-        """Only the program's own package gets the profile, to save building the library again."""
-        said = run(newest_go(), "build", f"-gcflags=-m -pgoprofile={profile}" if profile
-                   else "-gcflags=-m", "-o", tmp_path / "out", SOURCES / "pgo.go",
-                   env=GO_ENVIRONMENT).check().stderr
+        said = run(newest_go(), "build", f"-pgo={profile}", "-gcflags=-m", "-o", tmp_path / "out",
+                   SOURCES / "pgo.go", env=GO_ENVIRONMENT).check().stderr
         return {int(line) for line in re.findall(r":(\d+):\d+: inlining call to scramble", said)}
 
     program = fixture("symbols/pgo.go", compiler=newest_go(), flags=flags)
     profile = record(program, options=["--user-only"])
-    assert inlined_calls(None) == set()
+    assert inlined_calls("off") == set()
     lines = inlined_calls(profile.path)
     assert marked("pgo.go", "hot-call")[1] in lines, profile
     assert marked("pgo.go", "cold-call")[1] not in lines
