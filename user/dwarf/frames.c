@@ -199,7 +199,8 @@ static void read_units(struct reader *reader)
 	Dwarf_CU *handle = NULL;
 	AUTO(unit_ranges_free) struct unit_ranges ranges;
 
-	unit_ranges_init(&ranges, reader->view.dwarf, reader->table->batch, reader->lowest_code);
+	unit_ranges_init(&ranges, &reader->sections.at[DEBUG_ARANGES], reader->table->batch,
+			 reader->lowest_code);
 	while (reader->missing) {
 		AUTO(unit_free) struct unit unit = { .names.table = reader->table };
 		int ret = dwarf_get_units(reader->view.dwarf, handle, &handle, NULL, NULL,

@@ -1,8 +1,7 @@
 #include "dwarf/line_table.h"
 
-#include <dwarf.h>
-
 #include "base/text.h"
+#include "dwarf/encoding.h"
 
 // Where the strings of a header can be.
 struct string_sections {
@@ -14,28 +13,6 @@ struct field {
 	const char *text;
 	uint64_t number;
 };
-
-static uint64_t read_unsigned(struct cursor *cursor, size_t size)
-{
-	switch (size) {
-	case 1:
-		return CURSOR_READ(cursor, uint8_t);
-	case 2:
-		return CURSOR_READ(cursor, uint16_t);
-	case 4:
-		return CURSOR_READ(cursor, uint32_t);
-	case 8:
-		return CURSOR_READ(cursor, uint64_t);
-	default:
-		cursor_take(cursor, size);
-		return 0;
-	}
-}
-
-static struct cursor take_part(struct cursor *cursor, uint64_t size)
-{
-	return cursor_over(cursor_take(cursor, size), size);
-}
 
 static struct field read_field(const struct line_table *table, struct string_sections strings,
 			       uint64_t form, struct cursor *header)
@@ -132,11 +109,7 @@ bool line_table_open(const struct dwarf_sections *sections, const struct section
 		cursor_over(sections->at[DEBUG_LINE].bytes, sections->at[DEBUG_LINE].size);
 
 	cursor_take(&all, offset);
-	uint64_t size = CURSOR_READ(&all, uint32_t);
-
-	out->offset_size = size == DWARF3_LENGTH_64_BIT ? 8 : 4;
-	struct cursor unit =
-		take_part(&all, out->offset_size == 8 ? CURSOR_READ(&all, uint64_t) : size);
+	struct cursor unit = take_table(&all, &out->offset_size);
 
 	out->version = CURSOR_READ(&unit, uint16_t);
 	cursor_take(&unit, out->version >= 5 ? 2 : 0); // the sizes of an address and of a segment
