@@ -49,9 +49,14 @@ static int read_attribute(Dwarf_Attribute *attribute, void *context)
 
 static bool follow(Dwarf_Attribute *reference, Dwarf_Die *out)
 {
-	// libdw looks for the targets of these two in the wrong file.
-	return reference && reference->code && reference->form != DW_FORM_ref_sup4 &&
-	       reference->form != DW_FORM_ref_sup8 && dwarf_formref_die(reference, out);
+	if (!reference || !reference->code)
+		return false;
+	Dwarf_Attribute as_gnu = *reference;
+
+	// libdw looks for the target of the standard's form in the wrong file.
+	if (as_gnu.form == DW_FORM_ref_sup4)
+		as_gnu.form = DW_FORM_GNU_ref_alt;
+	return as_gnu.form != DW_FORM_ref_sup8 && dwarf_formref_die(&as_gnu, out);
 }
 
 static struct description describe(Dwarf_Die *die)

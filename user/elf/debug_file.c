@@ -239,15 +239,42 @@ static bool try_named(struct hunt *hunt, const char *path)
 	return try_bare_name(hunt, path);
 }
 
+// Returns the shared file's name, and sets `id` to what identifies it. DWARF 5 has both in
+// .debug_sup, and there the shared file carries the same section instead of a build ID.
+static const char *read_shared_link(const struct elf_file *file, struct section *link,
+				    char id[BUILD_ID_TEXT_SIZE])
+{
+	bool is_standard = !section_load(file, ".debug_sup", link, NULL);
+
+	if (!is_standard)
+		section_load(file, ".gnu_debugaltlink", link, NULL);
+	struct cursor cursor = cursor_over(link->bytes, link->size);
+
+	cursor_take(&cursor, is_standard ? 3 : 0); // a version, and which of the two files this is
+	const char *name = cursor_string(&cursor);
+
+	if (is_standard)
+		cursor_leb128(&cursor, false); // the size of the rest
+	build_id_format(cursor.next, cursor.failed ? 0 : cursor.left, id);
+	return name;
+}
+
 void debug_file_shared_build_id(const struct elf_file *owner, char build_id[BUILD_ID_TEXT_SIZE])
 {
 	AUTO(section_release) struct section link = { 0 };
 
-	section_load(owner, ".gnu_debugaltlink", &link, NULL);
-	struct cursor cursor = cursor_over(link.bytes, link.size);
+	read_shared_link(owner, &link, build_id);
+}
 
-	cursor_string(&cursor);
-	build_id_format(cursor.next, cursor.left, build_id);
+static const char *shared_file_objection(const struct hunt *hunt, const struct elf_file *candidate)
+{
+	AUTO(section_release) struct section link = { 0 };
+	char checksum[BUILD_ID_TEXT_SIZE];
+	bool is_shared = !*read_shared_link(candidate, &link, checksum);
+
+	return is_shared && *checksum && !strcmp(checksum, hunt->build_id)
+		       ? NULL
+		       : build_id_objection(hunt, candidate);
 }
 
 int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
@@ -258,19 +285,17 @@ int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 	char build_id[BUILD_ID_TEXT_SIZE];
 	struct hunt hunt = {
 		.search = search,
-		.objection = build_id_objection,
+		.objection = shared_file_objection,
 		.build_id = build_id,
 		.out = out,
 	};
+	const char *name = read_shared_link(owner, &link, build_id);
 
-	if (section_load(owner, ".gnu_debugaltlink", &link, NULL))
+	if (!*name)
 		return -ENODATA;
-	struct cursor cursor = cursor_over(link.bytes, link.size);
-	const char *name = cursor_string(&cursor);
 	AUTO_FREE char *path = mem_printf("%.*s%s", name[0] == '/' ? 0 : folder_length(owner_path),
 					  owner_path, name);
 
-	debug_file_shared_build_id(owner, build_id);
 	if (try_build_id(&hunt) || try_named(&hunt, path))
 		return 0;
 	// A relative name starts where the file really is, which a .build-id link hides.

@@ -28,7 +28,7 @@ int debug_file_find(const struct elf_file *binary, const struct debug_search *se
 		    struct debug_file *out, struct error *err);
 
 // Finds the file of shared DWARF that dwz made, which `owner` (found at `owner_path`) names in
-// its .gnu_debugaltlink. Fails as above, or with -ENODATA if it names none.
+// its .gnu_debugaltlink or .debug_sup. Fails as above, or with -ENODATA if it names none.
 int debug_file_find_shared(const struct elf_file *owner, const char *owner_path,
 			   const struct debug_search *search, struct debug_file *out,
 			   struct error *err);

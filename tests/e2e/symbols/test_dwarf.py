@@ -128,12 +128,12 @@ def test_split_unit_that_is_missing_or_stale_is_named_and_can_be_supplied(tmp_pa
     assert_whole_chains(program, "--debug-dir", tmp_path / "moved")
 
 
-@pytest.mark.parametrize("link", ["absolute", "relative"])
-def test_what_dwz_moved_to_a_shared_file_is_found(fixture, tmp_path, link):
+@pytest.mark.parametrize("options", [[], ["--relative"], ["--dwarf-5"]], ids=str)
+def test_what_dwz_moved_to_a_shared_file_is_found(fixture, tmp_path, options):
     original = build_chain(fixture)
     programs = [copy(original, tmp_path / "bin" / name) for name in "ab"]
     shared = tmp_path / "shared.debug"
-    run("dwz", "-m", shared, *(["-r"] if link == "relative" else []), *programs).check()
+    run("dwz", "-m", shared, *options, *programs).check()
     assert "step" in run("readelf", "-p", ".debug_str", shared).stdout
     assert_whole_chains(programs[0])
     assert_as_llvm(programs[0], original)
