@@ -160,8 +160,11 @@ static int serve(void *context, struct served_request *served, struct buffer *re
 	int ret = answer(served, reply, err);
 
 	(void)context;
-	// A worker can be idle for hours after a large file.
+#ifdef __GLIBC__
+	// A worker can be idle for hours after a large file, and this allocator keeps what is
+	// freed.
 	malloc_trim(MIB);
+#endif
 	return ret;
 }
 
