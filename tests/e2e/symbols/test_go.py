@@ -76,16 +76,19 @@ def test_capture_of_a_stripped_program_has_no_wrappers(fixture, record, go):
                    for sample in profile.samples for name in sample.names), profile
 
 
-@pytest.mark.parametrize("flags", [[], [STRIPPED]], ids=["whole", "stripped"])
-def test_pgo_inlines_the_hot_call_and_only_that(fixture, record, tmp_path, flags):
-    def inlined_calls(profile):
-        said = run(newest_go(), "build", f"-pgo={profile}", "-gcflags=-m", "-o", tmp_path / "out",
+@pytest.mark.parametrize("flags, use_profile", [
+    ([], "-gcflags=-m -pgoprofile={}"),  # for the one package, which saves a rebuild of the library
+    ([STRIPPED], "-pgo={}"),
+], ids=["whole", "stripped"])
+def test_pgo_inlines_the_hot_call_and_only_that(fixture, record, tmp_path, flags, use_profile):
+    def inlined_calls(option):
+        said = run(newest_go(), "build", "-gcflags=-m", option, "-o", tmp_path / "out",
                    SOURCES / "pgo.go", env=GO_ENVIRONMENT).check().stderr
         return {int(line) for line in re.findall(r":(\d+):\d+: inlining call to scramble", said)}
 
     program = fixture("symbols/pgo.go", compiler=newest_go(), flags=flags)
     profile = record(program, options=["--user-only"])
-    assert inlined_calls("off") == set()
-    lines = inlined_calls(profile.path)
+    assert inlined_calls("-pgo=off") == set()
+    lines = inlined_calls(use_profile.format(profile.path))
     assert marked("pgo.go", "hot-call")[1] in lines, profile
     assert marked("pgo.go", "cold-call")[1] not in lines
