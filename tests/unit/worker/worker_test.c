@@ -92,8 +92,10 @@ static int set_up(void **state)
 {
 	static const char *const debug_dirs[] = { "debug" };
 
+	if (enter_new_folder(state))
+		return -1;
 	worker = worker_create(&(struct worker_options){ "test", MEMORY_LIMIT, debug_dirs, 1 });
-	return enter_new_folder(state) || mkdir("root", 0777) || mkdir("debug", 0777);
+	return mkdir("root", 0777) || mkdir("debug", 0777);
 }
 
 static int tear_down(void **state)
