@@ -11,6 +11,8 @@ from support.processes import run
 from support.programs import GO_ENVIRONMENT
 
 STRIPPED = "-ldflags=-s -w"
+EXTERNAL = "-ldflags=-linkmode=external"
+PIE = "-buildmode=pie"
 
 
 @pytest.fixture(params=[oldest_go, newest_go], ids=["old", "new"])
@@ -22,10 +24,11 @@ def name_of_hot(go):
     return "main.hot[go.shape.int64]" if minor_version(go) >= 21 else "main.hot[...]"
 
 
-@pytest.mark.parametrize("flags", [
-    [], ["-buildmode=pie"], ["-ldflags=-linkmode=external"],
-    ["-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"],
-], ids=["plain", "pie", "external", "external pie by lld"])
+# Each Go must build its library again for PIE, so only one does.
+@pytest.mark.parametrize("go, flags", [
+    (oldest_go, []), (oldest_go, [EXTERNAL]), (newest_go, []), (newest_go, [EXTERNAL]),
+    (newest_go, [PIE]), (newest_go, [PIE, f"{EXTERNAL} -extldflags=-fuse-ld=lld"]),
+], indirect=["go"], ids=lambda value: getattr(value, "__name__", None) or " ".join(value))
 def test_names_and_lines_are_those_of_gos_runtime(fixture, tmp_path, go, flags):
     program = fixture("symbols/gopher.go", compiler=go, flags=flags)
     base = function(program, "main.main").start
@@ -55,7 +58,8 @@ def test_inlined_call_has_its_line_and_the_start_lines(fixture, tmp_path, go):
     assert summary(work) == [frame("main.worker.Work", "gopher.go", "work", "work")]
 
 
-@pytest.mark.parametrize("flags", [[], ["-buildmode=pie"]], ids=["plain", "pie"])
+@pytest.mark.parametrize("go, flags", [(oldest_go, []), (newest_go, []), (newest_go, [PIE])],
+                         indirect=["go"], ids=["old", "new", "pie"])
 def test_c_code_never_has_a_go_name(fixture, tmp_path, go, flags):
     program = fixture("symbols/with_c.go", compiler=go, flags=flags)
     stripped = strip(program, tmp_path / "with_c")
