@@ -8,9 +8,10 @@ cd "$(dirname "$0")/.."
 case ${1:-} in
 demo | test) job="git clone file:///origin sonde; cd sonde; sudo make $1"
 	job=$job'; [ -z "$(find . ! -user "$USER")" ]; [ -z "$(git status --porcelain)" ]' ;;
+ci) job='git clone file:///origin sonde; bash sonde/.ci/run' ;;
 install) job='git clone file:///origin sonde; sudo make -C sonde install; rm -rf sonde; profile' ;;
 deb) job='sudo apt-get -qq -y --no-install-recommends install /sonde.deb; profile' ;;
-*) echo "usage: $0 demo|test|install|deb [RELEASE [MIRROR]]" >&2 && exit 2 ;;
+*) echo "usage: $0 demo|test|ci|install|deb [RELEASE [MIRROR]]" >&2 && exit 2 ;;
 esac
 [ "$(id -u)" = 0 ] || { echo "this needs root: run it with sudo" >&2 && exit 1; }
 packaging/setup.sh fresh-root
@@ -23,7 +24,10 @@ root=$scratch/root
 # Each step that mounts has a namespace of its own, so no mount outlives it.
 unshare --mount debootstrap --variant=minbase --include=git,make,sudo "${2:-bookworm}" "$root" \
 	${3:+"$3"} >"$scratch/log" 2>&1 || { tail "$scratch/log" >&2 && exit 1; }
+# The root reaches the network as this system does.
 cp /etc/hosts "$root/etc/hosts"
+[ ! -d /usr/local/share/ca-certificates ] ||
+	cp -rL /usr/local/share/ca-certificates "$root/usr/local/share/"
 git -c safe.directory='*' clone --quiet --bare "file://$PWD" "$root/origin"
 if [ "$1" = deb ]; then
 	make O="$scratch/build" deb >/dev/null
