@@ -6,7 +6,7 @@
 #ifdef SONDE_X86_64
 #include "bpf/arch_x86_64.h"
 #else
-#error "sonde does not support this architecture"
+#include "bpf/arch_arm64.h"
 #endif
 
 // A sampling program's context. The verifier knows it by this name.

@@ -11,7 +11,6 @@ struct saved_registers {
 
 #define USER_64_BIT_CS 0x33
 #define SYSCALL_BYTES 2
-#define KERNEL_STACK_BYTES 16384
 
 static __always_inline bool is_user_mode(const struct saved_registers *saved)
 {

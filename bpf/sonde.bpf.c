@@ -30,7 +30,7 @@ static __always_inline void charge_time(struct workspace *space, __u64 now_ns, _
 // The idle task is idle on its own stack. On another, it is serving a softirq.
 static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
 {
-	return sp - (__u64)BPF_CORE_READ(task, stack) < 2 * KERNEL_STACK_BYTES;
+	return sp - (__u64)BPF_CORE_READ(task, stack) < 2 * config.kernel_stack_bytes;
 }
 
 // Where the kernel saved the registers of the task's user mode.
@@ -38,7 +38,8 @@ static __always_inline void *user_registers_address(struct task_struct *task)
 {
 	if (config.has_task_pt_regs)
 		return (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	return BPF_CORE_READ(task, stack) + KERNEL_STACK_BYTES - bpf_core_type_size(struct pt_regs);
+	return BPF_CORE_READ(task, stack) + config.kernel_stack_bytes -
+	       bpf_core_type_size(struct pt_regs);
 }
 
 // Fills in the record's registers and what it says of the address space. Returns END_COMPLETE if

@@ -127,10 +127,21 @@ static __always_inline int step_by_rule(struct walk *walk, const struct rule *ru
 	return STEP_ON;
 }
 
+// Leaves the stack pointer that the rule expects, which is found from the frame's own record.
+static __always_inline bool recover_sp(struct walk *walk, const struct rule *rule)
+{
+	if (rule->kind != RULE_OFFSET || rule->base != REGISTER_SP)
+		return rule->kind != RULE_SIGNAL;
+	walk->sp = walk->fp.word - rule->fp_slot - rule->cfa_offset;
+	return rule->fp_slot > SLOT_UNKNOWN;
+}
+
 static __always_inline int step(struct walk *walk, const struct rule *rule)
 {
 	if (!rule || rule->kind == RULE_FRAME_POINTER)
 		return step_by_frame_pointer(walk);
+	if (!FP_GIVES_CALLERS_SP && walk->guessed && !recover_sp(walk, rule))
+		return END_NO_UNWIND_INFO;
 	walk->guessed = false;
 	if (rule->kind == RULE_STOP)
 		return rule->base < END_COUNT ? rule->base : END_UNSUPPORTED_RULE;

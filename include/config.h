@@ -23,6 +23,8 @@ struct sampler_config {
 	__u64 period_ns;
 	__u64 hash_seed;
 	__u64 ring_bytes;
+	__u64 kernel_stack_bytes;
+	__u64 user_address_mask;
 	__u32 pid_namespace; // sonde's, by inode number
 	__u32 trace_depth;   // frames in an entry of the stack trace maps
 	__u8 unwind_mode;

@@ -13,7 +13,9 @@
 #define REGISTER_AUX 19
 #define RED_ZONE_BYTES 0
 #define SIGNAL_REGISTERS_OFFSET 312
-#else
+// A frame pointer may point anywhere into its frame, so it does not give the caller's sp.
+#define FP_GIVES_CALLERS_SP 0
+#elif defined(__bpf__) || defined(__x86_64__)
 #define SONDE_X86_64 1
 #define REGISTER_COUNT 17
 #define REGISTER_AUX 3 // rbx, in the dynamic loader's trampolines
@@ -23,6 +25,9 @@
 #define RED_ZONE_BYTES 128
 // From the stack pointer after a signal handler has returned to the interrupted registers.
 #define SIGNAL_REGISTERS_OFFSET 40
+#define FP_GIVES_CALLERS_SP 1
+#else
+#error "sonde runs on x86-64 and arm64"
 #endif
 
 #define REGISTER_RESULT 0 // of a system call

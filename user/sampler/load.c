@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/address_bits.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
@@ -95,6 +96,8 @@ int load_programs(const struct sampler_options *options, uint64_t period_ns, uin
 		.period_ns = period_ns,
 		.hash_seed = seed,
 		.ring_bytes = options->sizes.ring_bytes,
+		.kernel_stack_bytes = MAX(16 * KIB, (size_t)getpagesize()),
+		.user_address_mask = user_address_mask(),
 		.pid_namespace = own_pid_namespace(),
 		.trace_depth = host_trace_depth(),
 		.unwind_mode = options->unwind_mode,

@@ -47,8 +47,8 @@ struct flow {
 	VEC(struct arrival) direct;
 	VEC(struct arrival) after_calls; // these are less certain, so they wait for the others
 	VEC(struct node *) visited;
-	bool is_confirmed;	// some path returned, or met code that is known
-	bool calls_are_aligned; // there are some, and the first left the stack as the ABI wants it
+	bool is_confirmed;     // some path returned, or met code that is known
+	bool calls_are_proper; // there are some, and the first was made as the ABI wants it
 	bool has_called;
 };
 
@@ -102,7 +102,7 @@ static bool note_call(struct flow *flow, const struct arrival *at)
 	int32_t height = at->shape.height;
 
 	if (!flow->has_called)
-		flow->calls_are_aligned = height == UNKNOWN_HEIGHT || height % 16 == 8;
+		flow->calls_are_proper = frame_shape_suits_call(&at->shape);
 	flow->has_called = true;
 	if (at->last_call == NO_OFFSET || at->shape.is_root || height == UNKNOWN_HEIGHT)
 		return true;
@@ -190,7 +190,7 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 	size_t calls_done = 0;
 
 	flow->direct.count = flow->after_calls.count = flow->visited.count = 0;
-	flow->is_confirmed = flow->calls_are_aligned = flow->has_called = false;
+	flow->is_confirmed = flow->calls_are_proper = flow->has_called = false;
 	VEC_PUSH(&flow->direct, *start);
 	while (flow->direct.count || calls_done < flow->after_calls.count) {
 		bool is_direct = flow->direct.count > 0;
@@ -208,7 +208,7 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 enum evidence {
 	NEEDS_NOTHING, // the start is certain
 	NEEDS_CONFIRMATION,
-	NEEDS_ALIGNED_CALLS, // for code that never returns
+	NEEDS_PROPER_CALLS, // for code that never returns
 	NEEDS_NO_CALLS,
 };
 
@@ -221,7 +221,7 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 	for (uint32_t suspect = NO_OFFSET;; suspect = NO_OFFSET) {
 		bool holds = explore(flow, &start, &suspect) &&
 			     (needed != NEEDS_CONFIRMATION || flow->is_confirmed) &&
-			     (needed != NEEDS_ALIGNED_CALLS || flow->calls_are_aligned) &&
+			     (needed != NEEDS_PROPER_CALLS || flow->calls_are_proper) &&
 			     (needed != NEEDS_NO_CALLS || !flow->has_called);
 
 		VEC_FOREACH(node, &flow->visited)
@@ -275,7 +275,7 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 	const struct frame_shape entry = { 0 };
 	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER;
 
-	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_ALIGNED_CALLS; needed++) {
+	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_PROPER_CALLS; needed++) {
 		if ((in_switch && !is_prologue && attempt(flow, offset, in_switch, needed)) ||
 		    attempt(flow, offset, &entry, needed))
 			return;

@@ -1,4 +1,4 @@
-// Rules for x86-64 code that has no unwind tables, worked out from its instructions.
+// Rules for code that has no unwind tables, worked out from its instructions.
 #pragma once
 
 #include "unwind/frame_rule.h"

@@ -90,11 +90,9 @@ static void set_rule(void *context, uint64_t start, uint64_t end, const struct f
 				stretch->page_offset + (uint32_t)(end - stretch->start), rule);
 }
 
-// Compilers and linkers fill the room between functions with these bytes alone.
 static bool is_padding(const struct elf_file *file, uint64_t start, uint64_t end)
 {
-	static const uint8_t fillers[] = { 0x00, 0x0f, 0x1f, 0x2e, 0x40, 0x44,
-					   0x66, 0x80, 0x84, 0x90, 0xcc };
+	static const uint8_t fillers[] = { PADDING_BYTES };
 	size_t size = 0;
 	const uint8_t *bytes = elf_file_bytes_at(file, start, &size);
 

@@ -88,11 +88,24 @@ static int step_by_rule(struct stack_walk *walk, const struct stack_copy *stack,
 	return STEP_ON;
 }
 
+// Leaves the stack pointer that the rule expects, which is found from the frame's own record.
+static bool recover_sp(struct registers *registers, struct rule rule)
+{
+	if (rule.kind != RULE_OFFSET || rule.base != REGISTER_SP)
+		return rule.kind != RULE_SIGNAL;
+	registers->values[REGISTER_SP] =
+		registers->values[REGISTER_FP] - (__u64)rule.fp_slot - (__u64)rule.cfa_offset;
+	return rule.fp_slot > SLOT_UNKNOWN;
+}
+
 static int step(struct stack_walk *walk, const struct stack_copy *stack,
 		const struct frame_rule *rule)
 {
 	if (!rule || rule->kind == RULE_FRAME_POINTER)
 		return step_by_frame_pointer(walk, stack);
+	if (!FP_GIVES_CALLERS_SP && walk->guessed &&
+	    !recover_sp(&walk->registers, frame_rule_shorten(rule)))
+		return END_NO_UNWIND_INFO;
 	walk->guessed = false;
 	if (rule->kind == RULE_STOP)
 		return rule->end;

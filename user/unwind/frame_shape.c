@@ -20,14 +20,14 @@ static void save(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
 {
 	int64_t height = (int64_t)shape->height - sp_offset;
 
-	if (number < FOLLOWED_REGISTERS && !shape->saved[number] && height > 0 &&
-	    height < MAX_HEIGHT)
+	if (number < REGISTER_COUNT && (CALLEE_SAVED_REGISTERS & REGISTER_BIT(number)) &&
+	    !shape->saved[number] && height > 0 && height < MAX_HEIGHT)
 		shape->saved[number] = (int32_t)height;
 }
 
-static void overwrite(struct frame_shape *shape, unsigned registers)
+static void overwrite(struct frame_shape *shape, uint64_t registers)
 {
-	for (int number = 0; number < FOLLOWED_REGISTERS; number++) {
+	for (int number = 0; number < REGISTER_COUNT; number++) {
 		if ((registers & CALLEE_SAVED_REGISTERS & REGISTER_BIT(number)) &&
 		    !shape->saved[number])
 			shape->saved[number] = UNKNOWN_HEIGHT;
@@ -38,19 +38,25 @@ static void overwrite(struct frame_shape *shape, unsigned registers)
 		shape->height = UNKNOWN_HEIGHT;
 }
 
-static bool pop(struct frame_shape *shape, uint8_t number)
+static void restore(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
+{
+	if (number >= REGISTER_COUNT)
+		return;
+	bool is_own = shape->saved[number] == (int64_t)shape->height - sp_offset &&
+		      shape->height != UNKNOWN_HEIGHT && shape->saved[number];
+
+	overwrite(shape, REGISTER_BIT(number));
+	if (is_own)
+		shape->saved[number] = 0;
+}
+
+static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32_t bytes)
 {
 	if (number == REGISTER_FP && shape->fp_height)
 		shape->height = shape->fp_height;
-	if (number < FOLLOWED_REGISTERS) {
-		bool restores =
-			shape->height != UNKNOWN_HEIGHT && shape->saved[number] == shape->height;
-
-		overwrite(shape, REGISTER_BIT(number));
-		if (restores)
-			shape->saved[number] = 0;
-	}
-	return lower_sp(shape, -WORD);
+	restore(shape, number, 0);
+	restore(shape, second, WORD);
+	return lower_sp(shape, -(int64_t)bytes);
 }
 
 bool frame_shape_apply(struct frame_shape *shape, const struct instruction *instruction)
@@ -61,14 +67,20 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 	case INSTRUCTION_INVALID:
 		return false;
 	case INSTRUCTION_PUSH:
-		if (!lower_sp(shape, WORD))
+		if (!lower_sp(shape, instruction->amount))
 			return false;
 		save(shape, instruction->number, 0);
+		save(shape, instruction->second, WORD);
 		return true;
 	case INSTRUCTION_POP:
-		return pop(shape, instruction->number);
+		return pop(shape, instruction->number, instruction->second, instruction->amount);
 	case INSTRUCTION_SAVE:
 		save(shape, instruction->number, instruction->amount);
+		save(shape, instruction->second, instruction->amount + WORD);
+		return true;
+	case INSTRUCTION_RESTORE:
+		restore(shape, instruction->number, instruction->amount);
+		restore(shape, instruction->second, instruction->amount + WORD);
 		return true;
 	case INSTRUCTION_ADJUST_SP:
 		return lower_sp(shape, -(int64_t)instruction->amount);
@@ -78,12 +90,12 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 		break;
 	case INSTRUCTION_LEAVE:
 		return (shape->fp_height || shape->height == UNKNOWN_HEIGHT) &&
-		       pop(shape, REGISTER_FP);
+		       pop(shape, REGISTER_FP, NO_REGISTER, WORD);
 	case INSTRUCTION_COPY_SP:
 		// Only right over its own saved value is it a frame pointer on every path.
 		if (instruction->number == REGISTER_FP && shape->height > 0 &&
-		    shape->saved[REGISTER_FP] == shape->height) {
-			shape->fp_height = shape->height;
+		    shape->saved[REGISTER_FP] == shape->height - instruction->amount) {
+			shape->fp_height = shape->saved[REGISTER_FP];
 			return true;
 		}
 		break;
@@ -101,6 +113,13 @@ bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b
 	return a->height == b->height || (a->fp_height && a->fp_height == b->fp_height);
 }
 
+bool frame_shape_suits_call(const struct frame_shape *shape)
+{
+	if (!CALL_PUSHES_BYTES)
+		return shape->saved[REGISTER_RA] > 0;
+	return shape->height == UNKNOWN_HEIGHT || (shape->height + CALL_PUSHES_BYTES) % 16 == 0;
+}
+
 bool frame_shape_is_empty(const struct frame_shape *shape)
 {
 	return !shape->height && !shape->fp_height;
@@ -113,7 +132,7 @@ static struct recipe slot_at(int number, int32_t height)
 	return (struct recipe){ .target = (uint8_t)number,
 				.base = BASE_CFA,
 				.in_memory = true,
-				.offset = -WORD - height };
+				.offset = -CALL_PUSHES_BYTES - height };
 }
 
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
@@ -127,9 +146,13 @@ void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 		return;
 	}
 	rule->cfa.base = shape->fp_height ? REGISTER_FP : REGISTER_SP;
-	rule->cfa.offset = (shape->fp_height ? shape->fp_height : shape->height) + WORD;
-	rule->return_address = slot_at(REGISTER_RA, 0);
-	for (int number = 0; number < FOLLOWED_REGISTERS; number++) {
+	rule->cfa.offset =
+		(shape->fp_height ? shape->fp_height : shape->height) + CALL_PUSHES_BYTES;
+	rule->return_address = slot_at(REGISTER_RA, shape->saved[REGISTER_RA]);
+	if (!CALL_PUSHES_BYTES && !shape->saved[REGISTER_RA])
+		rule->return_address =
+			(struct recipe){ .target = REGISTER_RA, .base = REGISTER_RA };
+	for (int number = 0; number < REGISTER_COUNT; number++) {
 		int32_t height = shape->saved[number];
 		// Below the red zone a slot has been given up, so the register was restored.
 		bool is_gone = shape->height != UNKNOWN_HEIGHT && !shape->fp_height &&

@@ -1,25 +1,27 @@
-// The shape of an x86-64 frame just before an instruction, as far as the code so far tells it.
+// The shape of a frame just before an instruction, as far as the code so far tells it.
 #pragma once
 
 #include "unwind/frame_rule.h"
 #include "unwind/instruction.h"
 
 #define UNKNOWN_HEIGHT INT32_MIN
-#define FOLLOWED_REGISTERS 16
 
-// A height is a distance in bytes below the return address. All zeros is a function's entry.
+// A height is a distance in bytes below the stack pointer at the entry. All zeros is a function's
+// entry.
 struct frame_shape {
 	int32_t height;	   // of the stack pointer
 	int32_t fp_height; // of the frame pointer, or 0 if there is none
 	bool is_root;	   // the thread's first frame, which has no return address
 	// By register: the height at which it is saved, 0 if it is unchanged, or UNKNOWN_HEIGHT.
-	int32_t saved[FOLLOWED_REGISTERS];
+	int32_t saved[REGISTER_COUNT];
 };
 
 // Moves on past an instruction. False if that makes no sense in this frame.
 bool frame_shape_apply(struct frame_shape *shape, const struct instruction *instruction);
 // Whether two paths can meet with those.
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b);
-// Whether the return address is at the stack pointer, and nothing is left to restore.
+// Whether a compiler would make a call from it.
+bool frame_shape_suits_call(const struct frame_shape *shape);
+// Whether it is as at the entry, with nothing left to restore.
 bool frame_shape_is_empty(const struct frame_shape *shape);
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule);

@@ -18,6 +18,14 @@ static bool is_runtime(const struct go_function *function, const char *name)
 	return strcspn(own, ".") == strlen(name) && !strncmp(own, name, strlen(name));
 }
 
+// cgocallback forges its frame on the stack that it goes to.
+static bool switches_stack(const struct go_function *function)
+{
+	return (function->flags & GO_SP_WRITE) && !is_runtime(function, "cgocallback");
+}
+
+#ifdef SONDE_X86_64
+
 // The address just past the first place in [start, end) that has those bytes, or 0.
 static uint64_t find_past(const struct elf_file *file, uint64_t start, uint64_t end,
 			  const char *code)
@@ -69,6 +77,46 @@ static void shape_switch(const struct elf_file *file, const struct go_function *
 	}
 }
 
+// Fills in the rest of `shape`, which has its height, and returns the rule's flags.
+static uint32_t shape_frame(const struct elf_file *file, const struct go_function *function,
+			    uint64_t elf_addr, struct frame_shape *shape, uint64_t *end)
+{
+	shape->saved[REGISTER_FP] = shape->height ? sizeof(uint64_t) : 0;
+	if (is_runtime(function, "clone")) {
+		uint64_t past_call = find_past(file, function->start, function->end, "\x0f\x05");
+
+		shape->is_root = !is_before(elf_addr,
+					    find_past(file, past_call, function->end, "\xc3"), end);
+		return RULE_ENDS_IN_CHILD;
+	}
+	if (!switches_stack(function))
+		return is_runtime(function, "asyncPreempt") ? RULE_CALLER_INTERRUPTED : 0;
+	shape_switch(file, function, elf_addr, shape, end);
+	return shape->fp_height ? RULE_SWITCHES_STACK : 0;
+}
+
+#else
+
+// The link register is saved at the bottom of a frame, and the frame pointer just below that.
+static uint32_t shape_frame(__attribute__((unused)) const struct elf_file *file,
+			    const struct go_function *function,
+			    __attribute__((unused)) uint64_t elf_addr, struct frame_shape *shape,
+			    __attribute__((unused)) uint64_t *end)
+{
+	bool calls_vdso = is_runtime(function, "nanotime1") || is_runtime(function, "walltime");
+
+	shape->saved[REGISTER_RA] = shape->height;
+	shape->saved[REGISTER_FP] = shape->height ? UNKNOWN_HEIGHT : 0;
+	if (is_runtime(function, "asyncPreempt"))
+		shape->height = UNKNOWN_HEIGHT;
+	if (calls_vdso && shape->height)
+		shape->fp_height = shape->height + (int32_t)sizeof(uint64_t);
+	shape->is_root = switches_stack(function) && !calls_vdso;
+	return shape->fp_height ? RULE_SWITCHES_STACK : 0;
+}
+
+#endif
+
 bool go_rules_find(const struct go_table *table, const struct elf_file *file, uint64_t elf_addr,
 		   struct frame_rule *rule, uint64_t *end)
 {
@@ -85,26 +133,13 @@ bool go_rules_find(const struct go_table *table, const struct elf_file *file, ui
 		return false;
 	}
 	*end = MAX(*end, elf_addr + 1);
-	shape.saved[REGISTER_FP] = shape.height ? sizeof(uint64_t) : 0;
-	if (is_runtime(&function, "clone")) {
-		uint64_t past_call = find_past(file, function.start, function.end, "\x0f\x05");
-
-		shape.is_root =
-			!is_before(elf_addr, find_past(file, past_call, function.end, "\xc3"), end);
-		flags = RULE_ENDS_IN_CHILD;
-	} else if (function.flags & GO_TOP_FRAME) {
-		// Go's own tracebacks stop at a signal handler, but the kernel's frame lies above
-		// it.
-		shape.is_root = !is_runtime(&function, "sigtramp");
-	} else if ((function.flags & GO_SP_WRITE) && !is_runtime(&function, "cgocallback")) {
-		// cgocallback forges its frame on the stack that it goes to.
-		shape_switch(file, &function, elf_addr, &shape, end);
-		flags = shape.fp_height ? RULE_SWITCHES_STACK : 0;
-	} else if (is_runtime(&function, "asyncPreempt")) {
-		flags = RULE_CALLER_INTERRUPTED;
-	}
+	// Go's own tracebacks stop at a signal handler, but the kernel's frame lies above it.
+	if ((function.flags & GO_TOP_FRAME) && !is_runtime(&function, "sigtramp"))
+		shape.is_root = true;
+	else
+		flags = shape_frame(file, &function, elf_addr, &shape, end);
 	frame_shape_rule(&shape, rule);
-	if (!shape.is_root)
+	if (rule->kind != RULE_STOP)
 		rule->flags = flags;
 	return true;
 }

@@ -1,4 +1,4 @@
-// What one x86-64 instruction does to the stack and to the flow of control. Capstone decodes it.
+// What one instruction does to the stack and to the flow of control.
 #pragma once
 
 #include <stdbool.h>
@@ -11,13 +11,14 @@ enum instruction_kind {
 	INSTRUCTION_INVALID,
 	INSTRUCTION_PLAIN,
 	INSTRUCTION_PADDING,
-	INSTRUCTION_PUSH,	// `number`, or something else if that is NO_REGISTER
-	INSTRUCTION_POP,	// likewise
-	INSTRUCTION_SAVE,	// `number` at sp + amount
-	INSTRUCTION_RESTORE,	// `number` from there
+	// In these four, `number` is NO_REGISTER for a value that unwinding does not follow.
+	INSTRUCTION_PUSH,	// sp -= amount, and `number` goes there
+	INSTRUCTION_POP,	// the reverse
+	INSTRUCTION_SAVE,	// `number` goes to sp + amount
+	INSTRUCTION_RESTORE,	// the reverse
 	INSTRUCTION_ADJUST_SP,	// sp += amount
 	INSTRUCTION_SP_FROM_FP, // sp = fp + amount
-	INSTRUCTION_COPY_SP,	// to `number`
+	INSTRUCTION_COPY_SP,	// number = sp + amount
 	INSTRUCTION_CLEAR_FP,
 	INSTRUCTION_LEAVE,
 	INSTRUCTION_CALL, // `target`, or 0 if that is computed
@@ -33,17 +34,17 @@ struct instruction {
 	uint8_t kind;
 	uint8_t size;
 	uint8_t number;
-	uint16_t written; // a REGISTER_BIT for each that callees must save, and for sp
+	uint8_t second;	  // a register that goes with `number`, one word higher
+	uint32_t written; // a REGISTER_BIT for each, if callees must save it or it is sp
 	int32_t amount;
 	uint64_t target;
 };
 
 struct decoder;
 
-// Loads the library, so it comes before the sandbox. NULL if that is not installed.
+// May load a library, so it comes before the sandbox. NULL if that is not installed.
 struct decoder *decoder_create(void);
 void decoder_destroy(struct decoder *decoder);
 
-// An invalid one has a size of 1.
 struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size,
 				uint64_t elf_addr);

@@ -13,6 +13,7 @@ static const struct landmark {
 	enum rule_kind kind;
 	enum rule_flag flag;
 } landmarks[] = {
+#ifdef SONDE_X86_64
 	// mov $SYS_rt_sigreturn, %rax; syscall
 	{ CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 9, RULE_SIGNAL, RULE_ENTERED_BY_RETURN },
 	// glibc's __start_context: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
@@ -22,9 +23,18 @@ static const struct landmark {
 	{ CODE("\x0f\x05\x48\x85\xc0\x7c?\x74\x01\xc3"), 10, RULE_OFFSET, RULE_ENDS_IN_CHILD },
 	// musl's: syscall; test %eax, %eax; jnz parent; xor %ebp, %ebp; pop %rdi
 	{ CODE("\x0f\x05\x85\xc0\x75?\x31\xed\x5f"), 8, RULE_OFFSET, RULE_ENDS_IN_CHILD },
+#else
+	// mov x8, #SYS_rt_sigreturn; svc #0
+	{ CODE("\x68\x11\x80\xd2\x01\x00\x00\xd4"), 12, RULE_SIGNAL, RULE_ENTERED_BY_RETURN },
+	// glibc's clone and clone3: mov x8, #SYS_clone; svc #0; cmp x0, #0; b.eq child
+	{ CODE("\x88\x1b\x80\xd2\x01\x00\x00\xd4\x1f\x00\x00\xf1"), 16, RULE_OFFSET,
+	  RULE_ENDS_IN_CHILD },
+	{ CODE("\x68\x36\x80\xd2\x01\x00\x00\xd4\x1f\x00\x00\xf1"), 16, RULE_OFFSET,
+	  RULE_ENDS_IN_CHILD },
+#endif
 };
 
-static const char branch_target[] = "\xf3\x0f\x1e\xfa"; // endbr64
+static const char branch_target[] = "\xf3\x0f\x1e\xfa"; // x86's endbr64
 
 // A question mark stands for any byte.
 static const uint8_t *find_code(const uint8_t *at, const uint8_t *limit,

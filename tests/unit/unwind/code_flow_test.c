@@ -8,6 +8,8 @@
 #include "unwind/code_flow.h"
 #include "unwind/frame_shape.h"
 
+#ifdef SONDE_X86_64
+
 #define START 0x1000
 #define NONE "none"
 
@@ -104,6 +106,8 @@ TEST(code_that_contradicts_itself_gets_no_rule)
 	assert_rule("\x53\xeb\xfd", 0, NONE);	  // pushes for ever
 }
 
+#endif
+
 struct comparison {
 	struct cfi *cfi;
 	size_t agreed;
@@ -162,12 +166,14 @@ TEST(derived_rules_agree_with_the_c_librarys_own_tables)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+#ifdef SONDE_X86_64
 		cmocka_unit_test(pushes_and_adjustments_move_the_return_address),
 		cmocka_unit_test(a_realigned_frame_is_found_by_its_frame_pointer),
 		cmocka_unit_test(the_function_after_a_call_that_never_returns_has_its_own_frame),
 		cmocka_unit_test(the_cases_of_a_switch_are_in_its_frame),
 		cmocka_unit_test(code_that_clears_the_frame_pointer_and_pops_is_a_root),
 		cmocka_unit_test(code_that_contradicts_itself_gets_no_rule),
+#endif
 		cmocka_unit_test(derived_rules_agree_with_the_c_librarys_own_tables),
 	};
 

@@ -1,4 +1,9 @@
+// Capstone decodes these.
 #include "unwind/instruction.h"
+
+#include "include/registers.h"
+
+#ifdef SONDE_X86_64
 
 #include <capstone/capstone.h>
 #include <string.h>
@@ -149,11 +154,11 @@ static void classify(const cs_insn *decoded, const cs_x86_op *first, const cs_x8
 		break;
 	case X86_INS_PUSH:
 	case X86_INS_PUSHFQ:
-		set(out, INSTRUCTION_PUSH, number_of(first), 0);
+		set(out, INSTRUCTION_PUSH, number_of(first), sizeof(uint64_t));
 		break;
 	case X86_INS_POP:
 	case X86_INS_POPFQ:
-		set(out, INSTRUCTION_POP, number_of(first), 0);
+		set(out, INSTRUCTION_POP, number_of(first), sizeof(uint64_t));
 		break;
 	case X86_INS_MOV:
 		classify_move(first, second, out);
@@ -195,7 +200,9 @@ struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, s
 				uint64_t elf_addr)
 {
 	static const cs_x86_op absent = { .type = X86_OP_INVALID };
-	struct instruction out = { .kind = INSTRUCTION_INVALID, .size = 1, .number = NO_REGISTER };
+	struct instruction out = {
+		.kind = INSTRUCTION_INVALID, .size = 1, .number = NO_REGISTER, .second = NO_REGISTER
+	};
 
 	if (!decoder->cs_disasm_iter(decoder->handle, &bytes, &size, &elf_addr, decoder->decoded))
 		return out;
@@ -216,3 +223,5 @@ struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, s
 		 detail->op_count > 1 ? &detail->operands[1] : &absent, &out);
 	return out;
 }
+
+#endif
