@@ -1,0 +1,66 @@
+#include "container/cgroup_path.h"
+
+#include <stdlib.h>
+
+#include "container/hierarchy.h"
+#include "container/mounts.h"
+#include "tests/unit/check.h"
+
+#define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+
+TEST(a_containers_own_cgroup_is_told_from_its_children)
+{
+	struct cgroup_container found;
+
+	assert_true(cgroup_path_parse("/a/docker-" ID ".scope/init.scope/", &found));
+	assert_string_equal(found.id, ID);
+	assert_int_equal(found.path_length, strlen("/a/docker-" ID ".scope"));
+	assert_true(cgroup_path_parse("/../../lxc.payload.c/docker/" ID, &found));
+	assert_false(found.is_named_by_id);
+	assert_false(cgroup_path_parse("/lxc/", &found));
+	assert_false(cgroup_path_parse("", &found));
+}
+
+TEST(a_line_is_split_at_its_first_two_colons)
+{
+	char line[] = "4:cpu,cpuacct:/a.slice:cri-containerd:b\n";
+	char cut[] = "4:cpu";
+	char *controllers;
+	char *path;
+	uint32_t id;
+
+	assert_true(hierarchy_parse_line(line, &id, &controllers, &path));
+	assert_int_equal(id, 4);
+	assert_string_equal(controllers, "cpu,cpuacct");
+	assert_string_equal(path, "/a.slice:cri-containerd:b");
+	assert_false(hierarchy_parse_line(cut, &id, &controllers, &path));
+}
+
+TEST(a_mount_may_show_only_a_part_of_its_hierarchy)
+{
+	char other[] = "1 2 0:3 / /proc rw - cgroup cgroup rw,cpuset\n";
+	char part[] = "1 2 0:3 /a\\040b /proc rw shared:1 - cgroup cgroup rw,cpu,cpuacct\n";
+	struct hierarchies all = { 0 };
+
+	VEC_PUSH(&all, { .id = 3, .controllers = mem_strdup("cpu,cpuacct"), .fd = -1 });
+	mounts_take_line(&all, other);
+	assert_null(all.items->mount_point);
+	mounts_take_line(&all, part);
+	assert_ptr_equal(hierarchies_by_controller(&all, "cpuacct"), all.items);
+	assert_new_string(hierarchy_folder(all.items, "/a b/c"), "/proc/c");
+	assert_new_string(hierarchy_path_of_folder(all.items, "/proc"), "/a b");
+	assert_null(hierarchy_folder(all.items, "/a bc"));
+	assert_null(hierarchy_folder(all.items, "/a b/../c"));
+	hierarchies_close(&all);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_containers_own_cgroup_is_told_from_its_children),
+		cmocka_unit_test(a_line_is_split_at_its_first_two_colons),
+		cmocka_unit_test(a_mount_may_show_only_a_part_of_its_hierarchy),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
