@@ -15,3 +15,4 @@ struct command {
 extern const struct command record_command;
 extern const struct command symbolize_command;
 extern const struct command addr2line_command;
+extern const struct command doctor_command;

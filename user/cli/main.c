@@ -12,6 +12,7 @@ static const struct command *const commands[] = {
 	&record_command,
 	&symbolize_command,
 	&addr2line_command,
+	&doctor_command,
 };
 
 static void print_usage(FILE *out)

@@ -250,3 +250,16 @@ bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint6
 	convert_frame(frame, ra_column, is_signal, rule);
 	return true;
 }
+
+uint64_t cfi_covered_bytes(const struct cfi *cfi, uint64_t start, uint64_t end)
+{
+	uint64_t covered = 0;
+
+	for (uint64_t addr = start, first, next; addr < end; addr = next) {
+		bool has_entry = fde_index_find(cfi->index, addr, &first, &next);
+
+		next = CLAMP(next, addr + 1, end);
+		covered += has_entry ? next - addr : 0;
+	}
+	return covered;
+}

@@ -12,3 +12,5 @@ void cfi_destroy(struct cfi *cfi);
 
 // Either way `*end` is above `elf_addr`, and the answer holds up to there.
 bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end);
+// How many bytes of [start, end) have an entry.
+uint64_t cfi_covered_bytes(const struct cfi *cfi, uint64_t start, uint64_t end);

@@ -165,17 +165,21 @@ static void write_stretch(struct file_rules *rules, const struct debug_search *s
 		       (struct rule_sink){ set_rule, stretch });
 }
 
+static bool is_native(const struct elf_file *file)
+{
+	const GElf_Ehdr *header = elf_file_header(file);
+
+	return header->e_machine == NATIVE_MACHINE && header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
 void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 			   const struct debug_search *search, struct buffer *out)
 {
-	const GElf_Ehdr *header = elf_file_header(rules->file);
-	bool is_native =
-		header->e_machine == NATIVE_MACHINE && header->e_ident[EI_CLASS] == ELFCLASS64;
 	struct page_writer writer = { 0 };
 	size_t count;
 	const GElf_Phdr *segment = elf_file_segments(rules->file, &count);
 
-	for (; count && is_native; count--, segment++) {
+	for (; count && is_native(rules->file); count--, segment++) {
 		uint64_t first = MAX(file_offset, segment->p_offset);
 		uint64_t last =
 			MIN(file_offset + RULE_PAGE_BYTES, segment->p_offset + segment->p_filesz);
@@ -188,4 +192,47 @@ void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 							 segment->p_vaddr });
 	}
 	page_writer_finish(&writer, out);
+}
+
+// Of the bytes of .text, from 0 to 100.
+static double coverage(const struct elf_file *file, const struct cfi *cfi)
+{
+	GElf_Shdr text;
+
+	if (!cfi || !elf_file_section_header(file, ".text", &text))
+		return cfi ? 100 : 0;
+	return percent(cfi_covered_bytes(cfi, text.sh_addr, text.sh_addr + text.sh_size),
+		       text.sh_size);
+}
+
+static void describe_table(const char *name, double covered, struct buffer *out)
+{
+	AUTO_FREE char *text = mem_printf("%s for %.0f%% of the code; ", name, covered);
+
+	if (covered >= 1)
+		buffer_put(out, text, strlen(text));
+}
+
+void file_rules_describe(struct file_rules *rules, const struct debug_search *search,
+			 struct buffer *out)
+{
+	if (!is_native(rules->file)) {
+		buffer_put_string(out, "none: it is not for this architecture in 64 bits");
+		return;
+	}
+	if (rules->go) {
+		buffer_put_string(out, "Go's function table");
+		return;
+	}
+	describe_table(".eh_frame", coverage(rules->file, rules->eh_frame), out);
+	double covered = coverage(rules->file, debug_frame_of(rules, search));
+
+	describe_table(rules->debug_file ? "the debug file's .debug_frame" : ".debug_frame",
+		       covered, out);
+	AUTO_FREE char *rest =
+		mem_printf("%s by %s", out->count ? "the rest" : "no tables, so",
+			   rules->decoder ? "reading the instructions"
+					  : "frame pointers, since Capstone is not installed");
+
+	buffer_put_string(out, rest);
 }

@@ -15,3 +15,6 @@ void file_rules_destroy(struct file_rules *rules);
 // tables leave code out.
 void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 			   const struct debug_search *search, struct buffer *out);
+// Appends, as text, where the file's rules come from.
+void file_rules_describe(struct file_rules *rules, const struct debug_search *search,
+			 struct buffer *out);

@@ -1,16 +1,11 @@
 #include "unwind/rule_store.h"
 
-#include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/job_thread.h"
 #include "base/list.h"
 #include "base/log.h"
-#include "base/numbers.h"
 #include "base/scope.h"
 #include "unwind/rule_worker.h"
-
-#define WORKER_MEMORY_LIMIT GIB
-#define PAGE_TIMEOUT_NS (10 * NS_PER_SEC)
 
 struct cached_page {
 	__u64 key;
@@ -51,12 +46,7 @@ int rule_store_create(const struct rule_store_options *options, struct rule_stor
 
 	store->thread = thread;
 	store->max_bytes = options->cache_bytes;
-	store->worker = worker_create(&(struct worker_options){
-		.role = RULE_WORKER_ROLE,
-		.memory_limit = WORKER_MEMORY_LIMIT,
-		.debug_dirs = options->debug_dirs,
-		.debug_dir_count = options->debug_dir_count,
-	});
+	store->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count);
 	*out = store;
 	return 0;
 }
@@ -99,15 +89,8 @@ const struct rule_page *rule_store_find(struct rule_store *store, __u64 page)
 
 static int call_worker(struct page_job *job, uint64_t file_offset, struct buffer *reply)
 {
-	const struct worker_request call = {
-		.binary = &job->request.binary,
-		.bytes = &file_offset,
-		.size = sizeof(file_offset),
-		.timeout_ns = PAGE_TIMEOUT_NS,
-		.max_reply_size = MAX_RULE_PAGE_BYTES,
-	};
-
-	return worker_call(job->store->worker, &call, reply, &job->err);
+	return rule_worker_call(job->store->worker, &job->request.binary, file_offset, reply,
+				&job->err);
 }
 
 static void fetch_page(struct job *base)

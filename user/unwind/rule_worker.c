@@ -1,10 +1,15 @@
 #include "unwind/rule_worker.h"
 
+#include "base/clock.h"
+#include "base/numbers.h"
 #include "unwind/file_rules.h"
+#include "unwind/rule_page.h"
 #include "worker/channel.h"
 #include "worker/serve.h"
 
 #define MAX_OPEN_FILES 16
+#define MEMORY_LIMIT GIB
+#define TIMEOUT_NS (10 * NS_PER_SEC)
 
 // The most recently used comes first.
 struct open_files {
@@ -72,7 +77,10 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 		rules = file_rules_create(file, files->decoder);
 	}
 	keep_file(files, request->binary_id, rules);
-	file_rules_write_page(rules, file_offset, &search, reply);
+	if (file_offset == REQUEST_DESCRIBE_FILE)
+		file_rules_describe(rules, &search, reply);
+	else
+		file_rules_write_page(rules, file_offset, &search, reply);
 	return 0;
 }
 
@@ -81,4 +89,39 @@ void rule_worker_main(int argc, char **argv)
 	struct open_files files = { .decoder = decoder_create() };
 
 	worker_serve(argc, argv, serve, &files);
+}
+
+struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count)
+{
+	return worker_create(&(struct worker_options){
+		.role = RULE_WORKER_ROLE,
+		.memory_limit = MEMORY_LIMIT,
+		.debug_dirs = debug_dirs,
+		.debug_dir_count = debug_dir_count,
+	});
+}
+
+int rule_worker_call(struct worker *worker, const struct binary *binary, uint64_t request,
+		     struct buffer *reply, struct error *err)
+{
+	const struct worker_request call = {
+		.binary = binary,
+		.bytes = &request,
+		.size = sizeof(request),
+		.timeout_ns = TIMEOUT_NS,
+		.max_reply_size = MAX_RULE_PAGE_BYTES,
+	};
+
+	return worker_call(worker, &call, reply, err);
+}
+
+char *rule_worker_describe(struct worker *worker, const struct binary *binary)
+{
+	AUTO_BUFFER struct buffer reply = { 0 };
+	struct error err = { 0 };
+
+	if (rule_worker_call(worker, binary, REQUEST_DESCRIBE_FILE, &reply, &err))
+		return mem_printf("none: %s", err.message);
+	buffer_put_string(&reply, "");
+	return mem_strdup((char *)reply.items);
 }

@@ -1,11 +1,19 @@
 // The worker that turns call-frame information into pages of rules.
 #pragma once
 
-#include <stdint.h>
+#include "worker/worker.h"
 
 #define RULE_WORKER_ROLE "rules"
 
-// A request is one uint64_t: the file offset of a page, or this, to let go of the file.
+// A request is one uint64_t: the file offset of a page, or one of these.
 #define REQUEST_CLOSE_FILE UINT64_MAX
+#define REQUEST_DESCRIBE_FILE (UINT64_MAX - 1)
 
 _Noreturn void rule_worker_main(int argc, char **argv);
+
+// The parent's side. `debug_dirs` must outlive the worker.
+struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count);
+int rule_worker_call(struct worker *worker, const struct binary *binary, uint64_t request,
+		     struct buffer *reply, struct error *err);
+// For the user: where the file's rules come from, or why there are none. The caller frees it.
+char *rule_worker_describe(struct worker *worker, const struct binary *binary);

@@ -1,0 +1,86 @@
+#include "capture/survey.h"
+
+#include "base/hashmap.h"
+#include "base/scope.h"
+#include "capture/module_binary.h"
+#include "include/frame.h"
+#include "proc/procfs.h"
+#include "symbolize/symbolizer.h"
+#include "unwind/rule_worker.h"
+
+struct survey {
+	const struct survey_options *options;
+	struct worker *rules;
+	struct symbolizer *symbolizer;
+};
+
+static void survey_file(const struct survey *survey, const struct mapped_file *file,
+			const struct code_region *region)
+{
+	struct binary binary = module_binary(file->module_id, file);
+	AUTO(names_free) struct names names = { 0 };
+	uint64_t middle = region->file_offset + (region->end - region->start) / 2;
+
+	if (file->fd < 0) {
+		AUTO_FREE char *cause =
+			mem_printf("the file cannot be opened: %s", strerror(-file->fd));
+
+		survey->options->take(&(struct surveyed_module){ file->path, cause, cause, "" });
+		return;
+	}
+	AUTO_FREE char *unwinding = rule_worker_describe(survey->rules, &binary);
+
+	symbolizer_name_offsets(survey->symbolizer, &binary, &middle, 1, &names);
+	survey->options->take(
+		&(struct surveyed_module){ file->path, unwinding, names.origin, names.remedy });
+}
+
+static int explain_silence(uint32_t pid, struct error *err)
+{
+	if (procfs_life(pid) == LIFE_ENDED) {
+		error_say(err, -ESRCH, "there is no process %u", pid);
+		return error_remedy(err, -ESRCH,
+				    "`pgrep NAME` gives the ids of those that are running.");
+	}
+	error_say(err, -EPERM, "process %u shows no code", pid);
+	return error_remedy(err, -EPERM,
+			    "A kernel thread has none. For another user's, run with sudo.");
+}
+
+int survey_process(const struct survey_options *options, struct error *err)
+{
+	AUTO(region_list_free) struct region_list list = { 0 };
+	AUTO(hashmap_free) struct hashmap roots = { 0 };
+	AUTO(hashmap_free) struct hashmap seen = { 0 };
+	uint32_t tid = procfs_find_live_thread(options->pid);
+
+	if (!tid || !procfs_read_regions(tid, &list))
+		return explain_silence(options->pid, err);
+	struct files *files = files_create(MAX_MODULE_ID);
+	struct root *root = root_open(&roots, tid);
+	struct survey survey = {
+		.options = options,
+		.rules = rule_worker_create(options->debug_dirs, options->debug_dir_count),
+		.symbolizer = symbolizer_create(&(struct symbolizer_options){
+			.debug_dirs = options->debug_dirs,
+			.debug_dir_count = options->debug_dir_count,
+			.files_only = true,
+		}),
+	};
+
+	VEC_FOREACH(region, &list.regions) {
+		if (!region->inode && strcmp(region->path, VDSO_PATH) != 0)
+			continue;
+		struct mapped_file *file = files_open(
+			files, &(struct file_search){ .region = region, .tid = tid, .root = root });
+
+		if (!hashmap_put(&seen, file->module_id, file))
+			survey_file(&survey, file, region);
+		mapped_file_release(file);
+	}
+	symbolizer_destroy(survey.symbolizer);
+	worker_destroy(survey.rules);
+	files_destroy(files);
+	root_release(root);
+	return 0;
+}
