@@ -108,17 +108,18 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	plan->drain_interval_ns = map_sizes_complete(
 		&options.sizes, (uint64_t)cpu_count * options.frequency_hz, options.unwind_mode);
 
-	ret = load_programs(&options, plan->period_ns, seeds[0], &sampler->bpf, err);
-	if (ret)
-		return ret;
-	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
-	plan->map_bytes = load_map_bytes(sampler->bpf);
-	sampler->timers = timers_create(&(struct timers_options){
+	const struct timers_options timing = {
 		.cpus = options.cpus,
 		.period_ns = plan->period_ns,
 		.seed = seeds[1],
 		.skip_idle = options.filter_pids || options.filter_cgroups || options.user_only,
-	});
+	};
+
+	if ((ret = timers_create(&timing, &sampler->timers, err)) ||
+	    (ret = load_programs(&options, plan->period_ns, seeds[0], &sampler->bpf, err)))
+		return ret;
+	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
+	plan->map_bytes = load_map_bytes(sampler->bpf);
 	ret = tables_create(sampler->bpf, sampler->timers, &sampler->tables, err);
 	if (!ret)
 		ret = sample_ring_create(bpf_map__fd(sampler->bpf->maps.ring), &sampler->ring, err);

@@ -5,25 +5,105 @@
 #include "base/clock.h"
 #include "base/cpu_event.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/scope.h"
 #include "base/vec.h"
 #include "sampler/dither.h"
 #include "sampler/host.h"
 
-struct timers {
-	struct timers_options options;
-	struct dither dither;
-	int program_fd; // negative while stopped
-	VEC(struct cpu_event) events;
+// Each tick holds up its CPU a little. At high rates that is enough to pull a workload whose cycle
+// is near the period into step, faster than the dither moves on. So the rate is shared among
+// several timers, in no simple ratio, whose ticks together come at irregular gaps.
+static const double rate_shares[] = { 0.1713, 0.2231, 0.2772, 0.3284 };
+#define MAX_TIMERS ARRAY_LEN(rate_shares)
+#define MAX_SHARED_PERIOD_NS (5 * NS_PER_MS)
+
+struct cpu_timers {
+	struct cpu_event events[MAX_TIMERS];
 };
 
-struct timers *timers_create(const struct timers_options *options)
+struct timers {
+	struct timers_options options;
+	size_t count; // on each CPU; 0 once stopped
+	struct dither dithers[MAX_TIMERS];
+	int program_fd; // negative until the start
+	VEC(struct cpu_timers) cpus;
+};
+
+static void close_cpu(const struct timers *timers, struct cpu_timers *cpu)
+{
+	for (size_t i = 0; i < timers->count; i++)
+		close_fd(&cpu->events[i].fd);
+}
+
+static int attach(const struct timers *timers, const struct cpu_timers *cpu, struct error *err)
+{
+	for (size_t i = 0; i < timers->count && timers->program_fd >= 0; i++) {
+		if (ioctl(cpu->events[i].fd, PERF_EVENT_IOC_SET_BPF, timers->program_fd))
+			return error_set(err, -errno, "attach to a timer on CPU %u",
+					 cpu->events[i].cpu);
+	}
+	return 0;
+}
+
+static int open_cpu(struct timers *timers, uint32_t number, struct error *err)
+{
+	struct cpu_timers cpu;
+	int ret = 0;
+
+	for (size_t i = 0; i < timers->count; i++) {
+		const struct perf_event_attr attr = {
+			.config = PERF_COUNT_SW_CPU_CLOCK,
+			.sample_period = timers->dithers[i].period_ns,
+			.exclude_idle = timers->options.skip_idle,
+		};
+
+		cpu.events[i].fd = -1;
+		ret = ret ?: cpu_event_open(&cpu.events[i], attr, number);
+	}
+	if (ret && ret != -ENODEV)
+		host_explain_refusal(err, error_set(err, ret, "start a timer on CPU %u", number));
+	if (ret || (ret = attach(timers, &cpu, err))) {
+		close_cpu(timers, &cpu);
+		return ret == -ENODEV ? 0 : ret;
+	}
+	VEC_PUSH(&timers->cpus, cpu);
+	return 0;
+}
+
+static int open_where_missing(struct timers *timers, struct error *err)
+{
+	struct cpu_set missing;
+	int ret = cpu_set_read_online(&missing, err);
+
+	cpu_set_intersect(&missing, &timers->options.cpus);
+	VEC_FOREACH(cpu, &timers->cpus)
+		cpu_set_remove(&missing, cpu->events[0].cpu);
+	CPU_SET_FOREACH(cpu, &missing)
+		ret = ret ?: open_cpu(timers, cpu, err);
+	return ret;
+}
+
+int timers_create(const struct timers_options *options, struct timers **out, struct error *err)
 {
 	struct timers *timers = NEW(struct timers);
 
 	timers->options = *options;
 	timers->program_fd = -1;
-	return timers;
+	timers->count = options->period_ns <= MAX_SHARED_PERIOD_NS ? MAX_TIMERS : 1;
+	for (size_t i = 0; i < timers->count; i++) {
+		double share = timers->count == 1 ? 1 : rate_shares[i];
+
+		dither_start(&timers->dithers[i], (uint64_t)((double)options->period_ns / share),
+			     options->seed + i, monotonic_ns());
+	}
+	int ret = open_where_missing(timers, err);
+
+	if (ret)
+		timers_destroy(timers);
+	else
+		*out = timers;
+	return ret;
 }
 
 void timers_destroy(struct timers *timers)
@@ -34,99 +114,68 @@ void timers_destroy(struct timers *timers)
 	free(timers);
 }
 
-static int start_on_cpu(struct timers *timers, uint32_t cpu, struct error *err)
-{
-	struct perf_event_attr attr = {
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = timers->dither.period_ns,
-		.disabled = 1,
-		.exclude_idle = timers->options.skip_idle,
-	};
-	struct cpu_event event;
-	int ret = cpu_event_open(&event, attr, cpu);
-
-	if (ret == -ENODEV)
-		return 0;
-	if (!ret && (ioctl(event.fd, PERF_EVENT_IOC_SET_BPF, timers->program_fd) ||
-		     ioctl(event.fd, PERF_EVENT_IOC_ENABLE, 0)))
-		ret = -errno;
-	if (ret) {
-		close_fd(&event.fd);
-		return host_explain_refusal(err,
-					    error_set(err, ret, "start a timer on CPU %u", cpu));
-	}
-	VEC_PUSH(&timers->events, event);
-	return 0;
-}
-
-static int start_where_missing(struct timers *timers, struct error *err)
-{
-	struct cpu_set missing;
-	int ret = cpu_set_read_online(&missing, err);
-
-	cpu_set_intersect(&missing, &timers->options.cpus);
-	VEC_FOREACH(event, &timers->events)
-		cpu_set_remove(&missing, event->cpu);
-	CPU_SET_FOREACH(cpu, &missing) {
-		if (!ret)
-			ret = start_on_cpu(timers, cpu, err);
-	}
-	return ret;
-}
-
 int timers_start(struct timers *timers, int program_fd, struct error *err)
 {
+	int ret = 0;
+
 	timers->program_fd = program_fd;
-	dither_start(&timers->dither, timers->options.period_ns, timers->options.seed,
-		     monotonic_ns());
-	return start_where_missing(timers, err);
+	VEC_FOREACH(cpu, &timers->cpus)
+		ret = ret ?: attach(timers, cpu, err);
+	return ret;
 }
 
 void timers_stop(struct timers *timers)
 {
 	// Disabling runs on the event's CPU, and holds even if a child still has the descriptor.
-	VEC_FOREACH(event, &timers->events)
-		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-	VEC_FOREACH(event, &timers->events)
-		close_fd(&event->fd);
-	VEC_FREE(&timers->events);
-	timers->program_fd = -1;
+	VEC_FOREACH(cpu, &timers->cpus) {
+		for (size_t i = 0; i < timers->count; i++)
+			ioctl(cpu->events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+	VEC_FOREACH(cpu, &timers->cpus)
+		close_cpu(timers, cpu);
+	VEC_FREE(&timers->cpus);
+	timers->count = 0;
 }
 
 void timers_wait_out(struct timers *timers)
 {
 	size_t kept = 0;
 
-	VEC_FOREACH(event, &timers->events) {
-		if (cpu_event_visit(event))
-			timers->events.items[kept++] = *event;
+	VEC_FOREACH(cpu, &timers->cpus) {
+		if (cpu_event_visit(&cpu->events[0]))
+			timers->cpus.items[kept++] = *cpu;
 		else
-			close_fd(&event->fd);
+			close_cpu(timers, cpu);
 	}
-	timers->events.count = kept;
+	timers->cpus.count = kept;
 }
 
 void timers_follow_cpus(struct timers *timers)
 {
 	struct error err = { 0 };
 
-	if (timers->program_fd < 0)
+	if (!timers->count)
 		return;
 	// The second visit finds the timers that stopped since the one before the first.
 	timers_wait_out(timers);
 	timers_wait_out(timers);
-	if (start_where_missing(timers, &err))
+	if (open_where_missing(timers, &err))
 		log_warning("a CPU is not being sampled: %s", err.message);
 }
 
 uint64_t timers_dither(struct timers *timers, uint64_t now_ns)
 {
-	if (timers->program_fd < 0)
-		return NO_DEADLINE;
-	if (now_ns >= timers->dither.end_ns) {
-		dither_next(&timers->dither, now_ns);
-		VEC_FOREACH(event, &timers->events)
-			ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &timers->dither.period_ns);
+	uint64_t next_ns = NO_DEADLINE;
+
+	for (size_t i = 0; i < timers->count; i++) {
+		struct dither *dither = &timers->dithers[i];
+
+		if (now_ns >= dither->end_ns) {
+			dither_next(dither, now_ns);
+			VEC_FOREACH(cpu, &timers->cpus)
+				ioctl(cpu->events[i].fd, PERF_EVENT_IOC_PERIOD, &dither->period_ns);
+		}
+		next_ns = MIN(next_ns, dither->end_ns);
 	}
-	return timers->dither.end_ns;
+	return next_ns;
 }

@@ -1,4 +1,4 @@
-// A timer on each CPU that runs the sampling program.
+// The timers on each CPU that run the sampling program.
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,8 @@ struct timers_options {
 
 struct timers;
 
-struct timers *timers_create(const struct timers_options *options);
+// They tick from here on, to no effect. So the start, some time later, falls anywhere in a period.
+int timers_create(const struct timers_options *options, struct timers **out, struct error *err);
 void timers_destroy(struct timers *timers);
 
 int timers_start(struct timers *timers, int program_fd, struct error *err);
