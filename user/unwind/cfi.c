@@ -198,6 +198,23 @@ static bool is_kernel_signal_frame(const struct frame_rule *rule)
 	       pc->offset == SIGNAL_REGISTERS_OFFSET + ARRAY_LEN(order) * sizeof(uint64_t);
 }
 
+// On arm64 glibc's lazy resolver leaves out of its frame the two words that the PLT has pushed, so
+// the return address seems to lie above the frame.
+static void take_in_return_address(struct frame_rule *rule)
+{
+	struct recipe *slot = &rule->return_address;
+	int32_t missing = 2 * sizeof(uint64_t);
+
+	if (CALL_PUSHES_BYTES || slot->base != BASE_CFA || !slot->in_memory ||
+	    slot->offset != sizeof(uint64_t) || rule->cfa.base != REGISTER_SP ||
+	    rule->cfa.in_memory)
+		return;
+	rule->cfa.offset += missing;
+	slot->offset -= missing;
+	for (size_t i = 0; i < rule->recipe_count; i++)
+		rule->recipes[i].offset -= rule->recipes[i].base == BASE_CFA ? missing : 0;
+}
+
 static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 			  struct frame_rule *rule)
 {
@@ -225,6 +242,7 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 		count = 0;
 	convert_expression(ops, count, &kept, &rule->cfa);
 	convert_registers(frame, &kept, rule);
+	take_in_return_address(rule);
 	rule->operation_count = kept.count;
 	memcpy(rule->recipes + rule->recipe_count, kept.items, kept.count * sizeof(*kept.items));
 }

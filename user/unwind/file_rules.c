@@ -15,6 +15,7 @@
 struct file_rules {
 	struct elf_file *file;
 	struct decoder *decoder;
+	uint64_t entry_point; // 0 if no process starts in this file
 	struct cfi *eh_frame;
 	struct go_table *go;
 	bool sought_debug_frame;
@@ -31,12 +32,26 @@ struct stretch {
 	uint64_t segment_start;
 };
 
+// Some linkers give a library the start of its code as an entry point.
+static uint64_t true_entry_point(const struct elf_file *file)
+{
+	const GElf_Ehdr *header = elf_file_header(file);
+	GElf_Shdr text;
+
+	if (header->e_type == ET_EXEC || elf_file_dynamic_value(file, DT_FLAGS_1) & DF_1_PIE)
+		return header->e_entry;
+	return elf_file_section_header(file, ".text", &text) && text.sh_addr != header->e_entry
+		       ? header->e_entry
+		       : 0;
+}
+
 struct file_rules *file_rules_create(struct elf_file *file, struct decoder *decoder)
 {
 	struct file_rules *rules = NEW(struct file_rules);
 
 	rules->file = file;
 	rules->decoder = decoder;
+	rules->entry_point = true_entry_point(file);
 	rules->eh_frame = cfi_create(file, FDE_EH_FRAME);
 	rules->go = go_table_create(file);
 	return rules;
@@ -128,8 +143,7 @@ static void derive_rules(struct file_rules *rules, const struct stretch *stretch
 			 uint64_t end)
 {
 	struct stretch gap = *stretch;
-	struct code_window window = { .elf_addr = start,
-				      .entry_point = elf_file_header(rules->file)->e_entry };
+	struct code_window window = { .elf_addr = start, .entry_point = rules->entry_point };
 
 	if (!rules->decoder || start == end || is_padding(rules->file, start, end))
 		return;
@@ -161,6 +175,10 @@ static void write_stretch(struct file_rules *rules, const struct debug_search *s
 		gap_start = end;
 	}
 	derive_rules(rules, stretch, gap_start, stretch->end);
+	// A table may say only after the first instruction that there is no caller.
+	frame_rule_reset(&rule, RULE_STOP);
+	if (rules->entry_point)
+		set_rule(stretch, rules->entry_point, rules->entry_point + 1, &rule);
 	landmarks_find(rules->file, stretch->start, stretch->end,
 		       (struct rule_sink){ set_rule, stretch });
 }

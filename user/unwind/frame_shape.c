@@ -59,10 +59,19 @@ static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32
 	return lower_sp(shape, -(int64_t)bytes);
 }
 
+// A function does this once, so a second time is the next function's.
+static bool saves_link_register(const struct instruction *instruction)
+{
+	return (instruction->kind == INSTRUCTION_PUSH || instruction->kind == INSTRUCTION_SAVE) &&
+	       (instruction->number == REGISTER_RA || instruction->second == REGISTER_RA);
+}
+
 bool frame_shape_apply(struct frame_shape *shape, const struct instruction *instruction)
 {
 	if (shape->is_root)
 		return instruction->kind != INSTRUCTION_INVALID;
+	if (saves_link_register(instruction) && shape->saved[REGISTER_RA] > 0)
+		return false;
 	switch (instruction->kind) {
 	case INSTRUCTION_INVALID:
 		return false;
