@@ -114,7 +114,8 @@ def compare_costs(bench, figures):
         ratio = cost(many.stats) / cost(few.stats)
         figures.judge(what, f"{ratio:.1f}x", ratio <= growth, f"at most {growth:.1f}x",
                       f"{cost(many.stats):.2f} {unit} against {cost(few.stats):.2f} {unit}")
-    figures.show("stacks that are whole and named", f"{many.share(['hot', 'work', 'paused', 'main']):.1%}")
+    named = many.share(["hot", "work", "paused", "main"])
+    figures.show("samples in hot(), named up to main()", f"{named:.1%}")
     for count, seconds in ((FEW, few_seconds), (MANY, many_seconds)):
         figures.judge(f"letting go after {count} exit at once", f"{seconds:.2f} s", seconds <= 2,
                       "at most 2 s")

@@ -205,7 +205,8 @@ def test_no_privileges(tmp_path):
 
 def test_no_btf(tmp_path):
     result = run("unshare", "--mount", "sh", "-c",
-                 f"mount -t tmpfs none /sys/kernel/btf && exec {SONDE} record -- true", cwd=tmp_path)
+                 f"mount -t tmpfs none /sys/kernel/btf && exec {SONDE} record -- true",
+                 cwd=tmp_path)
     assert_error(result, 1, "no BTF", "CONFIG_DEBUG_INFO_BTF", "--btf")
 
 

@@ -69,7 +69,8 @@ class Cgroups:
     def cpu_ns(self, path):
         if "cpuacct" in self.mounts:
             return int(Path(f"{self.mounts['cpuacct']}{self.top}{path}/cpuacct.usage").read_text())
-        return 1000 * int(Path(f"{self.mounts['']}{self.top}{path}/cpu.stat").read_text().split()[1])
+        account = Path(f"{self.mounts['']}{self.top}{path}/cpu.stat").read_text()
+        return 1000 * int(account.split()[1])
 
     def __enter__(self):
         return self
@@ -145,4 +146,5 @@ def write_json(path, content):
 
 def write_docker_file(host, container_id, name, image="demo:1", labels=None):
     write_json(host / "var/lib/docker/containers" / container_id / "config.v2.json",
-               {"ID": container_id, "Name": f"/{name}", "Config": {"Image": image, "Labels": labels}})
+               {"ID": container_id, "Name": f"/{name}",
+                "Config": {"Image": image, "Labels": labels}})

@@ -22,7 +22,7 @@ struct resolver *resolver_create(const struct resolver_parts *parts);
 void resolver_destroy(struct resolver *resolver);
 
 // Every sample that goes in comes out of the sink, in one part or two.
-void resolver_take(struct resolver *resolver, const struct raw_sample *sample);
+void resolver_take(struct resolver *resolver, const struct raw_sample *raw);
 // The time of the oldest sample that waits, or NO_DEADLINE.
 uint64_t resolver_oldest_ns(const struct resolver *resolver);
 // Gives up on those that wait, and on any that would.

@@ -109,7 +109,8 @@ static void note_range(struct mapped_file *file, const struct code_region *regio
 static struct mapped_file *adopt(struct files *files, int fd, const struct code_region *region,
 				 struct root *root)
 {
-	struct file_status status = { .identity = { region->device, region->inode } };
+	struct file_status status = { .identity.device = region->device,
+				      .identity.inode = region->inode };
 	AUTO_FREE char *path = locate_plain_path(region);
 
 	if (fd >= 0 && !file_status_read(fd, &status)) {

@@ -40,7 +40,7 @@ const char *unwind_mode_name(enum unwind_mode mode);
 // The mode that this host allows in place of the one asked for. `*why` says why it differs.
 enum unwind_mode sampler_choose_mode(const struct sampler_options *options, const char **why);
 
-int sampler_create(const struct sampler_options *options, struct sampler **out, struct error *err);
+int sampler_create(const struct sampler_options *asked, struct sampler **out, struct error *err);
 void sampler_destroy(struct sampler *sampler);
 
 const struct sampler_plan *sampler_plan(const struct sampler *sampler);

@@ -131,7 +131,8 @@ static int visit_frame(struct stack_walk *walk, const struct stack_copy *stack,
 			walk->frames[walk->frame_count++] = walk->registers.pc;
 			return END_UNKNOWN_MAPPING;
 		}
-		return walk->guessed && why == END_BAD_RETURN_ADDRESS ? END_NO_UNWIND_INFO : why;
+		return walk->guessed && why == END_BAD_RETURN_ADDRESS ? END_NO_UNWIND_INFO
+								      : (int)why;
 	}
 	if (frame_kind(frame) == FRAME_FILE) {
 		rule = code.find_rule(code.context, frame);

@@ -68,7 +68,7 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 		return 0;
 	}
 	if (!rules) {
-		struct elf_file *file;
+		struct elf_file *file = NULL;
 		int fd = worker_open(FOLDER_BINARY, "");
 		int ret = fd < 0 ? error_set(err, fd, "open it") : elf_file_create(fd, &file, err);
 

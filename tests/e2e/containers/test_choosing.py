@@ -115,7 +115,8 @@ def test_pod_has_all_its_containers_and_later_ones(start_record, spawn, host, cg
     busy(container("app", "shop-1", "prod"), "in_a")
     busy(container("app", "shop-1", "test"), "in_b")
     recording = start_record(options=[*FAST, "--host-root", host, "--pod", "prod/shop-1"])
-    spawn(*cgroups.command(container("side", "shop-1", "prod"), program("in_c"), "once", 300)).wait()
+    later = container("side", "shop-1", "prod")
+    spawn(*cgroups.command(later, program("in_c"), "once", 300)).wait()
     profile = recording.stop()
     assert workers(profile) == {"in_a", "in_c"} and set(profile.by("container")) == {"app", "side"}
     assert "prod/shop-1/side" in profile.stderr

@@ -27,8 +27,8 @@ def test_in_its_own_namespaces_it_sees_its_own_pids(spawn, cgroups, program, tmp
                                   "--mount-proc", "--cgroup", "sh", "-c", script), cwd=tmp_path)
     profile = Profile.load(tmp_path / "profile.pb.gz")
     near, nested = map(int, result.check().stdout.split())
-    assert {(sample.labels["comm"], sample.labels["pid"]) for sample in profile.matching("hot")} == {
-        ("near", near), ("nested", nested)}
+    seen = {(sample.labels["comm"], sample.labels["pid"]) for sample in profile.matching("hot")}
+    assert seen == {("near", near), ("nested", nested)}
     assert profile.share(["once", "main"]) > 0.8 and "outsider" not in profile.by("comm")
     assert {sample.labels["cgroup"] for sample in profile.matching("hot")} == {"/"}
 

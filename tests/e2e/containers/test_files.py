@@ -30,8 +30,8 @@ def assert_named(profile, container, name):
 
 
 def test_one_path_holds_a_different_program_in_each(started, runc, program, recording, tmp_path):
-    builds = {"in_a": program("in_a", extra=NO_BUILD_ID), "in_b": program("in_b", extra=NO_BUILD_ID),
-              "in_musl": program("in_musl", "musl-gcc")}
+    builds = {name: program(name, extra=NO_BUILD_ID) for name in ("in_a", "in_b")}
+    builds["in_musl"] = program("in_musl", "musl-gcc")
     containers = {}
     for name, build in builds.items():
         lower = install(tmp_path / f"{name}-image", APP, build)
@@ -68,8 +68,9 @@ def test_filesystem_can_be_unmounted_after_the_exit(runc, program, recording, tm
         device = os.stat(root).st_dev
         mapped = [line for pid in pids for line in Path(f"/proc/{pid}/maps").read_text().split("\n")
                   if f" {os.major(device):02x}:{os.minor(device):02x} " in line]
-        return mapped + run("find", "-L", *(f"/proc/{pid}/fd" for pid in pids), "-mindepth", 1,
-                            "-maxdepth", 1, "-printf", "%D\n").stdout.split().count(str(device)) * ["fd"]
+        opened = run("find", "-L", *(f"/proc/{pid}/fd" for pid in pids), "-maxdepth", 1,
+                     "-printf", "%D\n").stdout.split()
+        return len(mapped) + opened.count(str(device))
 
     root = tmp_path / "root"
     root.mkdir()

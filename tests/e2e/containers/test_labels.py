@@ -125,7 +125,8 @@ def test_container_is_found_where_the_other_hierarchy_is_deeper(spawn, record, c
     container_id = new_id()
     process = spawn(program(), "once", 600000)
     cgroups.enter("/user.slice/a/b/c/session.scope", process.pid, [""])
-    cgroups.enter(f"/docker/{container_id}", process.pid, ["cpu" if "cpu" in cgroups.mounts else ""])
+    other = "cpu" if "cpu" in cgroups.mounts else ""
+    cgroups.enter(f"/docker/{container_id}", process.pid, [other])
     assert set(record(options=["-p", process.pid, "-d", "300ms"]).by("container_id")) == {
         container_id}
 
@@ -156,9 +157,9 @@ def test_damaged_and_hostile_files_cost_only_names(run_in_each, cgroups, host):
 def test_names_are_found_on_the_host_by_default(cgroups, host, program, tmp_path):
     container_id = new_id()
     docker(host, container_id)
-    run("unshare", "--mount", "sh", "-c", f'mount --bind {host}/var/lib /var/lib && exec "$@"', "sh",
-        SONDE, "record", "--", *cgroups.command(f"/docker/{container_id}", program(), "once", 100),
-        cwd=tmp_path).check()
+    run("unshare", "--mount", "sh", "-c", f'mount --bind {host}/var/lib /var/lib && exec "$@"',
+        "sh", SONDE, "record", "--",
+        *cgroups.command(f"/docker/{container_id}", program(), "once", 100), cwd=tmp_path).check()
     profile = Profile.load(tmp_path / "profile.pb.gz")
     assert {sample.labels["container"] for sample in profile.matching("hot")} == {"web"}
 

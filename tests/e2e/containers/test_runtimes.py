@@ -30,10 +30,11 @@ def image(program, tmp_path):
 @pytest.fixture
 def podman(started, host, cgroups):
     def call(*arguments):
-        return run("podman", "--root", host / "var/lib/containers/storage", "--runroot", host / "run",
-                   "--tmpdir", host / "tmp", "--network-config-dir", host / "net", "--runtime",
-                   "runc", "--storage-driver", "overlay", "--cgroup-manager", "cgroupfs",
-                   "--events-backend", "none", *arguments, env={"TMPDIR": host}).check().stdout.strip()
+        return run("podman", "--root", host / "var/lib/containers/storage", "--runroot",
+                   host / "run", "--tmpdir", host / "tmp", "--network-config-dir", host / "net",
+                   "--runtime", "runc", "--storage-driver", "overlay", "--cgroup-manager",
+                   "cgroupfs", "--events-backend", "none", *arguments,
+                   env={"TMPDIR": host}).check().stdout.strip()
 
     started.callback(run, "umount", "--recursive", host / "var/lib/containers/storage/overlay")
     # Each container's monitor starts podman once more, which mounts the store again.
@@ -67,8 +68,9 @@ def test_podman(podman, start_record, spawn, host, cgroups, image, program, tmp_
 @pytest.fixture
 def ctr(started, spawn, host, cgroups):
     namespace, socket = cgroups.top[1:], host / "socket"
-    (host / "config.toml").write_text('version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri",'
-                                      ' "io.containerd.internal.v1.opt"]\n')
+    (host / "config.toml").write_text(
+        'version = 2\n'
+        'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n')
     spawn("containerd", "--config", host / "config.toml", "--root", host / "data", "--state",
           host / "run/containerd", "--address", socket).wait_for_output("successfully booted")
 

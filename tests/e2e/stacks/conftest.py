@@ -79,7 +79,7 @@ def stacks():
 def assert_all_whole():
     def check(profile, at_least=0.99):
         tally = roots.tally(profile)
-        assert tally.total >= 50 and tally.total - tally.whole <= (1 - at_least) * tally.total + 1, (
+        assert tally.total >= 50 and tally.whole + 1 >= at_least * tally.total, (
             tally, [sample for sample in profile.samples if roots.fault_of(sample)][:10])
 
     return check
