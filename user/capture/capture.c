@@ -299,7 +299,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 
 	add_checkpoint(capture);
 	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
-	files_close_idle(capture->files, before_closing, capture);
+	files_close_idle(capture->files, true, before_closing, capture);
 	follow_host(capture, now_ns);
 	capture->drain_ns = now_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	return ret;
@@ -327,7 +327,7 @@ static void serve(struct capture *capture, enum source source)
 		rule_store_collect(capture->rules);
 	} else if (source == SOURCE_NAMES) {
 		namer_collect(capture->namer);
-		files_close_idle(capture->files, before_closing, capture);
+		files_close_idle(capture->files, false, before_closing, capture);
 	}
 }
 

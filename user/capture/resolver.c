@@ -195,6 +195,7 @@ static void finish(struct resolver *resolver, struct pending_sample *sample)
 		place_frames(resolver, sample);
 	emit(resolver, sample);
 	if (sample->is_waiting) {
+		sample->image->pins--;
 		list_remove(&resolver->waiting, &sample->link);
 		resolver->waiting_bytes -= pending_bytes(sample);
 		free(sample);
@@ -224,6 +225,7 @@ static struct pending_sample *keep(struct resolver *resolver, const struct pendi
 	if (sample->stack.page_count)
 		kept->stack.pages = memcpy(kept + 1, sample->stack.pages, bytes - sizeof(*kept));
 	kept->is_waiting = true;
+	kept->image->pins++;
 	list_append(&resolver->waiting, &kept->link);
 	resolver->waiting_bytes += bytes;
 	return kept;

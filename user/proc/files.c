@@ -174,6 +174,7 @@ struct mapped_file *files_find(const struct files *files, uint32_t module_id)
 
 struct mapped_file *mapped_file_hold(struct mapped_file *file)
 {
+	file->lingers = false;
 	if (!file->users++)
 		list_remove(&file->owner->idle, &file->idle);
 	return file;
@@ -202,7 +203,7 @@ static bool may_linger(const struct mapped_file *file)
 	return file->keeps_nothing_busy && file_status_read(file->fd, &status) && status.link_count;
 }
 
-void files_close_idle(struct files *files,
+void files_close_idle(struct files *files, bool is_thorough,
 		      void (*closing)(void *context, struct mapped_file *file, bool is_last),
 		      void *context)
 {
@@ -212,7 +213,10 @@ void files_close_idle(struct files *files,
 		struct mapped_file *file = LIST_ITEM(link, struct mapped_file, idle);
 
 		earlier = link->previous;
-		if (lingering < MAX_LINGERING_FILES && may_linger(file)) {
+		if (file->lingers && !is_thorough)
+			return;
+		file->lingers = lingering < MAX_LINGERING_FILES && may_linger(file);
+		if (file->lingers) {
 			lingering++;
 			continue;
 		}

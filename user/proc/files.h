@@ -31,6 +31,7 @@ struct mapped_file {
 	struct file_identity identity;
 	uint64_t key;
 	bool keeps_nothing_busy;
+	bool lingers;
 	unsigned users;
 	struct mapped_file *twin; // the next with the same module id
 	struct list_link idle;	  // while it has no users
@@ -56,6 +57,7 @@ bool mapped_file_is_intact(const struct mapped_file *file);
 
 // Closes the files that have no users, but for a few that keep no mount busy. `closing` is told
 // before each goes, and whether it is the last of its module. It may hold the file to put that off.
-void files_close_idle(struct files *files,
+// Only a thorough call looks again at those that it has let linger.
+void files_close_idle(struct files *files, bool is_thorough,
 		      void (*closing)(void *context, struct mapped_file *file, bool is_last),
 		      void *context);

@@ -26,6 +26,7 @@ struct image {
 	bool may_have_ended;
 
 	// For the user of the image.
+	unsigned pins; // it is not forgotten while it has any
 	uint32_t sampled_mappings;
 	uint64_t table_stamp;
 };

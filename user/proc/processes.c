@@ -329,7 +329,7 @@ static bool forget_images(struct image **link, uint64_t before_ns)
 	while (*link) {
 		struct image *image = *link;
 
-		if (image->ended_ns < before_ns) {
+		if (image->ended_ns < before_ns && !image->pins) {
 			*link = image->older;
 			image_destroy(image);
 			continue;
