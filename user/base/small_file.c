@@ -1,6 +1,7 @@
 #include "base/small_file.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "base/scope.h"
 
@@ -29,4 +30,16 @@ int64_t small_file_number(const char *path, int64_t fallback)
 	int64_t number = strtoll(text, &end, 10);
 
 	return end == text ? fallback : number;
+}
+
+uint64_t small_file_peak_rss_bytes(int pid)
+{
+	char path[32];
+	char text[4096];
+
+	snprintf(path, sizeof(path), "/proc/%d/status", pid);
+	small_file_read(path, text, sizeof(text));
+	const char *field = strstr(text, "\nVmHWM:");
+
+	return field ? strtoull(field + strlen("\nVmHWM:"), NULL, 10) * 1024 : 0;
 }

@@ -1,10 +1,10 @@
 #include "capture/capture.h"
 
 #include <sys/epoll.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/small_file.h"
 #include "capture/resolver.h"
 #include "capture/window.h"
 
@@ -421,9 +421,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 {
 	struct worker_usage rules = rule_store_usage(capture->rules);
 	struct worker_usage names = namer_usage(capture->namer);
-	struct rusage own = { 0 };
 
-	getrusage(RUSAGE_SELF, &own);
 	return (struct capture_costs){
 		.plan = *sampler_plan(capture->sampler),
 		.whole = capture->history.last,
@@ -431,7 +429,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.check = targets_cpu_check(capture->targets),
 		.event_losses = processes_losses(capture->processes),
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns,
-		.peak_rss_bytes =
-			(uint64_t)own.ru_maxrss * KIB + rules.peak_rss_bytes + names.peak_rss_bytes,
+		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +
+				  names.peak_rss_bytes,
 	};
 }

@@ -8,6 +8,9 @@
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
+// The symbolizer opens only what it needs, so it is asked about addresses all over the code.
+#define PROBES 32
+
 struct survey {
 	const struct survey_options *options;
 	struct worker *rules;
@@ -19,7 +22,7 @@ static void survey_file(const struct survey *survey, const struct mapped_file *f
 {
 	struct binary binary = module_binary(file->module_id, file);
 	AUTO(names_free) struct names names = { 0 };
-	uint64_t middle = region->file_offset + (region->end - region->start) / 2;
+	uint64_t offsets[PROBES];
 
 	if (file->fd < 0) {
 		AUTO_FREE char *cause =
@@ -30,7 +33,9 @@ static void survey_file(const struct survey *survey, const struct mapped_file *f
 	}
 	AUTO_FREE char *unwinding = rule_worker_describe(survey->rules, &binary);
 
-	symbolizer_name_offsets(survey->symbolizer, &binary, &middle, 1, &names);
+	for (size_t i = 0; i < PROBES; i++)
+		offsets[i] = region->file_offset + (region->end - region->start) / PROBES * i;
+	symbolizer_name_offsets(survey->symbolizer, &binary, offsets, PROBES, &names);
 	survey->options->take(
 		&(struct surveyed_module){ file->path, unwinding, names.origin, names.remedy });
 }

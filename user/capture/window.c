@@ -222,6 +222,40 @@ static uint32_t hottest_file_mapping(const struct capture_result *result)
 	return NO_MAPPING;
 }
 
+static const char *truncation_of(const struct profile *profile, uint32_t sample)
+{
+	size_t count;
+	const struct profile_label *label =
+		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
+
+	for (; count; count--, label++) {
+		if (!strcmp(profile_string(profile, label->key), LABEL_TRUNCATED))
+			return profile_string(profile, label->text);
+	}
+	return NULL;
+}
+
+// Pruning makes a stack whole if it was cut only above its goroutine's entry.
+static void recount_ends(struct capture_result *result)
+{
+	const struct profile *profile = result->profile;
+	uint64_t *ends = result->totals.ends;
+	uint64_t still_cut[END_COUNT] = { 0 };
+
+	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
+		const char *reason = truncation_of(profile, sample);
+
+		for (enum stack_end end = END_DEPTH_LIMIT; reason && end < END_COUNT; end++) {
+			if (!strcmp(reason, stack_end_name(end)))
+				still_cut[end] += (uint64_t)profile_values(profile, sample)[0];
+		}
+	}
+	for (enum stack_end end = END_DEPTH_LIMIT; end < END_COUNT; end++) {
+		ends[END_COMPLETE] += ends[end] - still_cut[end];
+		ends[end] = still_cut[end];
+	}
+}
+
 struct capture_result *window_take_result(struct window *window)
 {
 	if (locations_are_waiting(window->locations))
@@ -234,5 +268,6 @@ struct capture_result *window_take_result(struct window *window)
 	if (main_mapping != NO_MAPPING)
 		profile_set_main_mapping(window->profile, main_mapping);
 	profile_prune(window->profile);
+	recount_ends(window->result);
 	return TAKE(window->result);
 }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "sampler/host.h"
+#include "worker/worker.h"
 
 const char target_help[] =
 	"  -a, --all                 every process\n"
@@ -59,12 +60,12 @@ static int take_map_size(struct capture_options *options, const char *value, str
 	return 0;
 }
 
-static int check_folder(const char *option, const char *value, struct error *err)
+static int check_host_root(const char *value, struct error *err)
 {
 	struct stat status;
 
 	if (stat(value, &status) || !S_ISDIR(status.st_mode))
-		return error_say(err, -EINVAL, "%s takes a folder, and %s is none", option, value);
+		return error_say(err, -EINVAL, "--host-root takes a folder, and %s is none", value);
 	return 0;
 }
 
@@ -100,7 +101,7 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return take_text(&selection->pods, "--pod", value, err);
 	case OPTION_HOST_ROOT:
 		arguments->options.host_root = value;
-		return check_folder("--host-root", value, err);
+		return check_host_root(value, err);
 	case 'C':
 		ret = cpu_set_parse(&sampler->cpus, value, err);
 		return ret ? error_wrap(err, -EINVAL, "-C") : 0;
@@ -121,7 +122,7 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return 0;
 	case OPTION_DEBUG_DIR:
 		VEC_PUSH(&arguments->debug_dirs, value);
-		return check_folder("--debug-dir", value, err);
+		return worker_check_debug_dir(value, err);
 	case OPTION_BTF:
 		sampler->btf_path = value;
 		return 0;

@@ -64,6 +64,8 @@ static int run(int argc, char **argv)
 			return option_error("doctor", option, argv);
 		if (option == 'p' && parse_number("-p", optarg, 1, INT32_MAX, &pid, &err))
 			return usage_error("doctor", &err);
+		if (option == OPTION_DEBUG_DIR && worker_check_debug_dir(optarg, &err))
+			return usage_error("doctor", &err);
 		if (option == OPTION_DEBUG_DIR)
 			VEC_PUSH(&debug_dirs, optarg);
 		else if (option == OPTION_BTF)

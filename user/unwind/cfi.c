@@ -215,6 +215,14 @@ static void take_in_return_address(struct frame_rule *rule)
 		rule->recipes[i].offset -= rule->recipes[i].base == BASE_CFA ? missing : 0;
 }
 
+// libgcc's __morestack runs its caller on another segment of a split stack. It is known by its
+// frame, which takes in its caller's return address too.
+static bool is_morestack(const struct frame_rule *rule)
+{
+	return CALL_PUSHES_BYTES && rule->cfa.base == REGISTER_FP && !rule->cfa.in_memory &&
+	       rule->cfa.offset == 3 * sizeof(uint64_t);
+}
+
 static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 			  struct frame_rule *rule)
 {
@@ -243,6 +251,7 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 	convert_expression(ops, count, &kept, &rule->cfa);
 	convert_registers(frame, &kept, rule);
 	take_in_return_address(rule);
+	rule->flags |= is_morestack(rule) ? RULE_SWITCHES_STACK : 0;
 	rule->operation_count = kept.count;
 	memcpy(rule->recipes + rule->recipe_count, kept.items, kept.count * sizeof(*kept.items));
 }

@@ -15,6 +15,7 @@
 #include "base/numbers.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
+#include "base/small_file.h"
 #include "base/text.h"
 #include "worker/channel.h"
 
@@ -125,27 +126,13 @@ static int start(struct worker *worker, struct error *err)
 	return 0;
 }
 
-// The peak in the child's rusage starts at its parent's, so that one is of no use.
-static uint64_t read_peak_rss_bytes(pid_t pid)
-{
-	AUTO_FREE char *path = mem_printf("/proc/%d/status", pid);
-	AUTO_FCLOSE FILE *status = fopen(path, "re");
-	char line[256];
-
-	while (status && fgets(line, sizeof(line), status)) {
-		if (!strncmp(line, "VmHWM:", 6))
-			return strtoull(line + 6, NULL, 10) * KIB;
-	}
-	return 0;
-}
-
 struct worker_usage worker_usage(const struct worker *worker)
 {
 	struct worker_usage usage = worker->ended;
 	clockid_t clock;
 
 	if (worker->pid && !clock_getcpuclockid(worker->pid, &clock)) {
-		uint64_t peak_bytes = read_peak_rss_bytes(worker->pid);
+		uint64_t peak_bytes = small_file_peak_rss_bytes(worker->pid);
 
 		usage.cpu_ns += clock_ns(clock);
 		usage.peak_rss_bytes = MAX(usage.peak_rss_bytes, peak_bytes);

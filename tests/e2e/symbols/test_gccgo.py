@@ -30,8 +30,8 @@ def test_gccgo_stacks_run_from_their_entry_without_plumbing(record, tmp_path):
                for sample in profile.matching("main.hot")}
     on_split_stack = {each for each in callers if each[0][0] == "main.deep"}
     assert callers - on_split_stack == {(("main.main", "runtime.main"), False), (GOROUTINE, False)}
-    # A walk may end where the stack goes on in a segment at a lower address.
-    assert on_split_stack
-    for names, is_truncated in on_split_stack:
-        assert names == (("main.deep",) * (len(names) - 1) + ("[truncated]",) if is_truncated
-                         else ("main.deep",) * 81 + GOROUTINE)
+    # The first samples are walked in a copy, which holds one segment of the stack.
+    whole = {names for names, is_truncated in on_split_stack if not is_truncated}
+    assert whole == {("main.deep",) * 81 + GOROUTINE}
+    assert set(profile.stats["truncated"]) == set(profile.by("truncated")) - {None}
+    assert profile.stats["complete"] == profile.by("truncated")[None]
