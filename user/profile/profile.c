@@ -119,6 +119,21 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample,
 	}
 }
 
+void profile_keep_samples(struct profile *profile, const bool *keep)
+{
+	AUTO(pool_free) struct pool samples = profile->samples;
+	AUTO_FREE int64_t *values = profile->values.items;
+
+	profile->samples = (struct pool){ 0 };
+	memset(&profile->values, 0, sizeof(profile->values));
+	for (uint32_t i = 0; i < pool_count(&samples); i++) {
+		if (keep[i])
+			profile_add_sample(profile,
+					   *(const struct profile_sample *)pool_get(&samples, i),
+					   values + i * profile->sample_types.count);
+	}
+}
+
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping)
 {
 	struct profile_mapping first = profile->mappings.items[0];

@@ -112,6 +112,8 @@ uint32_t profile_add_labels(struct profile *profile, struct profile_label *label
 void profile_add_sample(struct profile *profile, struct profile_sample sample,
 			const int64_t *values);
 
+// Drops each sample whose entry in `keep` is false. The others get new indexes.
+void profile_keep_samples(struct profile *profile, const bool *keep);
 // Puts that mapping first, where readers look for the main binary.
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping);
 int64_t profile_total(const struct profile *profile, size_t value_index);

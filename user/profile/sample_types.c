@@ -1,0 +1,135 @@
+#include "profile/sample_types.h"
+
+#include "base/buffer.h"
+
+#define MAX_MAGNITUDE ((uint64_t)1 << 62)
+
+static const char *type_name(const struct profile *profile, size_t index)
+{
+	return profile_string(profile, profile->sample_types.items[index].type);
+}
+
+static const char *unit_name(const struct profile *profile, size_t index)
+{
+	return profile_string(profile, profile->sample_types.items[index].unit);
+}
+
+static bool find_named(const struct profile *profile, const char *name, size_t *index)
+{
+	for (*index = 0; *index < profile->sample_types.count; ++*index) {
+		if (!strcmp(type_name(profile, *index), name))
+			return true;
+	}
+	return false;
+}
+
+static char *list_types(const struct profile *profile)
+{
+	struct buffer list = { 0 };
+
+	for (size_t i = 0; i < profile->sample_types.count; i++) {
+		AUTO_FREE char *entry = mem_printf("%s%s (%s)", i ? ", " : "",
+						   type_name(profile, i), unit_name(profile, i));
+
+		buffer_put(&list, entry, strlen(entry));
+	}
+	buffer_put_string(&list, "");
+	return (char *)list.items;
+}
+
+int sample_type_choose(const struct profile *profile, const char *name, size_t *index,
+		       struct error *err)
+{
+	if (!profile->sample_types.count)
+		return error_say(err, -ENODATA, "the profile has no sample types");
+	if (find_named(profile, name ? name : profile_string(profile, profile->default_sample_type),
+		       index))
+		return 0;
+	*index = profile->sample_types.count - 1;
+	if (!name)
+		return 0;
+	AUTO_FREE char *types = list_types(profile);
+
+	error_say(err, -ENOENT, "there is no sample type '%s'", name);
+	return error_remedy(err, -ENOENT, "--sample-type takes one of: %s.", types);
+}
+
+bool sample_type_find(const struct profile *profile, const struct profile *other, size_t wanted,
+		      size_t *index)
+{
+	for (*index = 0; *index < profile->sample_types.count; ++*index) {
+		if (!strcmp(type_name(profile, *index), type_name(other, wanted)) &&
+		    !strcmp(unit_name(profile, *index), unit_name(other, wanted)))
+			return true;
+	}
+	return false;
+}
+
+int sample_types_narrow(struct profile *profile, const struct profile *other, struct error *err)
+{
+	size_t width = profile->sample_types.count;
+	AUTO_VEC VEC(size_t) kept = { 0 };
+
+	for (size_t i = 0, found; i < width; i++) {
+		if (sample_type_find(other, profile, i, &found))
+			VEC_PUSH(&kept, i);
+	}
+	if (!kept.count) {
+		AUTO_FREE char *ours = list_types(profile);
+		AUTO_FREE char *theirs = list_types(other);
+
+		error_say(err, -EDOM, "they measure different things: %s against %s", ours, theirs);
+		return error_remedy(err, -EDOM, "Give profiles of one kind.");
+	}
+	profile->values.count = 0;
+	for (size_t sample = 0; sample < profile_sample_count(profile); sample++) {
+		VEC_FOREACH(index, &kept)
+			profile->values.items[profile->values.count++] =
+				profile->values.items[sample * width + *index];
+	}
+	for (size_t i = 0; i < kept.count; i++)
+		profile->sample_types.items[i] = profile->sample_types.items[kept.items[i]];
+	profile->sample_types.count = kept.count;
+
+	size_t preferred;
+
+	if (!find_named(profile, profile_string(profile, profile->default_sample_type), &preferred))
+		profile->default_sample_type = 0;
+	return 0;
+}
+
+int sample_type_magnitude(const struct profile *profile, size_t index, int64_t *out,
+			  struct error *err)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
+		int64_t value = profile_values(profile, i)[index];
+
+		sum += value < 0 ? -(uint64_t)value : (uint64_t)value;
+		if (sum >= MAX_MAGNITUDE) {
+			error_say(err, -EOVERFLOW, "the values of '%s' add up to more than 2^62",
+				  type_name(profile, index));
+			return error_remedy(err, -EOVERFLOW,
+					    "Check what wrote the file, or try --sample-type.");
+		}
+	}
+	*out = (int64_t)sum;
+	return 0;
+}
+
+double sample_type_ticks(const struct profile *profile, size_t index)
+{
+	const char *name = type_name(profile, index);
+	bool is_clock = !strcmp(name, "cpu") || !strcmp(name, "wall");
+	int64_t sum = 0;
+	size_t counts;
+
+	if ((is_clock || !strcmp(name, "samples")) && find_named(profile, "samples", &counts))
+		return sample_type_magnitude(profile, counts, &sum, NULL) ? 0 : (double)sum;
+	if (!is_clock || profile->period <= 0 ||
+	    profile->period_type.unit != profile->sample_types.items[index].unit ||
+	    sample_type_magnitude(profile, index, &sum, NULL))
+		return 0;
+	return (double)sum / (double)profile->period;
+}
