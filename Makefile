@@ -73,6 +73,9 @@ $(O)/%.o: %.c $(O)/tools-found | $(PROTO_SOURCES) $(SKELETONS)
 	$(call say,CC)
 	$(Q)$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
+# The assembler includes the page, so the compiler's list of headers lacks it.
+$(O)/user/format/html.o: $(wildcard user/format/page/*)
+
 $(O)/generated/%.o: $(O)/generated/%.c $(O)/tools-found
 	$(call say,CC)
 	$(Q)$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<

@@ -48,7 +48,7 @@ _sonde() {
 		;;
 	*'|'*) [[ $value == [a-z]* ]] && _sonde_offer -W "${value//|/ }" ;;
 	MODE) _sonde_offer -W "auto copy fp" ;;
-	FORMAT) _sonde_offer -W "pprof folded" ;;
+	FORMAT) _sonde_offer -W "pprof folded html svg txt" ;;
 	PID*) _sonde_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	DIR | PATH) _sonde_paths -d ;;
 	FILE | BINARY) _sonde_paths -f ;;

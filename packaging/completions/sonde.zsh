@@ -29,7 +29,7 @@ for line in ${(f)"$($sonde $words[2] --help 2>/dev/null)"}; do
 	'') action= ;;
 	[a-z]*'|'*) action=":value:(${match[4]//|/ })" ;;
 	MODE) action=':mode:(auto copy fp)' ;;
-	FORMAT) action=':format:(pprof folded)' ;;
+	FORMAT) action=':format:(pprof folded html svg txt)' ;;
 	PID*) action=':process:_pids' ;;
 	DIR | PATH) action=':folder:_directories' ;;
 	FILE | BINARY) action=':file:_files' ;;

@@ -1,5 +1,7 @@
 #include "cli/outputs.h"
 
+#include <sys/ioctl.h>
+
 #include "base/log.h"
 #include "base/output_file.h"
 #include "format/format.h"
@@ -12,6 +14,7 @@ struct output {
 
 struct outputs {
 	VEC(struct output) list;
+	bool reader_may_leave;
 };
 
 static int name_the_formats(struct error *err)
@@ -107,30 +110,67 @@ bool outputs_use_stdout(const struct outputs *outputs)
 	return false;
 }
 
-static int write_output(const struct output *output, const struct profile *profile,
-			struct error *err)
+void outputs_let_reader_leave(struct outputs *outputs)
+{
+	outputs->reader_may_leave = true;
+}
+
+int outputs_check_comparison(const struct outputs *outputs, struct error *err)
+{
+	VEC_FOREACH(output, &outputs->list) {
+		if (!output->format->can_compare) {
+			error_say(err, -EINVAL, "-o %s is %s, which cannot show a comparison",
+				  output->path, output->format->name);
+			return error_remedy(err, -EINVAL, "Choose txt, html, svg or folded.");
+		}
+	}
+	return 0;
+}
+
+// 0 unless it is the terminal.
+static size_t columns_of(const struct output_file *file)
+{
+	struct winsize terminal = { 0 };
+
+	if (!output_file_is_stdout(file) || !output_file_is_terminal(file))
+		return 0;
+	ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal);
+	return terminal.ws_col ? terminal.ws_col : 80;
+}
+
+static int write_output(const struct output *output, struct presentation shown, struct error *err)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
-	int ret = output->format->write(profile, &bytes, err);
 
+	shown.columns = columns_of(output->file);
+	int ret = output->format->write(&shown, &bytes, err);
+
+	if (ret && output_file_is_stdout(output->file))
+		return ret;
 	if (ret)
 		return error_wrap(err, ret, "cannot write %s", output->path);
 	log_clear_status();
 	return output_file_write(output->file, bytes.items, bytes.count, err);
 }
 
-int outputs_write(struct outputs *outputs, const struct profile *profile)
+int outputs_present(struct outputs *outputs, const struct presentation *shown)
 {
 	int status = 0;
 
 	VEC_FOREACH(output, &outputs->list) {
 		struct error err = { 0 };
-		int ret = write_output(output, profile, &err);
+		int ret = write_output(output, *shown, &err);
 
-		if (ret) {
+		if (ret && !(ret == -EPIPE && outputs->reader_may_leave)) {
 			log_error(&err);
 			status = ret;
 		}
 	}
 	return status;
+}
+
+int outputs_write(struct outputs *outputs, const struct profile *profile)
+{
+	return outputs_present(outputs,
+			       &(struct presentation){ .sides[SIDE_AFTER].profile = profile });
 }

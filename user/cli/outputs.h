@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/output_file.h"
-#include "profile/profile.h"
+#include "format/presentation.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
 
@@ -23,5 +23,12 @@ int outputs_check_distinct(const struct outputs *outputs, const struct output_fi
 // Whether one of them goes to standard output, which nothing else may then write to.
 bool outputs_use_stdout(const struct outputs *outputs);
 
-// Tries them all and prints each failure. Returns 0 if all were written.
+// For what can be made again: then `| head` is no failure.
+void outputs_let_reader_leave(struct outputs *outputs);
+
+// Fails with -EINVAL if the format of one cannot hold two profiles.
+int outputs_check_comparison(const struct outputs *outputs, struct error *err);
+
+// Both try them all and print each failure. They return 0 if all were written.
 int outputs_write(struct outputs *outputs, const struct profile *profile);
+int outputs_present(struct outputs *outputs, const struct presentation *shown);

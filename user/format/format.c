@@ -4,11 +4,22 @@
 
 #include "base/numbers.h"
 #include "format/folded.h"
+#include "format/html.h"
 #include "format/pprof.h"
+#include "format/svg.h"
+#include "format/text.h"
+
+static int write_pprof(const struct presentation *shown, struct buffer *out, struct error *err)
+{
+	return pprof_write(shown->sides[SIDE_AFTER].profile, out, err);
+}
 
 static const struct format formats[] = {
-	{ "pprof", { ".pb.gz", ".pprof" }, true, pprof_write },
-	{ "folded", { ".folded" }, false, folded_write },
+	{ "pprof", { ".pb.gz", ".pprof" }, .is_binary = true, .write = write_pprof },
+	{ "folded", { ".folded" }, .can_compare = true, .write = folded_write },
+	{ "html", { ".html", ".htm" }, .can_compare = true, .write = html_write },
+	{ "svg", { ".svg" }, .can_compare = true, .write = svg_write },
+	{ "txt", { ".txt" }, .can_compare = true, .write = text_write },
 };
 
 const struct format *format_default(void)

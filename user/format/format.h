@@ -3,14 +3,15 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "profile/profile.h"
+#include "format/presentation.h"
 
 struct format {
 	const char *name;	   // as -f takes it
 	const char *extensions[3]; // up to the first null
 	bool is_binary;
+	bool can_compare;
 	// Appends to `out`.
-	int (*write)(const struct profile *profile, struct buffer *out, struct error *err);
+	int (*write)(const struct presentation *shown, struct buffer *out, struct error *err);
 };
 
 // For a stream, which has no extension.

@@ -3,14 +3,17 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "format/folded.h"
+#include "format/gzip.h"
 #include "format/pprof.h"
+#include "format/pprof_unpack.h"
 
 #define STEP (256 * KIB)
 
 static int too_large(struct error *err)
 {
 	return error_say(err, -EFBIG, "it is larger than the limit of %zu MiB",
-			 PPROF_MAX_FILE_SIZE / MIB);
+			 MAX_FILE_SIZE / MIB);
 }
 
 static int read_all(int fd, struct buffer *bytes, struct error *err)
@@ -22,9 +25,9 @@ static int read_all(int fd, struct buffer *bytes, struct error *err)
 		return error_remedy(err, -ENOTTY, "Name a file, or pipe a profile in.");
 	}
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode) &&
-	    (uint64_t)status.st_size > PPROF_MAX_FILE_SIZE)
+	    (uint64_t)status.st_size > MAX_FILE_SIZE)
 		return too_large(err);
-	while (bytes->count <= PPROF_MAX_FILE_SIZE) {
+	while (bytes->count <= MAX_FILE_SIZE) {
 		ssize_t got = read(fd, VEC_GROW(bytes, STEP), STEP);
 
 		bytes->count -= STEP - (size_t)MAX(got, 0);
@@ -36,7 +39,29 @@ static int read_all(int fd, struct buffer *bytes, struct error *err)
 	return too_large(err);
 }
 
-int profile_load(const char *path, struct profile **out, struct error *err)
+// Every pprof profile holds a zero byte, the length of its empty string. Folded stacks hold none,
+// but their names may have other control characters.
+static int read_plain(const uint8_t *bytes, size_t size, struct profile **out, struct error *err)
+{
+	if (size && pprof_looks_like_text(bytes, size))
+		return folded_read(bytes, size, out, err);
+	if (size && !memchr(bytes, 0, size) && !folded_read(bytes, size, out, NULL))
+		return 0;
+	return pprof_read(bytes, size, out, err);
+}
+
+static int read_any(const void *bytes, size_t size, struct profile **out, struct error *err)
+{
+	AUTO_BUFFER struct buffer inflated = { 0 };
+
+	if (!gzip_is_compressed(bytes, size))
+		return read_plain(bytes, size, out, err);
+	int ret = gzip_inflate(bytes, size, MAX_INFLATED_SIZE, &inflated, err);
+
+	return ret ? ret : read_plain(inflated.items, inflated.count, out, err);
+}
+
+static int load(const char *path, bool takes_folded, struct profile **out, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
 	const char *name = is_stdin ? "standard input" : path;
@@ -50,10 +75,21 @@ int profile_load(const char *path, struct profile **out, struct error *err)
 	int ret = read_all(fd, &bytes, err);
 
 	if (!ret)
-		ret = pprof_read(bytes.items, bytes.count, out, err);
-	if (ret == -EBADMSG)
-		error_remedy(err, ret, "Give a whole pprof file, such as `sonde record` writes.");
+		ret = (takes_folded ? read_any : pprof_read)(bytes.items, bytes.count, out, err);
+	if (ret == -EBADMSG && err && !*err->remedy)
+		error_remedy(err, ret, "Give a whole pprof file, such as `sonde record` writes%s.",
+			     takes_folded ? ", or folded stacks in UTF-8" : "");
 	if (ret == -EFBIG)
 		error_remedy(err, ret, "Take a shorter or narrower profile.");
 	return ret ? error_wrap(err, ret, "cannot read %s", name) : 0;
+}
+
+int profile_load(const char *path, struct profile **out, struct error *err)
+{
+	return load(path, false, out, err);
+}
+
+int profile_load_any(const char *path, struct profile **out, struct error *err)
+{
+	return load(path, true, out, err);
 }

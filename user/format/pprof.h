@@ -3,14 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/numbers.h"
+#include "format/read_limits.h"
 #include "profile/profile.h"
-
-// What the reader accepts.
-#define PPROF_MAX_FILE_SIZE (512 * MIB)
-#define PPROF_MAX_INFLATED_SIZE (512 * MIB)
-#define PPROF_MAX_DECODED_SIZE (2 * GIB) // memory for the unpacked messages
-#define PPROF_MAX_DEPTH 65536		 // locations in a stack, and lines in a location
 
 // Appends the gzipped profile to `out`, with ids 1..N. Of the mappings, locations, functions and
 // strings it holds only those that samples use, and the first mapping, which is the main binary.

@@ -19,6 +19,7 @@ struct reader {
 	VEC(uint32_t) stack;
 	VEC(struct profile_line) lines;
 	VEC(struct profile_label) labels;
+	size_t frames; // in all stacks so far
 
 	const char *part; // with `position`, the entry being read
 	size_t position;
@@ -85,9 +86,9 @@ static void define_id(struct reader *reader, struct hashmap *ids, uint64_t id, u
 
 static bool depth_fits(struct reader *reader, size_t depth)
 {
-	if (depth > PPROF_MAX_DEPTH)
+	if (depth > MAX_STACK_DEPTH)
 		fault(reader, -EFBIG, "has %zu frames, more than the limit of %d", depth,
-		      PPROF_MAX_DEPTH);
+		      MAX_STACK_DEPTH);
 	return !reader->status;
 }
 
@@ -192,6 +193,24 @@ static struct profile_label label(struct reader *reader, const Pprof__Label *in)
 	return out;
 }
 
+// A location can hold many frames, so a small file can describe enormous stacks.
+static void count_frames(struct reader *reader)
+{
+	size_t depth = 0;
+
+	VEC_FOREACH(location, &reader->stack) {
+		size_t count;
+
+		profile_lines(reader->profile, *location, &count);
+		depth += MAX(count, 1);
+	}
+	reader->frames += depth;
+	if (depth_fits(reader, depth) && reader->frames > MAX_TOTAL_FRAMES)
+		fault(reader, -EFBIG,
+		      "brings the frames of all stacks to more than the limit of %d",
+		      MAX_TOTAL_FRAMES);
+}
+
 static void read_sample(struct reader *reader, const Pprof__Sample *in)
 {
 	struct profile *profile = reader->profile;
@@ -205,6 +224,9 @@ static void read_sample(struct reader *reader, const Pprof__Sample *in)
 	for (size_t i = 0; i < in->n_location_id; i++)
 		VEC_PUSH(&reader->stack,
 			 find_id(reader, &reader->locations, "location", in->location_id[i]));
+	if (reader->status)
+		return;
+	count_frames(reader);
 	reader->labels.count = 0;
 	for (size_t i = 0; i < in->n_label; i++)
 		VEC_PUSH(&reader->labels, label(reader, in->label[i]));
@@ -225,6 +247,9 @@ static void read_header(struct reader *reader)
 	reader->part = NULL;
 	if (!in->n_sample_type)
 		fault(reader, -EBADMSG, "has no sample types");
+	if (in->n_sample_type > MAX_SAMPLE_TYPES)
+		fault(reader, -EFBIG, "has more sample types than the limit of %d",
+		      MAX_SAMPLE_TYPES);
 	if (in->period_type)
 		profile->period_type = value_type(reader, in->period_type);
 	profile->default_sample_type = find_string(reader, in->default_sample_type);
@@ -248,7 +273,7 @@ static void reader_free(struct reader *reader)
 
 int pprof_read(const void *bytes, size_t size, struct profile **out, struct error *err)
 {
-	AUTO(arena_free) struct arena messages = { .limit = PPROF_MAX_DECODED_SIZE };
+	AUTO(arena_free) struct arena messages = { .limit = MAX_DECODED_SIZE };
 	Pprof__Profile *message = NULL;
 	int ret = pprof_unpack(bytes, size, &messages, &message, err);
 

@@ -21,7 +21,7 @@ static Pprof__Profile *unpack(const uint8_t *bytes, size_t size, struct arena *a
 	return pprof__profile__unpack(&allocator, size, bytes);
 }
 
-static bool is_text(const uint8_t *bytes, size_t size)
+bool pprof_looks_like_text(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < MIN(size, 512); i++) {
 		if (bytes[i] < ' ' && bytes[i] != '\n' && bytes[i] != '\r' && bytes[i] != '\t')
@@ -37,10 +37,15 @@ static const char *other_kind(const uint8_t *bytes, size_t size)
 		const char *magic;
 		const char *kind;
 	} kinds[] = {
-		{ "\177ELF", "an ELF binary" },	  { "PERFILE2", "a perf.data file" },
-		{ "PK\3\4", "a zip archive" },	  { "\x28\xb5\x2f\xfd", "zstd data" },
-		{ "\3757zXZ", "xz data" },	  { "\x1f\x8b", "gzip data, compressed twice" },
-		{ "\xff\xfe", "text in UTF-16" }, { "\x1f\xef\xbf\xbd", "gzip data saved as text" },
+		{ "\177ELF", "an ELF binary" },
+		{ "PERFILE2", "a perf.data file" },
+		{ "PK\3\4", "a zip archive" },
+		{ "\x28\xb5\x2f\xfd", "zstd data" },
+		{ "\3757zXZ", "xz data" },
+		{ "\x1f\x8b", "gzip data, compressed twice" },
+		{ "\xff\xfe", "text in UTF-16" },
+		{ "\xfe\xff", "text in UTF-16" },
+		{ "\x1f\xef\xbf\xbd", "gzip data saved as text" },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
@@ -49,7 +54,7 @@ static const char *other_kind(const uint8_t *bytes, size_t size)
 		if (size >= length && !memcmp(bytes, kinds[i].magic, length))
 			return kinds[i].kind;
 	}
-	return is_text(bytes, size) ? "text" : NULL;
+	return pprof_looks_like_text(bytes, size) ? "text" : NULL;
 }
 
 static void skip_field(struct cursor *cursor)
@@ -130,13 +135,13 @@ int pprof_unpack(const void *bytes, size_t size, struct arena *arena, Pprof__Pro
 {
 	AUTO_BUFFER struct buffer inflated = { 0 };
 
-	if (size > PPROF_MAX_FILE_SIZE)
+	if (size > MAX_FILE_SIZE)
 		return error_say(err, -EFBIG, "it is larger than the limit of %zu MiB",
-				 PPROF_MAX_FILE_SIZE / MIB);
+				 MAX_FILE_SIZE / MIB);
 	if (!gzip_is_compressed(bytes, size))
 		return unpack_plain(bytes, size, arena, out, err);
 
-	int ret = gzip_inflate(bytes, size, PPROF_MAX_INFLATED_SIZE, &inflated, err);
+	int ret = gzip_inflate(bytes, size, MAX_INFLATED_SIZE, &inflated, err);
 
 	return ret ? ret : unpack_plain(inflated.items, inflated.count, arena, out, err);
 }

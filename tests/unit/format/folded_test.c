@@ -8,7 +8,8 @@ static char *fold(struct profile *profile)
 {
 	struct buffer out = { 0 };
 
-	assert_int_equal(folded_write(profile, &out, NULL), 0);
+	assert_int_equal(
+		folded_write(&(struct presentation){ .sides[0].profile = profile }, &out, NULL), 0);
 	profile_destroy(profile);
 	buffer_put_string(&out, "");
 	return (char *)out.items;

@@ -233,13 +233,13 @@ TEST(other_kinds_of_file_are_named)
 TEST(limits_are_enforced)
 {
 	AUTO_DESTROY(profile) struct profile *profile = cpu_profile();
-	AUTO_FREE uint32_t *stack = mem_alloc(PPROF_MAX_DEPTH + 1, sizeof(*stack));
+	AUTO_FREE uint32_t *stack = mem_alloc(MAX_STACK_DEPTH + 1, sizeof(*stack));
 	AUTO_BUFFER struct buffer file = { 0 };
 	AUTO(arena_free) struct arena arena = { .limit = MIB };
 	Pprof__Profile *message;
 
 	profile_add_marker(profile, "deep");
-	for (size_t depth = PPROF_MAX_DEPTH; depth <= PPROF_MAX_DEPTH + 1; depth++) {
+	for (size_t depth = MAX_STACK_DEPTH; depth <= MAX_STACK_DEPTH + 1; depth++) {
 		struct profile_sample sample = { profile_add_stack(profile, stack, depth), 0 };
 
 		profile_add_sample(profile, sample, (int64_t[]){ 1, 1 });
@@ -299,7 +299,7 @@ TEST(errors_of_loading_name_the_file)
 	put_text("a", "");
 	assert_int_equal(profile_load("a", &profile, &err), -EBADMSG);
 	assert_string_equal(err.message, "cannot read a: it is empty");
-	assert_int_equal(truncate("a", PPROF_MAX_FILE_SIZE + 1), 0);
+	assert_int_equal(truncate("a", MAX_FILE_SIZE + 1), 0);
 	assert_int_equal(profile_load("a", &profile, &err), -EFBIG);
 	assert_contains(err.message, "limit of 512 MiB");
 }

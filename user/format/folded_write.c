@@ -1,0 +1,117 @@
+#include <inttypes.h>
+
+#include "base/numbers.h"
+#include "format/folded.h"
+#include "format/print.h"
+
+struct row {
+	const struct pool *names;
+	const uint32_t *frames;
+	size_t depth;
+	int64_t counts[SIDE_COUNT];
+};
+
+// Stacks are merged and sorted as lists of small numbers, since names can be very long.
+struct folder {
+	const struct view *view;
+	struct pool names;    // as they are written
+	uint32_t *text_names; // by the view's text: its index in `names` plus one, or 0
+	struct pool stacks;   // indexes in `names`, the root first
+	VEC(struct row) rows; // by index in `stacks`
+	VEC(uint32_t) frames; // of the stack being put together
+};
+
+static void push_frame(struct folder *folder, const struct view_frame *frame)
+{
+	uint32_t text = frame->offset ?: frame->name;
+	uint32_t *known = &folder->text_names[text];
+
+	if (!*known) {
+		AUTO_FREE char *name = mem_strdup(view_text(folder->view, text));
+
+		for (char *next = strchr(name, ';'); next; next = strchr(next, ';'))
+			*next = ':';
+		*known = pool_add_string(&folder->names, name) + 1;
+	}
+	VEC_PUSH(&folder->frames, *known - 1);
+}
+
+static void fold_stack(struct folder *folder, const struct view_stack *stack)
+{
+	const struct view *view = folder->view;
+
+	folder->frames.count = 0;
+	for (size_t i = stack->first - stack->has_process; i < stack->first + stack->depth; i++)
+		push_frame(folder, view_frame(view, view->paths.items[i]));
+
+	uint32_t index = pool_add(&folder->stacks, folder->frames.items,
+				  folder->frames.count * sizeof(uint32_t));
+
+	if (index == folder->rows.count)
+		VEC_PUSH(&folder->rows, { &folder->names, pool_get(&folder->stacks, index),
+					  .depth = folder->frames.count });
+	folder->rows.items[index].counts[stack->side] += stack->value;
+}
+
+// The first type that is a count. Somebody else's profile may have none.
+static const char *count_type(const struct profile *profile)
+{
+	VEC_FOREACH(type, &profile->sample_types) {
+		if (!strcmp(profile_string(profile, type->unit), "count"))
+			return profile_string(profile, type->type);
+	}
+	return NULL;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct row *a = left;
+	const struct row *b = right;
+
+	for (size_t i = 0; i < MIN(a->depth, b->depth); i++) {
+		if (a->frames[i] != b->frames[i])
+			return strcmp(pool_get(a->names, a->frames[i]),
+				      pool_get(b->names, b->frames[i]));
+	}
+	return COMPARE(a->depth, b->depth);
+}
+
+static void put_row(const struct row *row, bool compares, struct buffer *out)
+{
+	for (size_t i = 0; i < row->depth; i++) {
+		if (i)
+			buffer_put(out, ";", 1);
+		buffer_put(out, pool_get(row->names, row->frames[i]),
+			   pool_size(row->names, row->frames[i]));
+	}
+	if (compares)
+		print_format(out, " %" PRId64, row->counts[SIDE_BEFORE]);
+	print_format(out, " %" PRId64 "\n", row->counts[SIDE_AFTER]);
+}
+
+int folded_write(const struct presentation *shown, struct buffer *out, struct error *err)
+{
+	struct presentation counted = *shown;
+	AUTO(view_free) struct view view = { 0 };
+
+	counted.sample_type = shown->sample_type ?: count_type(shown->sides[SIDE_AFTER].profile);
+	int ret = presentation_view(&counted, &view, err);
+
+	if (ret)
+		return ret;
+	AUTO_FREE uint32_t *text_names = mem_alloc(pool_count(&view.texts), sizeof(uint32_t));
+	struct folder folder = { .view = &view, .text_names = text_names };
+
+	VEC_FOREACH(stack, &view.stacks)
+		fold_stack(&folder, stack);
+	VEC_SORT(&folder.rows, compare_rows);
+	VEC_FOREACH(row, &folder.rows) {
+		if (row->counts[SIDE_AFTER] || row->counts[SIDE_BEFORE])
+			put_row(row, view.compares, out);
+	}
+	pool_free(&folder.names);
+	pool_free(&folder.stacks);
+	VEC_FREE(&folder.rows);
+	VEC_FREE(&folder.frames);
+	return 0;
+}

@@ -1,0 +1,43 @@
+// What is to be shown, and how. Each format takes from it what applies to it.
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/view.h"
+
+#define ALL_ROWS SIZE_MAX
+
+struct presented {
+	const struct profile *profile;
+	const char *name; // may be null
+	int64_t whole;	  // what shares are of, if a filter has hidden some of it
+};
+
+// Zeros are the defaults. It compares if SIDE_BEFORE has a profile, which must then have the
+// sample types of the other.
+struct presentation {
+	struct presented sides[SIDE_COUNT];
+	const char *sample_type;
+	const char *filter; // as the user gave it
+	bool is_absolute;
+	bool inverted;
+	double min_percent; // of the narrowest node of a tree or a picture
+
+	// For text.
+	const char *by;
+	bool as_tree;
+	bool by_total;
+	bool is_raw;
+	size_t rows;
+	size_t columns; // of the terminal; 0 for a file or a pipe
+	struct patterns source;
+	VEC(const char *) source_dirs;
+};
+
+int presentation_view(const struct presentation *shown, struct view *view, struct error *err);
+
+// The callers free these, which are printable.
+// The file's name, or what was profiled.
+char *presentation_title(const struct presentation *shown, const struct view *view, enum side side);
+// "2.01s cpu in 2003 samples over 2.05s, 2026-01-31 09:30 UTC", and what the filter left of it.
+char *presentation_summary(const struct presentation *shown, const struct view *view,
+			   enum side side);
