@@ -20,7 +20,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 TESTS ?= $(wildcard tests/unit tests/e2e)
 
-LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma zlib
+LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma ncursesw zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
@@ -119,8 +119,9 @@ HAND_BACK = ; status=$$?; [ -z "$$SUDO_UID" ] || chown -hR "$$SUDO_UID:$$SUDO_GI
 
 demo:
 	@packaging/setup.sh build demo
-	@$(BUILD) all && $(O)/sonde record -o $(O)/demo.pb.gz -- \
-		clang++ -O2 -c tests/fixtures/heavy.cpp -o /dev/null $(HAND_BACK)
+	@$(BUILD) all && $(O)/sonde record -o $(O)/demo.pb.gz -o $(O)/demo.html -- \
+		clang++ -O2 -c tests/fixtures/heavy.cpp -o /dev/null && \
+		printf '\nThe flame graph, for a browser: file://%s\n' '$(abspath $(O))/demo.html' $(HAND_BACK)
 
 test:
 	@packaging/setup.sh build test

@@ -24,11 +24,13 @@ MAY_INCLUDE = {
     "user/sampler": "include",
     "user/capture": BELOW_CAPTURE,
     "user/agent": "capture profile format",
-    "user/cli": BELOW_CAPTURE + " format capture agent",
+    "user/top": "profile format",
+    "user/cli": BELOW_CAPTURE + " format capture agent top",
 }
 
 # Headers of libraries and generated code, and the only folders that may include them.
 CONFINED = {
+    r"<(curses|term)\.h>": "user/top",
     r"<bpf/.*>": "bpf user/sampler",
     r'["<]\w+\.skel\.h.': "user/sampler",
     r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/agent",

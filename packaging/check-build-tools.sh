@@ -31,6 +31,7 @@ header protobuf-c/protobuf-c.h libprotobuf-c-dev
 header json-c/json.h libjson-c-dev
 header seccomp.h libseccomp-dev
 header capstone/capstone.h libcapstone-dev
+header curses.h libncurses-dev
 header zlib.h zlib1g-dev
 header lzma.h liblzma-dev
 header libiberty/demangle.h libiberty-dev

@@ -13,6 +13,9 @@ struct command {
 };
 
 extern const struct command record_command;
+extern const struct command top_command;
+extern const struct command report_command;
+extern const struct command diff_command;
 extern const struct command symbolize_command;
 extern const struct command addr2line_command;
 extern const struct command doctor_command;

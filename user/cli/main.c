@@ -8,12 +8,17 @@
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
+// clang-format off
 static const struct command *const commands[] = {
 	&record_command,
+	&top_command,
+	&report_command,
+	&diff_command,
 	&symbolize_command,
 	&addr2line_command,
 	&doctor_command,
 };
+// clang-format on
 
 static void print_usage(FILE *out)
 {
