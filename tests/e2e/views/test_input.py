@@ -1,0 +1,127 @@
+"""Other people's files, whole and damaged."""
+
+import gzip
+
+import pytest
+
+from support import SONDE
+from support.made_up import At, MadeUp
+from support.processes import run
+from support.reports import figures
+
+FOLDED = b"main;do work 3\nmain;operator new(unsigned long) 2\nmain;do work 4\n"
+EXPECTED = {"main": (0, 9), "do work": (7, 7), "operator new(unsigned long)": (2, 2)}
+SPELLINGS = {
+    "plain": FOLDED,
+    "crlf": FOLDED.replace(b"\n", b"\r\n"),
+    "cr": FOLDED.replace(b"\n", b"\r"),
+    "byte-order marks": b"\xef\xbb\xbf" + FOLDED.replace(b"3\n", b"3\n\xef\xbb\xbf"),
+    "blank lines": b"\n" + FOLDED.replace(b"\n", b"\n \t\n\n"),
+    "no last newline": FOLDED[:-1],
+    "padded": FOLDED.replace(b" 3\n", b"\t3 \n  ").replace(b" 2", b"   2"),
+    "comments": b"# samples: 9\n#\n" + FOLDED,
+    "floating point": FOLDED.replace(b"\n", b".0\n"),
+    "gzip": gzip.compress(FOLDED[:15]) + gzip.compress(FOLDED[15:]),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_folded_stacks_however_they_were_saved(report, spelling):
+    assert figures(report("-", input=SPELLINGS[spelling])) == EXPECTED
+
+
+def test_odd_folded_lines_are_stacks_too(report):
+    assert figures(report("-", input=b"\x1b[1m;caf\xe9 1\n#1;f 2\n 4\nThread 7 8")) == {
+        r"\x1b[1m": (0, 1), "caf\ufffd": (1, 1), "#1": (0, 2), "f": (2, 2), "[no stack]": (4, 4),
+        "Thread 7": (8, 8)}
+
+
+def test_two_columns_of_counts_get_a_warning(sonde):
+    assert "two numbers" in sonde("report", "-", input="a;b 1 2\na 3 4\n").check().stderr
+
+
+def test_pprof_plain_and_with_unpacked_numbers(report):
+    profile = MadeUp().add("main leaf", 3)
+    assert figures(report("-", "--raw", input=profile.message.SerializeToString()))["leaf"] == (
+        30_000_000, 30_000_000)
+    del profile.message.sample[:]
+    # A sample: location ids 2 and 1, then values 5 and 50, each as a field of its own.
+    unpacked = profile.message.SerializeToString() + bytes([0x12, 8, 8, 2, 8, 1, 16, 5, 16, 50])
+    assert figures(report("-", "--raw", input=unpacked)) == {"leaf": (50, 50), "main": (0, 50)}
+
+
+def test_preferred_sample_type_and_its_unit(report, tmp_path):
+    profile = MadeUp([("space", "bytes"), ("wait", "microseconds")]).add("f", 3 << 19, 2500)
+    assert "2.50ms 100.00%" in report(profile.save(tmp_path / "a"))
+    profile.message.default_sample_type = profile.string("space")
+    assert "1.50MiB 100.00%" in report(profile.save(tmp_path / "a"))
+
+
+def deep_by_inlining():
+    profile = MadeUp()
+    location = profile.location(*[At("f")] * 300)
+    return profile.add_locations([location] * 300, 1).message.SerializeToString()
+
+
+def vast_by_inlining():
+    profile = MadeUp()
+    location = profile.location(*[At("f")] * 60_000)
+    for number in range(5000):
+        profile.add_locations([location], 1, number=number + 1)
+    return profile.message.SerializeToString()
+
+
+def whole():
+    return MadeUp().add("main leaf", 3).message.SerializeToString()
+
+
+DAMAGED = {
+    "it is empty": lambda: b"",
+    "only blank lines": lambda: b"\n\n",
+    "its line 2 does not end with a space and a whole number: 'a;c'": lambda: b"a;b 1\na;c",
+    "'a;b 1.000'": lambda: b"a;b 1.000",
+    "'a;b 1,000'": lambda: b"a;b 1,000",
+    "'a;b -1'": lambda: b"a;b -1",
+    "not folded stacks: line 1": lambda: b"perf 12 [000] 1.5: cpu-clock:\n\t7f main\n",
+    "line 101 has a zero byte": lambda: b"main;f 1\n" * 100 + b"a\0b 1",
+    "line 2 brings the counts to more than 2^62": lambda: b"a 1\na " + b"9" * 30,
+    "line 1 has more frames than the limit of 65536": lambda: b"f;" * 65537 + b" 1",
+    "text in UTF-16": lambda: FOLDED.decode().encode("utf-16"),
+    "an ELF binary": lambda: SONDE.read_bytes()[:4096],
+    "a perf.data file": lambda: b"PERFILE2h\0\0\0",
+    "gzip data is cut short at byte 40": lambda: gzip.compress(whole())[:40],
+    "runs past the end at byte 30": lambda: whole()[:30],
+    "90000 frames, more than the limit": deep_by_inlining,
+    "frames of all stacks to more than the limit": vast_by_inlining,
+    "inflates to more than the limit of 512 MiB": lambda: gzip.compress(bytes(1 << 20)) * 2000,
+    "add up to more than 2^62":
+        lambda: MadeUp().add("a", 1, 2**61).add("b", 1, -2**63).message.SerializeToString(),
+}
+
+
+@pytest.mark.parametrize("words", DAMAGED)
+def test_damage_is_named_with_its_place_and_a_remedy(sonde, tmp_path, words):
+    (tmp_path / "given").write_bytes(DAMAGED[words]())
+    result = sonde("report", "given", "-o", "a.html").check(1)
+    message, remedy = result.stderr.splitlines()
+    assert words in message and "given" in message and remedy.endswith(".")
+    assert not (tmp_path / "a.html").exists()
+
+
+def test_missing_default_file_says_what_to_do(sonde):
+    assert "sonde record" in sonde("report").check(1).stderr
+
+
+def test_deepest_stack_goes_through_every_view(report, tmp_path):
+    (tmp_path / "deep").write_text("f;g;" * 32768 + " 1\n")
+    report("deep", "-o", "a.html", "-o", "a.svg", "-o", "a.pb.gz", "-o", "a.txt", "--tree", "-n", 9)
+    assert figures(report("a.pb.gz")) == {"g": (1, 1), "f": (0, 1)}
+
+
+@pytest.mark.root
+def test_reading_needs_no_privileges():
+    with open(SONDE, "rb") as program:
+        result = run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                     f"/proc/self/fd/{program.fileno()}", "report", "-", input=FOLDED, cwd="/",
+                     pass_fds=[program.fileno()])
+    assert figures(result.check().stdout) == EXPECTED
