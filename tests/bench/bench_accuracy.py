@@ -62,7 +62,7 @@ def installed_programs():
     for algorithm in ("-evp aes-256-gcm", "-evp chacha20-poly1305", "sha256", "rsa2048",
                       "ecdsap256"):
         yield "cryptography", Workload(f"openssl {algorithm.split()[-1]}", [
-            "openssl", "speed", "-seconds", 2, "-bytes", 16384, *algorithm.split()])
+            "openssl", "speed", "-seconds", 4, "-bytes", 16384, *algorithm.split()])
 
 
 def main():
@@ -73,9 +73,11 @@ def main():
         figures.heading("user stacks that reach the root")
         for make, workload in [*installed_programs(), ("C", Workload("on musl", [on_musl, 3]))]:
             stacks = bench.sonde(workload).stacks
-            assert stacks.total >= LEAST_SAMPLES, f"{workload.name} is too short: {stacks}"
-            figures.share_at_least(f"{make}: {workload.name}", stacks.share, LEAST_WHOLE,
-                                   str(stacks))
+            name = f"{make}: {workload.name}"
+            if stacks.total < LEAST_SAMPLES:
+                figures.judge(name, str(stacks.total), False, f"{LEAST_SAMPLES} samples")
+            else:
+                figures.share_at_least(name, stacks.share, LEAST_WHOLE, str(stacks))
     return figures.finish()
 
 

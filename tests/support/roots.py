@@ -14,7 +14,7 @@ ENTRY_BYTES = 64
 # Where Go starts a goroutine or a thread, or starts afresh on a thread's system stack.
 GO_ROOTS = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)(\.abi0)?")
 # With one of these on its kernel stack, a task may have no user stack.
-EXEC_OR_EXIT = re.compile(r"do_exit|do_task_dead|__(x64|arm64)_sys_execve(at)?")
+EXEC_OR_EXIT = re.compile(r"do_(group_)?exit|do_task_dead|__(x64|arm64)_sys_(execve(at)?|exit.*)")
 PT_LOAD = 1
 
 
