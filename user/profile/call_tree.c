@@ -89,6 +89,8 @@ static void deal_stacks(struct grower *grower, const struct branch *parent)
 	size_t next = parent->begin;
 	uint32_t frame;
 
+	if (!grower->children.items)
+		return;
 	VEC_FOREACH(child, &grower->children) {
 		child->begin = next;
 		next += child->end;

@@ -7,32 +7,32 @@
 struct copier {
 	const struct profile *from;
 	struct profile *to;
-	VEC(uint32_t) strings;
-	VEC(uint32_t) mappings;
-	VEC(uint32_t) locations;
-	VEC(uint32_t) label_sets;
+	uint32_t *strings;
+	uint32_t *mappings;
+	uint32_t *locations;
+	uint32_t *label_sets;
 };
 
 static void copier_free(struct copier *copier)
 {
-	VEC_FREE(&copier->strings);
-	VEC_FREE(&copier->mappings);
-	VEC_FREE(&copier->locations);
-	VEC_FREE(&copier->label_sets);
+	free(copier->strings);
+	free(copier->mappings);
+	free(copier->locations);
+	free(copier->label_sets);
 }
 
 static struct profile_value_type copy_type(const struct copier *copier,
 					   struct profile_value_type type)
 {
-	return (struct profile_value_type){ copier->strings.items[type.type],
-					    copier->strings.items[type.unit] };
+	return (struct profile_value_type){ copier->strings[type.type],
+					    copier->strings[type.unit] };
 }
 
 static void start_header(const struct copier *copier)
 {
 	VEC_FOREACH(type, &copier->from->sample_types)
 		VEC_PUSH(&copier->to->sample_types, copy_type(copier, *type));
-	copier->to->default_sample_type = copier->strings.items[copier->from->default_sample_type];
+	copier->to->default_sample_type = copier->strings[copier->from->default_sample_type];
 	copier->to->period_type = copy_type(copier, copier->from->period_type);
 }
 
@@ -51,16 +51,16 @@ static void add_header(const struct copier *copier)
 	VEC_FOREACH(comment, &to->comments)
 		is_comment[*comment] = true;
 	VEC_FOREACH(comment, &from->comments) {
-		if (!is_comment[copier->strings.items[*comment]])
-			VEC_PUSH(&to->comments, copier->strings.items[*comment]);
+		if (!is_comment[copier->strings[*comment]])
+			VEC_PUSH(&to->comments, copier->strings[*comment]);
 	}
 }
 
 static uint32_t copy_mapping(struct merger *merger, const struct copier *copier,
 			     struct profile_mapping mapping)
 {
-	mapping.path = copier->strings.items[mapping.path];
-	mapping.build_id = copier->strings.items[mapping.build_id];
+	mapping.path = copier->strings[mapping.path];
+	mapping.build_id = copier->strings[mapping.build_id];
 
 	uint64_t key[] = { mapping.start, mapping.limit, mapping.file_offset, mapping.path,
 			   mapping.build_id };
@@ -82,9 +82,9 @@ static uint32_t copy_function(const struct copier *copier, uint32_t index)
 {
 	struct profile_function function = *profile_function(copier->from, index);
 
-	function.name = copier->strings.items[function.name];
-	function.system_name = copier->strings.items[function.system_name];
-	function.filename = copier->strings.items[function.filename];
+	function.name = copier->strings[function.name];
+	function.system_name = copier->strings[function.system_name];
+	function.filename = copier->strings[function.filename];
 	return profile_add_function(copier->to, &function);
 }
 
@@ -98,7 +98,7 @@ static uint32_t copy_location(struct merger *merger, const struct copier *copier
 	for (size_t i = 0; i < count; i++)
 		VEC_PUSH(&copies, { copy_function(copier, lines[i].function), lines[i].line });
 	if (location.mapping != NO_MAPPING)
-		location.mapping = copier->mappings.items[location.mapping];
+		location.mapping = copier->mappings[location.mapping];
 
 	// Its lines are part of what a location is, and only a location can have them numbered.
 	uint32_t added = profile_add_location(copier->to, location.mapping, location.address);
@@ -119,9 +119,9 @@ static uint32_t copy_labels(const struct copier *copier, uint32_t index)
 
 	VEC_APPEND(&copies, labels, count);
 	VEC_FOREACH(label, &copies) {
-		label->key = copier->strings.items[label->key];
-		label->text = copier->strings.items[label->text];
-		label->unit = copier->strings.items[label->unit];
+		label->key = copier->strings[label->key];
+		label->text = copier->strings[label->text];
+		label->unit = copier->strings[label->unit];
 	}
 	return profile_add_labels(copier->to, copies.items, count);
 }
@@ -143,11 +143,11 @@ static void copy_samples(const struct copier *copier)
 
 		copy.count = 0;
 		for (size_t i = 0; i < depth; i++)
-			VEC_PUSH(&copy, copier->locations.items[stack[i]]);
+			VEC_PUSH(&copy, copier->locations[stack[i]]);
 		for (size_t i = 0; i < width; i++)
 			values[i] = profile_values(from, index)[columns[i]];
 		sample.stack = profile_add_stack(copier->to, copy.items, depth);
-		sample.labels = copier->label_sets.items[sample.labels];
+		sample.labels = copier->label_sets[sample.labels];
 		profile_add_sample(copier->to, sample, values);
 	}
 }
@@ -161,20 +161,27 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 		return ret;
 	if (is_first)
 		merger->sum = profile_create();
-	AUTO(copier_free) struct copier copier = { .from = profile, .to = merger->sum };
+	AUTO(copier_free)
+	struct copier copier = {
+		.from = profile,
+		.to = merger->sum,
+		.strings = mem_alloc(pool_count(&profile->strings), sizeof(uint32_t)),
+		.mappings = mem_alloc(profile->mappings.count, sizeof(uint32_t)),
+		.locations = mem_alloc(profile->locations.count, sizeof(uint32_t)),
+		.label_sets = mem_alloc(pool_count(&profile->label_sets), sizeof(uint32_t)),
+	};
 
 	for (uint32_t i = 0; i < pool_count(&profile->strings); i++)
-		VEC_PUSH(&copier.strings,
-			 profile_add_string(copier.to, profile_string(profile, i)));
+		copier.strings[i] = profile_add_string(copier.to, profile_string(profile, i));
 	if (is_first)
 		start_header(&copier);
 	add_header(&copier);
-	VEC_FOREACH(mapping, &profile->mappings)
-		VEC_PUSH(&copier.mappings, copy_mapping(merger, &copier, *mapping));
+	for (size_t i = 0; i < profile->mappings.count; i++)
+		copier.mappings[i] = copy_mapping(merger, &copier, profile->mappings.items[i]);
 	for (uint32_t i = 0; i < profile->locations.count; i++)
-		VEC_PUSH(&copier.locations, copy_location(merger, &copier, i));
+		copier.locations[i] = copy_location(merger, &copier, i);
 	for (uint32_t i = 0; i < pool_count(&profile->label_sets); i++)
-		VEC_PUSH(&copier.label_sets, copy_labels(&copier, i));
+		copier.label_sets[i] = copy_labels(&copier, i);
 	copy_samples(&copier);
 	return 0;
 }

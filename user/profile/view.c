@@ -175,8 +175,10 @@ static void add_stack(struct builder *builder, const struct profile_sample *samp
 
 		if (!run->count)
 			*run = expand_location(builder, stack[depth]);
+		uint32_t *frames = VEC_GROW(&view->paths, run->count);
+
 		for (size_t i = 0; i < run->count; i++)
-			VEC_PUSH(&view->paths, builder->frames.items[run->first + i]);
+			frames[i] = builder->frames.items[run->first + i];
 	}
 	VEC_PUSH(&view->stacks,
 		 { first, (uint32_t)(view->paths.count - first), owner->labels, value,
@@ -211,6 +213,9 @@ int view_add(struct view *view, enum side side, const struct profile *profile, s
 		.owners = mem_alloc(pool_count(&profile->label_sets), sizeof(struct owner)),
 	};
 
+	// Most locations are one frame.
+	builder.frames.items =
+		vec_fit(NULL, &builder.frames.capacity, profile->locations.count, sizeof(uint32_t));
 	pool_add_string(&view->texts, "");
 	view->type = copy_text(&builder, profile->sample_types.items[value_index].type);
 	view->unit = copy_text(&builder, profile->sample_types.items[value_index].unit);

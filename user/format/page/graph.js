@@ -50,7 +50,10 @@ class Graph {
 		this.dark = false;
 		this.rows = []; // for each depth, the nodes that are wide enough, from the left
 		this.animation = 0;
+		this.timer = 0;
+		this.scrolled = 0; // as of the last painting; asking the document is slow
 		this.spellings = new Map();
+		this.colours = new Map(); // a canvas is quicker with strings that it has seen
 		this.scroller.addEventListener('scroll', () => this.paint());
 		new ResizeObserver(() => this.tree && this.draw()).observe(this.scroller);
 	}
@@ -69,12 +72,13 @@ class Graph {
 				width: zoom.width + rest * (from.width - zoom.width),
 			};
 			this.draw();
-			this.animation = time < 1 ? requestAnimationFrame(step) : 0;
-			if (!this.animation)
-				done();
+			this.animation = requestAnimationFrame(time < 1 ? step : () => {
+				this.timer = setTimeout(done);
+			});
 		};
 
 		cancelAnimationFrame(this.animation);
+		clearTimeout(this.timer);
 		this.tree = tree;
 		this.zoom = zoom;
 		step();
@@ -88,12 +92,12 @@ class Graph {
 	// In the coordinates of the canvas.
 	boxOf(node) {
 		const x = this.pixelOf(node.left);
-		const y = TOP_MARGIN + node.depth * ROW_HEIGHT - this.scroller.scrollTop;
+		const y = TOP_MARGIN + node.depth * ROW_HEIGHT - this.scrolled;
 		return { x, y, width: this.pixelOf(node.left + node.width) - x, height: ROW_HEIGHT };
 	}
 
 	nodeAt(x, y) {
-		const row = this.rows[Math.floor((y + this.scroller.scrollTop - TOP_MARGIN) / ROW_HEIGHT)];
+		const row = this.rows[Math.floor((y + this.scrolled - TOP_MARGIN) / ROW_HEIGHT)];
 		const holds = node =>
 			this.pixelOf(node.left) <= x && x < this.pixelOf(node.left + node.width);
 		return row && row.find(holds) || null;
@@ -103,6 +107,8 @@ class Graph {
 		const { y } = this.boxOf(node);
 		const overhang = y + rowsBelow * ROW_HEIGHT - this.scroller.clientHeight;
 		this.scroller.scrollTop += Math.min(y - ROW_HEIGHT, Math.max(overhang, 0));
+		if (this.scroller.scrollTop !== this.scrolled)
+			this.paint();
 	}
 
 	layOut() {
@@ -153,11 +159,17 @@ class Graph {
 		const spread = variation % 29 - (variation && 14);
 		const tint = hue + (this.dark ? spread / 2 - 6 : spread);
 		const shade = (this.dark ? dark : light) + variation % 7 - (variation && 3);
-		return `hsl(${tint}, ${this.dark ? saturation * 0.75 : saturation}%, ${shade}%)`;
+		const key = ((tint * 2 + 360) * 101 + saturation) * 202 + shade * 2 + this.dark;
+
+		if (!this.colours.has(key)) {
+			const strength = saturation * (this.dark ? 0.75 : 1);
+			this.colours.set(key, `hsl(${tint}, ${strength}%, ${shade}%)`);
+		}
+		return this.colours.get(key);
 	}
 
 	changeColour(strength) {
-		const depth = 24 * Math.sqrt(Math.abs(strength));
+		const depth = Math.round(24 * Math.sqrt(Math.abs(strength)));
 		return this.colour([strength > 0 ? 5 : 212, 85, 88 - depth, 22 + depth]);
 	}
 
@@ -208,7 +220,10 @@ class Graph {
 			return;
 		context.globalAlpha = isBackground ? 0.75 : 1;
 		context.fillStyle = style.ink;
-		context.font = node.kind === KIND.INLINED ? `italic ${style.font}` : style.font;
+		if (style.isItalic !== (node.kind === KIND.INLINED)) {
+			style.isItalic = !style.isItalic;
+			context.font = style.isItalic ? `italic ${style.font}` : style.font;
+		}
 		context.fillText(this.label(node, columns), x + 4, y + 12.5, width - 6);
 	}
 
@@ -229,10 +244,12 @@ class Graph {
 
 	paint() {
 		const context = this.clear();
+		this.scrolled = this.scroller.scrollTop;
 		const { color: ink, fontSize, fontFamily } = getComputedStyle(this.canvas);
 		const font = context.font = `${fontSize} ${fontFamily}`;
-		const style = { ink, font, characterWidth: context.measureText('m').width };
-		const first = Math.max(Math.floor(this.scroller.scrollTop / ROW_HEIGHT) - 1, 0);
+		const characterWidth = context.measureText('m').width;
+		const style = { ink, font, characterWidth, isItalic: false };
+		const first = Math.max(Math.floor(this.scrolled / ROW_HEIGHT) - 1, 0);
 		const end = first + Math.ceil(this.height / ROW_HEIGHT) + 2;
 
 		for (const node of this.rows.slice(first, end).flat())

@@ -114,6 +114,7 @@ function render() {
 	byId('status').textContent = describeBriefly(tree, zoom);
 	byId('graph').setAttribute('aria-busy', true);
 	graph.show(tree, zoom, () => {
+		performance.mark('drawn');
 		if (hasMoved)
 			graph.reveal(zoom, Math.min(graph.rows.length - zoom.depth, 12));
 		showFigures();
@@ -234,4 +235,3 @@ darkScheme.addEventListener('change', render);
 
 showHeadings();
 render();
-performance.mark('drawn');
