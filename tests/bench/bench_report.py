@@ -83,18 +83,31 @@ def compare_with_pprof(figures, path):
             figures.judge(*row, ratio >= 3, "at least 3x", detail)
 
 
+def open_and_count_cpu(browser, page):
+    """Seconds on the page's own thread, which other load on the machine does not stretch."""
+    ask = browser.driver.execute_cdp_cmd
+    browser.driver.get("about:blank")
+    ask("Performance.disable", {})
+    ask("Performance.enable", {"timeDomain": "threadTicks"})
+    browser.driver.get(page.as_uri())
+    browser.settle()
+    metrics = ask("Performance.getMetrics", {})["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+
 def time_flame_graph(figures, path):
     page = path.with_suffix(".html")
     figures.heading("Its flame graph, in headless Chromium with no GPU")
     figures.show("writing the page", f"{cost(SONDE, 'report', path, '-o', page)[0]:.2f} s",
                  f"{os.path.getsize(page) / 2**20:.1f} MiB")
     with Browser() as browser:
-        loads = []
+        loads, work = [], []
         for _ in range(RUNS):
-            browser.open(page.as_uri())
+            work.append(open_and_count_cpu(browser, page))
             loads.append(browser.run("return performance.getEntriesByName('drawn')[0].startTime"))
         figures.judge("from opening until it is drawn", f"{min(loads):.0f} ms", min(loads) < 1000,
                       "under 1 s", f"the slowest of {RUNS}: {max(loads):.0f} ms")
+        figures.show("CPU time of that and the table", f"{1000 * min(work):.0f} ms")
         browser.run(TIME_DRAWING)
         for step in range(ZOOMS):
             browser.point_at(browser.run(f"return graph.rows[{2 * step + 2}][0].text"), click=True)

@@ -31,7 +31,7 @@ struct path {
 	const struct view_stack *stack;
 };
 
-// Five bits to a character, the lowest first.
+// Five bits to a character, the lowest first. Denser codes make the page slower to open.
 static void put_number(struct buffer *out, uint64_t number)
 {
 	for (; number >= MORE_DIGITS; number /= MORE_DIGITS)

@@ -11,6 +11,8 @@
 #define CUT_COLUMNS 2
 // Brackets deeper than this are emptied at the first try.
 #define DEEPEST_KEPT 4
+// In fewer columns, two scraps of a name say less than one.
+#define MIN_COLUMNS_FOR_BOTH_ENDS 16
 
 // Moves past one character.
 static size_t take_columns(const char **text)
@@ -89,7 +91,7 @@ static char *empty_brackets(const char *name, const char *pair, size_t kept)
 static char *cut_middle(const char *name, size_t columns)
 {
 	size_t cut = columns > 2 * CUT_COLUMNS ? CUT_COLUMNS : 0;
-	size_t head_room = cut ? (columns - cut) / 3 : columns;
+	size_t head_room = (columns - cut) / (columns < MIN_COLUMNS_FOR_BOTH_ENDS ? 1 : 3);
 	size_t left = name_columns(name);
 	const char *head_end = name;
 	size_t head = 0;
@@ -120,5 +122,10 @@ char *name_shorten(const char *name, size_t columns)
 			text = empty_brackets(longer, pair, kept);
 		}
 	}
-	return name_columns(text) > columns ? cut_middle(text, columns) : TAKE(text);
+	const char *rest = text;
+
+	while (columns < MIN_COLUMNS_FOR_BOTH_ENDS && strnlen(rest, columns + 1) > columns &&
+	       strstr(rest, "::"))
+		rest = strstr(rest, "::") + 2;
+	return name_columns(rest) > columns ? cut_middle(rest, columns) : mem_strdup(rest);
 }

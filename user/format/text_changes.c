@@ -103,9 +103,9 @@ void text_changes_print(const struct text_page *page)
 
 	print_key(page, has_self);
 	print_format(page->out, " %s\n", heading);
-	for (size_t i = 0; i < count; i++) {
-		const struct row *row = &rows.items[i];
-
+	VEC_FOREACH(row, &rows) {
+		if (row == rows.items + count)
+			break;
 		print_cell(page, row->sorted.before, false);
 		print_cell(page, row->sorted.after, false);
 		print_difference(page, &row->sorted);

@@ -25,6 +25,12 @@ TEST(operators_and_receivers_are_kept)
 	assert_new_string(name_shorten("net/http.(*conn).serve", 17), "net/h..onn).serve");
 }
 
+TEST(a_few_columns_get_the_start_of_the_last_part)
+{
+	assert_new_string(name_shorten("clang::Sema::InstantiateClass", 10), "Instanti..");
+	assert_new_string(name_shorten("clang::Sema::run", 10), "Sema::run");
+}
+
 TEST(any_name_fits_any_width)
 {
 	static const char *const names[] = { NESTED, "a<<<<(((", ">>>)))operator",
@@ -45,6 +51,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_innermost_brackets_go_first),
 		cmocka_unit_test(operators_and_receivers_are_kept),
+		cmocka_unit_test(a_few_columns_get_the_start_of_the_last_part),
 		cmocka_unit_test(any_name_fits_any_width),
 	};
 

@@ -34,7 +34,9 @@ class FilterMenus {
 		for (const filter of FILTERS) {
 			const values = profile.labelSets.map(set => filter.of(set) || NO_VALUE);
 			sizes[filter.key] = new Set(values).size;
-			if (sizes[filter.key] <= (sizes[filter.refines] || 1))
+			// An id is on only one side of a comparison.
+			if (sizes[filter.key] <= (sizes[filter.refines] || 1) ||
+				filter.refines && profile.compares)
 				continue;
 			const select = element('select');
 			select.id = `filter-${filter.key}`;

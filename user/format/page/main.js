@@ -116,7 +116,7 @@ function render() {
 	graph.show(tree, zoom, () => {
 		performance.mark('drawn');
 		if (hasMoved)
-			graph.reveal(zoom, Math.min(graph.rows.length - zoom.depth, 12));
+			graph.reveal(zoom, Math.min(graph.rows.length - zoom.depth, 30));
 		showFigures();
 	});
 }

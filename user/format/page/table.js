@@ -5,7 +5,7 @@
 
 const TABLE_ROWS = 100;
 const TABLE_COLUMNS = ['self', 'total'];
-const TABLE_NAME_LENGTH = 40;
+const TABLE_NAME_LENGTH = 34;
 
 class FunctionTable {
 	// `onSort` gets a column, and `onPick` a function's name.
