@@ -67,8 +67,9 @@ static void sum_children(struct grower *grower, struct branch *parent)
 		uint32_t name = view_frame(view, frame)->name;
 
 		if (!grower->groups[name]) {
-			VEC_PUSH(&grower->children, { .node = { frame, parent->node.depth + 1 },
-						      .name = view_text(view, name) });
+			VEC_PUSH(&grower->children,
+				 { .node = { frame, .depth = parent->node.depth + 1 },
+				   .name = view_text(view, name) });
 			grower->groups[name] = (uint32_t)grower->children.count;
 		}
 		struct branch *child = &grower->children.items[grower->groups[name] - 1];
