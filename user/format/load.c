@@ -69,16 +69,16 @@ static int load(const char *path, bool takes_folded, struct profile **out, struc
 	AUTO_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 				     : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 
-	if (fd < 0)
-		return error_set(err, -errno, "cannot read %s", name);
-
-	int ret = read_all(fd, &bytes, err);
+	int ret =
+		fd < 0 ? error_say(err, -errno, "%s", strerror(errno)) : read_all(fd, &bytes, err);
 
 	if (!ret)
 		ret = (takes_folded ? read_any : pprof_read)(bytes.items, bytes.count, out, err);
 	if (ret == -EBADMSG && err && !*err->remedy)
 		error_remedy(err, ret, "Give a whole pprof file, such as `sonde record` writes%s.",
 			     takes_folded ? ", or folded stacks in UTF-8" : "");
+	if (ret == -ENOENT || ret == -EISDIR || ret == -EACCES)
+		error_remedy(err, ret, "Name a file that you may read, or - for standard input.");
 	if (ret == -EFBIG)
 		error_remedy(err, ret, "Take a shorter or narrower profile.");
 	return ret ? error_wrap(err, ret, "cannot read %s", name) : 0;

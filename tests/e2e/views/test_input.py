@@ -108,7 +108,9 @@ def test_damage_is_named_with_its_place_and_a_remedy(sonde, tmp_path, words):
     assert not (tmp_path / "a.html").exists()
 
 
-def test_missing_default_file_says_what_to_do(sonde):
+def test_missing_file_says_what_to_do(sonde):
+    for path in "absent", ".":
+        assert "Name a file" in sonde("report", path).check(1).stderr
     assert "sonde record" in sonde("report").check(1).stderr
 
 
