@@ -22,6 +22,7 @@ class Architecture:
     console: str
     loader: str
     hardening: str  # the compiler's flag that protects return addresses
+    warm_ms: int  # how long a program runs so that the kernel has its rules for the second half
 
     @property
     def triple(self):
@@ -74,8 +75,8 @@ class Architecture:
 
 
 AMD64 = Architecture("amd64", "x86_64", ("-machine", "q35", "-cpu", "Nehalem"), "ttyS0",
-                     "/lib64/ld-linux-x86-64.so.2", "-fcf-protection")
+                     "/lib64/ld-linux-x86-64.so.2", "-fcf-protection", 2000)
 # This processor signs return addresses, with an algorithm that is cheap to emulate.
 ARM64 = Architecture("arm64", "aarch64",
                      ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
-                     "/lib/ld-linux-aarch64.so.1", "-mbranch-protection=standard")
+                     "/lib/ld-linux-aarch64.so.1", "-mbranch-protection=standard", 5000)

@@ -11,6 +11,18 @@ def in_hot(sample):
     return sample.names[0] == "hot"
 
 
+def share_once_started(profile, wanted):
+    """Leaves out exec, exit and the dynamic loader, which emulation makes long."""
+    def is_overhead(sample):
+        frames = sample.user_frames
+        return not (sample.truncated or sample.lost) and (
+            not frames or frames[-1].module.startswith("ld-linux"))
+
+    started = profile.total - profile.count(is_overhead)
+    assert started > 50, f"too few samples: {profile!r}"
+    return profile.count(wanted) / started
+
+
 def is_whole(guest, sample):
     return not roots.fault_of(sample, guest.locate)
 

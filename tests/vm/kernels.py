@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from vm.architectures import AMD64, Architecture
+from vm.architectures import AMD64, ARM64, Architecture
 from vm.archive import Archive, cached
 
 # With what they depend on, these go into the guest as /modules/NAME.ko, unless built in.
@@ -61,4 +61,5 @@ KERNELS = [
     Kernel("5.10", AMD64, "bullseye", "linux-image-cloud-amd64", walks_in_kernel=False),
     Kernel("6.1", AMD64, "bookworm-security", "linux-image-cloud-amd64"),
     Kernel("6.12", AMD64, "bookworm-security", "linux-image-6.12-cloud-amd64"),
+    Kernel("6.1", ARM64, "bookworm-security", "linux-image-cloud-arm64"),
 ]

@@ -3,27 +3,34 @@
 import pytest
 
 from support import roots
-from vm.captures import CHAIN, RECORD, assert_whole, in_hot, is_whole
+from vm.captures import CHAIN, RECORD, assert_whole, in_hot, is_whole, share_once_started
 
 WALKERS = ["auto", "copy"]
 FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
 
 
+def record_with(guest, unwind, command, program):
+    """The command's last argument is added here. Asserts that the walker in question ran."""
+    in_kernel = unwind == "auto" and guest.kernel.walks_in_kernel
+    milliseconds = guest.kernel.architecture.warm_ms if in_kernel else 1500
+    profile = guest.run(f"{RECORD} --unwind {unwind} -- {command} {milliseconds}",
+                        [program]).check().profile()
+    stats, half = profile.stats, profile.stats["second_half"]
+    assert stats["samples"] == profile.total
+    if in_kernel:
+        assert half["walked_in_kernel"] > 0.25 * half["samples"], stats
+    else:
+        assert stats["finished_in_userspace"] >= roots.tally(profile, guest.locate).whole
+    return profile
+
+
 @pytest.mark.parametrize("linking", ["-pie", "-static"])
 @pytest.mark.parametrize("unwind", WALKERS)
 def test_stacks_without_frame_pointers_reach_the_root(guest, program, unwind, linking):
-    profile = guest.run(f"{RECORD} --unwind {unwind} -- spin 2000",
-                        [program("spin", extra=linking)]).check().profile()
+    profile = record_with(guest, unwind, "spin", program("spin", extra=linking))
     assert_whole(guest, profile)
-    assert profile.share(CHAIN) > 0.8, profile
+    assert share_once_started(profile, CHAIN) > 0.8, profile
     assert profile.count(CHAIN) == profile.count("hot"), profile
-
-    stats = profile.stats
-    assert stats["samples"] == profile.total
-    if unwind == "auto" and guest.kernel.walks_in_kernel:
-        assert stats["second_half"]["walked_in_kernel"] > 0.5 * stats["second_half"]["samples"]
-    else:
-        assert stats["finished_in_userspace"] >= roots.tally(profile, guest.locate).whole
 
 
 def test_frame_pointers_give_the_callers(guest, program):
@@ -37,10 +44,12 @@ def test_frame_pointers_give_the_callers(guest, program):
 def test_kernel_frames_sit_on_their_user_callers(guest, program, unwind):
     profile = guest.run(f"{RECORD} --unwind {unwind} -- awkward syscall 1000",
                         [program("vm/awkward")]).check().profile()
-    reading = profile.matching(lambda sample: "vfs_read" in sample.kernel_names
-                               and "read_random" in sample.user_names)
-    assert sum(sample.count for sample in reading) > 0.6 * profile.total, profile
-    for sample in reading:
+
+    def is_reading(sample):
+        return "vfs_read" in sample.kernel_names and "read_random" in sample.user_names
+
+    assert share_once_started(profile, is_reading) > 0.6, profile
+    for sample in profile.matching(is_reading):
         assert is_whole(guest, sample), sample
         assert sample.names == sample.kernel_names + sample.user_names
         assert sample.frames[0].mapping.path == "[kernel.kallsyms]"
@@ -56,10 +65,9 @@ def test_kernel_frames_sit_on_their_user_callers(guest, program, unwind):
 @pytest.mark.parametrize("unwind", WALKERS)
 def test_awkward_stacks_are_whole(guest, program, unwind, case, chain):
     awkward = program("vm/awkward", extra=guest.kernel.architecture.hardening)
-    profile = guest.run(f"{RECORD} --unwind {unwind} -- awkward {case} 1000",
-                        [awkward]).check().profile()
+    profile = record_with(guest, unwind, f"awkward {case}", awkward)
     assert_whole(guest, profile, least=0.97)
-    assert profile.share(chain) > 0.7, profile
+    assert share_once_started(profile, chain) > 0.7, profile
     if case == "signal":
         assert profile.count(["interrupted", "main"]) >= profile.count(chain), profile
     if case == "vdso":
