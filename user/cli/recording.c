@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "cli/file_limit.h"
 #include "cli/launch.h"
 #include "cli/watched.h"
 
@@ -74,17 +74,6 @@ static void take_signals(struct recording *recording)
 	}
 }
 
-// Each sampled program and library is held open.
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static int start(struct recording *recording, struct error *err)
 {
 	const struct recording_options *options = recording->options;
@@ -95,7 +84,7 @@ static int start(struct recording *recording, struct error *err)
 
 	if (!ret && options->command)
 		ret = launch_prepare(&recording->launch, &command, err);
-	raise_file_limit();
+	file_limit_raise();
 	if (ret || (ret = watched_open(&recording->watched, &options->capture->pids, err)))
 		return ret;
 	bool samples_command = options->command && !capture_arguments_have_target(options->capture);

@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "cli/container_table.h"
-#include "profile/totals.h"
+#include "format/short_name.h"
+#include "profile/tally.h"
 
 #define HOTTEST_FUNCTIONS 10
 #define EXPLAINED_MODULES 3
@@ -23,23 +23,30 @@ static double share(uint64_t part, uint64_t whole)
 	return part < whole ? MIN(percent(part, whole), 99.9) : percent(part, whole);
 }
 
-static void print_hottest(const struct profile *profile, uint64_t samples)
+static void print_hottest(const struct profile *profile)
 {
-	AUTO_VEC struct function_totals totals = { 0 };
+	AUTO(view_free) struct view view = { 0 };
+	AUTO(tally_free) struct tally tally = { 0 };
 	struct winsize terminal = { 0 };
 
+	if (view_add(&view, SIDE_AFTER, profile, 0, NULL))
+		return;
+	tally_make(&tally, &view, BY_FUNCTION, NULL);
+	tally_sort(&tally, false);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal);
-	profile_function_totals(profile, 0, &totals);
+	size_t columns = terminal.ws_col > 2 * SHARE_COLUMNS ? terminal.ws_col - SHARE_COLUMNS - 1U
+							     : SIZE_MAX;
+
 	log_note("%s", "");
 	log_note("   self   total  function");
-	for (size_t i = 0; i < MIN(totals.count, HOTTEST_FUNCTIONS) && totals.items[i].self; i++) {
-		const struct function_total *total = &totals.items[i];
-		AUTO_FREE char *name = text_printable(profile_string(profile, total->name));
+	for (size_t i = 0; i < MIN(tally.rows.count, HOTTEST_FUNCTIONS); i++) {
+		const struct tally_row *row = &tally.rows.items[i];
+		AUTO_FREE char *name = name_shorten(row->name, columns);
 
-		if (terminal.ws_col > 2 * SHARE_COLUMNS)
-			text_shorten(name, terminal.ws_col - SHARE_COLUMNS - 1U);
-		log_note("%6.1f%% %6.1f%%  %s", percent((uint64_t)total->self, samples),
-			 percent((uint64_t)total->total, samples), name);
+		if (row->self[SIDE_AFTER])
+			log_note("%6.1f%% %6.1f%%  %s",
+				 view_share(&view, SIDE_AFTER, row->self[SIDE_AFTER]),
+				 view_share(&view, SIDE_AFTER, row->total[SIDE_AFTER]), name);
 	}
 }
 
@@ -111,7 +118,7 @@ void summary_print(const struct capture_result *result, const struct self_check 
 	if (check->account)
 		log_note("%s", check->account);
 	if (totals->samples)
-		print_hottest(result->profile, totals->samples);
+		print_hottest(result->profile);
 	container_table_print(result->profile);
 	explain_missing_names(result);
 	VEC_FOREACH(warning, &check->warnings)
