@@ -10,6 +10,12 @@ from dataclasses import dataclass
 
 TIMEOUT = 120
 
+# A shell starts background jobs with these ignored, and every program here would inherit that.
+for _number, _handler in {signal.SIGINT: signal.default_int_handler,
+                          signal.SIGQUIT: signal.SIG_DFL}.items():
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, _handler)
+
 
 @dataclass
 class Result:
