@@ -106,7 +106,8 @@ int report_cgroup(struct bpf_raw_tracepoint_args *ctx)
 		__sync_fetch_and_add(&cgroups_unreported, 1);
 		return 0;
 	}
-	record->header = (struct record_header){ .type = RECORD_CGROUP };
+	record->header =
+		(struct record_header){ .type = RECORD_CGROUP, .time_ns = bpf_ktime_get_ns() };
 	record->id = BPF_CORE_READ(cgroup, kn, id);
 	record->hierarchy_id = BPF_CORE_READ(cgroup, root, hierarchy_id);
 	// The kernel cuts a path that would be longer.

@@ -156,8 +156,10 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk
 	record->user_frame_count = 0;
 	describe_owner(&record->key.owner, task, pid);
 	take_user_stack(space, task, can_walk);
-	if (config.user_only && record->key.end == END_NO_USER_STACK)
+	if (config.user_only && record->key.end == END_NO_USER_STACK) {
+		counted->left_out++;
 		return 0;
+	}
 	deliver(ctx, !config.user_only && !is_user_mode(&ctx->registers));
 
 	__u64 spent_ns = bpf_ktime_get_ns() - now_ns;

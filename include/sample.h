@@ -116,8 +116,9 @@ enum lost_reason {
 
 // Kept per CPU.
 struct sample_counters {
-	__u64 passed;  // runs that passed the filter; each becomes a sample or is lost
-	__u64 busy_ns; // spent in those runs
+	__u64 passed;	// runs that passed the filter; each becomes a sample or is lost
+	__u64 busy_ns;	// spent in those runs
+	__u64 left_out; // other runs of targets: under --user-only, those with no user stack
 	__u64 lost[LOST_REASON_COUNT];
 	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
 };

@@ -118,6 +118,13 @@ def test_user_only_gives_system_calls_to_their_callers(record, fixture):
     assert profile.count(["random_bytes", "main"]) > 200
 
 
+def test_user_only_counts_what_it_leaves_out(record):
+    profile = record("sh", "-c", "for i in $(seq 300); do /bin/true; done", options=["--user-only"])
+    left_out = profile.stats["left_out_by_user_only"]
+    assert left_out and f"{(profile.total + left_out) * profile.period / 1e9:.3f} s sampled" in (
+        profile.stderr)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_signal_stops_the_capture_and_still_writes_it(spawn, start_record, spin, number):
     process = spawn(spin, 60000)
@@ -220,6 +227,11 @@ def test_refusal_by_the_verifier_has_its_log_behind_v(sonde, tmp_path):
     assert "PROG LOAD LOG" in sonde("record", "-v", "--btf", "empty.o", "--", "true").stderr
 
 
+def test_proc_of_another_namespace(tmp_path):
+    result = run("unshare", "--pid", "--fork", SONDE, "record", "--", "true", cwd=tmp_path)
+    assert_error(result, 1, "another pid namespace", "--mount-proc")
+
+
 def test_rate_above_the_cap(sonde):
     assert_error(sonde("record", "-F", 1000000, "--", "true"), 1, "1000000 Hz", "cap", "Use -F")
 
@@ -245,7 +257,7 @@ def test_no_such_cpu(sonde):
     (["-F", "0"], "-F"), (["-F", "fast"], "'fast'"), (["-d", "soon"], "'soon'"),
     (["-p", "x"], "-p"), (["-a", "-p", "1"], "cannot go with"), (["-C", "1-"], "list of CPUs"),
     (["--unwind", "dwarf"], "auto, copy or fp"), (["--map-size", "ring"], "NAME=SIZE"),
-    (["--map-size", "heap=1"], "no map 'heap'"), (["--debug-dir", "absent"], "folder"),
+    (["--map-size", "heap=1"], "no map 'heap'"), (["--debug-dir", "absent"], "absent"),
     (["--frobnicate"], "--frobnicate"), (["-o"], "needs a value"),
 ])
 def test_bad_usage(sonde, arguments, cause):

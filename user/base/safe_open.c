@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/file_identity.h"
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/thread.h"
@@ -21,9 +23,19 @@
 #endif
 
 // A call that may block runs in a thread of its own, which is left behind if it takes too long.
-// The cap keeps a dead filesystem from using up the host's threads.
-#define MAX_ATTEMPTS_RUNNING 64
-static atomic_int attempts_running;
+// The caps keep a dead filesystem from using up the host's threads, or those of other filesystems.
+#define MAX_ATTEMPTS_RUNNING 16
+#define DEVICE_GROUPS 31
+static atomic_int opens_running[DEVICE_GROUPS];
+static atomic_int searches_running[DEVICE_GROUPS];
+
+static size_t device_group(int fd)
+{
+	struct file_status status = { 0 };
+
+	file_status_read(fd, &status);
+	return hash_u64(status.identity.device) % DEVICE_GROUPS;
+}
 
 struct attempt {
 	int (*open)(int fd, const char *path);
@@ -31,6 +43,7 @@ struct attempt {
 	char *path;
 	int result;
 	atomic_int owners;
+	atomic_int *running;
 };
 
 static void attempt_release(struct attempt *attempt)
@@ -48,18 +61,18 @@ static void *attempt_run(void *argument)
 	struct attempt *attempt = argument;
 
 	attempt->result = attempt->open(attempt->fd, attempt->path);
+	atomic_fetch_sub(attempt->running, 1);
 	attempt_release(attempt);
-	atomic_fetch_sub(&attempts_running, 1);
 	return NULL;
 }
 
 static int open_within(int (*open_file)(int, const char *), int fd, const char *path,
-		       uint64_t timeout_ns)
+		       uint64_t timeout_ns, atomic_int *running)
 {
 	struct timespec deadline = ns_timespec(clock_ns(CLOCK_REALTIME) + timeout_ns);
 	pthread_t thread;
 
-	if (attempts_running >= MAX_ATTEMPTS_RUNNING)
+	if (*running >= MAX_ATTEMPTS_RUNNING)
 		return -ETIMEDOUT;
 	int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
@@ -68,12 +81,12 @@ static int open_within(int (*open_file)(int, const char *), int fd, const char *
 
 	struct attempt *attempt = NEW(struct attempt);
 
-	*attempt = (struct attempt){ open_file, own_fd, mem_strdup(path), -1, 2 };
-	atomic_fetch_add(&attempts_running, 1);
+	*attempt = (struct attempt){ open_file, own_fd, mem_strdup(path), -1, 2, running };
+	atomic_fetch_add(running, 1);
 	int ret = thread_start(&thread, attempt_run, attempt);
 
 	if (ret) {
-		atomic_fetch_sub(&attempts_running, 1);
+		atomic_fetch_sub(running, 1);
 		attempt->owners = 1;
 	} else if (pthread_timedjoin_np(thread, NULL, &deadline)) {
 		pthread_detach(thread);
@@ -113,7 +126,8 @@ int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
 	// EINVAL is a kernel that does not know the flag.
 	if (fd != -EAGAIN && fd != -EINVAL)
 		return fd;
-	return open_within(locate_blocking, root_fd, path, timeout_ns);
+	return open_within(locate_blocking, root_fd, path, timeout_ns,
+			   &searches_running[device_group(root_fd)]);
 }
 
 // These call their files regular, but reading one can block or change the host.
@@ -159,5 +173,6 @@ static int open_elf_blocking(int fd, const char *link)
 
 int safe_open_elf(int fd, uint64_t timeout_ns)
 {
-	return open_within(open_elf_blocking, fd, "/proc/self/fd", timeout_ns);
+	return open_within(open_elf_blocking, fd, "/proc/self/fd", timeout_ns,
+			   &opens_running[device_group(fd)]);
 }

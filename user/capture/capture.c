@@ -86,6 +86,7 @@ static void take_cgroup(void *context, const struct cgroup_record *record)
 {
 	struct capture *capture = context;
 
+	capture->last_ring_ns = record->header.time_ns;
 	cgroups_note_created(capture->cgroups, (uint32_t)record->hierarchy_id, record->id,
 			     record->path);
 	targets_consider_cgroup(capture->targets, (uint32_t)record->hierarchy_id, record->id);
@@ -258,7 +259,7 @@ static int drain(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	processes_update(capture->processes);
-	targets_check(capture->targets, counters.passed, capture->stop_ns);
+	targets_check(capture->targets, counters.passed + counters.left_out, capture->stop_ns);
 	int ret = sampler_drain(capture->sampler, sink_of(capture), err);
 
 	// Samples enter the ring nearly in order, so a whole turn of later ones ends the older.
@@ -277,7 +278,7 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 {
 	uint64_t unreported = sampler_unreported_cgroups(capture->sampler);
 
-	if (unreported != capture->unreported_cgroups)
+	if (unreported != capture->unreported_cgroups || targets_await_names(capture->targets))
 		targets_list_cgroups(capture->targets);
 	capture->unreported_cgroups = unreported;
 	if (now_ns >= capture->forget_cgroups_ns) {
@@ -294,6 +295,7 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 static int drain_and_tidy(struct capture *capture, struct error *err)
 {
 	processes_find_ended(capture->processes);
+	processes_find_unmapped(capture->processes);
 	uint64_t now_ns = monotonic_ns();
 	int ret = drain(capture, err);
 
@@ -426,6 +428,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.plan = *sampler_plan(capture->sampler),
 		.whole = capture->history.last,
 		.second_half = history_second_half(&capture->history),
+		.left_out = capture->counters.left_out,
 		.check = targets_cpu_check(capture->targets),
 		.event_losses = processes_losses(capture->processes),
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns,

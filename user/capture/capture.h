@@ -28,6 +28,7 @@ struct capture_costs {
 	struct sampler_plan plan;
 	struct checkpoint whole;
 	struct checkpoint second_half;
+	uint64_t left_out; // see struct sample_counters
 	struct cpu_check check;
 	struct processes_losses event_losses;
 	// This process and its workers.

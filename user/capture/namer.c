@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/job_thread.h"
+#include "base/text.h"
 #include "capture/module_binary.h"
 #include "profile/profile.h"
 
@@ -79,6 +80,10 @@ static void name_file(struct name_job *job)
 
 	if (binary.fd < 0) {
 		explain_absence(&job->names, job->file ? binary.fd : -ENOENT);
+		return;
+	}
+	if (!is_intact && text_starts_with(binary.path, "/memfd:")) {
+		explain(&job->names, "the code was made at run time", "");
 		return;
 	}
 	if (is_intact)

@@ -6,6 +6,7 @@
 
 // Past this a process's files are opened only as samples need them.
 #define MAX_MAPPINGS_OPENED_AT_ONCE 1024
+#define OPENING_BUDGET_NS (50 * NS_PER_MS)
 
 __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr)
 {
@@ -23,8 +24,12 @@ void process_table_open_files(struct processes *processes, struct image *image, 
 {
 	if (image->space->current.count > MAX_MAPPINGS_OPENED_AT_ONCE)
 		return;
-	VEC_FOREACH(mapping, &image->space->current)
-		processes_open_file(processes, image, tid, *mapping);
+	uint64_t deadline_ns = monotonic_ns() + OPENING_BUDGET_NS;
+
+	VEC_FOREACH(mapping, &image->space->current) {
+		if (monotonic_ns() < deadline_ns)
+			processes_open_file(processes, image, tid, *mapping, true);
+	}
 }
 
 static int compare_mappings(const void *a, const void *b)
@@ -41,6 +46,8 @@ void process_table_install(struct tables *tables, struct image *image,
 	bool lists_all = true;
 	AUTO_VEC VEC(struct table_mapping) mappings = { 0 };
 
+	image->may_have_unmapped |= record->exec_vm < image->code_pages;
+	image->code_pages = record->exec_vm;
 	// The record's count of pages must be that of the very mappings that are installed.
 	if (image->ended_ns != NO_DEADLINE || image->blind_from_ns != NO_DEADLINE ||
 	    space->changed_ns > record->header.time_ns)

@@ -69,7 +69,7 @@ static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
 	sample->image->sampled_mappings += !mapping->was_sampled;
 	mapping->was_sampled = true;
 	processes_open_file(resolver->parts.processes, sample->image, sample->key.owner.tid,
-			    mapping);
+			    mapping, false);
 	*why = END_UNKNOWN_MAPPING;
 	return mapping_frame(mapping, runtime_addr);
 }

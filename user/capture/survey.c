@@ -55,14 +55,13 @@ static int explain_silence(uint32_t pid, struct error *err)
 int survey_process(const struct survey_options *options, struct error *err)
 {
 	AUTO(region_list_free) struct region_list list = { 0 };
-	AUTO(hashmap_free) struct hashmap roots = { 0 };
 	AUTO(hashmap_free) struct hashmap seen = { 0 };
 	uint32_t tid = procfs_find_live_thread(options->pid);
 
 	if (!tid || !procfs_read_regions(tid, &list))
 		return explain_silence(options->pid, err);
 	struct files *files = files_create(MAX_MODULE_ID);
-	struct root *root = root_open(&roots, tid);
+	struct root *root = root_open(files_roots(files), tid);
 	struct survey survey = {
 		.options = options,
 		.rules = rule_worker_create(options->debug_dirs, options->debug_dir_count),

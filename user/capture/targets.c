@@ -160,6 +160,11 @@ void targets_consider_cgroup(struct targets *targets, uint32_t hierarchy_id, uin
 		log_warning("a new cgroup is not being sampled: %s", err.message);
 }
 
+bool targets_await_names(const struct targets *targets)
+{
+	return targets->selection && selection_awaits_names(targets->selection);
+}
+
 void targets_list_cgroups(struct targets *targets)
 {
 	struct error err = { 0 };
@@ -182,6 +187,7 @@ void targets_check(struct targets *targets, uint64_t samples, bool is_last)
 	}
 	targets->check = (struct cpu_check){
 		.is_known = true,
+		.is_final = is_last,
 		.samples = samples,
 		.charged.cpu_ns = now.cpu_ns - MIN(now.cpu_ns, targets->baseline.cpu_ns),
 		.charged.error_ns = now.error_ns,

@@ -17,7 +17,8 @@ struct target_options {
 // The samples and the kernel's own account, up to the last moment at which both could be had.
 struct cpu_check {
 	bool is_known;
-	uint64_t samples;
+	bool is_final;	  // it goes up to the capture's end
+	uint64_t samples; // with those that --user-only left out
 	struct charge charged;
 };
 
@@ -35,7 +36,8 @@ int targets_attach(struct targets *targets, struct sampler *sampler, struct proc
 		   struct error *err);
 // Takes in a cgroup that has just been made, if it belongs.
 void targets_consider_cgroup(struct targets *targets, uint32_t hierarchy_id, uint64_t id);
-// Looks for all that belong, after news of some was lost.
+// Looks for all that belong: after news of some was lost, or while names are awaited.
+bool targets_await_names(const struct targets *targets);
 void targets_list_cgroups(struct targets *targets);
 
 // Reads the kernel's account now, when there have been that many samples.

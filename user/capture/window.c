@@ -9,7 +9,8 @@
 // What a sample's labels depend on.
 struct label_key {
 	struct sample_owner owner;
-	uint64_t end;
+	uint32_t end;
+	uint32_t has_container_name; // which may come late
 };
 
 struct window {
@@ -99,11 +100,10 @@ static void add_id(struct label_list *list, const char *key, uint32_t id)
 						.is_number = true };
 }
 
-static uint32_t make_labels(struct window *window, const struct label_key *key)
+static uint32_t make_labels(struct window *window, const struct label_key *key,
+			    const struct cgroup_identity *cgroup)
 {
 	const struct sample_owner *owner = &key->owner;
-	const struct cgroup_identity *cgroup = cgroups_identify_task(
-		window->options.cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id, owner->pid);
 	struct label_list list = { .profile = window->profile };
 
 	add_task_name(&list, "comm", owner->process_name);
@@ -122,14 +122,17 @@ static uint32_t make_labels(struct window *window, const struct label_key *key)
 
 static uint32_t find_labels(struct window *window, const struct stack_sample *sample)
 {
-	struct label_key key = { *sample->owner, sample->end };
+	const struct sample_owner *owner = sample->owner;
+	const struct cgroup_identity *cgroup = cgroups_identify_task(
+		window->options.cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id, owner->pid);
+	struct label_key key = { *owner, sample->end, cgroup->names.name != NULL };
 
 	if (!window->options.keep_threads)
 		key.owner.tid = 0;
 	uint32_t index = pool_add(&window->label_keys, &key, sizeof(key));
 
 	if (index == window->label_sets.count)
-		VEC_PUSH(&window->label_sets, make_labels(window, &key));
+		VEC_PUSH(&window->label_sets, make_labels(window, &key, cgroup));
 	return window->label_sets.items[index];
 }
 

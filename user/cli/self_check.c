@@ -25,9 +25,8 @@ static void compare(const struct capture_costs *costs, struct self_check *check)
 
 	check->account = mem_printf(
 		"CPU time: %.3f s sampled, %.3f s charged by the kernel%s", sampled_s, charged_s,
-		costs->check.samples == costs->whole.runs
-			? ""
-			: ", up to the last moment that its account could be read");
+		costs->check.is_final ? ""
+				      : ", up to the last moment that its account could be read");
 	if (sampled_s < charged_s - allowed_s)
 		VEC_PUSH(&check->warnings,
 			 mem_printf(

@@ -57,11 +57,12 @@ static void put_bpf_time(json_object *object, const struct checkpoint *point)
 static void put_costs(json_object *stats, const struct capture_costs *costs)
 {
 	put_count(stats, "bpf_runs", costs->whole.runs);
+	put_count(stats, "left_out_by_user_only", costs->left_out);
 	put_bpf_time(stats, &costs->whole);
 	put_count(stats, "bpf_map_bytes", costs->plan.map_bytes);
 	put_seconds(stats, "cpu_seconds", costs->cpu_ns);
 	put_count(stats, "peak_rss_bytes", costs->peak_rss_bytes);
-	if (costs->check.is_known && costs->check.samples == costs->whole.runs)
+	if (costs->check.is_final)
 		put_seconds(stats, "target_cpu_seconds", costs->check.charged.cpu_ns);
 	put_count(stats, "process_records_lost", costs->event_losses.records);
 	put_count(stats, "process_record_gaps", costs->event_losses.gaps);

@@ -7,12 +7,15 @@
 #include "base/text.h"
 #include "container/cgroup_path.h"
 
+#define NAME_RETRY_NS (500 * NS_PER_MS)
 #define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
 
 struct known_cgroup {
 	struct cgroup_identity identity;
 	bool is_identified; // else it has only its path
 	bool was_used;
+	uint64_t retry_ns; // when to look again for a name that is missing
+	uint64_t give_up_ns;
 	uint32_t asked_pid;
 };
 
@@ -113,6 +116,14 @@ static bool find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
 	return runtimes_find_task(cgroups->runtimes, task, &identity->names);
 }
 
+static void retry_names(struct cgroups *cgroups, struct known_cgroup *known)
+{
+	if (known->retry_ns > known->give_up_ns || monotonic_ns() < known->retry_ns)
+		return;
+	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
+	runtimes_find(cgroups->runtimes, known->identity.container_id, &known->identity.names);
+}
+
 const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t hierarchy_id,
 					       uint64_t id, uint32_t pid)
 {
@@ -127,9 +138,13 @@ const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t
 		identity->path = hierarchy_path_of_id(hierarchy, id, pid);
 		known->asked_pid = pid;
 	}
+	if (known->is_identified && identity->container_id && !identity->names.name)
+		retry_names(cgroups, known);
 	if (known->is_identified || !identity->path)
 		return identity;
 	known->is_identified = true;
+	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
+	known->give_up_ns = monotonic_ns() + NAME_PATIENCE_NS;
 	if (!cgroup_path_parse(identity->path, &container) &&
 	    !find_task(cgroups, identity, &container))
 		return identity;

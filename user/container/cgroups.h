@@ -1,8 +1,12 @@
 // What each cgroup stands for. It is looked up once, early, since it vanishes with its tasks.
 #pragma once
 
+#include "base/clock.h"
 #include "container/hierarchy.h"
 #include "container/runtimes.h"
+
+// A name can appear after its cgroup, as the kubelet's links do. It is looked for this long.
+#define NAME_PATIENCE_NS (5 * NS_PER_SEC)
 
 // Strings are null where they are not known.
 struct cgroup_identity {

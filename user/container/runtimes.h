@@ -19,7 +19,7 @@ struct runtimes;
 struct runtimes *runtimes_create(const char *host_root);
 void runtimes_destroy(struct runtimes *runtimes);
 
-// `id` is 64 hexadecimal digits, and `names` is empty.
+// `id` is 64 hexadecimal digits. Names that are there already are kept.
 void runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names);
 // Whether containerd runs NAMESPACE/ID, where the id is whatever its user chose.
 bool runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names);

@@ -22,6 +22,7 @@ struct selection {
 	struct cgroups *cgroups;
 	VEC(struct wanted_path) paths;
 	VEC(struct wanted_container) containers;
+	uint64_t awaits_names_until_ns;
 };
 
 DEFINE_AUTO(selection);
@@ -207,6 +208,13 @@ int selection_consider(struct selection *selection, uint32_t hierarchy_id, uint6
 
 		if (wants_container(selection, identity))
 			cgroup.path = identity->path;
+		else if (identity->container_id && !identity->names.name)
+			selection->awaits_names_until_ns = monotonic_ns() + NAME_PATIENCE_NS;
 	}
 	return cgroup.path ? sink.add(sink.context, &cgroup, err) : 0;
+}
+
+bool selection_awaits_names(const struct selection *selection)
+{
+	return monotonic_ns() < selection->awaits_names_until_ns;
 }

@@ -43,3 +43,5 @@ void selection_destroy(struct selection *selection);
 int selection_list(struct selection *selection, struct selection_sink sink, struct error *err);
 int selection_consider(struct selection *selection, uint32_t hierarchy_id, uint64_t id,
 		       struct selection_sink sink, struct error *err);
+// Whether a new container had no name yet, so that listing again may find more.
+bool selection_awaits_names(const struct selection *selection);

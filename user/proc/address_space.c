@@ -220,6 +220,31 @@ bool address_space_reconcile(struct address_space **space, const struct code_reg
 	return (*space)->version != version;
 }
 
+static int compare_with_region(const void *key, const void *item)
+{
+	const struct code_region *region = item;
+
+	return compare_mappings(key,
+				&(struct mapping){ .start = region->start, .end = region->end });
+}
+
+void address_space_keep_only(struct address_space **shared, const struct code_region *regions,
+			     size_t count, uint64_t listed_ns)
+{
+	struct address_space *space = make_private(shared);
+
+	space->version++;
+	for (size_t i = space->current.count; i--;) {
+		struct mapping *mapping = space->current.items[i];
+
+		if (mapping->from_ns < listed_ns &&
+		    !bsearch(mapping, regions, count, sizeof(*regions), compare_with_region))
+			retire(space, mapping,
+			       (struct change){ mapping->start, mapping->end,
+						.old_until_ns = listed_ns });
+	}
+}
+
 struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
 				   uint64_t time_ns)
 {
@@ -227,8 +252,7 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t r
 					  ? NULL
 					  : find_current(space, runtime_addr, runtime_addr + 1);
 
-	// Whatever was replaced has a successor.
-	if (!mapping || mapping->from_ns <= time_ns)
+	if (mapping && mapping->from_ns <= time_ns)
 		return mapping;
 	for (size_t i = space->replaced.count; i--;) {
 		mapping = &space->replaced.items[i];

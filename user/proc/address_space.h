@@ -1,5 +1,5 @@
 // The code that a process has mapped, now and in the recent past. The kernel does not report
-// unmapping, so a mapping lasts until another takes its place.
+// unmapping, so a mapping lasts until another takes its place, or /proc shows that it is gone.
 #pragma once
 
 #include "proc/files.h"
@@ -9,6 +9,7 @@ struct mapping_source {
 	struct code_region region;
 	uint64_t mapped_ns;
 	struct mapped_file *file; // null until it has been opened
+	uint32_t tried_pid;	  // the last process through which that was tried
 	unsigned users;
 };
 
@@ -48,6 +49,10 @@ bool address_space_map(struct address_space **space, const struct code_region *r
 // from `since_ns`. What it replaces is unknown between the two.
 bool address_space_reconcile(struct address_space **space, const struct code_region *region,
 			     uint64_t since_ns, uint64_t listed_ns);
+
+// Ends the mappings older than `listed_ns` that touch none of `regions`, which are in order.
+void address_space_keep_only(struct address_space **shared, const struct code_region *regions,
+			     size_t count, uint64_t listed_ns);
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
 				   uint64_t time_ns);

@@ -15,6 +15,7 @@
 struct files {
 	struct hashmap by_key;
 	struct hashmap by_module;
+	struct hashmap roots;
 	struct list idle; // in the order of their release
 	uint64_t own_mount_id;
 	struct mapped_file *vdso;
@@ -66,9 +67,15 @@ void files_destroy(struct files *files)
 		close_file(files, LIST_ITEM(files->idle.first, struct mapped_file, idle));
 	hashmap_free(&files->by_key);
 	hashmap_free(&files->by_module);
+	hashmap_free(&files->roots);
 	pool_free(&files->identities);
 	VEC_FREE(&files->module_ids);
 	free(files);
+}
+
+struct hashmap *files_roots(struct files *files)
+{
+	return &files->roots;
 }
 
 static uint32_t new_module_id(struct files *files)
@@ -154,7 +161,11 @@ struct mapped_file *files_open(struct files *files, const struct file_search *se
 	struct mapped_file *file;
 
 	if (region->inode) {
-		file = adopt(files, locate_mapped_file(search), region, search->root);
+		int fd = locate_mapped_file(search);
+
+		if (fd < 0 && search->is_cursory)
+			return NULL;
+		file = adopt(files, fd, region, search->root);
 	} else if (region->end <= UINT32_MAX) {
 		// A 32-bit process has a vDSO of its own.
 		file = adopt(files, -ENOEXEC, region, NULL);

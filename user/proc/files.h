@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
+#include "base/file_identity.h"
 #include "base/list.h"
 #include "base/vec.h"
-#include "proc/file_identity.h"
 #include "proc/locate.h"
 
 #define VDSO_PATH "[vdso]"
@@ -44,7 +44,11 @@ struct files *files_create(uint32_t max_module_id);
 // Every file has been released.
 void files_destroy(struct files *files);
 
-// Never fails: a file that cannot be found gets an id all the same. The caller releases it.
+// The set for root_open(). It lives here because files are the last to hold roots.
+struct hashmap *files_roots(struct files *files);
+
+// A file that cannot be found gets an id all the same. The caller releases it.
+// With `search->is_cursory` it gives NULL for one instead.
 struct mapped_file *files_open(struct files *files, const struct file_search *search);
 // Any with that id, or NULL.
 struct mapped_file *files_find(const struct files *files, uint32_t module_id);

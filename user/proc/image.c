@@ -31,6 +31,8 @@ void image_inherit(struct image *child, const struct image *parent)
 {
 	address_space_release(child->space);
 	child->space = address_space_hold(parent->space);
+	child->is_fork = true;
+	child->listed_mappings = parent->listed_mappings;
 	child->parent_pid = parent->pid;
 	child->program_addr = parent->program_addr;
 	child->unlisted_pid = parent->unlisted_pid;

@@ -23,12 +23,16 @@ struct image {
 	uint64_t mount_namespace; // when it was last sampled; 0 if not known
 	struct root *root;	  // null until a file has been opened
 	uint32_t live_tid;	  // that last served to look into /proc
+	bool is_fork;
 	bool may_have_ended;
+	bool may_have_unmapped;
+	size_t listed_mappings; // how many were left when /proc was last asked about that
 
 	// For the user of the image.
 	unsigned pins; // it is not forgotten while it has any
 	uint32_t sampled_mappings;
 	uint64_t table_stamp;
+	uint64_t code_pages;
 };
 
 // With nothing mapped. It takes over from `older`, which may be null.

@@ -6,10 +6,10 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/file_identity.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "proc/file_identity.h"
 #include "proc/procfs.h"
 
 #define DELETED_MARK " (deleted)"
@@ -100,7 +100,8 @@ int locate_mapped_file(const struct file_search *search)
 	if (search->tid)
 		fd = keep_if_the_file(locate_range(search->tid, region), region,
 				      (struct demands){ 0 });
-	if (fd >= 0)
+	// It may well have been unmapped, and should then not be held open.
+	if (fd >= 0 || (search->is_cursory && search->tid && fd != -EPERM && fd != -EACCES))
 		return fd;
 	int by_path = locate_by_path(search);
 

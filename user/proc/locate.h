@@ -11,6 +11,7 @@ struct file_search {
 	uint64_t mapped_ns;   // when it was mapped; 0 if that was before the capture
 	uint32_t tid;	      // a thread that has it mapped, or 0 if the process is gone
 	struct root *root;    // may be null
+	bool is_cursory;      // no sample needs it yet, so only what is quick is tried
 	bool root_is_foreign; // it is of another mount namespace than the process
 };
 

@@ -9,12 +9,13 @@
 // A process whose code stays unknown is listed again no more often than this.
 #define RELIST_INTERVAL_NS NS_PER_SEC
 #define MAX_ANCESTORS_ASKED 8
+#define SPARE_MAPPINGS 1024
 
 struct processes {
 	struct processes_options options;
 	struct side_band *band;
 	struct hashmap latest; // pid to its list of images
-	struct hashmap roots;
+	struct hashmap *roots;
 	uint64_t updated_ns;
 	uint64_t gaps;
 };
@@ -28,7 +29,9 @@ int processes_create(const struct processes_options *options, struct processes *
 	if (ret)
 		return ret;
 	*out = NEW(struct processes);
-	**out = (struct processes){ .options = *options, .band = band };
+	**out = (struct processes){ .options = *options,
+				    .band = band,
+				    .roots = files_roots(options->files) };
 	return 0;
 }
 
@@ -47,7 +50,6 @@ void processes_destroy(struct processes *processes)
 	HASHMAP_FOREACH(entry, &processes->latest)
 		destroy_images(entry->value);
 	hashmap_free(&processes->latest);
-	hashmap_free(&processes->roots);
 	side_band_destroy(processes->band);
 	free(processes);
 }
@@ -266,25 +268,25 @@ static struct root *guess_root(struct processes *processes, const struct image *
 	struct root *root = NULL;
 
 	for (int asked = 0; ancestor && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
-		root = keep_if_related(root_open(&processes->roots, ancestor->parent_pid), image);
+		root = keep_if_related(root_open(processes->roots, ancestor->parent_pid), image);
 		ancestor = hashmap_get(&processes->latest, ancestor->parent_pid);
 		if (!root && ancestor)
 			root = keep_if_related(root_hold(ancestor->root), image);
 	}
-	root = root ?: keep_if_related(root_open(&processes->roots, (uint32_t)getpid()), image);
+	root = root ?: keep_if_related(root_open(processes->roots, (uint32_t)getpid()), image);
 	for (struct hashmap_entry *entry = NULL;
-	     !root && (entry = hashmap_next(&processes->roots, entry));)
+	     !root && (entry = hashmap_next(processes->roots, entry));)
 		root = keep_if_related(root_hold(entry->value), image);
-	return root ?: root_open(&processes->roots, (uint32_t)getpid());
+	return root ?: root_open(processes->roots, (uint32_t)getpid());
 }
 
 // Leaves `live_tid` 0 if the process is gone.
 static void open_root(struct processes *processes, struct image *image, uint32_t tid)
 {
-	struct root *root = tid ? root_open(&processes->roots, tid) : NULL;
+	struct root *root = tid ? root_open(processes->roots, tid) : NULL;
 
 	if (!root && (tid = procfs_find_live_thread(image->pid)))
-		root = root_open(&processes->roots, tid);
+		root = root_open(processes->roots, tid);
 	image->live_tid = root ? tid : 0;
 	if (root || !image->root) {
 		root_release(image->root);
@@ -292,22 +294,57 @@ static void open_root(struct processes *processes, struct image *image, uint32_t
 	}
 }
 
+// What a fork inherited was mapped under its parent's root, which the child may since have left.
+static struct root *root_of_mapper(struct processes *processes, const struct image *image,
+				   const struct mapping_source *source)
+{
+	const struct image *mapper = image;
+
+	for (int asked = 0; mapper && mapper->is_fork && source->mapped_ns < mapper->started_ns &&
+			    asked < MAX_ANCESTORS_ASKED;
+	     asked++)
+		mapper = hashmap_get(&processes->latest, mapper->parent_pid);
+	struct root *root = mapper ? root_hold(mapper->root) : NULL;
+
+	if (!root && mapper)
+		root = root_open(processes->roots, mapper->pid);
+	return root ?: root_hold(image->root);
+}
+
+// Forks share a source, and one that is still running may succeed where one that was gone failed.
+static bool needs_opening(const struct mapping_source *source, const struct image *image,
+			  bool is_cursory)
+{
+	if (!source || (source->file && source->file->fd >= 0))
+		return false;
+	return source->tried_pid != image->pid || (!source->file && !is_cursory);
+}
+
 void processes_open_file(struct processes *processes, struct image *image, uint32_t tid,
-			 const struct mapping *mapping)
+			 const struct mapping *mapping, bool is_cursory)
 {
 	struct mapping_source *source = mapping->source;
 
-	if (!source || source->file)
+	if (!needs_opening(source, image, is_cursory))
 		return;
 	if (!image->root || (image->live_tid && image->live_tid != tid))
 		open_root(processes, image, tid);
-	bool is_foreign = !image->live_tid && image->root &&
-			  image->root->mount_namespace != image->mount_namespace;
+	source->tried_pid = image->pid;
+	if (source->file && !image->live_tid)
+		return;
+	struct root *root = root_of_mapper(processes, image, source);
+	const struct file_search search = {
+		.region = &source->region,
+		.mapped_ns = source->mapped_ns,
+		.tid = image->live_tid,
+		.root = root,
+		.is_cursory = is_cursory,
+		.root_is_foreign = root && root->mount_namespace != image->mount_namespace,
+	};
 
-	source->file =
-		files_open(processes->options.files,
-			   &(struct file_search){ &source->region, source->mapped_ns,
-						  image->live_tid, image->root, is_foreign });
+	mapped_file_release(source->file);
+	source->file = files_open(processes->options.files, &search);
+	root_release(root);
 }
 
 void processes_list_running(const struct processes *processes,
@@ -357,6 +394,41 @@ void processes_find_ended(struct processes *processes)
 			tell_of_change(processes, image->pid);
 		}
 	}
+}
+
+static void drop_unmapped(struct processes *processes, struct image *image)
+{
+	AUTO(region_list_free) struct region_list list = { 0 };
+	uint64_t listed_ns = monotonic_ns();
+	uint32_t tid = procfs_find_live_thread(image->pid);
+	// A process that exits meanwhile gives a list that is cut short.
+	bool is_listed = tid && procfs_read_regions(tid, &list) &&
+			 procfs_find_live_thread(image->pid) == tid;
+
+	processes_update(processes);
+	if (is_listed && image->ended_ns == NO_DEADLINE) {
+		address_space_keep_only(&image->space, list.regions.items, list.regions.count,
+					listed_ns);
+		tell_of_change(processes, image->pid);
+	}
+	image->may_have_unmapped = false;
+	image->listed_mappings = list.regions.count ?: image->space->current.count;
+}
+
+void processes_find_unmapped(struct processes *processes)
+{
+	AUTO_VEC VEC(struct image *) suspects = { 0 };
+
+	HASHMAP_FOREACH(entry, &processes->latest) {
+		struct image *image = entry->value;
+
+		if (image->ended_ns == NO_DEADLINE &&
+		    (image->may_have_unmapped ||
+		     image->space->current.count > 2 * image->listed_mappings + SPARE_MAPPINGS))
+			VEC_PUSH(&suspects, image);
+	}
+	VEC_FOREACH(image, &suspects)
+		drop_unmapped(processes, *image);
 }
 
 void processes_forget(struct processes *processes, uint64_t before_ns)

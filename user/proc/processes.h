@@ -52,9 +52,10 @@ void processes_list_again(struct processes *processes, struct image *image,
 			  const struct sighting *sighting);
 // NULL if that pid is not followed.
 const struct image *processes_latest(const struct processes *processes, uint32_t pid);
-// Opens the mapping's file, if it has one and that has not been done.
+// Opens the mapping's file, if it has one and that has not been done. A cursory try may leave it
+// without one.
 void processes_open_file(struct processes *processes, struct image *image, uint32_t tid,
-			 const struct mapping *mapping);
+			 const struct mapping *mapping, bool is_cursory);
 // Those that were added or sampled, their descendants, and with `follow_all` any that was seen.
 // Each is listed until it has been found to have ended.
 void processes_list_running(const struct processes *processes,
@@ -62,6 +63,8 @@ void processes_list_running(const struct processes *processes,
 
 // No record says when a process's last thread exits, so this asks /proc.
 void processes_find_ended(struct processes *processes);
+// No record tells of unmapping either. This asks /proc about those that seem to have done some.
+void processes_find_unmapped(struct processes *processes);
 // Forgets what no sample from `before_ns` on can need.
 void processes_forget(struct processes *processes, uint64_t before_ns);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -70,8 +71,10 @@ enum process_life procfs_life(uint32_t pid)
 {
 	struct process_status status;
 
-	if (!procfs_read_status(pid, &status) ||
-	    ((status.state == 'Z' || status.state == 'X') && status.thread_count <= 1))
+	// The file may fail to open for other reasons, such as too many descriptors.
+	if (!procfs_read_status(pid, &status))
+		return kill((pid_t)pid, 0) && errno == ESRCH ? LIFE_ENDED : LIFE_LEADERLESS;
+	if ((status.state == 'Z' || status.state == 'X') && status.thread_count <= 1)
 		return LIFE_ENDED;
 	return status.is_exiting ? LIFE_LEADERLESS : LIFE_RUNNING;
 }

@@ -21,7 +21,7 @@ bool procfs_read_status(uint32_t pid, struct process_status *status);
 
 enum process_life {
 	LIFE_RUNNING,
-	LIFE_LEADERLESS, // its main thread has begun to exit
+	LIFE_LEADERLESS, // its main thread has begun to exit, or there is no telling
 	LIFE_ENDED,
 };
 

@@ -1,9 +1,9 @@
 #include "proc/root.h"
 
+#include "base/file_identity.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "proc/file_identity.h"
 #include "proc/procfs.h"
 
 struct root *root_open(struct hashmap *set, uint32_t pid)

@@ -84,6 +84,15 @@ int host_check_btf(const char *btf_path, struct error *err)
 			    "kernel's BTF with --btf FILE. In a container, mount the host's /sys.");
 }
 
+int host_check_proc(struct error *err)
+{
+	if (small_file_number("/proc/self/stat", 0) == getpid())
+		return 0;
+	error_say(err, -ENOENT, "/proc is not mounted, or is that of another pid namespace");
+	return error_remedy(err, -ENOENT,
+			    "Mount this namespace's own, as `unshare --mount-proc` does.");
+}
+
 static int64_t rate_cap(void)
 {
 	return CLAMP(small_file_number(MAX_RATE_SYSCTL, MAX_TIMER_HZ), 1, MAX_TIMER_HZ);

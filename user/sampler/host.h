@@ -13,6 +13,8 @@ int host_check_btf(const char *btf_path, struct error *err);
 // The highest at which the kernel holds back no samples.
 uint32_t host_highest_sound_rate(void);
 int host_check_rate(uint32_t frequency_hz, struct error *err);
+// That /proc is there, and has the ids of our own pid namespace.
+int host_check_proc(struct error *err);
 // Needs the privileges.
 int host_check_bpf(struct error *err);
 

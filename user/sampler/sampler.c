@@ -83,6 +83,8 @@ static int check_host(const struct sampler_options *options, struct error *err)
 	if (!ret)
 		ret = host_check_privileges(err);
 	if (!ret)
+		ret = host_check_proc(err);
+	if (!ret)
 		ret = host_check_bpf(err);
 	return ret ? ret : host_check_btf(options->btf_path, err);
 }
@@ -261,6 +263,7 @@ struct sample_counters sampler_counters(const struct sampler *sampler)
 	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(__u32){ 0 }, each);
 	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
 		sum.passed += each[cpu].passed;
+		sum.left_out += each[cpu].left_out;
 		sum.busy_ns += each[cpu].busy_ns;
 		sum.overflows += each[cpu].overflows;
 		for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++)

@@ -82,6 +82,10 @@ static bool leads_elsewhere(struct flow *flow, const struct arrival *after_call)
 
 	while ((node = node_at(flow, offset)) && node->instruction.kind == INSTRUCTION_PADDING)
 		offset += node->instruction.size;
+	// Padding aligns a function or a loop, and no loop begins by leaving.
+	if (node && offset != after_call->offset &&
+	    node->instruction.kind == INSTRUCTION_JUMP_COMPUTED)
+		return true;
 	return !node || node->is_entry ||
 	       (node->is_visited && !frame_shapes_agree(&node->shape, &after_call->shape));
 }
@@ -280,7 +284,7 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 		    attempt(flow, offset, &entry, needed))
 			return;
 	}
-	if (is_prologue)
+	if (is_prologue || (first->kind == INSTRUCTION_JUMP_COMPUTED && !in_switch))
 		attempt(flow, offset, &entry, NEEDS_NO_CALLS);
 }
 

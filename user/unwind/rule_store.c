@@ -31,6 +31,7 @@ struct page_job {
 	struct rule_store *store;
 	struct page_request request; // `arrived` is null for one that closes a file
 	struct rule_page *page;
+	bool is_elf;
 	struct error err;
 };
 
@@ -99,17 +100,19 @@ static void fetch_page(struct job *base)
 	struct hashmap *failures = &job->store->failures;
 	const int *failure = hashmap_get(failures, job->request.binary.id);
 	AUTO_BUFFER struct buffer reply = { 0 };
-	int ret =
-		failure ? *failure
-			: call_worker(job, frame_file_offset(job->request.page << RULE_PAGE_SHIFT),
-				      &reply);
+	uint64_t file_offset = frame_file_offset(job->request.page << RULE_PAGE_SHIFT);
+	int ret = failure ? *failure : call_worker(job, file_offset, &reply);
 
+	// The verdict stands for good, and a worker may be killed through no fault of the file's.
+	if (!failure && (ret == -EPIPE || ret == -ETIMEDOUT))
+		ret = call_worker(job, file_offset, &reply);
 	if (!ret)
 		job->page = rule_page_parse(reply.items, reply.count);
 	else if (!failure)
 		hashmap_put(failures, job->request.binary.id, mem_copy(&ret, sizeof(ret)));
 	// Some JIT compilers keep their code in a file.
-	if (ret == -ENOEXEC || ret == -EINVAL)
+	job->is_elf = ret != -ENOEXEC && ret != -EINVAL;
+	if (!job->is_elf)
 		job->page = rule_page_uniform(RULE_FRAME_POINTER, END_COMPLETE);
 }
 
@@ -122,7 +125,7 @@ static void deliver_page(struct job *base)
 
 	if (job->err.message[0])
 		log_debug("no unwind rules for %s: %s", request->binary.path, job->err.message);
-	if (!job->page || !request->is_intact(request->context)) {
+	if (!job->page || (job->is_elf && !request->is_intact(request->context))) {
 		rule_page_destroy(job->page);
 		job->page = rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE);
 	}

@@ -103,6 +103,20 @@ def test_name_is_followed_across_a_restart(start_record, spawn, host, cgroups, b
     assert set(profile.by("container")) == {"web"}
 
 
+def test_name_that_comes_after_its_cgroup_is_followed(start_record, spawn, host, cgroups, busy,
+                                                      program):
+    old, new = new_id(), new_id()
+    write_docker_file(host, old, "web")
+    cgroups.make(docker(old))
+    recording = start_record(options=[*FAST, "--host-root", host, "--container", "web"])
+    busy(docker(new), "in_b")
+    spawn(program(), "once", 200).wait()
+    write_docker_file(host, new, "web")
+    spawn(program(), "once", 2200).wait()
+    profile = recording.stop()
+    assert profile.by("comm")["in_b"] and set(profile.by("container")) == {"web"}
+
+
 def test_pod_has_all_its_containers_and_later_ones(start_record, spawn, host, cgroups, busy,
                                                    program):
     def container(name, pod, namespace):

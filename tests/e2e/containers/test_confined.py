@@ -29,7 +29,8 @@ def test_in_its_own_namespaces_it_sees_its_own_pids(spawn, cgroups, program, tmp
     near, nested = map(int, result.check().stdout.split())
     seen = {(sample.labels["comm"], sample.labels["pid"]) for sample in profile.matching("hot")}
     assert seen == {("near", near), ("nested", nested)}
-    assert profile.share(["once", "main"]) > 0.8 and "outsider" not in profile.by("comm")
+    assert profile.count(["once", "main"]) > 0.9 * profile.count("hot")
+    assert "outsider" not in profile.by("comm")
     assert {sample.labels["cgroup"] for sample in profile.matching("hot")} == {"/"}
 
 

@@ -96,7 +96,9 @@ def test_evicted_rules_and_tables_come_back(record, fixture, stacks):
 
 @pytest.mark.parametrize("sizes", [[], TINY], ids=["default", "tiny"])
 def test_sonde_stopped_for_seconds(start_record, shares, unwind, sizes):
-    recording = start_record(shares, "many_stacks", 2000, 250000, options=[*unwind, *sizes])
+    recording = start_record("sh", "-c", f"echo go; exec {shares} many_stacks 500 250000",
+                             options=[*unwind, *sizes])
+    recording.wait_for_output("go\n")
     recording.send(signal.SIGSTOP)
     time.sleep(2.5)
     recording.send(signal.SIGCONT)

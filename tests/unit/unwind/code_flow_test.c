@@ -84,6 +84,12 @@ TEST(the_function_after_a_call_that_never_returns_has_its_own_frame)
 	assert_rule(code, 4, "sp+16");
 }
 
+TEST(a_function_that_only_passes_its_call_on_has_no_frame)
+{
+	// push %rax; call *%rax; nop; jmp *%rdx
+	assert_rule("\x50\xff\xd0\x90\xff\xe2", 4, "sp+8");
+}
+
 TEST(the_cases_of_a_switch_are_in_its_frame)
 {
 	static const char code[] = "\x53\xff\xe0"  // 0: push %rbx; jmp *%rax
@@ -170,6 +176,7 @@ int main(void)
 		cmocka_unit_test(pushes_and_adjustments_move_the_return_address),
 		cmocka_unit_test(a_realigned_frame_is_found_by_its_frame_pointer),
 		cmocka_unit_test(the_function_after_a_call_that_never_returns_has_its_own_frame),
+		cmocka_unit_test(a_function_that_only_passes_its_call_on_has_no_frame),
 		cmocka_unit_test(the_cases_of_a_switch_are_in_its_frame),
 		cmocka_unit_test(code_that_clears_the_frame_pointer_and_pops_is_a_root),
 		cmocka_unit_test(code_that_contradicts_itself_gets_no_rule),

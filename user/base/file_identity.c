@@ -1,4 +1,4 @@
-#include "proc/file_identity.h"
+#include "base/file_identity.h"
 
 #include <linux/fcntl.h>
 #include <linux/stat.h>
