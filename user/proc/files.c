@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/hashmap.h"
 #include "base/pool.h"
@@ -86,13 +87,13 @@ static uint32_t new_module_id(struct files *files)
 	return files->last_module_id;
 }
 
-static uint32_t module_id_for(struct files *files, const struct file_identity *identity)
+static uint32_t module_id_for(struct files *files, struct file_identity identity)
 {
 	if (files->module_ids.count == MAX_REMEMBERED_MODULES) {
 		pool_free(&files->identities);
 		files->module_ids.count = 0;
 	}
-	uint32_t index = pool_add(&files->identities, identity, sizeof(*identity));
+	uint32_t index = pool_add(&files->identities, &identity, sizeof(identity));
 
 	if (index == files->module_ids.count)
 		VEC_PUSH(&files->module_ids, new_module_id(files));
@@ -110,6 +111,19 @@ static void note_range(struct mapped_file *file, const struct code_region *regio
 	}
 	if (file->ranges.count < MAX_FILE_RANGES)
 		VEC_PUSH(&file->ranges, { region->start, region->end, region->file_offset });
+}
+
+// Each container's overlay is a device of its own, but shows the inode of the image's file. Its
+// number, size and times to the nanosecond tell that from any other, so containers share one
+// module.
+static struct file_identity contents_of(const struct file_status *status, const struct root *root)
+{
+	struct file_identity identity = status->identity;
+
+	if (root && root->is_image && status->mount_id == root->mount_id &&
+	    identity.changed_ns % NS_PER_SEC)
+		identity.device = 0;
+	return identity;
 }
 
 // Takes over `fd`, which may be an error.
@@ -139,7 +153,7 @@ static struct mapped_file *adopt(struct files *files, int fd, const struct code_
 	}
 	file = NEW(struct mapped_file);
 	*file = (struct mapped_file){
-		.module_id = module_id_for(files, &status.identity),
+		.module_id = module_id_for(files, contents_of(&status, root)),
 		.fd = fd,
 		.root = root_hold(root),
 		.path = TAKE(path),

@@ -178,6 +178,20 @@ void region_list_free(struct region_list *list)
 	pool_free(&list->paths);
 }
 
+bool procfs_mount_is_overlay(uint32_t pid, uint64_t mount_id)
+{
+	PROC_PATH(path, pid, "mountinfo");
+	AUTO_FCLOSE FILE *mounts = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (mounts && getline(&line, &capacity, mounts) > 0) {
+		if (strtoull(line, NULL, 10) == mount_id)
+			return strstr(line, " - overlay ") != NULL;
+	}
+	return false;
+}
+
 int procfs_locate(uint32_t pid, const char *entry)
 {
 	PROC_PATH(path, pid, entry);

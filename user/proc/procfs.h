@@ -43,5 +43,7 @@ bool procfs_parse_region(char *line, struct code_region *region);
 bool procfs_read_regions(uint32_t pid, struct region_list *list);
 void region_list_free(struct region_list *list);
 
+bool procfs_mount_is_overlay(uint32_t pid, uint64_t mount_id);
+
 // An O_PATH descriptor for an entry of /proc/PID, such as "root", or -errno.
 int procfs_locate(uint32_t pid, const char *entry);

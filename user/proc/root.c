@@ -6,6 +6,15 @@
 #include "base/scope.h"
 #include "proc/procfs.h"
 
+static uint64_t namespace_of(uint32_t pid, const char *entry)
+{
+	AUTO_CLOSE int fd = procfs_locate(pid, entry);
+	struct file_status status = { 0 };
+
+	file_status_read(fd, &status);
+	return status.identity.inode;
+}
+
 struct root *root_open(struct hashmap *set, uint32_t pid)
 {
 	AUTO_CLOSE int fd = procfs_locate(pid, "root");
@@ -17,13 +26,16 @@ struct root *root_open(struct hashmap *set, uint32_t pid)
 	struct root *root = hashmap_get(set, key);
 
 	if (!root) {
-		AUTO_CLOSE int namespace_fd = procfs_locate(pid, "ns/mnt");
-		struct file_status namespace = { 0 };
-
-		file_status_read(namespace_fd, &namespace);
 		root = NEW(struct root);
 		*root = (struct root){
-			take_fd(&fd), status.mount_id, namespace.identity.inode, key, 0, set
+			.fd = take_fd(&fd),
+			.mount_id = status.mount_id,
+			.mount_namespace = namespace_of(pid, "ns/mnt"),
+			.is_image = procfs_mount_is_overlay(pid, status.mount_id) &&
+				    namespace_of(pid, "ns/user") ==
+					    namespace_of((uint32_t)getpid(), "ns/user"),
+			.key = key,
+			.set = set,
 		};
 		hashmap_put(set, key, root);
 	}

@@ -1,6 +1,7 @@
 // The root folder of a process, held open so that its files can be found after it has gone.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/hashmap.h"
@@ -9,6 +10,7 @@ struct root {
 	int fd; // O_PATH
 	uint64_t mount_id;
 	uint64_t mount_namespace; // by inode number; 0 if not known
+	bool is_image; // an overlay that root has mounted, so the inodes under it are real ones
 	uint64_t key;
 	unsigned users;
 	struct hashmap *set;
