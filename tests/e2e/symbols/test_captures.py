@@ -116,7 +116,7 @@ def test_5000_short_lived_binaries_are_named_and_none_stays_open(fixture, start_
         path.chmod(0o755)
     recording = start_record("sh", "-ec", "for each in brief-*; do ./$each; done; touch ran; "
                              "while [ ! -e finish ]; do sleep 0.1; done",
-                             options=["-F", 3999])  # each runs for about a millisecond
+                             options=["-F", 2499])  # each runs for about a millisecond
     wait_for((tmp_path / "ran").exists, "the programs to run")
 
     def open_files():
