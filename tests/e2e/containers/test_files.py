@@ -44,6 +44,20 @@ def test_one_path_holds_a_different_program_in_each(started, runc, program, reco
         assert_named(profile, container, name)
 
 
+def test_containers_of_one_image_share_a_module_until_one_changes_it(started, runc, program,
+                                                                     recording, tmp_path):
+    image = install(tmp_path / "image", APP, program("in_a"))
+    roots = [started.enter_context(overlay(tmp_path / name, image)) for name in "abc"]
+    shutil.copy(program("in_b"), f"{roots[2]}{APP}")
+    containers = [runc(root, APP, "once", 150) for root in roots]
+    for container in containers:
+        container.wait().check()
+    profile = recording.stop()
+    for container, name in zip(containers, ["in_a", "in_a", "in_b"]):
+        assert_named(profile, container, name)
+    assert [module["path"] for module in profile.stats["modules"]].count(APP) == 2
+
+
 def test_container_of_100_ms_whose_files_are_gone_before_the_drain(runc, program, recording,
                                                                    tmp_path):
     with overlay(tmp_path, install(tmp_path / "image", APP, program())) as root:
