@@ -101,6 +101,17 @@ class Guest:
             raise ConnectionError("it stopped")
         return self._port.read(int(size))
 
+    def _ask(self, job, tries=3):
+        try:
+            return self._exchange(job)
+        except OSError as error:
+            console = self._qemu.stdout if self._qemu else ""
+            shown = self.stop()
+            # While the kernel patches itself, QEMU can run a breakpoint that is no longer there.
+            if tries > 1 and " int3: 0000 [#1]" in console:
+                return self._ask(job, tries - 1)
+            raise AssertionError(f"no answer from {self.kernel}: {error}\n{shown}") from None
+
     def run(self, script, programs=()):
         """Runs the script under `sh -e`, with those programs on its PATH, and gives an Outcome."""
         folder = Path(tempfile.mkdtemp(prefix="job-", dir=self._folder))
@@ -111,10 +122,7 @@ class Guest:
             for program in programs:
                 archive.add(program, f"bin/{program.name}")
                 self._originals[f"/bin/{program.name}"] = program
-        try:
-            answer = self._exchange(job.getvalue())
-        except OSError as error:
-            raise AssertionError(f"no answer from {self.kernel}: {error}\n{self.stop()}") from None
+        answer = self._ask(job.getvalue())
         run("tar", "-x", "-C", folder, input=answer).check()
         assert not int((folder / "tainted").read_text()) & HARMED, (
             f"the kernel warned or oopsed:\n{self.stop()}")
