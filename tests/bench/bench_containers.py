@@ -3,7 +3,6 @@
 import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 from bench.figures import Figures
 from bench.profilers import RATE_HZ, workbench
@@ -78,8 +77,7 @@ def compare_totals(bench, figures):
 
 def seconds_to_let_go(recording):
     def holds_any():
-        links = [link.resolve() for link in Path(f"/proc/{recording.pid}/fd").iterdir()]
-        return any(link.name == APP[1:] for link in links)
+        return any(name.endswith(APP) for name in recording.open_files())
 
     assert holds_any(), "sonde holds no container's program"
     start = time.monotonic()

@@ -85,6 +85,10 @@ class Process:
     def stderr(self):
         return _contents(self._stderr).decode(errors="backslashreplace")
 
+    def open_files(self):
+        """Where its descriptors lead. They may come and go meanwhile."""
+        return run("find", f"/proc/{self.pid}/fd", "-printf", "%l\n").stdout.split("\n")
+
     def send(self, signal_number):
         if self.running:
             os.kill(self.pid, signal_number)

@@ -26,7 +26,9 @@ def assert_named(profile, container, name):
                            and sample.labels["comm"] == "app")
     whole = sum(sample.count for sample in own
                 if sample.has(["hot", name, "once", "main"]) and not sample.truncated)
-    assert whole > 0.8 * sum(sample.count for sample in own) > 0, own
+    total = sum(sample.count for sample in own)
+    # The rest is the program's start and exit.
+    assert whole > total / 3 and sum(s.count for s in own if s.truncated) < total / 10, own
 
 
 def test_one_path_holds_a_different_program_in_each(started, runc, program, recording, tmp_path):

@@ -6,16 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import run, wait_for
+from support.processes import wait_for
 
 
 @pytest.fixture
 def lives(fixture):
     return fixture("stacks/lives", extra="-pthread", output="work")
-
-
-def held_by(recording):
-    return run("find", f"/proc/{recording.pid}/fd", "-printf", "%l\n").stdout.split("\n")
 
 
 def test_no_freed_memory_is_used(record, lives):
@@ -58,7 +54,7 @@ def test_parent_does_not_hold_its_childs_root(spawn, start_record, lives, tmp_pa
     recording = start_record(options=["-F", 19, "-p", process.pid])
     (tmp_path / "forking").touch()
     process.wait_for_output("done")
-    wait_for(lambda: str(root) not in held_by(recording), "sonde to let go", 20)
+    wait_for(lambda: str(root) not in recording.open_files(), "sonde to let go", 20)
     (tmp_path / "done").touch()
     assert recording.finish().count(["hot", "work", "in_child"])
 
@@ -67,8 +63,8 @@ def test_unloaded_library_is_let_go_of(start_record, lives, fixture, tmp_path):
     library = Path(shutil.copy(fixture("stacks/plugin", extra="-shared -fPIC -DNAME=in_a",
                                        output="in_a.so"), tmp_path))
     recording = start_record(lives, "unloads", 400, library)
-    wait_for(lambda: str(library) in held_by(recording), "sonde to open the library")
+    wait_for(lambda: str(library) in recording.open_files(), "sonde to open the library")
     library.unlink()
-    wait_for(lambda: f"{library} (deleted)" not in held_by(recording), "sonde to let go", 20)
+    wait_for(lambda: f"{library} (deleted)" not in recording.open_files(), "sonde to let go", 20)
     (tmp_path / "done").touch()
     assert recording.finish().count(["in_a", "run", "plugins"]) > 200

@@ -1,8 +1,5 @@
 """Names in real captures, where an address must first become an offset in the right file."""
 
-import os
-from pathlib import Path
-
 import pytest
 
 from e2e.symbols.examples import (HOT_LOOP, build_chain, build_library, keep_debug, marked,
@@ -120,8 +117,7 @@ def test_5000_short_lived_binaries_are_named_and_none_stays_open(fixture, start_
     wait_for((tmp_path / "ran").exists, "the programs to run")
 
     def open_files():
-        folder = Path(f"/proc/{recording.pid}/fd")
-        return [name for entry in folder.iterdir() if "brief-" in (name := os.path.realpath(entry))]
+        return [name for name in recording.open_files() if "brief-" in name]
 
     # A few that keep no mount busy may linger, in case they run again, until they are deleted.
     wait_for(lambda: len(open_files()) <= 256, "most files to be closed", timeout=30)
