@@ -11,8 +11,8 @@
 #include "sampler/dither.h"
 #include "sampler/host.h"
 
-// Each tick holds up its CPU a little. At high rates that is enough to pull a workload whose cycle
-// is near the period into step, faster than the dither moves on. So the rate is shared among
+// Each tick holds up its CPU a little. At high rates that may be enough to pull a workload whose
+// cycle is near the period into step, faster than the dither moves on. So the rate is shared among
 // several timers, in no simple ratio, whose ticks together come at irregular gaps.
 static const double rate_shares[] = { 0.1713, 0.2231, 0.2772, 0.3284 };
 #define MAX_TIMERS ARRAY_LEN(rate_shares)
