@@ -89,17 +89,27 @@ def test_processes_of_5_ms_are_whole_and_named(record, fixture, unwind, stacks, 
     assert_all_whole(profile, 0.98)
 
 
-def test_processes_that_ended_before_sonde_ran_again(start_record, fixture, unwind, stacks, resume):
+@pytest.fixture
+def record_asleep(start_record, unwind, resume):
+    """Records a script that runs from its start to its end while sonde is stopped."""
+    def capture(script):
+        recording = start_record(
+            "sh", "-c", f"echo go; until [ -e go ]; do sleep 0.01; done; {script}; echo done",
+            options=unwind)
+        recording.wait_for_output("go\n")
+        recording.send(signal.SIGSTOP)
+        resume(recording, "go")
+        wait_for(lambda: "done" in recording.stdout, "the script to end")
+        recording.send(signal.SIGCONT)
+        return recording.finish()
+
+    return capture
+
+
+def test_processes_that_ended_before_sonde_ran_again(record_asleep, fixture, stacks):
     spin = fixture("spin")
-    recording = start_record(
-        "sh", "-c", "echo go; until [ -e go ]; do sleep 0.01; done; "
-        f"for i in $(seq 20); do {spin} 5; done; echo done", options=unwind)
-    recording.wait_for_output("go\n")
-    recording.send(signal.SIGSTOP)
-    resume(recording, "go")
-    wait_for(lambda: "done" in recording.stdout, "the processes to end")
-    recording.send(signal.SIGCONT)
-    stacks(recording.finish(), "hot", spin).assert_whole(["hot", "mid", "outer", "main"])
+    profile = record_asleep(f"for i in $(seq 20); do {spin} 5; done")
+    stacks(profile, "hot", spin).assert_whole(["hot", "mid", "outer", "main"])
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced", "kept"])
@@ -120,18 +130,10 @@ def test_binary_is_the_running_one(spawn, start_record, lives, unwind, resume, t
     assert profile.mappings[0].path.startswith(str(tmp_path / "a program"))
 
 
-def test_binary_replaced_after_its_process_ended_gives_no_wrong_names(start_record, lives, unwind,
-                                                                      resume, tmp_path):
+def test_binary_replaced_after_its_process_ended_gives_no_wrong_names(record_asleep, lives,
+                                                                      tmp_path):
     shutil.copy(lives("in_a"), tmp_path / "program")
-    recording = start_record(
-        "sh", "-c", "echo go; until [ -e go ]; do sleep 0.01; done; ./program once; "
-        f"rm program; cp {lives('in_b')} program; echo done", options=unwind)
-    recording.wait_for_output("go\n")
-    recording.send(signal.SIGSTOP)
-    resume(recording, "go")
-    wait_for(lambda: "done" in recording.stdout, "the process to end")
-    recording.send(signal.SIGCONT)
-    profile = recording.finish()
+    profile = record_asleep(f"./program once; rm program; cp {lives('in_b')} program")
     assert not profile.count("in_b") and profile.stats["truncated"]["unreadable_file"] > 100
     assert "its file was deleted, replaced" in profile.stderr
 
