@@ -18,7 +18,6 @@ PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # Ubuntu's bpftool on the PATH is a wrapper that works only for the running kernel.
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
-TESTS ?= $(wildcard tests/unit tests/e2e)
 
 LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma ncursesw zlib
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
@@ -47,8 +46,7 @@ UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*/*_test.c))
 Q := $(if $(V),,@)
 say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
 
-.PHONY: all generated objects unit-tests install uninstall deb clean always
-.PHONY: demo test test-vm lint lint-musl format bench
+.PHONY: all generated objects unit-tests install uninstall deb demo clean always
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -113,7 +111,6 @@ clean:
 # Jobs. Each builds in a second make, which sees the packages that the first one installed.
 
 BUILD = $(MAKE) --no-print-directory $(or $(filter -j%,$(MAKEFLAGS)),-j$(shell nproc))
-RUN_PYTHON = SONDE_BUILD=$(abspath $(O)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 # Ends a recipe line: what root built under sudo goes back to the user, whatever the outcome.
 HAND_BACK = ; status=$$?; [ -z "$$SUDO_UID" ] || chown -hR "$$SUDO_UID:$$SUDO_GID" $(O); exit $$status
 
@@ -122,30 +119,6 @@ demo:
 	@$(BUILD) all && $(O)/sonde record -o $(O)/demo.pb.gz -o $(O)/demo.html -- \
 		clang++ -O2 -c tests/fixtures/heavy.cpp -o /dev/null && \
 		printf '\nThe flame graph, for a browser: file://%s\n' '$(abspath $(O))/demo.html' $(HAND_BACK)
-
-test:
-	@packaging/setup.sh build test
-	@$(BUILD) all unit-tests && $(BUILD) O=$(O)/sanitized SANITIZE=1 unit-tests && \
-		$(RUN_PYTHON) -m pytest $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
-
-test-vm:
-	@packaging/setup.sh build static test vm
-	@$(RUN_PYTHON) -m pytest tests/vm $(TEST_FLAGS) $(HAND_BACK)
-
-bench:
-	@packaging/setup.sh build test bench
-	@$(BUILD) all && $(RUN_PYTHON) tests/bench/run.py $(BENCH) $(HAND_BACK)
-
-lint:
-	@packaging/setup.sh build test lint
-	@$(BUILD) O=$(O)/lint-gcc CC=gcc WERROR=1 all && \
-		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 all && \
-		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 --keep-going tidy style $(HAND_BACK)
-
-lint-musl:
-	@packaging/setup.sh build lint
-	@.ci/musl-headers.sh $(O)/lint-musl/headers && $(BUILD) O=$(O)/lint-musl CC=musl-gcc WERROR=1 \
-		CFLAGS=-O0 CPPFLAGS='-idirafter $(abspath $(O))/lint-musl/headers' objects $(HAND_BACK)
 
 # Each is a file, a colon, and its place under PREFIX.
 INSTALLED := $(O)/sonde:bin/sonde docs/sonde.1:share/man/man1/sonde.1 \
@@ -169,17 +142,4 @@ deb:
 	@rm -rf $(O)/deb && $(BUILD) install DESTDIR=$(O)/deb PREFIX=/usr && \
 		CC='$(CC)' STRIP=$(CROSS_COMPILE)strip packaging/make-deb.sh $(O)/deb $(VERSION) $(O) $(HAND_BACK)
 
-C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
-TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c)
-
-format:
-	clang-format -i $(C_FILES)
-
-style:
-	@PYTHON=$(PYTHON) .ci/lint
-
-.PHONY: style tidy $(TIDY_FILES:%=tidy/%)
-tidy: $(TIDY_FILES:%=tidy/%)
-$(TIDY_FILES:%=tidy/%): tidy/%: generated
-	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS)) 2>&1) || \
-		{ printf '%s\n' "$$out"; exit 1; }
+include tests/jobs.mk
