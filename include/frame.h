@@ -65,5 +65,6 @@ enum stack_end {
 	END_STALE_MAPPING,	// walked with the rules of a file that had just been replaced
 	END_UNREADABLE_FILE,	// the file that holds the rule is gone or damaged
 	END_FRAME_POINTERS,	// the chain of frame pointers broke off
+	END_MEMORY_BUDGET,	// the window had no room for another stack
 	END_COUNT
 };

@@ -111,6 +111,7 @@ struct cgroup_record {
 enum lost_reason {
 	LOST_COUNTS_FULL,
 	LOST_STACKS_FULL,
+	LOST_MEMORY_BUDGET, // in user space: the window had no room even for its leaf
 	LOST_REASON_COUNT
 };
 

@@ -5,10 +5,10 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/small_file.h"
+#include "capture/budget.h"
 #include "capture/resolver.h"
 #include "capture/window.h"
 
-#define RULE_CACHE_BYTES (16 * MIB)
 // An exec brings a burst of events, which one wake-up can serve.
 #define EVENT_PAUSE_NS (2 * NS_PER_MS)
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
@@ -33,6 +33,7 @@ struct capture {
 	struct rule_store *rules;
 	struct resolver *resolver;
 	struct namer *namer;
+	struct memory_shares shares;
 	int epoll_fd;
 
 	struct window_options window_options;
@@ -122,6 +123,7 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 {
 	struct sampler_options sampling = options->sampler;
 
+	capture->shares = budget_divide(options->memory_budget_bytes);
 	capture->cgroups = cgroups_create(options->host_root);
 	int ret = targets_create(&options->targets, capture->cgroups, &sampling, &capture->targets,
 				 err);
@@ -138,10 +140,11 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 		.context = capture,
 	};
 	const struct rule_store_options unwinding = { options->debug_dirs, options->debug_dir_count,
-						      RULE_CACHE_BYTES };
+						      capture->shares.rule_cache_bytes };
 	const struct namer_options naming = {
 		.symbolizer.debug_dirs = options->debug_dirs,
 		.symbolizer.debug_dir_count = options->debug_dir_count,
+		.symbolizer.cache_bytes = capture->shares.name_cache_bytes,
 		.symbolizer.files_only = sampling.user_only,
 		.files = capture->files,
 		.build_ids_only = options->no_symbolize,
@@ -159,6 +162,7 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 		.files = capture->files,
 		.rules = capture->rules,
 		.sink = { take_stack, capture },
+		.max_waiting_bytes = capture->shares.waiting_bytes,
 	});
 	return 0;
 }
@@ -184,6 +188,7 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 		.namer = capture->namer,
 		.cgroups = capture->cgroups,
 		.period_ns = plan->period_ns,
+		.max_bytes = capture->shares.window_bytes,
 		.keep_threads = options->sampler.keep_threads,
 	};
 	capture->window = window_create(&capture->window_options);
@@ -311,6 +316,15 @@ static void close_window(struct capture *capture, uint64_t end_ns)
 {
 	window_close(capture->window, end_ns, targets_main_module(capture->targets));
 	VEC_PUSH(&capture->closed, TAKE(capture->window));
+
+	size_t backlog_bytes = 0;
+
+	// The newest may always wait for its names.
+	for (size_t i = capture->closed.count - 1; i--;) {
+		backlog_bytes += window_memory(capture->closed.items[i]);
+		if (backlog_bytes > capture->shares.backlog_bytes)
+			window_stop_waiting(capture->closed.items[i]);
+	}
 }
 
 static void close_last_window(struct capture *capture)
@@ -394,6 +408,18 @@ void capture_hurry(struct capture *capture)
 	resolver_abandon(capture->resolver);
 	namer_abandon(capture->namer);
 	close_last_window(capture);
+}
+
+void capture_name_early(struct capture *capture)
+{
+	if (capture->window)
+		window_name_all(capture->window);
+}
+
+void capture_force_result(struct capture *capture)
+{
+	if (capture->closed.count)
+		window_stop_waiting(capture->closed.items[0]);
 }
 
 struct capture_result *capture_take_result(struct capture *capture)

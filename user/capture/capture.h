@@ -14,7 +14,8 @@ struct capture_options {
 	size_t debug_dir_count;
 	const char *host_root; // see runtimes_create()
 	bool no_symbolize;
-	size_t event_ring_bytes; // see side_band_create()
+	size_t event_ring_bytes;    // see side_band_create()
+	size_t memory_budget_bytes; // see budget_divide()
 };
 
 struct capture_progress {
@@ -54,6 +55,10 @@ int capture_cut(struct capture *capture, struct error *err);
 int capture_stop(struct capture *capture, struct error *err);
 // After stopping: waits for no more rules or names than those that are being made.
 void capture_hurry(struct capture *capture);
+// Starts naming what the open window has so far, so that less is left when it ends.
+void capture_name_early(struct capture *capture);
+// Makes the oldest window that has ended ready now, without the names that are on their way.
+void capture_force_result(struct capture *capture);
 // The oldest result that is ready, or NULL.
 struct capture_result *capture_take_result(struct capture *capture);
 

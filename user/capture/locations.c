@@ -1,6 +1,7 @@
 #include "capture/locations.h"
 
 #include "base/hashmap.h"
+#include "base/list.h"
 #include "base/numbers.h"
 #include "capture/apply_names.h"
 #include "capture/module_binary.h"
@@ -8,12 +9,15 @@
 #define ANONYMOUS_MODULE "[anon]"
 // Where a part of a file is said to lie if its own address was not kept.
 #define STAND_IN_START (1ULL << 48)
+// What a location takes in all the tables, with its share of the names that are to come.
+#define LOCATION_BYTES 256
 // In place of a module's id.
 #define KEY_OF_KIND(kind) ((uint64_t)(kind) << 32)
 
 struct unnamed_batch {
 	struct name_batch batch;
-	struct locations *owner;
+	struct list_link link;
+	struct locations *owner; // null once it has stopped waiting
 	struct module *module;
 	VEC(uint32_t) locations;
 };
@@ -37,7 +41,7 @@ struct locations {
 	struct hashmap by_frame; // to the location plus one
 	struct hashmap modules;
 	VEC(struct location_note) notes; // for each location, up to the last that is ours
-	size_t waiting_batches;
+	struct list waiting;		 // batches
 };
 
 struct locations *locations_create(struct profile *profile, struct files *files,
@@ -75,10 +79,9 @@ void locations_destroy(struct locations *locations)
 	free(locations);
 }
 
-static void take_names(struct name_batch *batch, const struct names *names)
+static void apply_batch(struct unnamed_batch *unnamed, const struct names *names)
 {
-	struct unnamed_batch *unnamed = (struct unnamed_batch *)batch;
-	struct locations *locations = unnamed->owner;
+	struct locations *locations = TAKE(unnamed->owner);
 	struct module *module = unnamed->module;
 
 	apply_names(locations->profile, unnamed->locations.items, names);
@@ -87,8 +90,40 @@ static void take_names(struct name_batch *batch, const struct names *names)
 			names->addresses.items[i].named;
 	module->origin = profile_add_string(locations->profile, names->origin);
 	module->remedy = profile_add_string(locations->profile, names->remedy);
-	locations->waiting_batches--;
+	list_remove(&locations->waiting, &unnamed->link);
+}
+
+static void take_names(struct name_batch *batch, const struct names *names)
+{
+	struct unnamed_batch *unnamed = (struct unnamed_batch *)batch;
+
+	if (unnamed->owner)
+		apply_batch(unnamed, names);
 	batch_destroy(unnamed);
+}
+
+static void give_up_on(struct unnamed_batch *unnamed)
+{
+	const struct profile *profile = unnamed->owner->profile;
+	const char *path = KERNEL_MAPPING;
+	AUTO(names_free)
+	struct names names = { .origin = "naming had fallen behind", .remedy = "" };
+
+	if (unnamed->batch.is_kernel)
+		VEC_PUSH(&names.kernel_modules, { KERNEL_MAPPING, "", 1ULL << 63, UINT64_MAX });
+	else
+		path = profile_string(
+			profile, profile->mappings.items[unnamed->module->mappings.items[0]].path);
+	VEC_FOREACH(address, &unnamed->batch.addresses)
+		names_add_unnamed(&names, path, *address);
+	unnamed->batch.is_unwanted = true;
+	apply_batch(unnamed, &names);
+}
+
+void locations_stop_waiting(struct locations *locations)
+{
+	while (locations->waiting.first)
+		give_up_on(LIST_ITEM(locations->waiting.first, struct unnamed_batch, link));
 }
 
 static uint32_t add_mapping(struct profile *profile, struct module *module, const char *path,
@@ -200,6 +235,16 @@ uint32_t locations_find(struct locations *locations, __u64 frame)
 	return location;
 }
 
+bool locations_have(const struct locations *locations, __u64 frame)
+{
+	return hashmap_get(&locations->by_frame, frame) != NULL;
+}
+
+size_t locations_memory(const struct locations *locations)
+{
+	return locations->notes.count * LOCATION_BYTES;
+}
+
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id)
 {
 	const struct module *module = hashmap_get(&locations->modules, module_id);
@@ -210,7 +255,7 @@ uint32_t locations_mapping_of(const struct locations *locations, uint32_t module
 static void submit(struct locations *locations, struct module *module)
 {
 	if (module && module->unnamed) {
-		locations->waiting_batches++;
+		list_append(&locations->waiting, &module->unnamed->link);
 		namer_submit(locations->namer, &TAKE(module->unnamed)->batch);
 	}
 }
@@ -228,7 +273,7 @@ void locations_name_all(struct locations *locations)
 
 bool locations_are_waiting(const struct locations *locations)
 {
-	return locations->waiting_batches > 0;
+	return locations->waiting.first != NULL;
 }
 
 // The kernel is one module here, and in the summary one for each of its mappings.

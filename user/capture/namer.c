@@ -105,7 +105,7 @@ static void run_job(struct job *base)
 	struct name_job *job = (struct name_job *)base;
 	const struct name_batch *batch = job->batch;
 
-	if (job->namer->abandoned)
+	if (job->namer->abandoned || batch->is_unwanted)
 		return;
 	if (batch->is_kernel)
 		symbolizer_name_kernel(job->namer->symbolizer, batch->addresses.items,

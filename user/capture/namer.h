@@ -8,7 +8,8 @@
 struct name_batch {
 	bool is_kernel;
 	uint32_t module_id;
-	VEC(uint64_t) addresses; // offsets in the module's file, or the kernel's addresses
+	VEC(uint64_t) addresses;  // offsets in the module's file, or the kernel's addresses
+	_Atomic bool is_unwanted; // set it to spare the work, if that has not begun
 	// Takes the answer, which has a name or MODULE+0xADDRESS for each address, in order.
 	void (*done)(struct name_batch *batch, const struct names *names);
 };

@@ -6,9 +6,6 @@
 #include "capture/process_table.h"
 #include "unwind/finish.h"
 
-// For samples that wait for rules.
-#define MAX_WAITING_BYTES (64 * MIB)
-
 // A sample on its way. While it waits it owns a copy of its stack's pages, right after it.
 struct pending_sample {
 	struct list_link link;
@@ -217,7 +214,7 @@ static struct pending_sample *keep(struct resolver *resolver, const struct pendi
 {
 	size_t bytes = pending_bytes(sample);
 
-	if (resolver->waiting_bytes + bytes > MAX_WAITING_BYTES)
+	if (resolver->waiting_bytes + bytes > resolver->parts.max_waiting_bytes)
 		return NULL;
 	struct pending_sample *kept = mem_resize(NULL, 1, bytes);
 

@@ -14,6 +14,7 @@ struct resolver_parts {
 	struct files *files;
 	struct rule_store *rules;
 	struct stack_sink sink;
+	size_t max_waiting_bytes; // of samples that wait for rules
 };
 
 struct resolver;

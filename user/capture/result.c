@@ -53,6 +53,8 @@ static const struct {
 				  "the last frame's file is gone, changed or damaged" },
 	[END_FRAME_POINTERS] = { "frame_pointers", "the chain of frame pointers broke off; "
 						   "--unwind auto needs none" },
+	[END_MEMORY_BUDGET] = { "memory_budget", "there were more stacks than fit; raise "
+						 "--max-memory, or lower --interval" },
 };
 
 const char *stack_end_name(enum stack_end end)
@@ -67,5 +69,11 @@ const char *stack_end_meaning(enum stack_end end)
 
 const char *lost_reason_name(enum lost_reason reason)
 {
-	return reason == LOST_COUNTS_FULL ? "counts_full" : "stacks_full";
+	static const char *const names[LOST_REASON_COUNT] = {
+		[LOST_COUNTS_FULL] = "counts_full",
+		[LOST_STACKS_FULL] = "stacks_full",
+		[LOST_MEMORY_BUDGET] = "memory_budget",
+	};
+
+	return names[reason];
 }

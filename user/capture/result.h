@@ -28,6 +28,7 @@ struct capture_result {
 	// Each frame counts once for each sample.
 	uint64_t frames;
 	uint64_t frames_named;
+	bool names_shed;		    // some were not waited for
 	VEC(struct module_summary) modules; // the most sampled first
 };
 

@@ -151,32 +151,82 @@ static void count_sample(struct sample_totals *totals, const struct stack_sample
 	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? sample->count : 0;
 }
 
-void window_add(struct window *window, const struct stack_sample *sample)
+size_t window_memory(const struct window *window)
 {
-	uint32_t stack[MAX_KERNEL_FRAMES + MAX_USER_FRAMES + 1];
-	size_t depth = 0;
+	const struct profile *profile = window->profile;
+
+	return locations_memory(window->locations) + pool_memory(&profile->stacks) +
+	       pool_memory(&profile->samples) + pool_memory(&profile->label_sets) +
+	       pool_memory(&window->label_keys) + profile->values.count * sizeof(int64_t);
+}
+
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+
+static size_t list_frames(const struct stack_sample *sample, __u64 frames[MAX_FRAMES])
+{
+	size_t count = 0;
 
 	// A return address is one past its call, and may belong to the next line or function.
 	for (size_t i = 0; i < sample->kernel_frame_count; i++) {
-		__u64 frame = sample->kernel_frames[i] - (i > 0);
-
-		if (frame_kind(frame) == FRAME_KERNEL)
-			stack[depth++] = locations_find(window->locations, frame);
+		frames[count] = sample->kernel_frames[i] - (i > 0);
+		count += frame_kind(frames[count]) == FRAME_KERNEL;
 	}
 	for (size_t i = 0; i < sample->user_frame_count; i++)
-		stack[depth++] = locations_find(window->locations, sample->user_frames[i]);
-	if (stack_end_name(sample->end))
-		stack[depth++] = marker(window, &window->truncated_location, FRAME_TRUNCATED);
+		frames[count++] = sample->user_frames[i];
 	// Neither stack could be had, as when a virtual machine's guest was running.
-	if (!depth)
-		stack[depth++] = locations_find(window->locations, unmapped_frame(0));
+	if (!count && !stack_end_name(sample->end))
+		frames[count++] = unmapped_frame(0);
+	return count;
+}
 
+// Returns the depth.
+static size_t locate_frames(struct window *window, const __u64 *frames, size_t count,
+			    enum stack_end end, uint32_t stack[MAX_FRAMES + 1])
+{
+	for (size_t i = 0; i < count; i++)
+		stack[i] = locations_find(window->locations, frames[i]);
+	if (stack_end_name(end))
+		stack[count++] = marker(window, &window->truncated_location, FRAME_TRUNCATED);
+	return count;
+}
+
+static bool has_stack(struct window *window, const __u64 *frames, size_t count, enum stack_end end)
+{
+	uint32_t stack[MAX_FRAMES + 1];
+	uint32_t index;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!locations_have(window->locations, frames[i]))
+			return false;
+	}
+	size_t depth = locate_frames(window, frames, count, end, stack);
+
+	return pool_find(&window->profile->stacks, stack, depth * sizeof(*stack), &index);
+}
+
+void window_add(struct window *window, const struct stack_sample *whole)
+{
+	struct stack_sample sample = *whole;
+	size_t bytes = window_memory(window);
+	uint32_t stack[MAX_FRAMES + 1];
+	__u64 frames[MAX_FRAMES];
+	size_t count = list_frames(&sample, frames);
+
+	if (bytes / 2 > window->options.max_bytes) {
+		window_add_lost(window, LOST_MEMORY_BUDGET, sample.count);
+		return;
+	}
+	if (bytes > window->options.max_bytes && !has_stack(window, frames, count, sample.end)) {
+		count = MIN(count, 1);
+		sample.end = END_MEMORY_BUDGET;
+	}
+	size_t depth = locate_frames(window, frames, count, sample.end, stack);
 	struct profile_sample added = { profile_add_stack(window->profile, stack, depth),
-					find_labels(window, sample) };
+					find_labels(window, &sample) };
 
 	profile_add_sample(window->profile, added,
-			   (int64_t[]){ (int64_t)sample->count, (int64_t)sample->total_ns });
-	count_sample(&window->result->totals, sample);
+			   (int64_t[]){ (int64_t)sample.count, (int64_t)sample.total_ns });
+	count_sample(&window->result->totals, &sample);
 }
 
 void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count)
@@ -197,6 +247,17 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 void window_name_module(struct window *window, uint32_t module_id)
 {
 	locations_name_module(window->locations, module_id);
+}
+
+void window_name_all(struct window *window)
+{
+	locations_name_all(window->locations);
+}
+
+void window_stop_waiting(struct window *window)
+{
+	window->result->names_shed |= locations_are_waiting(window->locations);
+	locations_stop_waiting(window->locations);
 }
 
 void window_close(struct window *window, uint64_t end_ns, uint32_t main_module_id)

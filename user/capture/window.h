@@ -11,6 +11,8 @@ struct window_options {
 	struct namer *namer;
 	struct cgroups *cgroups;
 	uint64_t period_ns;
+	// Past this, a new stack keeps only its leaf. Past twice this, a new sample is lost.
+	size_t max_bytes;
 	bool keep_threads;
 };
 
@@ -26,7 +28,12 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 // For a module whose file is about to be closed.
 void window_name_module(struct window *window, uint32_t module_id);
 
+void window_name_all(struct window *window);
+size_t window_memory(const struct window *window);
+
 // Takes no more samples, and starts naming. The main module's id may be 0.
 void window_close(struct window *window, uint64_t end_ns, uint32_t main_module_id);
+// After closing: has the result follow at once, without the names that are on their way.
+void window_stop_waiting(struct window *window);
 // After closing: NULL while names are on their way, and then the result, once.
 struct capture_result *window_take_result(struct window *window);
