@@ -15,7 +15,6 @@ struct job_thread {
 	pthread_t thread;
 	int done_fd;
 	size_t pending;
-	pthread_mutex_t running; // held during a job
 
 	pthread_mutex_t lock; // for the rest
 	pthread_cond_t changed;
@@ -56,9 +55,7 @@ static void *run_jobs(void *argument)
 			continue;
 		}
 		pthread_mutex_unlock(&thread->lock);
-		job_thread_pause(thread);
 		job->run(job);
-		job_thread_resume(thread);
 		pthread_mutex_lock(&thread->lock);
 		push(&thread->done, job);
 		eventfd_write(thread->done_fd, 1);
@@ -71,7 +68,6 @@ int job_thread_create(struct job_thread **out, struct error *err)
 {
 	struct job_thread *thread = NEW(struct job_thread);
 
-	pthread_mutex_init(&thread->running, NULL);
 	pthread_mutex_init(&thread->lock, NULL);
 	pthread_cond_init(&thread->changed, NULL);
 	thread->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -133,16 +129,6 @@ void job_thread_collect(struct job_thread *thread)
 		thread->pending--;
 		job->finish(job);
 	}
-}
-
-void job_thread_pause(struct job_thread *thread)
-{
-	pthread_mutex_lock(&thread->running);
-}
-
-void job_thread_resume(struct job_thread *thread)
-{
-	pthread_mutex_unlock(&thread->running);
 }
 
 size_t job_thread_pending(const struct job_thread *thread)

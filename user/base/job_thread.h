@@ -25,8 +25,5 @@ void job_thread_submit(struct job_thread *thread, struct job *job);
 int job_thread_fd(const struct job_thread *thread);
 // Finishes the jobs that have run.
 void job_thread_collect(struct job_thread *thread);
-// Between these two no job runs, so the caller may look at what jobs use.
-void job_thread_pause(struct job_thread *thread);
-void job_thread_resume(struct job_thread *thread);
 // Submitted and not yet finished.
 size_t job_thread_pending(const struct job_thread *thread);

@@ -32,14 +32,24 @@ int64_t small_file_number(const char *path, int64_t fallback)
 	return end == text ? fallback : number;
 }
 
-uint64_t small_file_peak_rss_bytes(int pid)
+static uint64_t status_bytes(int pid, const char *label)
 {
 	char path[32];
 	char text[4096];
 
 	snprintf(path, sizeof(path), "/proc/%d/status", pid);
 	small_file_read(path, text, sizeof(text));
-	const char *field = strstr(text, "\nVmHWM:");
+	const char *field = strstr(text, label);
 
-	return field ? strtoull(field + strlen("\nVmHWM:"), NULL, 10) * 1024 : 0;
+	return field ? strtoull(field + strlen(label), NULL, 10) * 1024 : 0;
+}
+
+uint64_t small_file_peak_rss_bytes(int pid)
+{
+	return status_bytes(pid, "\nVmHWM:");
+}
+
+uint64_t small_file_rss_bytes(int pid)
+{
+	return status_bytes(pid, "\nVmRSS:");
 }

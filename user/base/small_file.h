@@ -10,3 +10,4 @@ int small_file_read(const char *path, char *text, size_t size);
 int64_t small_file_number(const char *path, int64_t fallback);
 // The peak in a process's rusage starts at its parent's, so this one is from /proc. 0 if unknown.
 uint64_t small_file_peak_rss_bytes(int pid);
+uint64_t small_file_rss_bytes(int pid);

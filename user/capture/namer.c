@@ -168,9 +168,5 @@ size_t namer_pending(const struct namer *namer)
 
 struct worker_usage namer_usage(const struct namer *namer)
 {
-	job_thread_pause(namer->thread);
-	struct worker_usage usage = symbolizer_usage(namer->symbolizer);
-
-	job_thread_resume(namer->thread);
-	return usage;
+	return symbolizer_usage(namer->symbolizer);
 }

@@ -36,5 +36,4 @@ int namer_fd(const struct namer *namer);
 void namer_collect(struct namer *namer);
 size_t namer_pending(const struct namer *namer);
 
-// Waits for the batch that is being named.
 struct worker_usage namer_usage(const struct namer *namer);

@@ -51,6 +51,7 @@ void symbolizer_name_vmlinux(struct symbolizer *symbolizer, const char *build_id
 
 // The memory that cached names take now.
 size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer);
+// For any thread.
 struct worker_usage symbolizer_usage(const struct symbolizer *symbolizer);
 
 // The role of the symbolizer's worker, and that process's main function.

@@ -191,9 +191,5 @@ void rule_store_collect(struct rule_store *store)
 
 struct worker_usage rule_store_usage(const struct rule_store *store)
 {
-	job_thread_pause(store->thread);
-	struct worker_usage usage = worker_usage(store->worker);
-
-	job_thread_resume(store->thread);
-	return usage;
+	return worker_usage(store->worker);
 }

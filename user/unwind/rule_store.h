@@ -38,5 +38,4 @@ void rule_store_close_file(struct rule_store *store, uint32_t module_id);
 int rule_store_fd(const struct rule_store *store);
 void rule_store_collect(struct rule_store *store);
 
-// Waits for the page that is being made.
 struct worker_usage rule_store_usage(const struct rule_store *store);

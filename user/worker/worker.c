@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -37,8 +38,11 @@ struct worker {
 	size_t memory_limit;
 	VEC(char *) debug_dirs;
 	uint64_t *avoided_until_ns; // for each of them
-	pid_t pid;		    // 0 while there is no process
 	int socket;
+	VEC(pid_t) stuck; // killed, and not yet gone
+
+	pthread_mutex_t lock;	   // held to change these two, and by other threads to read them
+	pid_t pid;		   // 0 while there is no process
 	struct worker_usage ended; // by processes that are gone
 };
 
@@ -66,6 +70,7 @@ struct worker *worker_create(const struct worker_options *options)
 	worker->role = options->role;
 	worker->memory_limit = options->memory_limit;
 	worker->socket = -1;
+	pthread_mutex_init(&worker->lock, NULL);
 	for (size_t i = 0; i < options->debug_dir_count; i++)
 		VEC_PUSH(&worker->debug_dirs, from_root(options->debug_dirs[i]));
 	VEC_PUSH(&worker->debug_dirs, from_root(DEFAULT_DEBUG_DIR));
@@ -74,7 +79,7 @@ struct worker *worker_create(const struct worker_options *options)
 }
 
 // Runs this program again, so that the worker holds none of the parent's memory.
-static int spawn(struct worker *worker, int socket)
+static int spawn(const struct worker *worker, int socket, pid_t *pid)
 {
 	AUTO_FREE char *limit = mem_printf("%zu", worker->memory_limit);
 	const char *fixed[] = { "sonde", WORKER_ARGUMENT, worker->role, limit };
@@ -100,7 +105,7 @@ static int spawn(struct worker *worker, int socket)
 	posix_spawnattr_setsigmask(&attributes, &no_signals);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
 
-	int ret = -posix_spawn(&worker->pid, "/proc/self/exe", &actions, &attributes,
+	int ret = -posix_spawn(pid, "/proc/self/exe", &actions, &attributes,
 			       (char *const *)argv.items, no_environment);
 
 	posix_spawnattr_destroy(&attributes);
@@ -111,22 +116,25 @@ static int spawn(struct worker *worker, int socket)
 static int start(struct worker *worker, struct error *err)
 {
 	int sockets[2];
+	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
 		return error_set(err, -errno, "create a socket for the %s worker", worker->role);
-	int ret = spawn(worker, sockets[1]);
+	int ret = spawn(worker, sockets[1], &pid);
 
 	close(sockets[1]);
 	if (ret) {
 		close(sockets[0]);
-		worker->pid = 0;
 		return error_set(err, ret, "start the %s worker", worker->role);
 	}
 	worker->socket = sockets[0];
+	pthread_mutex_lock(&worker->lock);
+	worker->pid = pid;
+	pthread_mutex_unlock(&worker->lock);
 	return 0;
 }
 
-struct worker_usage worker_usage(const struct worker *worker)
+static struct worker_usage usage_so_far(const struct worker *worker)
 {
 	struct worker_usage usage = worker->ended;
 	clockid_t clock;
@@ -136,24 +144,57 @@ struct worker_usage worker_usage(const struct worker *worker)
 
 		usage.cpu_ns += clock_ns(clock);
 		usage.peak_rss_bytes = MAX(usage.peak_rss_bytes, peak_bytes);
+		usage.rss_bytes = small_file_rss_bytes(worker->pid);
 	}
 	return usage;
 }
 
-// Returns the wait status. A process stuck in a dead filesystem is left behind.
+struct worker_usage worker_usage(struct worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+	struct worker_usage usage = usage_so_far(worker);
+
+	pthread_mutex_unlock(&worker->lock);
+	return usage;
+}
+
+// Leaves it to be reaped, so that its clock can still be read.
+static bool has_ended(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+static void reap_stuck(struct worker *worker)
+{
+	for (size_t i = worker->stuck.count; i--;) {
+		if (waitpid(worker->stuck.items[i], NULL, WNOHANG))
+			worker->stuck.items[i] = worker->stuck.items[--worker->stuck.count];
+	}
+}
+
+// Returns the wait status. A process stuck in a dead filesystem is left for a later call.
 static int stop(struct worker *worker)
 {
 	uint64_t deadline_ns = monotonic_ns() + REAP_TIMEOUT_NS;
+	uint64_t peak_bytes = worker_usage(worker).peak_rss_bytes;
+	pid_t pid = worker->pid;
 	int status = 0;
 
-	if (!worker->pid)
+	reap_stuck(worker);
+	if (!pid)
 		return 0;
-	worker->ended = worker_usage(worker);
-	kill(worker->pid, SIGKILL);
+	kill(pid, SIGKILL);
 	close_fd(&worker->socket);
-	while (!waitpid(worker->pid, &status, WNOHANG) && monotonic_ns() < deadline_ns)
+	while (!has_ended(pid) && monotonic_ns() < deadline_ns)
 		usleep(500);
+	pthread_mutex_lock(&worker->lock);
+	worker->ended = (struct worker_usage){ usage_so_far(worker).cpu_ns, peak_bytes, 0 };
 	worker->pid = 0;
+	pthread_mutex_unlock(&worker->lock);
+	if (!waitpid(pid, &status, WNOHANG))
+		VEC_PUSH(&worker->stuck, pid);
 	return status;
 }
 
@@ -165,6 +206,7 @@ void worker_destroy(struct worker *worker)
 	VEC_FOREACH(dir, &worker->debug_dirs)
 		free(*dir);
 	VEC_FREE(&worker->debug_dirs);
+	VEC_FREE(&worker->stuck);
 	free(worker->avoided_until_ns);
 	free(worker);
 }
@@ -262,7 +304,7 @@ static int answer_open(const struct worker *worker, const struct worker_request 
 
 // False if the process has stopped using the processor without having answered, as it does when a
 // mapped file's filesystem hangs. That is not worth the time that a large file is allowed.
-static bool wait_while_it_works(const struct worker *worker, uint64_t deadline_ns)
+static bool wait_while_it_works(struct worker *worker, uint64_t deadline_ns)
 {
 	struct pollfd answer = { .fd = worker->socket, .events = POLLIN };
 	uint64_t progress_at_ns = monotonic_ns();
@@ -337,10 +379,8 @@ int worker_call(struct worker *worker, const struct worker_request *request, str
 	uint32_t type = MESSAGE_FAILURE;
 
 	// A process that was killed between calls is no fault of this file's.
-	if (worker->pid && waitpid(worker->pid, NULL, WNOHANG) == worker->pid) {
-		worker->pid = 0;
-		close_fd(&worker->socket);
-	}
+	if (worker->pid && has_ended(worker->pid))
+		stop(worker);
 	int ret = worker->pid ? 0 : start(worker, err);
 
 	if (ret)

@@ -36,6 +36,7 @@ struct worker_request {
 struct worker_usage {
 	uint64_t cpu_ns;
 	uint64_t peak_rss_bytes;
+	uint64_t rss_bytes; // now
 };
 
 struct worker;
@@ -51,4 +52,5 @@ void worker_destroy(struct worker *worker);
 int worker_call(struct worker *worker, const struct worker_request *request, struct buffer *reply,
 		struct error *err);
 
-struct worker_usage worker_usage(const struct worker *worker);
+// For any thread, and at any time: it does not wait for a call.
+struct worker_usage worker_usage(struct worker *worker);

@@ -13,6 +13,7 @@
 #include "worker/serve.h"
 
 #define MEMORY_LIMIT (64 * MIB)
+#define LIFETIME_CPU_NS (20 * NS_PER_MS)
 #define ELF_TEXT "\177ELF and more"
 
 static int errno_of(long result)
@@ -44,6 +45,8 @@ static int act(const char *action, const char *path, struct buffer *reply)
 		return errno_of(kill(getpid(), 0));
 	if (!strcmp(action, "allocate"))
 		return (taken = malloc(2 * MEMORY_LIMIT)) ? 0 : -ENOMEM;
+	while (!strcmp(action, "exit") && clock_ns(CLOCK_PROCESS_CPUTIME_ID) < LIFETIME_CPU_NS)
+		continue;
 	if (!strcmp(action, "exit"))
 		_exit(1);
 	if (!strcmp(action, "hang"))
@@ -148,6 +151,14 @@ TEST(worker_that_misbehaves_is_replaced)
 	assert_int_equal(call("nothing", ""), 0);
 }
 
+TEST(time_of_dead_workers_still_counts)
+{
+	assert_int_equal(call("exit", ""), -EPIPE);
+	assert_int_equal(call("exit", ""), -EPIPE);
+	assert_true(worker_usage(worker).cpu_ns >= 2 * LIFETIME_CPU_NS);
+	assert_int_equal(worker_usage(worker).rss_bytes, 0);
+}
+
 TEST(worker_that_does_nothing_is_not_given_its_whole_time)
 {
 	assert_int_equal(call("hang", ""), -ETIMEDOUT);
@@ -162,6 +173,7 @@ int main(int argc, char **argv)
 		worker_test(worker_can_reach_nothing_by_itself),
 		worker_test(it_is_given_only_elf_files_inside_the_root_or_a_debug_folder),
 		worker_test(worker_that_misbehaves_is_replaced),
+		worker_test(time_of_dead_workers_still_counts),
 		worker_test(worker_that_does_nothing_is_not_given_its_whole_time),
 	};
 
