@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/memory.h"
+#include "base/vec.h"
 
 // The slot that holds the key, or the free one where it belongs.
 static struct hashmap_entry *probe(const struct hashmap *map, uint64_t key)
@@ -68,6 +68,19 @@ void *hashmap_remove(struct hashmap *map, uint64_t key)
 	map->slots[hole].value = NULL;
 	map->count--;
 	return old;
+}
+
+void hashmap_remove_if(struct hashmap *map, bool (*drop)(void *context, uint64_t key, void *value),
+		       void *context)
+{
+	AUTO_VEC VEC(uint64_t) dropped = { 0 };
+
+	HASHMAP_FOREACH(entry, map) {
+		if (drop(context, entry->key, entry->value))
+			VEC_PUSH(&dropped, entry->key);
+	}
+	VEC_FOREACH(key, &dropped)
+		hashmap_remove(map, *key);
 }
 
 void hashmap_free(struct hashmap *map)

@@ -1,6 +1,7 @@
 // A map from 64-bit keys to non-null pointers, which it does not own. All zeros is an empty map.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,6 +20,9 @@ void *hashmap_get(const struct hashmap *map, uint64_t key);
 // Both return the value that the key had, or NULL.
 void *hashmap_put(struct hashmap *map, uint64_t key, void *value);
 void *hashmap_remove(struct hashmap *map, uint64_t key);
+// Removes the entries for which `drop` is true. It may free the value, but not touch the map.
+void hashmap_remove_if(struct hashmap *map, bool (*drop)(void *context, uint64_t key, void *value),
+		       void *context);
 // Leaves an empty map.
 void hashmap_free(struct hashmap *map);
 

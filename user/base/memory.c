@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,4 +53,11 @@ char *mem_printf(const char *format, ...)
 	int length = vasprintf(&text, format, args);
 	va_end(args);
 	return or_exit(length < 0 ? NULL : text);
+}
+
+void mem_give_back(void)
+{
+#ifdef __GLIBC__
+	malloc_trim(0);
+#endif
 }

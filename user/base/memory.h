@@ -17,3 +17,6 @@ NEVER_NULL char *mem_strdup(const char *text);
 NEVER_NULL char *mem_printf(const char *format, ...) PRINTF_LIKE(1);
 
 #define NEW(type) ((type *)mem_alloc(1, sizeof(type)))
+
+// Returns free memory to the kernel, for an allocator that would keep it.
+void mem_give_back(void);

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/small_file.h"
 #include "capture/budget.h"
+#include "capture/expiry.h"
 #include "capture/resolver.h"
 #include "capture/window.h"
 
@@ -131,20 +132,24 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 	if (ret)
 		return ret;
 	capture->files = files_create(MAX_MODULE_ID);
+	sampling.sizes.budget_bytes = capture->shares.map_bytes;
 	sampling.has_cgroup_v1 = cgroups_labelling_v1(capture->cgroups) != NULL;
 	const struct processes_options following = {
 		.files = capture->files,
 		.ring_bytes = options->event_ring_bytes,
+		.max_bytes = capture->shares.process_bytes,
 		.follow_all = !targets_are_processes(capture->targets),
 		.changed = drop_table,
 		.context = capture,
 	};
 	const struct rule_store_options unwinding = { options->debug_dirs, options->debug_dir_count,
-						      capture->shares.rule_cache_bytes };
+						      capture->shares.rule_cache_bytes,
+						      capture->shares.rule_worker_bytes };
 	const struct namer_options naming = {
 		.symbolizer.debug_dirs = options->debug_dirs,
 		.symbolizer.debug_dir_count = options->debug_dir_count,
 		.symbolizer.cache_bytes = capture->shares.name_cache_bytes,
+		.symbolizer.worker_bytes = capture->shares.name_worker_bytes,
 		.symbolizer.files_only = sampling.user_only,
 		.files = capture->files,
 		.build_ids_only = options->no_symbolize,
@@ -288,6 +293,10 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 	capture->unreported_cgroups = unreported;
 	if (now_ns >= capture->forget_cgroups_ns) {
 		cgroups_forget_unused(capture->cgroups);
+		expire_modules(&(struct module_caches){ capture->files, capture->rules,
+							sampler_tables(capture->sampler),
+							capture->namer },
+			       capture->shares.module_patience_ns);
 		capture->forget_cgroups_ns = now_ns + FORGET_CGROUPS_INTERVAL_NS;
 	}
 	if (now_ns >= capture->follow_cpus_ns) {
@@ -460,5 +469,6 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns,
 		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +
 				  names.peak_rss_bytes,
+		.rss_bytes = small_file_rss_bytes(getpid()) + rules.rss_bytes + names.rss_bytes,
 	};
 }

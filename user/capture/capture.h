@@ -35,6 +35,7 @@ struct capture_costs {
 	// This process and its workers.
 	uint64_t cpu_ns;
 	uint64_t peak_rss_bytes;
+	uint64_t rss_bytes; // now
 };
 
 struct capture;
@@ -63,5 +64,5 @@ void capture_force_result(struct capture *capture);
 struct capture_result *capture_take_result(struct capture *capture);
 
 struct capture_progress capture_progress(const struct capture *capture);
-// After the last result.
+// At any time. The totals of samples are those of the last drain.
 struct capture_costs capture_costs(const struct capture *capture);

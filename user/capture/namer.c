@@ -146,6 +146,41 @@ void namer_submit(struct namer *namer, struct name_batch *batch)
 	job_thread_submit(namer->thread, &job->job);
 }
 
+struct forget_job {
+	struct job job;
+	struct symbolizer *symbolizer;
+	struct hashmap known; // a copy, since the thread may not look at the modules
+};
+
+static bool is_known(void *known, uint64_t id)
+{
+	return hashmap_get(known, id) != NULL;
+}
+
+static void run_forgetting(struct job *base)
+{
+	struct forget_job *job = (struct forget_job *)base;
+
+	symbolizer_forget(job->symbolizer, is_known, &job->known);
+}
+
+static void finish_forgetting(struct job *base)
+{
+	hashmap_free(&((struct forget_job *)base)->known);
+	free(base);
+}
+
+void namer_forget(struct namer *namer)
+{
+	struct forget_job *job = NEW(struct forget_job);
+
+	job->job = (struct job){ .run = run_forgetting, .finish = finish_forgetting };
+	job->symbolizer = namer->symbolizer;
+	HASHMAP_FOREACH(entry, &files_modules(namer->files)->by_id)
+		hashmap_put(&job->known, entry->key, job);
+	job_thread_submit(namer->thread, &job->job);
+}
+
 void namer_abandon(struct namer *namer)
 {
 	namer->abandoned = true;

@@ -28,6 +28,8 @@ void namer_destroy(struct namer *namer);
 
 // Holds the module's file until the batch is done.
 void namer_submit(struct namer *namer, struct name_batch *batch);
+// Drops the cached names of modules that `files` has forgotten.
+void namer_forget(struct namer *namer);
 // Batches that have not begun, and all later ones, get no names.
 void namer_abandon(struct namer *namer);
 

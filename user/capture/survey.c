@@ -64,7 +64,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	struct root *root = root_open(files_roots(files), tid);
 	struct survey survey = {
 		.options = options,
-		.rules = rule_worker_create(options->debug_dirs, options->debug_dir_count),
+		.rules = rule_worker_create(options->debug_dirs, options->debug_dir_count, 0),
 		.symbolizer = symbolizer_create(&(struct symbolizer_options){
 			.debug_dirs = options->debug_dirs,
 			.debug_dir_count = options->debug_dir_count,

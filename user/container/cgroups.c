@@ -179,17 +179,20 @@ const struct cgroup_identity *cgroups_identify_task(struct cgroups *cgroups, uin
 	return worth(v1) > worth(v2) ? v1 : v2;
 }
 
+static bool drop_if_unused(void *context, uint64_t key, void *value)
+{
+	struct known_cgroup *known = value;
+	bool was_used = known->was_used;
+
+	(void)context;
+	(void)key;
+	known->was_used = false;
+	if (!was_used)
+		known_destroy(known);
+	return !was_used;
+}
+
 void cgroups_forget_unused(struct cgroups *cgroups)
 {
-	AUTO_VEC VEC(uint64_t) unused = { 0 };
-
-	HASHMAP_FOREACH(entry, &cgroups->known) {
-		struct known_cgroup *known = entry->value;
-
-		if (!known->was_used)
-			VEC_PUSH(&unused, entry->key);
-		known->was_used = false;
-	}
-	VEC_FOREACH(key, &unused)
-		known_destroy(hashmap_remove(&cgroups->known, *key));
+	hashmap_remove_if(&cgroups->known, drop_if_unused, NULL);
 }

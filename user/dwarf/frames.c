@@ -11,9 +11,6 @@
 #include "dwarf/split_unit.h"
 #include "dwarf/unit_ranges.h"
 
-// How far into a mapped .debug_info to read before giving the pages back.
-#define DROP_PAGES_EVERY (4 * MIB)
-
 struct reader {
 	const struct dwarf_input *input;
 	struct frame_table *table;
@@ -194,7 +191,6 @@ static void keep_unanswered(const struct frame_table *table, struct positions *p
 
 static void read_units(struct reader *reader)
 {
-	uint64_t dropped_at = 0;
 	uint64_t offset = 0;
 	Dwarf_CU *handle = NULL;
 	AUTO(unit_ranges_free) struct unit_ranges ranges;
@@ -213,13 +209,6 @@ static void read_units(struct reader *reader)
 		if (!unit.die.addr)
 			continue;
 		offset = dwarf_dieoffset(&unit.die);
-		if (offset - dropped_at > DROP_PAGES_EVERY) {
-			for (int i = 0; i < DEBUG_SECTION_COUNT; i++) {
-				if (i != DEBUG_STR && i != DEBUG_LINE_STR)
-					section_drop_pages(&reader->sections.at[i]);
-			}
-			dropped_at = offset;
-		}
 		unit_ranges_find(&ranges, &unit.die, &unit.positions);
 		keep_unanswered(reader->table, &unit.positions);
 		if (unit.positions.count)

@@ -1,8 +1,11 @@
 #include "elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/clock.h"
+#include "base/file_pages.h"
 #include "base/numbers.h"
 
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
@@ -10,7 +13,7 @@
 struct elf_file {
 	int fd;
 	void *memory;
-	bool is_mapped;
+	const void *mapping;
 	Elf *elf;
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments;
@@ -63,9 +66,12 @@ int elf_file_create(int fd, struct elf_file **out, struct error *err)
 
 	if (ret)
 		return ret;
-	file->is_mapped = elf_rawfile(file->elf, NULL) != NULL;
-	if (!file->is_mapped)
+	size_t size;
+
+	file->mapping = elf_file_bytes(file, &size);
+	if (!file->mapping)
 		return error_say(err, -ENODEV, "the file cannot be mapped");
+	file_pages_track(file->mapping, size);
 	*out = TAKE(file);
 	return 0;
 }
@@ -89,6 +95,7 @@ void elf_file_destroy(struct elf_file *file)
 {
 	if (!file)
 		return;
+	file_pages_untrack(file->mapping);
 	elf_end(file->elf);
 	close_fd(&file->fd);
 	VEC_FREE(&file->segments);
@@ -102,9 +109,15 @@ const uint8_t *elf_file_bytes(const struct elf_file *file, size_t *size)
 	return (const uint8_t *)elf_rawfile(file->elf, size);
 }
 
-bool elf_file_is_mapped(const struct elf_file *file)
+bool elf_file_identity(const struct elf_file *file, struct file_identity *out)
 {
-	return file->is_mapped;
+	struct stat status;
+
+	if (fstat(file->fd, &status))
+		return false;
+	*out = (struct file_identity){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
+				       timespec_ns(status.st_mtim), timespec_ns(status.st_ctim) };
+	return true;
 }
 
 Elf *elf_file_handle(const struct elf_file *file)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/file_identity.h"
 #include "base/scope.h"
 #include "elf/build_id.h"
 
@@ -23,8 +24,8 @@ const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 
 // The whole file.
 const uint8_t *elf_file_bytes(const struct elf_file *file, size_t *size);
-// Whether those bytes are a mapping, whose pages can be dropped and read again.
-bool elf_file_is_mapped(const struct elf_file *file);
+// False for a file in memory.
+bool elf_file_identity(const struct elf_file *file, struct file_identity *out);
 
 // In hexadecimal; "" if the file has none.
 const char *elf_file_build_id(const struct elf_file *file);

@@ -1,11 +1,11 @@
 #include "elf/section.h"
 
 #include <endian.h>
-#include <sys/mman.h>
 
 #include "base/buffer.h"
 #include "base/text.h"
 #include "elf/decompress.h"
+#include "elf/section_cache.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -55,9 +55,32 @@ static uint32_t read_compression(const struct elf_file *file, bool is_gnu, struc
 	return header.ch_type;
 }
 
-static int expand(const struct elf_file *file, bool is_gnu, struct section *section,
-		  struct error *err)
+static int inflate_into_cache(uint32_t type, struct cursor stored, size_t size, const uint8_t **out,
+			      struct error *err)
 {
+	uint8_t *bytes = section_cache_reserve(size);
+
+	if (!bytes) {
+		error_say(err, -EFBIG, "%zu MiB do not fit in the worker's memory limit",
+			  size >> 20);
+		return error_remedy(err, -EFBIG,
+				    "Raise the agent's --max-memory, or run `objcopy "
+				    "--decompress-debug-sections` on the file.");
+	}
+	int ret = (type == ELFCOMPRESS_ZLIB ? decompress_zlib : decompress_zstd)(
+		stored.next, stored.left, bytes, size, err);
+
+	if (ret)
+		section_cache_release(bytes);
+	else
+		*out = bytes;
+	return ret;
+}
+
+static int expand(const struct elf_file *file, uint64_t file_offset, bool is_gnu,
+		  struct section *section, struct error *err)
+{
+	struct section_key key = { .file_offset = file_offset };
 	struct cursor stored = cursor_over(section->bytes, section->size);
 	uint64_t size;
 	uint32_t type = read_compression(file, is_gnu, &stored, &size);
@@ -67,21 +90,17 @@ static int expand(const struct elf_file *file, bool is_gnu, struct section *sect
 	if (type != ELFCOMPRESS_ZLIB && type != ELFCOMPRESS_ZSTD)
 		return error_say(err, -ENOTSUP, "compression type %u is not supported", type);
 
-	AUTO_FREE uint8_t *bytes = malloc(size);
-
-	if (!bytes)
-		return error_say(err, -EFBIG, "%zu MiB do not fit in the worker's memory limit",
-				 (size_t)(size >> 20));
-	int ret = (type == ELFCOMPRESS_ZLIB ? decompress_zlib : decompress_zstd)(
-		stored.next, stored.left, bytes, size, err);
+	bool has_key = elf_file_identity(file, &key.file);
+	const uint8_t *bytes = has_key ? section_cache_find(&key, size) : NULL;
+	int ret = bytes ? 0 : inflate_into_cache(type, stored, size, &bytes, err);
 
 	if (ret)
 		return ret;
-	section_drop_pages(section);
-	section->bytes = TAKE(bytes);
+	if (has_key)
+		section_cache_publish(bytes, &key);
+	section->bytes = bytes;
 	section->size = size;
 	section->owned = true;
-	section->mapped = false;
 	return 0;
 }
 
@@ -103,11 +122,10 @@ int section_load(const struct elf_file *file, const char *name, struct section *
 		.bytes = bytes + header.sh_offset,
 		.size = header.sh_size,
 		.elf_addr = header.sh_addr,
-		.mapped = elf_file_is_mapped(file),
 	};
 
 	if (is_gnu || (header.sh_flags & SHF_COMPRESSED)) {
-		int ret = expand(file, is_gnu, &section, err);
+		int ret = expand(file, header.sh_offset, is_gnu, &section, err);
 
 		if (ret)
 			return error_wrap(err, ret, "%s", name);
@@ -119,7 +137,7 @@ int section_load(const struct elf_file *file, const char *name, struct section *
 void section_release(struct section *section)
 {
 	if (section->owned)
-		free((void *)section->bytes);
+		section_cache_release(section->bytes);
 	*section = (struct section){ 0 };
 }
 
@@ -128,13 +146,4 @@ const char *section_string(const struct section *section, uint64_t offset)
 	if (offset >= section->size || !memchr(section->bytes + offset, 0, section->size - offset))
 		return NULL;
 	return (const char *)section->bytes + offset;
-}
-
-void section_drop_pages(const struct section *section)
-{
-	size_t into_page = (uintptr_t)section->bytes % (size_t)getpagesize();
-
-	if (section->mapped)
-		madvise((void *)(section->bytes - into_page), section->size + into_page,
-			MADV_DONTNEED);
 }

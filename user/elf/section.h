@@ -8,8 +8,7 @@ struct section {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t elf_addr;
-	bool owned;  // else the bytes last as long as the file
-	bool mapped; // the bytes are pages of the file
+	bool owned; // else the bytes last as long as the file
 };
 
 // Also finds `.debug_x` under its old compressed name, `.zdebug_x`. Fails with -ENOENT if there is
@@ -23,6 +22,3 @@ bool section_exists(const struct elf_file *file, const char *name);
 
 // The string at `offset`, or NULL unless it ends inside the section.
 const char *section_string(const struct section *section, uint64_t offset);
-
-// Takes the pages of a mapped section out of this process's memory. They return when read.
-void section_drop_pages(const struct section *section);

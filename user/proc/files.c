@@ -6,12 +6,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hashmap.h"
-#include "base/pool.h"
 #include "base/scope.h"
 
 #define MAX_LINGERING_FILES 256
 #define MAX_FILE_RANGES 16
-#define MAX_REMEMBERED_MODULES 8192
 
 struct files {
 	struct hashmap by_key;
@@ -20,12 +18,7 @@ struct files {
 	struct list idle; // in the order of their release
 	uint64_t own_mount_id;
 	struct mapped_file *vdso;
-
-	// A file that comes back keeps its id, and so its rules and names.
-	struct pool identities;
-	VEC(uint32_t) module_ids; // for each identity
-	uint32_t last_module_id;
-	uint32_t max_module_id;
+	struct modules modules;
 };
 
 struct files *files_create(uint32_t max_module_id)
@@ -34,7 +27,7 @@ struct files *files_create(uint32_t max_module_id)
 	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
 	struct file_status status;
 
-	files->max_module_id = max_module_id;
+	files->modules.max_id = max_module_id;
 	if (file_status_read(root, &status))
 		files->own_mount_id = status.mount_id;
 	return files;
@@ -51,6 +44,7 @@ static void close_file(struct files *files, struct mapped_file *file)
 	if (first)
 		hashmap_put(&files->by_module, file->module_id, first);
 	hashmap_remove(&files->by_key, file->key);
+	modules_release(&files->modules, file->module_id);
 	list_remove(&files->idle, &file->idle);
 	close_fd(&file->fd);
 	root_release(file->root);
@@ -69,8 +63,7 @@ void files_destroy(struct files *files)
 	hashmap_free(&files->by_key);
 	hashmap_free(&files->by_module);
 	hashmap_free(&files->roots);
-	pool_free(&files->identities);
-	VEC_FREE(&files->module_ids);
+	modules_free(&files->modules);
 	free(files);
 }
 
@@ -79,25 +72,9 @@ struct hashmap *files_roots(struct files *files)
 	return &files->roots;
 }
 
-static uint32_t new_module_id(struct files *files)
+struct modules *files_modules(struct files *files)
 {
-	do
-		files->last_module_id = files->last_module_id % files->max_module_id + 1;
-	while (files_find(files, files->last_module_id));
-	return files->last_module_id;
-}
-
-static uint32_t module_id_for(struct files *files, struct file_identity identity)
-{
-	if (files->module_ids.count == MAX_REMEMBERED_MODULES) {
-		pool_free(&files->identities);
-		files->module_ids.count = 0;
-	}
-	uint32_t index = pool_add(&files->identities, &identity, sizeof(identity));
-
-	if (index == files->module_ids.count)
-		VEC_PUSH(&files->module_ids, new_module_id(files));
-	return files->module_ids.items[index];
+	return &files->modules;
 }
 
 static void note_range(struct mapped_file *file, const struct code_region *region)
@@ -151,9 +128,11 @@ static struct mapped_file *adopt(struct files *files, int fd, const struct code_
 		close_fd(&fd);
 		return mapped_file_hold(file);
 	}
+	struct file_identity contents = contents_of(&status, root);
+
 	file = NEW(struct mapped_file);
 	*file = (struct mapped_file){
-		.module_id = module_id_for(files, contents_of(&status, root)),
+		.module_id = modules_hold(&files->modules, &contents),
 		.fd = fd,
 		.root = root_hold(root),
 		.path = TAKE(path),

@@ -7,6 +7,7 @@
 #include "base/list.h"
 #include "base/vec.h"
 #include "proc/locate.h"
+#include "proc/modules.h"
 
 #define VDSO_PATH "[vdso]"
 
@@ -19,8 +20,8 @@ struct file_range {
 
 // Read the first fields directly.
 struct mapped_file {
-	// Equal for equal contents, and never given to others. There is one struct for each root
-	// and path under which they are mapped.
+	// Equal for equal contents. There is one struct for each root and path under which they are
+	// mapped.
 	uint32_t module_id;
 	int fd; // O_PATH, or the -errno for which it could not be found
 	struct root *root;
@@ -46,6 +47,7 @@ void files_destroy(struct files *files);
 
 // The set for root_open(). It lives here because files are the last to hold roots.
 struct hashmap *files_roots(struct files *files);
+struct modules *files_modules(struct files *files);
 
 // A file that cannot be found gets an id all the same. The caller releases it.
 // With `search->is_cursory` it gives NULL for one instead.

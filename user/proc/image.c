@@ -3,6 +3,9 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
+// With its source, path and node in the tree.
+#define MAPPING_BYTES 288
+
 struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *older)
 {
 	struct image *image = NEW(struct image);
@@ -10,6 +13,7 @@ struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *olde
 	*image = (struct image){
 		.pid = pid,
 		.started_ns = started_ns,
+		.active_ns = started_ns,
 		.ended_ns = NO_DEADLINE,
 		.older = older,
 		.space = address_space_create(),
@@ -37,6 +41,23 @@ void image_inherit(struct image *child, const struct image *parent)
 	child->program_addr = parent->program_addr;
 	child->unlisted_pid = parent->unlisted_pid;
 	child->blind_from_ns = parent->blind_from_ns;
+}
+
+void image_drop_mappings(struct image *image)
+{
+	address_space_release(image->space);
+	image->space = address_space_create();
+	image->unlisted_pid = image->pid;
+	image->listed_ns = 0;
+	image->listed_mappings = 0;
+	image->dozing_ns = 0;
+}
+
+size_t image_memory(const struct image *image)
+{
+	const struct address_space *space = image->space;
+
+	return (space->current.count + space->replaced.count) * MAPPING_BYTES / space->users;
 }
 
 struct mapping *image_find_code(const struct image *image, uint64_t runtime_addr, uint64_t time_ns)

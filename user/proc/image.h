@@ -23,6 +23,8 @@ struct image {
 	uint64_t mount_namespace; // when it was last sampled; 0 if not known
 	struct root *root;	  // null until a file has been opened
 	uint32_t live_tid;	  // that last served to look into /proc
+	uint64_t active_ns;	  // when it started, changed its code or was sampled
+	uint64_t dozing_ns; // since when the kernel has had no table for it, to save memory; or 0
 	bool is_fork;
 	bool may_have_ended;
 	bool may_have_unmapped;
@@ -39,6 +41,10 @@ struct image {
 struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *older);
 void image_destroy(struct image *image);
 void image_inherit(struct image *child, const struct image *parent);
+// Leaves it as one whose beginning was not seen.
+void image_drop_mappings(struct image *image);
+// About what its mappings take, or its share of them if forks share them.
+size_t image_memory(const struct image *image);
 
 // NULL if no code is known to have been there.
 struct mapping *image_find_code(const struct image *image, uint64_t runtime_addr, uint64_t time_ns);

@@ -18,6 +18,9 @@ struct sighting {
 struct processes_options {
 	struct files *files; // must outlive the processes
 	size_t ring_bytes;   // see side_band_create()
+	// Past this, the mappings of idle processes are dropped, to be listed again. 0 for no
+	// limit.
+	size_t max_bytes;
 	// Otherwise only those are followed that were added or sampled, and their descendants.
 	bool follow_all;
 	// Called when the code of the process with that pid is no longer what it was.
@@ -65,7 +68,7 @@ void processes_list_running(const struct processes *processes,
 void processes_find_ended(struct processes *processes);
 // No record tells of unmapping either. This asks /proc about those that seem to have done some.
 void processes_find_unmapped(struct processes *processes);
-// Forgets what no sample from `before_ns` on can need.
+// Forgets what no sample from `before_ns` on can need. All earlier samples have been seen.
 void processes_forget(struct processes *processes, uint64_t before_ns);
 
 struct processes_losses processes_losses(const struct processes *processes);

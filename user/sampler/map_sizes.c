@@ -8,10 +8,17 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "include/rules.h"
+#include "include/sample.h"
 
 // A large host drains more often instead of having ever larger maps.
 #define MAX_SAMPLES_PER_DRAIN 32768
+#define MIN_SAMPLES_PER_DRAIN 256
 #define MIN_DRAIN_INTERVAL_NS (50 * NS_PER_MS)
+// What a hash map takes for an entry besides its key and value, with its share of the buckets.
+#define HASH_ENTRY_BYTES 80
+#define TRACE_BYTES (MAX_KERNEL_FRAMES * sizeof(__u64) + 40)
+// Takes the largest copy of a stack.
+#define MIN_RING_BYTES MIB
 
 int map_sizes_set(struct map_sizes *sizes, const char *name, uint64_t size, struct error *err)
 {
@@ -53,28 +60,66 @@ static void choose(uint32_t *size, uint64_t fitting)
 		*size = (uint32_t)fitting;
 }
 
-uint64_t map_sizes_complete(struct map_sizes *sizes, uint64_t samples_per_second,
-			    enum unwind_mode mode)
+static uint64_t drained_bytes(const struct map_sizes *sizes)
 {
-	uint64_t samples = CLAMP(samples_per_second, 1, MAX_SAMPLES_PER_DRAIN);
-	uint64_t interval_ns = NS_PER_SEC * samples / MAX(samples_per_second, 1);
-	uint64_t traces = mode == UNWIND_FP ? samples : samples / 2;
+	return 2 * (sizes->counts * (sizeof(struct count_key) + sizeof(struct count_value) +
+				     HASH_ENTRY_BYTES) +
+		    sizes->chunks * (sizeof(__u64) + sizeof(struct chunk) + HASH_ENTRY_BYTES) +
+		    sizes->traces * TRACE_BYTES);
+}
+
+uint64_t map_sizes_bytes(const struct map_sizes *sizes)
+{
+	return drained_bytes(sizes) + sizes->processes * (2 * sizeof(__u64) + HASH_ENTRY_BYTES) +
+	       sizes->mappings * sizeof(union table_slot) +
+	       sizes->pages * (2 * sizeof(__u64) + HASH_ENTRY_BYTES) +
+	       sizes->rules * sizeof(struct rule) + sizes->row_bytes + sizes->ring_bytes;
+}
+
+static struct map_sizes with_drained_maps(struct map_sizes sizes, uint64_t samples,
+					  enum unwind_mode mode)
+{
+	choose(&sizes.counts, samples + samples / 4 + 256);
+	choose(&sizes.chunks, 3 * samples + 512);
+	choose(&sizes.traces, CLAMP(mode == UNWIND_FP ? samples : samples / 2, 256, 16384));
+	return sizes;
+}
+
+// The walker's tables get half of the budget at most, and the ring a fifth.
+static void choose_lasting_maps(struct map_sizes *sizes, uint64_t samples_per_second,
+				enum unwind_mode mode, uint64_t budget_bytes)
+{
+	uint64_t row_bytes = MIN(8 * MIB, budget_bytes / 4);
+	uint64_t ring_bytes = CLAMP(samples_per_second * 4 * KIB, 2 * MIB, 64 * MIB);
+	uint64_t ring_limit = MAX(round_up_pow2(budget_bytes / 5 + 1) / 2, MIN_RING_BYTES);
 	bool walks = mode == UNWIND_AUTO;
 
-	choose(&sizes->counts, samples + samples / 4 + 256);
-	choose(&sizes->chunks, 3 * samples + 512);
-	choose(&sizes->traces, CLAMP(traces, 256, 16384));
-	choose(&sizes->processes, 4096);
-	choose(&sizes->mappings, 65536);
-	choose(&sizes->pages, walks ? 8192 : 1);
+	choose(&sizes->processes, row_bytes / (2 * KIB));
+	choose(&sizes->mappings, row_bytes / 128);
+	choose(&sizes->pages, walks ? row_bytes / KIB : 1);
 	choose(&sizes->rules, walks ? MAX_RULES : 1);
-	choose(&sizes->row_bytes, walks ? 8 * MIB : 1);
-	choose(&sizes->ring_bytes,
-	       mode == UNWIND_FP ? 512 * KIB
-				 : CLAMP(samples_per_second * 4 * KIB, 2 * MIB, 64 * MIB));
+	choose(&sizes->row_bytes, walks ? row_bytes : 1);
+	choose(&sizes->ring_bytes, mode == UNWIND_FP ? 512 * KIB : MIN(ring_bytes, ring_limit));
 
 	sizes->row_bytes = MAX(sizes->row_bytes, sizeof(struct row_block));
 	sizes->ring_bytes =
 		(uint32_t)round_up_pow2(MAX(sizes->ring_bytes, (uint32_t)getpagesize()));
-	return MAX(interval_ns, MIN_DRAIN_INTERVAL_NS);
+}
+
+uint64_t map_sizes_complete(struct map_sizes *sizes, uint64_t samples_per_second,
+			    enum unwind_mode mode)
+{
+	uint64_t budget_bytes = sizes->budget_bytes ?: UINT64_MAX;
+	uint64_t samples = CLAMP(samples_per_second, 1, MAX_SAMPLES_PER_DRAIN);
+
+	choose_lasting_maps(sizes, samples_per_second, mode, budget_bytes);
+	struct map_sizes fitted = with_drained_maps(*sizes, samples, mode);
+
+	// Smaller maps are drained more often. What still overflows them goes through the ring.
+	while (map_sizes_bytes(&fitted) > budget_bytes && samples > MIN_SAMPLES_PER_DRAIN) {
+		samples -= samples / 8;
+		fitted = with_drained_maps(*sizes, samples, mode);
+	}
+	*sizes = fitted;
+	return MAX(NS_PER_SEC * samples / MAX(samples_per_second, 1), MIN_DRAIN_INTERVAL_NS);
 }

@@ -89,6 +89,13 @@ static int check_host(const struct sampler_options *options, struct error *err)
 	return ret ? ret : host_check_btf(options->btf_path, err);
 }
 
+static void wait_out(void *context)
+{
+	struct sampler *sampler = context;
+
+	timers_wait_out(sampler->timers);
+}
+
 int sampler_create(const struct sampler_options *asked, struct sampler **out, struct error *err)
 {
 	AUTO_DESTROY(sampler) struct sampler *sampler = NEW(struct sampler);
@@ -122,7 +129,7 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 		return ret;
 	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
 	plan->map_bytes = load_map_bytes(sampler->bpf);
-	ret = tables_create(sampler->bpf, sampler->timers, &sampler->tables, err);
+	ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
 	if (!ret)
 		ret = sample_ring_create(bpf_map__fd(sampler->bpf->maps.ring), &sampler->ring, err);
 	if (!ret)

@@ -9,7 +9,6 @@
 #include "base/scope.h"
 #include "sampler/run_space.h"
 #include "sampler/skeleton.h"
-#include "sampler/timers.h"
 
 struct mapped_array {
 	void *items;
@@ -17,9 +16,11 @@ struct mapped_array {
 };
 
 struct tables {
-	struct timers *timers;
+	void (*wait_out)(void *context);
+	void *context;
 	int processes_fd;
 	int pages_fd;
+	const struct bpf_map *rule_cache;
 	struct mapped_array slots;
 	struct mapped_array blocks;
 	struct mapped_array rules;
@@ -46,7 +47,7 @@ static void wait_out(void *context)
 {
 	struct tables *tables = context;
 
-	timers_wait_out(tables->timers);
+	tables->wait_out(tables->context);
 }
 
 static int map_array(const struct bpf_map *map, struct mapped_array *array, struct error *err)
@@ -73,19 +74,27 @@ static struct run_space make_space(struct tables *tables, const struct bpf_map *
 	};
 }
 
-int tables_create(struct sonde_bpf *bpf, struct timers *timers, struct tables **out,
-		  struct error *err)
+static void start_rules(struct tables *tables)
+{
+	pool_free(&tables->known_rules);
+	pool_add(&tables->known_rules, &(struct rule){ 0 }, sizeof(struct rule));
+}
+
+int tables_create(struct sonde_bpf *bpf, void (*wait)(void *context), void *context,
+		  struct tables **out, struct error *err)
 {
 	struct tables *tables = NEW(struct tables);
 
-	tables->timers = timers;
+	tables->wait_out = wait;
+	tables->context = context;
 	tables->processes_fd = bpf_map__fd(bpf->maps.processes);
 	tables->pages_fd = bpf_map__fd(bpf->maps.pages);
+	tables->rule_cache = bpf->maps.rule_cache;
 	tables->slot_space =
 		make_space(tables, bpf->maps.table_slots, bpf->maps.processes, unlink_process);
 	tables->block_space =
 		make_space(tables, bpf->maps.row_blocks, bpf->maps.pages, unlink_page);
-	pool_add(&tables->known_rules, &(struct rule){ 0 }, sizeof(struct rule));
+	start_rules(tables);
 
 	int ret = map_array(bpf->maps.table_slots, &tables->slots, err);
 
@@ -154,6 +163,11 @@ size_t tables_max_mappings(const struct tables *tables)
 	return MIN(tables->slot_space.capacity - 1, MAX_TABLE_MAPPINGS);
 }
 
+static bool rules_are_full(const struct tables *tables)
+{
+	return pool_count(&tables->known_rules) == tables->rules.bytes / sizeof(struct rule);
+}
+
 // When the array is full, a new rule becomes rule 0, which copies the stack.
 static __u16 install_rule(struct tables *tables, const struct rule *rule)
 {
@@ -162,7 +176,7 @@ static __u16 install_rule(struct tables *tables, const struct rule *rule)
 
 	if (pool_find(&tables->known_rules, rule, sizeof(*rule), &id))
 		return (__u16)id;
-	if (pool_count(&tables->known_rules) == tables->rules.bytes / sizeof(*rule))
+	if (rules_are_full(tables))
 		return 0;
 	id = pool_add(&tables->known_rules, rule, sizeof(*rule));
 	rules[id] = *rule;
@@ -199,4 +213,36 @@ void tables_install_page(struct tables *tables, __u64 page, const struct row *ro
 bool tables_have_page(const struct tables *tables, __u64 page)
 {
 	return run_space_has(&tables->block_space, page);
+}
+
+static void clear_rule_cache(const struct tables *tables)
+{
+	__u32 count = bpf_map__max_entries(tables->rule_cache);
+	AUTO_FREE __u32 *keys = mem_alloc(count, sizeof(*keys));
+	AUTO_FREE void *zeros = mem_alloc(count, bpf_map__value_size(tables->rule_cache));
+
+	for (__u32 i = 0; i < count; i++)
+		keys[i] = i;
+	bpf_map_update_batch(bpf_map__fd(tables->rule_cache), keys, zeros, &count, NULL);
+}
+
+void tables_remove_pages(struct tables *tables, bool (*is_stale)(void *context, __u64 page),
+			 void *context)
+{
+	AUTO_VEC VEC(__u64) stale = { 0 };
+	bool starts_over = rules_are_full(tables);
+
+	HASHMAP_FOREACH(entry, &tables->block_space.linked) {
+		if (starts_over || is_stale(context, entry->key))
+			VEC_PUSH(&stale, entry->key);
+	}
+	VEC_FOREACH(page, &stale)
+		run_space_unlink(&tables->block_space, *page);
+	// The cache may also answer for pages that were evicted. A program in flight may add to it.
+	wait_out(tables);
+	clear_rule_cache(tables);
+	if (starts_over) {
+		wait_out(tables);
+		start_rules(tables);
+	}
 }

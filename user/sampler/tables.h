@@ -9,12 +9,11 @@
 #include "include/rules.h"
 
 struct sonde_bpf;
-struct timers;
 struct tables;
 
-// `bpf` is loaded. It and `timers` must outlive the tables.
-int tables_create(struct sonde_bpf *bpf, struct timers *timers, struct tables **out,
-		  struct error *err);
+// `bpf` is loaded. It must outlive the tables. `wait` returns once no program is in flight.
+int tables_create(struct sonde_bpf *bpf, void (*wait)(void *context), void *context,
+		  struct tables **out, struct error *err);
 void tables_destroy(struct tables *tables);
 
 void tables_install_process(struct tables *tables, __u32 pid, const struct table_header *header,
@@ -28,3 +27,7 @@ size_t tables_max_mappings(const struct tables *tables);
 void tables_install_page(struct tables *tables, __u64 page, const struct row *rows,
 			 size_t row_count, const struct rule *rules, size_t rule_count);
 bool tables_have_page(const struct tables *tables, __u64 page);
+// Has the kernel miss on the pages for which `is_stale` is true. If there is no room for another
+// rule, all pages go, and their rules with them.
+void tables_remove_pages(struct tables *tables, bool (*is_stale)(void *context, __u64 page),
+			 void *context);

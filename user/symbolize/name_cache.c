@@ -7,13 +7,27 @@ void name_cache_init(struct name_cache *cache, size_t budget_bytes)
 	*cache = (struct name_cache){ .budget_bytes = budget_bytes };
 }
 
-static void destroy_file(struct cached_file *file)
+static void free_answers(struct cached_file *file)
 {
 	pool_free(&file->strings);
 	VEC_FREE(&file->frames);
 	VEC_FREE(&file->answers);
 	hashmap_free(&file->positions);
+}
+
+static void destroy_file(struct cached_file *file)
+{
+	free_answers(file);
 	free(file);
+}
+
+void cached_file_clear(struct cached_file *file)
+{
+	free_answers(file);
+	*file = (struct cached_file){
+		.id = file->id, .retry = file->retry, .bytes = file->bytes, .link = file->link
+	};
+	pool_add(&file->strings, "", 0);
 }
 
 static void evict(struct name_cache *cache, struct cached_file *file)
@@ -40,7 +54,7 @@ struct cached_file *name_cache_use(struct name_cache *cache, uint64_t id)
 	} else {
 		file = NEW(struct cached_file);
 		file->id = id;
-		pool_add(&file->strings, "", 0);
+		cached_file_clear(file);
 		hashmap_put(&cache->files, id, file);
 	}
 	list_append(&cache->by_last_use, &file->link);
@@ -60,6 +74,18 @@ void name_cache_trim(struct name_cache *cache, struct cached_file *file)
 		evict(cache, file);
 	while (cache->bytes > cache->budget_bytes)
 		evict(cache, LIST_ITEM(cache->by_last_use.first, struct cached_file, link));
+}
+
+void name_cache_forget(struct name_cache *cache, bool (*knows)(void *context, uint64_t id),
+		       void *context)
+{
+	for (struct list_link *link = cache->by_last_use.first, *next; link; link = next) {
+		struct cached_file *file = LIST_ITEM(link, struct cached_file, link);
+
+		next = link->next;
+		if (!knows(context, file->id))
+			evict(cache, file);
+	}
 }
 
 // The reply's own string numbers, as ids in the file's pool.

@@ -1,6 +1,7 @@
 // The answers that the worker has given, by file, under a budget of bytes.
 #pragma once
 
+#include "base/backoff.h"
 #include "base/buffer.h"
 #include "base/hashmap.h"
 #include "base/list.h"
@@ -13,8 +14,9 @@ struct cached_file {
 	uint32_t build_id;
 	uint32_t origin;
 	uint32_t remedy;
-	bool skip_dwarf; // that cost a worker its life
-	bool given_up;	 // even its symbols did
+	bool skip_dwarf;      // that cost a worker its life
+	bool given_up;	      // even its symbols did
+	struct backoff retry; // after either
 	struct pool strings;
 	VEC(struct pooled_frame) frames;
 	VEC(struct address_reply) answers;
@@ -37,7 +39,11 @@ void name_cache_free(struct name_cache *cache);
 struct cached_file *name_cache_use(struct name_cache *cache, uint64_t id);
 // Accounts for what `file` has gained, then evicts the least recently used, perhaps `file` too.
 void name_cache_trim(struct name_cache *cache, struct cached_file *file);
+void name_cache_forget(struct name_cache *cache, bool (*knows)(void *context, uint64_t id),
+		       void *context);
 
+// Leaves it as new, but for its backoff.
+void cached_file_clear(struct cached_file *file);
 // Checks and stores a worker's reply to a request for `addresses`. Stores no answer if it is false.
 bool cached_file_add_reply(struct cached_file *file, const uint64_t *addresses, size_t count,
 			   struct cursor reply);

@@ -1,9 +1,8 @@
-// The process that reads binaries for the symbolizer. It keeps nothing from one request to the
-// next.
-#include <malloc.h>
-
+// The process that reads binaries for the symbolizer. Between requests it keeps only sections that
+// it has decompressed.
 #include "base/numbers.h"
 #include "elf/decompress.h"
+#include "elf/section_cache.h"
 #include "elf/symtab.h"
 #include "symbolize/lookup.h"
 #include "symbolize/protocol.h"
@@ -11,6 +10,7 @@
 
 // For an offset that is in no segment.
 #define NO_ADDRESS UINT64_MAX
+#define MAX_KEPT_BYTES (32 * MIB)
 
 static int open_sources(const struct served_request *served, const struct name_request *request,
 			const char *build_id, struct sources *sources, struct error *err)
@@ -157,14 +157,12 @@ static int answer(struct served_request *served, struct buffer *reply, struct er
 static int serve(void *context, struct served_request *served, struct buffer *reply,
 		 struct error *err)
 {
+	section_cache_trim(MIN(served->memory_limit / 2, MAX_KEPT_BYTES));
 	int ret = answer(served, reply, err);
 
 	(void)context;
-#ifdef __GLIBC__
-	// A worker can be idle for hours after a large file, and this allocator keeps what is
-	// freed.
-	malloc_trim(MIB);
-#endif
+	// A worker can be idle for hours after a large file.
+	mem_give_back();
 	return ret;
 }
 

@@ -15,13 +15,14 @@
 #include "symbolize/own_vdso.h"
 
 #define DEFAULT_CACHE_BYTES (32 * MIB)
-#define WORKER_MEMORY_LIMIT (2 * GIB)
+#define DEFAULT_WORKER_BYTES (2 * GIB)
 #define DWARF_TIMEOUT_NS (60 * NS_PER_SEC)
 #define SYMBOLS_TIMEOUT_NS (10 * NS_PER_SEC)
 #define MAX_REPLY_SIZE (256 * MIB)
 
 struct symbolizer {
 	struct worker *worker;
+	size_t max_reply_size;
 	struct downloader *downloader;
 	struct name_cache files;
 	struct name_cache vmlinux; // apart, since its ids are not the caller's
@@ -38,11 +39,13 @@ struct question {
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 {
 	struct symbolizer *symbolizer = NEW(struct symbolizer);
-	size_t cache_bytes = options->cache_bytes ? options->cache_bytes : DEFAULT_CACHE_BYTES;
+	size_t cache_bytes = options->cache_bytes ?: DEFAULT_CACHE_BYTES;
+	size_t worker_bytes = options->worker_bytes ?: DEFAULT_WORKER_BYTES;
 
+	symbolizer->max_reply_size = MIN(worker_bytes, MAX_REPLY_SIZE);
 	symbolizer->worker = worker_create(&(struct worker_options){
 		.role = SYMBOLIZER_ROLE,
-		.memory_limit = WORKER_MEMORY_LIMIT,
+		.memory_limit = worker_bytes,
 		.debug_dirs = options->debug_dirs,
 		.debug_dir_count = options->debug_dir_count,
 	});
@@ -84,7 +87,7 @@ static int ask_once(struct symbolizer *symbolizer, const struct question *questi
 		.bytes = message.items,
 		.size = message.count,
 		.timeout_ns = file->skip_dwarf ? SYMBOLS_TIMEOUT_NS : DWARF_TIMEOUT_NS,
-		.max_reply_size = MAX_REPLY_SIZE,
+		.max_reply_size = symbolizer->max_reply_size,
 		.download = downloader_get,
 		.download_context = symbolizer->downloader,
 	};
@@ -115,6 +118,8 @@ static int ask(struct symbolizer *symbolizer, const struct question *question,
 		file->skip_dwarf = true;
 		ret = ask_once(symbolizer, question, batch, file, err);
 	}
+	if (file->skip_dwarf || ret == -EIO)
+		backoff_fail(&file->retry, monotonic_ns());
 	// A filesystem that does not answer would make each batch wait again.
 	if (cost_a_worker(ret) || ret == -EIO) {
 		file->given_up = true;
@@ -194,6 +199,9 @@ static void answer(struct symbolizer *symbolizer, struct name_cache *cache,
 {
 	struct cached_file *file = name_cache_use(cache, question->binary->id);
 	struct error err = { 0 };
+
+	if (backoff_is_due(&file->retry, monotonic_ns()))
+		cached_file_clear(file);
 	int ret = complete(symbolizer, question, addresses, count, file, &err);
 
 	copy_answers(file, question->binary->path, addresses, count, out);
@@ -276,6 +284,12 @@ void symbolizer_name_kernel(struct symbolizer *symbolizer, const uint64_t *kerne
 	if (!symbolizer->kernel)
 		symbolizer->kernel = kernel_create("");
 	kernel_name(symbolizer->kernel, kernel_addrs, count, name_in_vmlinux, symbolizer, out);
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, bool (*knows)(void *context, uint64_t id),
+		       void *context)
+{
+	name_cache_forget(&symbolizer->files, knows, context);
 }
 
 size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer)

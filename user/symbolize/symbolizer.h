@@ -11,7 +11,9 @@
 struct symbolizer_options {
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
-	size_t cache_bytes; // 0 for the default
+	// Each is 0 for its default.
+	size_t cache_bytes;
+	size_t worker_bytes;
 	// Saves following the code that the kernel loads, if symbolizer_name_kernel() is not
 	// needed.
 	bool files_only;
@@ -49,6 +51,9 @@ void symbolizer_name_recorded(struct symbolizer *symbolizer, const char *path,
 void symbolizer_name_vmlinux(struct symbolizer *symbolizer, const char *build_id,
 			     const uint64_t *text_offsets, size_t count, struct names *out);
 
+// Drops the cached names of the binaries whose ids `knows` denies.
+void symbolizer_forget(struct symbolizer *symbolizer, bool (*knows)(void *context, uint64_t id),
+		       void *context);
 // The memory that cached names take now.
 size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer);
 // For any thread.

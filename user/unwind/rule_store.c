@@ -1,5 +1,6 @@
 #include "unwind/rule_store.h"
 
+#include "base/backoff.h"
 #include "base/hashmap.h"
 #include "base/job_thread.h"
 #include "base/list.h"
@@ -20,6 +21,7 @@ struct rule_store {
 	size_t bytes;
 	size_t max_bytes;
 	struct hashmap open_files; // module id to the store itself
+	struct hashmap retries;	   // module id to the backoff of one that has unreadable pages
 
 	// For the thread alone while there are jobs.
 	struct worker *worker;
@@ -47,7 +49,8 @@ int rule_store_create(const struct rule_store_options *options, struct rule_stor
 
 	store->thread = thread;
 	store->max_bytes = options->cache_bytes;
-	store->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count);
+	store->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count,
+					   options->worker_bytes);
 	*out = store;
 	return 0;
 }
@@ -72,6 +75,9 @@ void rule_store_destroy(struct rule_store *store)
 	HASHMAP_FOREACH(entry, &store->failures)
 		free(entry->value);
 	hashmap_free(&store->failures);
+	HASHMAP_FOREACH(entry, &store->retries)
+		free(entry->value);
+	hashmap_free(&store->retries);
 	hashmap_free(&store->pages);
 	hashmap_free(&store->open_files);
 	free(store);
@@ -103,7 +109,8 @@ static void fetch_page(struct job *base)
 	uint64_t file_offset = frame_file_offset(job->request.page << RULE_PAGE_SHIFT);
 	int ret = failure ? *failure : call_worker(job, file_offset, &reply);
 
-	// The verdict stands for good, and a worker may be killed through no fault of the file's.
+	// The verdict stands for a while, and a worker may be killed through no fault of the
+	// file's.
 	if (!failure && (ret == -EPIPE || ret == -ETIMEDOUT))
 		ret = call_worker(job, file_offset, &reply);
 	if (!ret)
@@ -116,6 +123,13 @@ static void fetch_page(struct job *base)
 		job->page = rule_page_uniform(RULE_FRAME_POINTER, END_COMPLETE);
 }
 
+static void plan_retry(struct rule_store *store, uint64_t module_id)
+{
+	if (!hashmap_get(&store->retries, module_id))
+		hashmap_put(&store->retries, module_id, NEW(struct backoff));
+	backoff_fail(hashmap_get(&store->retries, module_id), monotonic_ns());
+}
+
 static void deliver_page(struct job *base)
 {
 	AUTO_FREE struct page_job *job = (struct page_job *)base;
@@ -125,6 +139,8 @@ static void deliver_page(struct job *base)
 
 	if (job->err.message[0])
 		log_debug("no unwind rules for %s: %s", request->binary.path, job->err.message);
+	if (!job->page && request->binary.fd >= 0)
+		plan_retry(store, request->binary.id);
 	if (!job->page || (job->is_elf && !request->is_intact(request->context))) {
 		rule_page_destroy(job->page);
 		job->page = rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE);
@@ -177,6 +193,46 @@ void rule_store_close_file(struct rule_store *store, uint32_t module_id)
 	if (hashmap_remove(&store->open_files, module_id))
 		submit(store, (struct job){ .run = close_file, .finish = free_job },
 		       &(struct page_request){ .binary = { module_id, -1, -1, "" } });
+}
+
+struct renewal {
+	struct rule_store *store;
+	const struct page_renewal *asked;
+	struct hashmap retried; // module id to the store
+};
+
+static bool review_retry(void *context, uint64_t module_id, void *backoff)
+{
+	struct renewal *renewal = context;
+	const struct page_renewal *asked = renewal->asked;
+
+	if (!asked->knows(asked->context, (uint32_t)module_id)) {
+		free(backoff);
+		return true;
+	}
+	if (backoff_is_due(backoff, asked->now_ns)) {
+		hashmap_put(&renewal->retried, module_id, renewal->store);
+		rule_store_close_file(renewal->store, (uint32_t)module_id);
+		asked->retrying(asked->context, (uint32_t)module_id);
+	}
+	return false;
+}
+
+void rule_store_renew(struct rule_store *store, const struct page_renewal *asked)
+{
+	struct renewal renewal = { .store = store, .asked = asked };
+
+	hashmap_remove_if(&store->retries, review_retry, &renewal);
+	for (struct list_link *link = store->by_age.first, *next; link; link = next) {
+		struct cached_page *cached = LIST_ITEM(link, struct cached_page, link);
+		uint32_t module_id = frame_module_id(cached->key << RULE_PAGE_SHIFT);
+
+		next = link->next;
+		if (!asked->knows(asked->context, module_id) ||
+		    hashmap_get(&renewal.retried, module_id))
+			evict(store, cached);
+	}
+	hashmap_free(&renewal.retried);
 }
 
 int rule_store_fd(const struct rule_store *store)

@@ -8,6 +8,7 @@ struct rule_store_options {
 	const char *const *debug_dirs; // must outlive the store
 	size_t debug_dir_count;
 	size_t cache_bytes;
+	size_t worker_bytes; // see rule_worker_create()
 };
 
 struct rule_store;
@@ -17,7 +18,7 @@ int rule_store_create(const struct rule_store_options *options, struct rule_stor
 // Requests that are still open arrive first, as unreadable.
 void rule_store_destroy(struct rule_store *store);
 
-// `page` is a frame_page(). The result lasts until the next collection.
+// `page` is a frame_page(). The result lasts until the next collection or renewal.
 const struct rule_page *rule_store_find(struct rule_store *store, __u64 page);
 
 struct page_request {
@@ -33,6 +34,18 @@ struct page_request {
 void rule_store_request(struct rule_store *store, const struct page_request *request);
 // Has the worker let go of a file. Its pages stay cached.
 void rule_store_close_file(struct rule_store *store, uint32_t module_id);
+
+struct page_renewal {
+	uint64_t now_ns;
+	bool (*knows)(void *context, uint32_t module_id);
+	// Copies of this module's pages may say that it is unreadable, and should go too.
+	void (*retrying)(void *context, uint32_t module_id);
+	void *context;
+};
+
+// Drops the pages of modules that are no longer known, and of those that could not be read and
+// are due for another try.
+void rule_store_renew(struct rule_store *store, const struct page_renewal *asked);
 
 // Readable when there is something to collect.
 int rule_store_fd(const struct rule_store *store);

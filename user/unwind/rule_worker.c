@@ -8,7 +8,9 @@
 #include "worker/serve.h"
 
 #define MAX_OPEN_FILES 16
-#define MEMORY_LIMIT GIB
+// libdw keeps each entry of a table that it has read, until the file is closed.
+#define MAX_PAGES_WHILE_OPEN 128
+#define DEFAULT_MEMORY_LIMIT GIB
 #define TIMEOUT_NS (10 * NS_PER_SEC)
 
 // The most recently used comes first.
@@ -18,6 +20,7 @@ struct open_files {
 		struct file_rules *rules;
 	} items[MAX_OPEN_FILES];
 	size_t count;
+	unsigned pages_made;
 	struct decoder *decoder;
 };
 
@@ -41,6 +44,15 @@ static void keep_file(struct open_files *files, uint64_t id, struct file_rules *
 		file_rules_destroy(files->items[--files->count].rules);
 	memmove(files->items + 1, files->items, files->count++ * sizeof(*files->items));
 	files->items[0] = (struct open_file){ id, rules };
+}
+
+static void close_all_now_and_then(struct open_files *files)
+{
+	if (++files->pages_made % MAX_PAGES_WHILE_OPEN)
+		return;
+	while (files->count)
+		file_rules_destroy(files->items[--files->count].rules);
+	mem_give_back();
 }
 
 static int open_debug_file(int debug_dir, const char *path)
@@ -81,6 +93,7 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 		file_rules_describe(rules, &search, reply);
 	else
 		file_rules_write_page(rules, file_offset, &search, reply);
+	close_all_now_and_then(files);
 	return 0;
 }
 
@@ -91,11 +104,12 @@ void rule_worker_main(int argc, char **argv)
 	worker_serve(argc, argv, serve, &files);
 }
 
-struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count)
+struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count,
+				  size_t memory_limit)
 {
 	return worker_create(&(struct worker_options){
 		.role = RULE_WORKER_ROLE,
-		.memory_limit = MEMORY_LIMIT,
+		.memory_limit = memory_limit ?: DEFAULT_MEMORY_LIMIT,
 		.debug_dirs = debug_dirs,
 		.debug_dir_count = debug_dir_count,
 	});

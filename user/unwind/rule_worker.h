@@ -11,8 +11,9 @@
 
 _Noreturn void rule_worker_main(int argc, char **argv);
 
-// The parent's side. `debug_dirs` must outlive the worker.
-struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count);
+// The parent's side. A `memory_limit` of 0 is the default.
+struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count,
+				  size_t memory_limit);
 int rule_worker_call(struct worker *worker, const struct binary *binary, uint64_t request,
 		     struct buffer *reply, struct error *err);
 // For the user: where the file's rules come from, or why there are none. The caller frees it.

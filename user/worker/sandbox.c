@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/file_pages.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "worker/channel.h"
@@ -61,7 +62,7 @@ static int set_limits(size_t memory_limit)
 
 	if (score >= 0)
 		(void)!write(score, "1000", 4);
-	return 0;
+	return file_pages_limit(CLAMP(memory_limit / 16, 2 * MIB, 8 * MIB));
 }
 
 static int drop_privileges(void)

@@ -52,8 +52,8 @@ void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 
 	if (argc < ARG_DEBUG_DIRS)
 		_exit(2);
-	int sandbox_code =
-		sandbox_enter(strtoull(argv[ARG_MEMORY_LIMIT], NULL, 10), &sandbox_error);
+	size_t memory_limit = strtoull(argv[ARG_MEMORY_LIMIT], NULL, 10);
+	int sandbox_code = sandbox_enter(memory_limit, &sandbox_error);
 
 	while (!ret) {
 		AUTO_BUFFER struct buffer message = { 0 };
@@ -66,6 +66,7 @@ void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 		struct served_request request = {
 			.debug_dirs = (const char *const *)argv + ARG_DEBUG_DIRS,
 			.debug_dir_count = (size_t)argc - ARG_DEBUG_DIRS,
+			.memory_limit = memory_limit,
 			.body = cursor_over(message.items, message.count),
 		};
 

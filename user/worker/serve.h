@@ -9,6 +9,7 @@ struct served_request {
 	const char *binary_path;
 	const char *const *debug_dirs; // as FOLDER_HOST_DEBUG numbers them
 	size_t debug_dir_count;
+	size_t memory_limit;
 	struct cursor body;
 };
 

@@ -14,7 +14,7 @@
 
 struct worker_options {
 	const char *role;    // picks the function that serves, in main()
-	size_t memory_limit; // for its heap; mapped files do not count
+	size_t memory_limit; // for its heap; of mapped files it keeps 2 to 8 MiB besides
 	// Folders on the host that it may read ELF files from, before /usr/lib/debug.
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
