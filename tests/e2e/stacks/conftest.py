@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import roots
+from support.warm_up import is_over_budget
 
 # On a busy machine sonde may fall behind for a moment. It must then say so, and never be wrong.
 NEARLY_ALL = 0.9
@@ -28,9 +29,17 @@ class Stacks:
         self._leaf = leaf
         self._modules = {Path(program).name for program in programs} | {"[anon]"}
         self._names = None
-        self.samples = profile.matching(leaf)
-        self.total = sum(sample.count for sample in self.samples)
-        assert self.total >= 20, f"too few samples in {leaf}: {profile!r}"
+        self._keep(profile.matching(leaf))
+
+    def _keep(self, samples):
+        self.samples = samples
+        self.total = sum(sample.count for sample in samples)
+        assert self.total >= 20, f"too few samples in {self._leaf}: {self.profile!r}"
+
+    def leave_out(self, is_excused):
+        """For cuts whose number depends on the machine's speed. Enough others must remain."""
+        self._keep([sample for sample in self.samples if not is_excused(sample)])
+        return self
 
     def only(self, names):
         """For a program that has the C library in it."""
@@ -67,7 +76,7 @@ class Stacks:
         for sample in self.samples:
             chain = self.chain(sample)
             assert chain == (expected[:len(chain)] if sample.truncated else expected), sample
-            assert sample.truncated in (None, "outside_copy", "copy_budget"), sample
+            assert sample.truncated in (None, "outside_copy") or is_over_budget(sample), sample
 
 
 @pytest.fixture

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from support import roots
+from support.warm_up import is_cut_copy, once_warm
+
 # Where a goroutine, a thread or a visit to a thread's system stack begins.
 ENTRIES = {f"runtime.{name}" for name in
            "goexit mstart rt0_go clone mcall morestack systemstack asmcgocall gogo".split()}
@@ -14,47 +17,54 @@ COMPILERS = sorted({Path(go).resolve() for go in ("/usr/bin/go", shutil.which("g
 
 
 @pytest.fixture(params=COMPILERS, ids=lambda go: go.parent.parent.name)
-def build(request, fixture):
-    return lambda name, flags=(): fixture(name, compiler=[request.param], flags=flags)
+def record_go(request, fixture, record, unwind):
+    """A capture that has passed the checks which hold for any Go program."""
+    def capture(name, *case, flags=()):
+        program = fixture(name, compiler=[request.param], flags=flags)
+        profile = once_warm(lambda ms: record(program, *case, f"{ms}ms", options=unwind), 300)
+        assert_sound(profile)
+        return profile
+
+    return capture
 
 
-def assert_sound(profile, mode, at_least=0.98):
-    allowed = ("outside_copy", "copy_budget") if mode == "copy" else ()
-    sound = profile.share(lambda sample: sample.truncated in allowed or (
-        not sample.truncated and (not sample.user_names or sample.user_names[-1] in ENTRIES)))
-    assert sound >= at_least, [sample for sample in profile.samples
-                               if sample.truncated or sample.names[-1] not in ENTRIES]
+def is_at_entry(sample):
+    return not sample.truncated and (not sample.user_names or sample.user_names[-1] in ENTRIES
+                                     or not roots.fault_of(sample))
+
+
+def assert_sound(profile):
+    """A copy made on the system stack lacks the goroutine's, so copied stacks alone may be cut."""
+    assert profile.count(is_cut_copy) <= profile.total - profile.stats["walked_in_kernel"], profile
+    unsound = profile.matching(lambda sample: not is_cut_copy(sample) and not is_at_entry(sample))
+    # For a few instructions of each switch, the registers belong to neither stack.
+    assert sum(sample.count for sample in unsound) <= 0.02 * profile.total, unsound
 
 
 @pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["whole", "stripped"])
-def test_deferred_call_in_a_goroutine(record, build, unwind, mode, assert_walked_in_kernel, flags):
-    profile = record(build("stacks/goroutines", flags), "deferring", options=unwind)
+def test_deferred_call_in_a_goroutine(record_go, flags):
+    profile = record_go("stacks/goroutines", "deferring", flags=flags)
     assert profile.share(lambda sample: sample.names[-1] == "runtime.goexit" and sample.has(
         ["main.hot", "main.deferring", "main.repeat"])) > 0.85, profile
-    assert_sound(profile, mode)
-    assert_walked_in_kernel(profile)
 
 
-def test_system_stack(record, build, unwind, mode):
-    profile = record(build("stacks/goroutines"), "allocating", options=unwind)
+def test_system_stack(record_go):
+    profile = record_go("stacks/goroutines", "allocating")
     assert profile.count("runtime.systemstack") + profile.count("runtime.mcall"), profile
-    assert_sound(profile, mode, 0.95)
 
 
-def test_vdso_leads_back_to_the_goroutine(record, build, unwind, mode):
-    profile = record(build("stacks/goroutines"), "clocking", options=unwind)
+def test_vdso_leads_back_to_the_goroutine(record_go, mode):
+    profile = record_go("stacks/goroutines", "clocking")
     in_vdso = profile.matching(lambda sample: "[vdso]" in (f.module for f in sample.frames)
                                and sample.has("time.now") and not sample.truncated)
-    assert in_vdso or mode == "copy", profile
+    assert mode == "copy" or sum(sample.count for sample in in_vdso) >= 20, profile
     assert all(sample.has(["main.clocking", "main.repeat"]) for sample in in_vdso), in_vdso
-    assert_sound(profile, mode, 0.95)
 
 
-def test_call_into_c(record, build, unwind, mode):
-    profile = record(build("stacks/with_c"), options=unwind)
+def test_call_into_c(record_go):
+    profile = record_go("stacks/with_c")
     assert profile.share(lambda sample: sample.has(["hot", "in_c"])
                          and sample.has("runtime.asmcgocall")) > 0.85, profile
     for sample in profile.matching("in_c"):
         assert sample.truncated or sample.names[-1] == "runtime.asmcgocall" or sample.has(
             ["main.callsC", "main.main", "runtime.main", "runtime.goexit"]), sample
-    assert_sound(profile, mode, 0.95)

@@ -5,6 +5,7 @@ import re
 from e2e.symbols.examples import SOURCES
 from e2e.symbols.oracle import addr2line
 from support.processes import run
+from support.warm_up import lengthen_until
 
 PLUMBING = re.compile(r"__morestack|\.\.thunk|\.\.stub")
 GOROUTINE = ("main.inner.Work", "main.work", "runtime.kickoff")
@@ -18,13 +19,15 @@ def test_gccgo_stacks_run_from_their_entry_without_plumbing(record, tmp_path):
     program = tmp_path / "plumbing"
     run("gccgo", "-O1", "-g", "-no-pie", "-fno-optimize-sibling-calls", SOURCES / "plumbing.go",
         "-o", program).check()
-    raw = record(program, options=["--no-symbolize"])
+    raw = record(program, "150ms", options=["--no-symbolize"])
     addresses = [each.address for each in raw.frames if each.module == "plumbing"]
     answers, _ = addr2line(program, addresses)
     assert plumbing_in(frames[-1].linkage_name for frames in answers) == {
         "__morestack", "..thunk", "..stub"}
 
-    profile = record(program)
+    profile = lengthen_until(
+        lambda profile: profile.count(lambda each: each.has("main.deep") and not each.truncated),
+        lambda ms: record(program, f"{ms}ms"), 150)
     assert not plumbing_in(name for sample in profile.samples for name in sample.names)
     callers = {(tuple(sample.names[sample.names.index("main.hot") + 1:]), bool(sample.truncated))
                for sample in profile.matching("main.hot")}
