@@ -96,7 +96,8 @@ def test_whole_host(spawn, record, spin, target):
 
 def test_target_is_sampled_for_as_long_as_a_command_runs(spawn, record, spin):
     process = spawn(spin, 60000)
-    profile = record("sh", "-c", "sleep 0.5; exit 3", options=["-p", process.pid], status=3)
+    profile = record("sh", "-c", "sleep 0.5; exit 3", options=["-p", process.pid, "-F", 999],
+                     status=3)
     assert pids(profile) == {process.pid}
 
 
@@ -107,7 +108,8 @@ def test_cpu_list(spawn, record, spin):
     first, second = (spawn("taskset", "-c", cpu, spin, 60000) for cpu in cpus[:2])
     for process in (first, second):
         wait_for(lambda: Path(f"/proc/{process.pid}/comm").read_text() == "spin\n", "the exec")
-    profile = record(options=["-p", f"{first.pid},{second.pid}", "-C", cpus[1], "-d", "500ms"])
+    profile = record(options=["-p", f"{first.pid},{second.pid}", "-C", cpus[1], "-F", 999, "-d",
+                              "500ms"])
     assert pids(profile) == {second.pid}
 
 

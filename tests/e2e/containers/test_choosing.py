@@ -1,5 +1,6 @@
 """--cgroup, --container and --pod take in their own tasks, and no others."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -153,6 +154,8 @@ def test_unknown_and_ambiguous_names_list_the_candidates(sonde, host, cgroups):
         ("--cgroup", "/../../../etc", ["no cgroup"]),
     ]:
         stderr = sonde("record", "--host-root", host, option, text).check(1).stderr
-        assert all(word in stderr for word in words), stderr
+        # The list is short, and the host's other containers may fill it.
+        is_crowded = text == "wbe" and re.search(r" and \d+ more", stderr)
+        assert all(word in stderr for word in words[:1 if is_crowded else None]), stderr
     assert "NAMESPACE/NAME" in sonde("record", "--pod", "one").check(2).stderr
     assert "needs a value" in sonde("record", "--container", "").check(2).stderr

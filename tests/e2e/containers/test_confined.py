@@ -80,12 +80,14 @@ def test_each_capability_of_the_least_set_is_needed(as_nobody, spawn, program, f
     process = spawn(main, "keeps_plugin", 600000, library)
     wait_for(lambda: "in_a.so" in open(f"/proc/{process.pid}/maps").read(), "the library")
     (tmp_path / "in_a.so").unlink()
+    in_kernel = spawn("dd", "if=/dev/urandom", "of=/dev/null")
     result, profile = as_nobody([name for name in TO_SAMPLE + TO_NAME if name != without],
-                                "-p", process.pid, "-F", 4999)
+                                "-p", f"{process.pid},{in_kernel.pid}")
     if without in TO_SAMPLE:
         assert f"lacks CAP_{without.upper()}" in result.check(1).stderr
         return
-    has_stacks = profile.share(["in_a", "run", "keeps_plugin", "main"]) > 0.9
+    has_stacks = (profile.count(["in_a", "run", "keeps_plugin", "main"])
+                  > 0.9 * profile.by("pid")[process.pid])
     has_kernel = any(frame.is_kernel and "+0x" not in frame.name for frame in profile.frames)
     assert (has_stacks, has_kernel) == (without in (None, "syslog"), without != "syslog"), result
     assert not without or f"CAP_{without.upper()}" in result.stderr, result

@@ -21,11 +21,11 @@ def recording(start_record, cgroups, host):
     return start_record(options=["-F", 999, "--host-root", host, "--cgroup", cgroups.top])
 
 
-def assert_named(profile, container, name):
+def assert_named(profile, container, name, case="once"):
     own = profile.matching(lambda sample: sample.labels.get("container_id") == container.id
                            and sample.labels["comm"] == "app")
     whole = sum(sample.count for sample in own
-                if sample.has(["hot", name, "once", "main"]) and not sample.truncated)
+                if sample.has(["hot", name, case, "main"]) and not sample.truncated)
     total = sum(sample.count for sample in own)
     # The rest is the program's start and exit.
     assert whole > total / 3 and sum(s.count for s in own if s.truncated) < total / 10, own
@@ -92,15 +92,18 @@ def test_filesystem_can_be_unmounted_after_the_exit(runc, program, recording, tm
     root.mkdir()
     run("mount", "-t", "tmpfs", "tmpfs", root).check()
     try:
-        container = runc(install(root, APP, program()), APP, "once", 600)
+        container = runc(install(root, APP, program()), APP, "paused", 600)
+        (root / "ready").touch()
+        container.wait_for_output("done")
         wait_for(held_files, "sonde to open the container's files")
+        (root / "done").touch()
         container.wait().check()
         wait_for(lambda: not held_files(), "sonde to let go", 20)
         run("umount", root).check()
     finally:
         run("umount", "--lazy", root)
     assert recording.running
-    assert_named(recording.stop(), container, "work")
+    assert_named(recording.stop(), container, "work", "paused")
 
 
 @pytest.fixture

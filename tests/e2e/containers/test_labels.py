@@ -127,8 +127,8 @@ def test_container_is_found_where_the_other_hierarchy_is_deeper(spawn, record, c
     cgroups.enter("/user.slice/a/b/c/session.scope", process.pid, [""])
     other = "cpu" if "cpu" in cgroups.mounts else ""
     cgroups.enter(f"/docker/{container_id}", process.pid, [other])
-    assert set(record(options=["-p", process.pid, "-d", "300ms"]).by("container_id")) == {
-        container_id}
+    profile = record(options=["-p", process.pid, "-F", 999, "-d", "300ms"])
+    assert set(profile.by("container_id")) == {container_id}
 
 
 def test_damaged_and_hostile_files_cost_only_names(run_in_each, cgroups, host):
