@@ -12,10 +12,10 @@ from collections import Counter
 
 import pytest
 
+from e2e.symbols.toolchains import go_pprof
 from support import SONDE
 from support.processes import run
 from support.profile import Profile, parse_folded
-from support.programs import GO_ENVIRONMENT
 
 pytestmark = pytest.mark.root
 
@@ -219,10 +219,6 @@ def test_capture_with_no_samples_is_still_a_valid_profile(record, spawn):
     profile = record(options=["-p", sleeper.pid, "-d", "100ms"])
     assert profile.total == 0
     assert "Duration" in go_pprof("-raw", profile.path)
-
-
-def go_pprof(*arguments):
-    return run("go", "tool", "pprof", *arguments, env=GO_ENVIRONMENT, timeout=300).check().stdout
 
 
 def test_go_pprof_shows_our_names_and_counts_without_the_binary(record, fixture, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from e2e.symbols.examples import (HOT_LOOP, build_chain, build_library, keep_debug, marked,
                                   strip)
 from e2e.symbols.oracle import build_id, function
+from e2e.symbols.toolchains import go_pprof
 from support.processes import run, wait_for
-from support.programs import GO_ENVIRONMENT
 
 CHAIN = ["hot", "mid", "outer", "main"]
 
@@ -101,8 +101,8 @@ def test_pprof_shows_cpp_names_whole(fixture, record):
     name = "shapes::(anonymous namespace)::Box<long>::hot"
     (frame,) = {(each.name, each.system_name[:3]) for each in profile.frames if each.name == name}
     assert frame == (name, "_ZN")
-    top = run("go", "tool", "pprof", "-top", profile.path, env=GO_ENVIRONMENT, timeout=300).check()
-    assert name in top.stdout and "shapes::run<long>" in top.stdout
+    top = go_pprof("-top", profile.path)
+    assert name in top and "shapes::run<long>" in top
 
 
 def test_5000_short_lived_binaries_are_named_and_none_stays_open(fixture, start_record, tmp_path):

@@ -9,6 +9,7 @@ import tempfile
 
 from support import BUILD
 from support.processes import run
+from support.programs import GO_ENVIRONMENT
 
 # Fetched as a module, which Go checks against its checksum database.
 FETCHED = "golang.org/toolchain@v0.0.1-go1.24.4.linux-{}"
@@ -29,6 +30,12 @@ def _installed():
 def oldest_go():
     """The distribution's, as a rule."""
     return _installed()[0]
+
+
+def go_pprof(*arguments):
+    """The distribution's Go has it ready, while a new Go would spend a minute building it."""
+    return run(oldest_go(), "tool", "pprof", *arguments, env=GO_ENVIRONMENT,
+               timeout=300).check().stdout
 
 
 @functools.cache
