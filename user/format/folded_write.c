@@ -76,6 +76,15 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(a->depth, b->depth);
 }
 
+// A reader drops a line that starts with `# ` and has no `;`. A `;` after it adds no frame.
+static bool looks_like_comment(const struct row *row)
+{
+	const char *name = pool_get(row->names, row->frames[0]);
+
+	name += strspn(name, " ");
+	return row->depth == 1 && name[0] == '#' && (!name[1] || name[1] == ' ');
+}
+
 static void put_row(const struct row *row, bool compares, struct buffer *out)
 {
 	for (size_t i = 0; i < row->depth; i++) {
@@ -84,6 +93,8 @@ static void put_row(const struct row *row, bool compares, struct buffer *out)
 		buffer_put(out, pool_get(row->names, row->frames[i]),
 			   pool_size(row->names, row->frames[i]));
 	}
+	if (looks_like_comment(row))
+		buffer_put(out, ";", 1);
 	if (compares)
 		print_format(out, " %" PRId64, row->counts[SIDE_BEFORE]);
 	print_format(out, " %" PRId64 "\n", row->counts[SIDE_AFTER]);
