@@ -20,6 +20,7 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
 
 def pytest_configure(config):
     config.pluginmanager.import_plugin("support.verdict")
+    config.pluginmanager.import_plugin("support.sanitized")
 
 
 def pytest_runtest_setup(item):
@@ -77,4 +78,5 @@ def record(start_record):
 @pytest.fixture(scope="session")
 def fixture(tmp_path_factory):
     """fixture(name, flags=, compiler=, extra=, output=) gives the path of a compiled program."""
-    return Programs(tmp_path_factory.mktemp("programs")).build
+    own = tmp_path_factory.getbasetemp()
+    return Programs((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "programs").build

@@ -1,14 +1,44 @@
 # The jobs that check and measure. Part of the Makefile.
 
-TESTS ?= $(wildcard tests/unit tests/e2e)
+TESTS ?= tests/unit tests/fuzz tests/e2e
+FUZZ_SECONDS ?= 120
+FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*_fuzz.c))
 RUN_PYTHON = SONDE_BUILD=$(abspath $(O)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
+PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(shell nproc) --maxprocesses=4
 
-.PHONY: test test-vm lint lint-musl format bench
+# clang takes a null pointer plus 0 for an error, which is where every empty vector ends.
+SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflow
+BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
+
+.PHONY: test test-sanitized test-vm fuzz fuzzers lint lint-musl format bench
 
 test:
 	@packaging/setup.sh build test
-	@$(BUILD) all unit-tests && $(BUILD) O=$(O)/sanitized SANITIZE=1 unit-tests && \
-		$(RUN_PYTHON) -m pytest $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+	@$(BUILD) all unit-tests && $(BUILD_SANITIZED) unit-tests fuzzers && \
+		$(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+
+test-sanitized: TESTS = tests/e2e
+test-sanitized:
+	@packaging/setup.sh build test
+	@$(BUILD_SANITIZED) all && SONDE_SANITIZED=1 $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+
+ifdef SANITIZE
+$(O)/sonde: $(O)/tests/support/sanitizer_reports.o
+$(O)/sonde: private ALL_LDFLAGS += -Wl,--wrap=posix_spawn
+endif
+
+fuzz:
+	@packaging/setup.sh build test
+	@$(BUILD) all && $(BUILD) O=$(O)/fuzz CC=$(CLANG) SANITIZE=1 \
+		CFLAGS='$(SANITIZED_CFLAGS) -fsanitize=fuzzer-no-link' fuzzers && \
+		SONDE_FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -rP tests/fuzz $(TEST_FLAGS) $(HAND_BACK)
+
+fuzzers: $(FUZZERS)
+$(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsonde.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=worker_open -o $@ $^ $(LDLIBS)
+
+-include $(wildcard $(O)/tests/fuzz/*.d)
 
 test-vm:
 	@packaging/setup.sh build static test vm
@@ -30,10 +60,10 @@ lint-musl:
 		CFLAGS=-O0 CPPFLAGS='-idirafter $(abspath $(O))/lint-musl/headers' objects $(HAND_BACK)
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
-TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c)
+TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c tests/fuzz/*.c tests/support/*.c)
 
 format:
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 
 style:
 	@PYTHON=$(PYTHON) .ci/lint

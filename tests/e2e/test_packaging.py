@@ -11,6 +11,8 @@ import pytest
 from support import BUILD, REPOSITORY, SONDE
 from support.processes import run, wait_for
 
+pytestmark = pytest.mark.unsanitized
+
 COMPLETIONS = REPOSITORY / "packaging/completions"
 SETUP = REPOSITORY / "packaging/setup.sh"
 ON_PATH = {"PATH": f"{BUILD}:{os.environ['PATH']}"}

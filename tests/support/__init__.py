@@ -1,4 +1,5 @@
-"""What the tests and the benchmarks share. Nothing here depends on pytest but `verdict`."""
+"""What the tests and the benchmarks share. Nothing here depends on pytest but the two
+plugins, `verdict` and `sanitized`."""
 
 import os
 from pathlib import Path
@@ -6,4 +7,5 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 BUILD = Path(os.environ.get("SONDE_BUILD", REPOSITORY / "build"))
-SONDE = BUILD / "sonde"
+IS_SANITIZED = bool(os.environ.get("SONDE_SANITIZED"))
+SONDE = BUILD / ("sanitized/sonde" if IS_SANITIZED else "sonde")

@@ -1,10 +1,11 @@
 """Compiles the programs in tests/fixtures."""
 
+import hashlib
 import shlex
-import tempfile
 from pathlib import Path
 
 from support import BUILD, FIXTURES
+from support.locks import locked
 from support.processes import run
 
 C_FLAGS = ("-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
@@ -34,9 +35,10 @@ def _source(name):
 
 
 class Programs:
+    """Several processes may share the folder."""
+
     def __init__(self, folder):
         self._folder = folder
-        self._built = {}
 
     def build(self, name, flags=None, compiler=None, extra=(), output=None):
         """The path of the program, built once; copy it before changing it.
@@ -48,15 +50,15 @@ class Programs:
         default_compiler, default_flags = LANGUAGES[source.suffix]
         compiler = _words(compiler or default_compiler)
         flags = _words(default_flags if flags is None else flags) + _words(extra)
-        key = (source, compiler, flags, output)
-        if key not in self._built:
-            folder = Path(tempfile.mkdtemp(prefix=f"{source.stem}-", dir=self._folder))
-            folder.chmod(0o755)
-            program = folder / (output or source.stem)
-            if source.suffix == ".go":
-                command = [*compiler, "build", "-o", program, *flags, source]
-            else:
-                command = [*compiler, source, "-o", program, *flags]
-            run(*command, cwd=folder, env=GO_ENVIRONMENT, timeout=300).check()
-            self._built[key] = program
-        return self._built[key]
+        key = hashlib.sha256(repr((source, compiler, flags, output)).encode()).hexdigest()[:10]
+        folder = Path(self._folder, f"{source.stem}-{key}")
+        program = folder / (output or source.stem)
+        if source.suffix == ".go":
+            command = [*compiler, "build", "-o", program, *flags, source]
+        else:
+            command = [*compiler, source, "-o", program, *flags]
+        with locked(folder):
+            if not program.exists():
+                folder.chmod(0o755)
+                run(*command, cwd=folder, env=GO_ENVIRONMENT, timeout=300).check()
+        return program

@@ -1,0 +1,42 @@
+// What the names worker does with a binary: symbols, stubs, debug links and DWARF.
+#include "base/numbers.h"
+#include "symbolize/lookup.h"
+#include "tests/fuzz/binary.h"
+
+#define ADDRESSES_PER_SEGMENT 128
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO(sources_close)
+	struct sources sources = { .search = fruitless_search, .binary = input_binary(data, size) };
+	AUTO_VEC VEC(uint64_t) elf_addrs = { 0 };
+	AUTO(lookup_free) struct lookup lookup = { 0 };
+	size_t count = 0;
+	const GElf_Phdr *segment =
+		sources.binary ? elf_file_segments(sources.binary, &count) : NULL;
+
+	for (count = MIN(count, 16); count; count--, segment++) {
+		for (size_t i = 0; (segment->p_flags & PF_X) && i < ADDRESSES_PER_SEGMENT; i++)
+			VEC_PUSH(&elf_addrs,
+				 segment->p_vaddr + segment->p_memsz * i / ADDRESSES_PER_SEGMENT);
+	}
+	if (!elf_addrs.count)
+		return 0;
+	lookup_run(&sources, batch_arrange(elf_addrs.items, elf_addrs.count), false, &lookup);
+	// The parent refuses a reply that breaks these.
+	for (size_t i = 0; i < lookup.table.batch.count; i++) {
+		struct frame_span span = lookup.table.spans[i];
+
+		REQUIRE(span.count <= MAX_FRAMES_PER_ADDRESS &&
+			span.first + span.count <= lookup.table.frames.count);
+	}
+	return 0;
+}
+
+// The link gives this the place of worker_open(), since there is no parent to ask for a download.
+int __wrap_worker_open(uint32_t folder, const char *path);
+
+int __wrap_worker_open(uint32_t folder, const char *path)
+{
+	return open_nothing((int)folder, path);
+}

@@ -1,0 +1,55 @@
+// All that the commands do with a profile which a reader has accepted.
+#pragma once
+
+#include "base/numbers.h"
+#include "format/format.h"
+#include "format/pprof.h"
+#include "profile/merge.h"
+#include "profile/prune.h"
+#include "tests/fuzz/fuzz.h"
+
+static inline void require_round_trip(const struct profile *profile)
+{
+	AUTO_DESTROY(profile) struct profile *copy = NULL;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+
+	REQUIRE(!pprof_write(profile, &bytes, NULL));
+	REQUIRE(!pprof_read(bytes.items, bytes.count, &copy, NULL));
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		REQUIRE(profile_total(copy, i) == profile_total(profile, i));
+}
+
+// One input gets one of the many ways to show it, by the bits of `choice`.
+static inline void show(struct presentation *shown, uint64_t choice)
+{
+	static const char *const formats[] = { "folded", "html", "svg", "txt", "txt", "txt" };
+	static const char *const keys[] = { NULL, "line", "module", "comm" };
+	AUTO_BUFFER struct buffer out = { 0 };
+	struct error err = { 0 };
+
+	shown->by = keys[choice % ARRAY_LEN(keys)];
+	shown->as_tree = !shown->by && (choice & 4);
+	shown->inverted = choice & 8;
+	shown->by_total = choice & 16;
+	shown->is_raw = choice & 32;
+	shown->is_absolute = choice & 64;
+	shown->columns = (choice >> 8) % 128;
+	shown->rows = choice & 128 ? 2 : ALL_ROWS;
+	if (format_by_name(formats[(choice >> 16) % ARRAY_LEN(formats)])->write(shown, &out, &err))
+		REQUIRE(err.message[0]);
+	else
+		REQUIRE(!out.count || !memchr(out.items, '\x1b', out.count));
+}
+
+static inline void use_profile(struct profile *profile, uint64_t choice)
+{
+	AUTO(merger_free) struct merger merger = { 0 };
+	struct presentation shown = { .sides[SIDE_AFTER].profile = profile };
+
+	require_round_trip(profile);
+	if (!merger_add(&merger, profile, NULL) && !merger_add(&merger, profile, NULL)) {
+		profile_prune(merger.sum);
+		shown.sides[SIDE_BEFORE].profile = choice >> 63 ? merger.sum : NULL;
+	}
+	show(&shown, choice);
+}

@@ -1,0 +1,134 @@
+"""First inputs for each fuzz target, made from the fixtures and from this machine.
+
+Each function is called as its target is, takes `fixture` and an empty folder, and gives bytes.
+"""
+
+import struct
+from pathlib import Path
+
+from e2e.symbols.examples import build_chain, keep_debug, strip
+from e2e.symbols.oracle import section
+from e2e.symbols.toolchains import newest_go, oldest_go
+from support import SONDE, made_up
+from support.containers import new_id
+from support.processes import run
+
+# With no padding between segments, a program is a few kilobytes.
+SMALL = "-Wl,-z,noseparate-code,-z,norelro"
+
+
+def _profiles():
+    hostile = made_up.MadeUp([("space", "bytes")])
+    for name in made_up.HOSTILE:
+        hostile.add([made_up.At(name, name, 3), made_up.At("")], 10, comm=name, size=0)
+    return [made_up.server(), hostile]
+
+
+def pprof(fixture, folder):
+    yield made_up.server().save(folder / "gzipped").read_bytes()
+    yield from (profile.message.SerializeToString() for profile in _profiles())
+
+
+def folded(fixture, folder):
+    yield b"\xef\xbb\xbf# note\r\nmain;f<int>;g_[k] 12\r\n 3\n[truncated];a::b(c) 4.0"
+    for profile in _profiles():
+        path = profile.save(folder / "profile.pb.gz")
+        yield run(SONDE, "report", path, "-f", "folded", "-o", "-").check().data
+
+
+def rule_page(fixture, folder):
+    """Rows, then rules: offsets, an expression, a signal frame and a root."""
+    def recipe(base, offset, in_memory=0, target=0, operations=0):
+        return struct.pack("<4B2i", target, base, in_memory, operations, offset, 0)
+
+    def rule(kind, cfa, recipes=(), operations=()):
+        return b"".join([struct.pack("<4BI", kind, 0, len(recipes), len(operations), 0), cfa,
+                         recipe(17, -8, 1), *recipes,
+                         *(struct.pack("<2Hi", *each) for each in operations)])
+
+    stub = [(0x92, 7, 8), (0x92, 16, 0), (0x11, 0, 15), (0x1a, 0, 0), (0x11, 0, 11), (0x2a, 0, 0),
+            (0x11, 0, 3), (0x24, 0, 0), (0x22, 0, 0)]
+    rules = [rule(3, recipe(6, 16), [recipe(17, -16, 1, target=6)]), rule(6, recipe(7, 0)),
+             rule(3, recipe(18, 0, operations=len(stub)), operations=stub), rule(1, recipe(7, 0))]
+    rows = [struct.pack("<2H", 1000 * number, number) for number in range(len(rules))]
+    yield b"".join([struct.pack("<I", len(rows)), *rows, *rules])
+
+
+def names_reply(fixture, folder):
+    """The header, the strings, two frames, and an answer with both and one with none."""
+    yield b"".join([struct.pack("<6I", 3, 2, 0, 1, 0, 0), b"\0main\0a.c\0",
+                    2 * struct.pack("<5I", 1, 1, 2, 7, 5), struct.pack("<2IQ", 0, 2, 0),
+                    struct.pack("<2IQ", 0, 0, 4096)])
+
+
+def proc_text(fixture, folder):
+    for path in ("self/stat", "self/maps", "self/cgroup", "self/mountinfo", "version",
+                 "sys/kernel/osrelease"):
+        yield from Path("/proc", path).read_bytes().splitlines(keepends=True)[:40]
+    yield from (b"0,2-3\n", b"Ubuntu 6.2.0-20.20-generic 6.2.6", b"#1 SMP Debian 6.1.27-1")
+
+
+def kallsyms(fixture, folder):
+    yield b"""ffffffff81000000 T _stext
+ffffffff81000000 t __sched_text_start
+ffffffff81000100 W vfs_read
+ffffffff81002000 T _etext
+ffffffffc0001000 t brd_submit_bio\t[brd]
+ffffffffc0003000 d brd_devices\t[brd]
+ffffffffc0000100 t bpf_prog_1_f\t[bpf]
+"""
+
+
+def cgroup_path(fixture, folder):
+    for path in ("/docker/{}/a", "/kubepods.slice/cri-containerd-{}.scope", "/libpod-conmon-{}",
+                 "/lxc.payload.db/init.scope", "/lxc/db", "/machine-my\\x2dbox.scope/payload",
+                 "/machine.slice/systemd-nspawn@build.service/payload"):
+        yield path.format(new_id()).encode()
+
+
+def _shrink_go_table(program, count=32):
+    """Its first functions alone, in an ELF file of one segment. Inline trees read the names."""
+    place = section(program, ".gopclntab", in_file=True)
+    table = program.read_bytes()[place.start:place.stop]
+    *starts, functions = struct.unpack_from("<5Q", table, 32)
+    parts = [table[start:start + size] for start, size in zip(starts, (2000, 400, 1000, 3000))]
+    index = list(struct.iter_unpack("<2I", table[functions:functions + 8 * (count + 1)]))
+    shift = index[0][1] - 8 * len(index)
+    parts.append(b"".join(struct.pack("<2I", start, record - shift) for start, record in index)
+                 + table[functions + index[0][1]:functions + index[-1][1]])
+    offsets = [72 + sum(map(len, parts[:number])) for number in range(len(parts))]
+    module = [0] * 52
+    table_at = 4096 + 120 + 8 * len(module)
+    module[0], module[22] = table_at, 0x401000
+    module[1] = module[38] = module[40] = table_at + offsets[0]
+    body = b"".join([struct.pack("<52Q", *module), table[:8],
+                     struct.pack("<8Q", count, 0, 0x401000, *offsets), *parts])
+    size = 120 + len(body)
+    return (struct.pack("<16s2HI3QI6H", b"\x7fELF\2\1\1", 2, 62, 1, 0, 64, 0, 0, 64, 56, 1, 0, 0, 0)
+            + struct.pack("<2I6Q", 1, 6, 0, 4096, 4096, size, size, 8) + body)
+
+
+def go_table(fixture, folder):
+    for go in (oldest_go(), newest_go()):
+        yield _shrink_go_table(fixture("symbols/gopher.go", compiler=go, flags=[]))
+
+
+def elf_names(fixture, folder):
+    for form in ("gcc -gdwarf-2", "gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -gz", "gcc -gsplit-dwarf",
+                 "clang -gdwarf-5"):
+        compiler, flags = form.split(" ", 1)
+        yield build_chain(fixture, f"{flags} {SMALL}", compiler).read_bytes()
+    yield fixture("symbols/templates.cpp", extra=f"-g1 {SMALL}").read_bytes()
+    program = build_chain(fixture, SMALL)
+    debug = keep_debug(program, folder / "chain.debug")
+    stripped = strip(program, folder / "chain", debug)
+    run("xz", debug).check()
+    run("objcopy", f"--add-section=.gnu_debugdata={debug}.xz", stripped).check()
+    yield stripped.read_bytes()
+
+
+def elf_rules(fixture, folder):
+    no_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+    for name in ("stacks/assembly", "stacks/frames"):
+        for flags in ("-s", f"-s {no_tables}", f"-g1 {no_tables}"):
+            yield fixture(name, extra=f"-pthread {SMALL} {flags}").read_bytes()

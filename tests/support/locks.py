@@ -1,0 +1,17 @@
+"""Taking turns with the other processes of a run."""
+
+import fcntl
+import os
+from contextlib import contextmanager
+
+
+@contextmanager
+def locked(folder):
+    """Makes the folder if need be."""
+    os.makedirs(folder, exist_ok=True)
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(fd)
