@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
+#define STRETCHES 4096
+
 struct match {
 	struct symbol covering;	 // the innermost one whose size takes in the address
 	struct symbol nearest;	 // the last one that starts at or before it
@@ -13,6 +15,9 @@ struct match {
 struct symbol_matches {
 	struct address_batch batch;
 	struct match *items;
+	// For each stretch of addresses from the batch's first, the position at which it begins.
+	uint32_t *stretches;
+	unsigned stretch_bits;
 };
 
 static Elf_Scn *find_by_type(Elf *elf, uint32_t type, GElf_Shdr *header)
@@ -91,19 +96,55 @@ const char *symbol_table_get(const struct symbol_table *table, size_t index, GEl
 	return table->names + symbol->st_name;
 }
 
+static void divide_batch(struct symbol_matches *matches)
+{
+	const uint64_t *addrs = matches->batch.elf_addrs;
+	uint64_t span = addrs[matches->batch.count - 1] - addrs[0];
+
+	while (span >> matches->stretch_bits >= STRETCHES)
+		matches->stretch_bits++;
+	matches->stretches = mem_alloc(STRETCHES + 1, sizeof(*matches->stretches));
+	for (size_t i = 0; i < matches->batch.count; i++)
+		matches->stretches[((addrs[i] - addrs[0]) >> matches->stretch_bits) + 1]++;
+	for (size_t i = 0; i < STRETCHES; i++)
+		matches->stretches[i + 1] += matches->stretches[i];
+}
+
+// As batch_seek(). A table is in no order, and most of its symbols fall in an empty stretch.
+static size_t seek(const struct symbol_matches *matches, uint64_t elf_addr)
+{
+	struct address_batch batch = matches->batch;
+
+	if (!batch.count || elf_addr <= batch.elf_addrs[0])
+		return 0;
+	uint64_t stretch = (elf_addr - batch.elf_addrs[0]) >> matches->stretch_bits;
+
+	if (stretch >= STRETCHES)
+		return batch.count;
+	const uint32_t *first = &matches->stretches[stretch];
+
+	return first[0] +
+	       batch_seek((struct address_batch){ batch.elf_addrs + first[0], first[1] - first[0] },
+			  elf_addr);
+}
+
 struct symbol_matches *symbol_matches_create(struct address_batch batch)
 {
 	struct symbol_matches *matches = NEW(struct symbol_matches);
 
 	matches->batch = batch;
 	matches->items = mem_alloc(batch.count, sizeof(*matches->items));
+	if (batch.count)
+		divide_batch(matches);
 	return matches;
 }
 
 void symbol_matches_destroy(struct symbol_matches *matches)
 {
-	if (matches)
-		free(matches->items);
+	if (!matches)
+		return;
+	free(matches->items);
+	free(matches->stretches);
 	free(matches);
 }
 
@@ -165,7 +206,7 @@ static void cover(struct symbol_matches *matches, size_t first, const struct sym
 
 void symbol_matches_add_one(struct symbol_matches *matches, const struct symbol *symbol)
 {
-	cover(matches, batch_seek(matches->batch, symbol->start), symbol);
+	cover(matches, seek(matches, symbol->start), symbol);
 }
 
 static void offer(struct symbol_matches *matches, const struct symbol_table *table,
@@ -173,7 +214,7 @@ static void offer(struct symbol_matches *matches, const struct symbol_table *tab
 {
 	struct address_batch batch = matches->batch;
 	struct symbol symbol = symbol_from_entry(entry, name);
-	size_t first = batch_seek(batch, symbol.start);
+	size_t first = seek(matches, symbol.start);
 
 	cover(matches, first, &symbol);
 	struct match *match = &matches->items[first];
@@ -185,9 +226,32 @@ static void offer(struct symbol_matches *matches, const struct symbol_table *tab
 	}
 }
 
+// NULL unless they can be read in place, which is several times as fast as asking libelf.
+static const Elf64_Sym *native_entries(const struct symbol_table *table)
+{
+	if (!table->count || elf_file_header(table->file)->e_ident[EI_CLASS] != ELFCLASS64 ||
+	    table->symbols->d_type != ELF_T_SYM ||
+	    (uintptr_t)table->symbols->d_buf % _Alignof(Elf64_Sym))
+		return NULL;
+	return table->symbols->d_buf;
+}
+
+static bool may_matter(const struct symbol_matches *matches, const Elf64_Sym *entry)
+{
+	size_t first = seek(matches, entry->st_value);
+
+	return first < matches->batch.count &&
+	       (entry->st_value >= matches->items[first].nearest.start ||
+		matches->batch.elf_addrs[first] - entry->st_value < entry->st_size);
+}
+
 void symbol_matches_add(struct symbol_matches *matches, const struct symbol_table *table)
 {
+	const Elf64_Sym *native = native_entries(table);
+
 	for (size_t i = 0; i < table->count; i++) {
+		if (native && !may_matter(matches, &native[i]))
+			continue;
 		GElf_Sym entry;
 		const char *name = symbol_table_get(table, i, &entry);
 

@@ -151,8 +151,13 @@ bool cached_file_add_reply(struct cached_file *file, const uint64_t *addresses, 
 	file->answered = true;
 	file->is_degraded = header.is_degraded;
 	file->build_id = build_id;
-	file->origin = origin;
-	file->remedy = remedy;
+	// Only the search could say why it found nothing.
+	if (!file->searched_ns) {
+		file->origin = origin;
+		file->remedy = remedy;
+	}
+	if (header.found_no_debug_file)
+		file->searched_ns = monotonic_ns();
 	return true;
 }
 

@@ -17,6 +17,7 @@ struct cached_file {
 	bool skip_dwarf;      // that cost a worker its life
 	bool given_up;	      // even its symbols did
 	struct backoff retry; // after either
+	uint64_t searched_ns; // when no debug file was found for it, or 0
 	struct pool strings;
 	VEC(struct pooled_frame) frames;
 	VEC(struct address_reply) answers;

@@ -95,13 +95,14 @@ static int translate(const struct elf_file *binary, const struct name_request *r
 	return ret;
 }
 
-static void write_reply(struct lookup *lookup, const char *build_id, const uint64_t *asked,
+static void write_reply(struct lookup *lookup, const struct sources *sources, const uint64_t *asked,
 			const uint64_t *elf_addrs, size_t count, struct buffer *reply)
 {
 	struct frame_table *table = &lookup->table;
-	struct name_reply header = { .is_degraded = lookup->is_degraded };
+	struct name_reply header = { .is_degraded = lookup->is_degraded,
+				     .found_no_debug_file = sources->searched_in_vain };
 
-	header.build_id = frame_table_string(table, build_id);
+	header.build_id = frame_table_string(table, elf_file_build_id(sources->binary));
 	header.origin = frame_table_string(table, lookup->origin.message);
 	header.remedy = frame_table_string(table, lookup->origin.remedy);
 	header.string_count = pool_count(&table->strings);
@@ -145,12 +146,13 @@ static int answer(struct served_request *served, struct buffer *reply, struct er
 	if (batch.count && sorted[batch.count - 1] == NO_ADDRESS)
 		batch.count--;
 	if (count) {
+		sources.skip_search = request.skip_search;
 		lookup_run(&sources, batch, request.skip_dwarf, &lookup);
 	} else {
 		frame_table_init(&lookup.table, batch);
 		error_say(&lookup.origin, 0, "not symbolized");
 	}
-	write_reply(&lookup, elf_file_build_id(sources.binary), asked, elf_addrs, count, reply);
+	write_reply(&lookup, &sources, asked, elf_addrs, count, reply);
 	return 0;
 }
 

@@ -16,7 +16,8 @@ enum address_kind {
 
 struct name_request {
 	uint32_t kind;
-	uint32_t skip_dwarf;
+	uint16_t skip_dwarf;
+	uint16_t skip_search; // for a debug file, since none was found a moment ago
 	// Whether the binary came from a profile. It may then be missing, or another build.
 	uint64_t is_recorded;
 	// The mapping that the profile had, for when only a debug file can be found.
@@ -31,7 +32,8 @@ struct name_reply {
 	uint32_t build_id; // these three are strings
 	uint32_t origin;
 	uint32_t remedy;
-	uint32_t is_degraded;
+	uint16_t is_degraded;
+	uint16_t found_no_debug_file; // in a search that was made
 };
 
 struct address_reply {

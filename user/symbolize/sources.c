@@ -159,21 +159,27 @@ static void open_mini_debug_info(struct sources *sources)
 		error_wrap(&sources->why_no_debug, 0, ".gnu_debugdata: %s", err.message);
 }
 
-void sources_find_debug(struct sources *sources)
+static bool search_for_debug_file(struct sources *sources)
 {
 	struct debug_search search = sources->search;
 
-	if (has_dwarf(sources->binary))
-		return;
 	// A file of symbols alone must not hide a later one with DWARF.
 	search.is_useful = has_dwarf;
 	if (!debug_file_find(sources->binary, &search, &sources->debug, &sources->why_no_debug) ||
 	    download(DOWNLOAD_DEBUG_FILE, elf_file_build_id(sources->binary), &sources->debug,
-		     &sources->why_no_debug) ||
-	    has_symbols(sources->binary))
-		return;
+		     &sources->why_no_debug))
+		return true;
 	search.is_useful = has_symbols;
-	if (debug_file_find(sources->binary, &search, &sources->debug, NULL))
+	return !has_symbols(sources->binary) &&
+	       !debug_file_find(sources->binary, &search, &sources->debug, NULL);
+}
+
+void sources_find_debug(struct sources *sources)
+{
+	if (has_dwarf(sources->binary) || (!sources->skip_search && search_for_debug_file(sources)))
+		return;
+	sources->searched_in_vain = !sources->skip_search;
+	if (!has_symbols(sources->binary))
 		open_mini_debug_info(sources);
 }
 

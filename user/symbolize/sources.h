@@ -14,6 +14,8 @@ struct sources {
 	struct debug_file debug; // `elf` is null if the binary needs none, or there is none
 	struct elf_file *mini;	 // what .gnu_debugdata holds, if there is no debug file
 	struct error why_no_debug;
+	bool skip_search; // for the caller to set
+	bool searched_in_vain;
 };
 
 // Each of these opens the binary alone.

@@ -18,6 +18,8 @@
 #define DEFAULT_WORKER_BYTES (2 * GIB)
 #define DWARF_TIMEOUT_NS (60 * NS_PER_SEC)
 #define SYMBOLS_TIMEOUT_NS (10 * NS_PER_SEC)
+// For a debug file, which may have been installed meanwhile.
+#define SEARCH_AGAIN_NS (300 * NS_PER_SEC)
 #define MAX_REPLY_SIZE (256 * MIB)
 
 struct symbolizer {
@@ -76,6 +78,9 @@ static int ask_once(struct symbolizer *symbolizer, const struct question *questi
 	AUTO_BUFFER struct buffer reply = { 0 };
 	struct name_request request = question->request;
 
+	if (monotonic_ns() > file->searched_ns + SEARCH_AGAIN_NS)
+		file->searched_ns = 0;
+	request.skip_search = file->searched_ns != 0;
 	request.skip_dwarf = file->skip_dwarf;
 	request.address_count = batch.count;
 	buffer_put(&message, &request, sizeof(request));
@@ -118,10 +123,14 @@ static int ask(struct symbolizer *symbolizer, const struct question *question,
 		file->skip_dwarf = true;
 		ret = ask_once(symbolizer, question, batch, file, err);
 	}
-	if (file->skip_dwarf || ret == -EIO)
+	// Each batch would wait again for a filesystem that does not answer, or search again for
+	// the kernel's debug file.
+	bool gives_up = cost_a_worker(ret) || ret == -EIO ||
+			(ret == -ENOENT && question->request.kind == ADDRESS_KERNEL_TEXT);
+
+	if (file->skip_dwarf || gives_up)
 		backoff_fail(&file->retry, monotonic_ns());
-	// A filesystem that does not answer would make each batch wait again.
-	if (cost_a_worker(ret) || ret == -EIO) {
+	if (gives_up) {
 		file->given_up = true;
 		file->origin = pool_add_string(&file->strings, err->message);
 		file->remedy = 0;

@@ -24,12 +24,34 @@ struct operations {
 	uint8_t count;
 };
 
+// libdw misses a search table whose section follows .eh_frame, where gold puts it, and then reads
+// and keeps every entry up to the one wanted. Without that name it goes by the program headers.
+static Dwarf_CFI *open_eh_frame(const struct elf_file *file)
+{
+	GElf_Shdr entries;
+	GElf_Shdr search;
+	Elf_Scn *section = elf_file_section(file, ".eh_frame", &entries);
+	Dwarf_CFI *table = NULL;
+
+	if (section && elf_file_section(file, ".eh_frame_hdr", &search) &&
+	    search.sh_addr > entries.sh_addr &&
+	    search.sh_addr - search.sh_offset == entries.sh_addr - entries.sh_offset) {
+		GElf_Shdr nameless = entries;
+
+		nameless.sh_name = 0;
+		gelf_update_shdr(section, &nameless);
+		table = dwarf_getcfi_elf(elf_file_handle(file));
+		gelf_update_shdr(section, &entries);
+	}
+	return table ?: dwarf_getcfi_elf(elf_file_handle(file));
+}
+
 struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
 {
 	struct cfi *cfi = NEW(struct cfi);
 
 	if (table == FDE_EH_FRAME) {
-		cfi->table = dwarf_getcfi_elf(elf_file_handle(file));
+		cfi->table = open_eh_frame(file);
 	} else if (section_exists(file, ".debug_frame")) {
 		cfi->dwarf = dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
 		cfi->table = dwarf_getcfi(cfi->dwarf);

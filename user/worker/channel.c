@@ -30,10 +30,19 @@ static int wait_after_stall(int socket, short event, ssize_t moved, uint64_t dea
 	return 0;
 }
 
-static int send_all(int socket, const void *bytes, size_t size, int fd, uint64_t deadline_ns)
+static void skip_sent(struct msghdr *message, size_t sent)
 {
-	struct iovec rest = { (void *)bytes, size };
-	struct msghdr message = { .msg_iov = &rest, .msg_iovlen = 1 };
+	for (; message->msg_iovlen && sent >= message->msg_iov->iov_len; message->msg_iovlen--)
+		sent -= message->msg_iov++->iov_len;
+	if (message->msg_iovlen)
+		*message->msg_iov = (struct iovec){ (char *)message->msg_iov->iov_base + sent,
+						    message->msg_iov->iov_len - sent };
+}
+
+// Both parts go in one call if they fit, so that the other side wakes once.
+static int send_all(int socket, struct iovec parts[2], int fd, uint64_t deadline_ns)
+{
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
 	union fd_control control = { .bytes = { 0 } };
 
 	if (fd >= 0) {
@@ -44,7 +53,7 @@ static int send_all(int socket, const void *bytes, size_t size, int fd, uint64_t
 		message.msg_control = &control;
 		message.msg_controllen = sizeof(control);
 	}
-	while (rest.iov_len) {
+	while (message.msg_iovlen) {
 		ssize_t sent = sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
 
 		if (sent <= 0) {
@@ -54,7 +63,7 @@ static int send_all(int socket, const void *bytes, size_t size, int fd, uint64_t
 				return ret;
 			continue;
 		}
-		rest = (struct iovec){ (char *)rest.iov_base + sent, rest.iov_len - (size_t)sent };
+		skip_sent(&message, (size_t)sent);
 		message.msg_control = NULL;
 		message.msg_controllen = 0;
 	}
@@ -95,9 +104,9 @@ int channel_send(int socket, uint32_t type, const struct buffer *body, int fd, u
 
 	if (body->count > UINT32_MAX)
 		return -EMSGSIZE;
-	int ret = send_all(socket, &header, sizeof(header), fd, deadline_ns);
+	struct iovec parts[] = { { &header, sizeof(header) }, { body->items, body->count } };
 
-	return ret ? ret : send_all(socket, body->items, body->count, -1, deadline_ns);
+	return send_all(socket, parts, fd, deadline_ns);
 }
 
 int channel_receive(int socket, uint32_t *type, struct buffer *body, size_t max_size, int *fd,
