@@ -4,97 +4,82 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
-#include "base/clock.h"
 #include "base/file_identity.h"
-#include "base/hash.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "base/thread.h"
+#include "base/timed_call.h"
 
 #ifndef RESOLVE_CACHED
 #define RESOLVE_CACHED 0x20
 #endif
 
-// A call that may block runs in a thread of its own, which is left behind if it takes too long.
-// The caps keep a dead filesystem from using up the host's threads, or those of other filesystems.
-#define MAX_ATTEMPTS_RUNNING 16
-#define DEVICE_GROUPS 31
-static atomic_int opens_running[DEVICE_GROUPS];
-static atomic_int searches_running[DEVICE_GROUPS];
-
-static size_t device_group(int fd)
-{
-	struct file_status status = { 0 };
-
-	file_status_read(fd, &status);
-	return hash_u64(status.identity.device) % DEVICE_GROUPS;
-}
-
 struct attempt {
+	struct timed_call call;
 	int (*open)(int fd, const char *path);
 	int fd;
 	char *path;
 	int result;
-	atomic_int owners;
-	atomic_int *running;
 };
 
-static void attempt_release(struct attempt *attempt)
+static void attempt_run(struct timed_call *call)
 {
-	if (atomic_fetch_sub(&attempt->owners, 1) > 1)
-		return;
+	struct attempt *attempt = (struct attempt *)call;
+
+	attempt->result = attempt->open(attempt->fd, attempt->path);
+}
+
+static void attempt_destroy(struct timed_call *call)
+{
+	struct attempt *attempt = (struct attempt *)call;
+
 	close_fd(&attempt->result);
 	close_fd(&attempt->fd);
 	free(attempt->path);
 	free(attempt);
 }
 
-static void *attempt_run(void *argument)
+static uint64_t device_of(int fd)
 {
-	struct attempt *attempt = argument;
+	struct file_status status = { 0 };
 
-	attempt->result = attempt->open(attempt->fd, attempt->path);
-	atomic_fetch_sub(attempt->running, 1);
-	attempt_release(attempt);
-	return NULL;
+	file_status_read(fd, &status);
+	return status.identity.device;
 }
 
-static int open_within(int (*open_file)(int, const char *), int fd, const char *path,
-		       uint64_t timeout_ns, atomic_int *running)
+static bool attempts_are_alike(const struct timed_call *a, const struct timed_call *b)
 {
-	struct timespec deadline = ns_timespec(clock_ns(CLOCK_REALTIME) + timeout_ns);
-	pthread_t thread;
+	const struct attempt *left = (const struct attempt *)a;
+	const struct attempt *right = (const struct attempt *)b;
 
-	if (*running >= MAX_ATTEMPTS_RUNNING)
-		return -ETIMEDOUT;
+	return left->open == right->open && device_of(left->fd) == device_of(right->fd);
+}
+
+// A search may be stuck in a filesystem that is only mounted below its root, so one says little.
+static const struct timed_call_kind attempts = { attempt_run, attempt_destroy, attempts_are_alike,
+						 16 };
+
+static int open_within(int (*open_file)(int, const char *), int fd, const char *path,
+		       uint64_t timeout_ns)
+{
 	int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
 	if (own_fd < 0)
 		return -errno;
-
 	struct attempt *attempt = NEW(struct attempt);
 
-	*attempt = (struct attempt){ open_file, own_fd, mem_strdup(path), -1, 2, running };
-	atomic_fetch_add(running, 1);
-	int ret = thread_start(&thread, attempt_run, attempt);
+	*attempt = (struct attempt){ { &attempts }, open_file, own_fd, mem_strdup(path), -1 };
+	int ret = timed_call_run(&attempt->call, timeout_ns);
 
-	if (ret) {
-		atomic_fetch_sub(running, 1);
-		attempt->owners = 1;
-	} else if (pthread_timedjoin_np(thread, NULL, &deadline)) {
-		pthread_detach(thread);
-		ret = -ETIMEDOUT;
-	} else {
-		ret = take_fd(&attempt->result);
-	}
-	attempt_release(attempt);
+	if (ret)
+		return ret;
+	ret = take_fd(&attempt->result);
+	attempt_destroy(&attempt->call);
 	return ret;
 }
 
@@ -126,8 +111,7 @@ int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
 	// EINVAL is a kernel that does not know the flag.
 	if (fd != -EAGAIN && fd != -EINVAL)
 		return fd;
-	return open_within(locate_blocking, root_fd, path, timeout_ns,
-			   &searches_running[device_group(root_fd)]);
+	return open_within(locate_blocking, root_fd, path, timeout_ns);
 }
 
 // These call their files regular, but reading one can block or change the host.
@@ -173,6 +157,5 @@ static int open_elf_blocking(int fd, const char *link)
 
 int safe_open_elf(int fd, uint64_t timeout_ns)
 {
-	return open_within(open_elf_blocking, fd, "/proc/self/fd", timeout_ns,
-			   &opens_running[device_group(fd)]);
+	return open_within(open_elf_blocking, fd, "/proc/self/fd", timeout_ns);
 }

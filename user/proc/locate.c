@@ -1,6 +1,5 @@
 #include "proc/locate.h"
 
-#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -10,7 +9,7 @@
 #include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "proc/procfs.h"
+#include "proc/memory_map.h"
 
 #define DELETED_MARK " (deleted)"
 // The loop that reads samples waits this long at most for a filesystem.
@@ -54,25 +53,16 @@ static int keep_if_the_file(int fd, const struct code_region *region, struct dem
 	return -ESTALE;
 }
 
-static int locate_range(uint32_t tid, const struct code_region *region)
-{
-	char entry[64];
-
-	snprintf(entry, sizeof(entry), "map_files/%" PRIx64 "-%" PRIx64, region->start,
-		 region->end);
-	return procfs_locate(tid, entry);
-}
-
 // The mapping may have been split or merged. This list names files as the region does, so what it
 // leads to needs no further check.
 static int locate_by_listing(uint32_t tid, const struct code_region *region)
 {
 	AUTO(region_list_free) struct region_list list = { 0 };
 
-	procfs_read_regions(tid, &list);
+	memory_map_list(tid, &list);
 	VEC_FOREACH(listed, &list.regions) {
 		if (listed->device == region->device && listed->inode == region->inode)
-			return locate_range(tid, listed);
+			return memory_map_locate(tid, listed->start, listed->end);
 	}
 	return -ENOENT;
 }
@@ -98,8 +88,8 @@ int locate_mapped_file(const struct file_search *search)
 	int fd = -ESRCH;
 
 	if (search->tid)
-		fd = keep_if_the_file(locate_range(search->tid, region), region,
-				      (struct demands){ 0 });
+		fd = keep_if_the_file(memory_map_locate(search->tid, region->start, region->end),
+				      region, (struct demands){ 0 });
 	// It may well have been unmapped, and should then not be held open.
 	if (fd >= 0 || (search->is_cursory && search->tid && fd != -EPERM && fd != -EACCES))
 		return fd;

@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "proc/procfs.h"
+#include "proc/memory_map.h"
+#include "proc/opener.h"
 #include "proc/side_band.h"
 
 // A process whose code stays unknown is listed again no more often than this.
 #define RELIST_INTERVAL_NS NS_PER_SEC
-#define MAX_ANCESTORS_ASKED 8
 #define SPARE_MAPPINGS 1024
 #define MIN_IDLE_NS (5 * NS_PER_SEC)
 
@@ -16,7 +16,6 @@ struct processes {
 	struct processes_options options;
 	struct side_band *band;
 	struct hashmap latest; // pid to its list of images
-	struct hashmap *roots;
 	uint64_t updated_ns;
 	uint64_t gaps;
 };
@@ -30,9 +29,7 @@ int processes_create(const struct processes_options *options, struct processes *
 	if (ret)
 		return ret;
 	*out = NEW(struct processes);
-	**out = (struct processes){ .options = *options,
-				    .band = band,
-				    .roots = files_roots(options->files) };
+	**out = (struct processes){ .options = *options, .band = band };
 	return 0;
 }
 
@@ -177,7 +174,7 @@ static bool list_regions(uint32_t tid, const struct sighting *sighting, struct r
 	struct process_status status;
 
 	region_list_free(list);
-	return tid && procfs_read_regions(tid, list) && procfs_read_status(tid, &status) &&
+	return tid && memory_map_list(tid, list) && procfs_read_status(tid, &status) &&
 	       status.start_stack == sighting->start_stack;
 }
 
@@ -263,99 +260,12 @@ const struct image *processes_latest(const struct processes *processes, uint32_t
 	return hashmap_get(&processes->latest, pid);
 }
 
-static struct root *keep_if_related(struct root *root, const struct image *image)
-{
-	if (root && root->mount_namespace == image->mount_namespace)
-		return root;
-	root_release(root);
-	return NULL;
-}
-
-// For a process that is gone: that of an ancestor or of any process in its mount namespace, or
-// else our own. A file found under it must still have the right inode.
-static struct root *guess_root(struct processes *processes, const struct image *image)
-{
-	const struct image *ancestor = image;
-	struct root *root = NULL;
-
-	for (int asked = 0; ancestor && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
-		root = keep_if_related(root_open(processes->roots, ancestor->parent_pid), image);
-		ancestor = hashmap_get(&processes->latest, ancestor->parent_pid);
-		if (!root && ancestor)
-			root = keep_if_related(root_hold(ancestor->root), image);
-	}
-	root = root ?: keep_if_related(root_open(processes->roots, (uint32_t)getpid()), image);
-	for (struct hashmap_entry *entry = NULL;
-	     !root && (entry = hashmap_next(processes->roots, entry));)
-		root = keep_if_related(root_hold(entry->value), image);
-	return root ?: root_open(processes->roots, (uint32_t)getpid());
-}
-
-// Leaves `live_tid` 0 if the process is gone.
-static void open_root(struct processes *processes, struct image *image, uint32_t tid)
-{
-	struct root *root = tid ? root_open(processes->roots, tid) : NULL;
-
-	if (!root && (tid = procfs_find_live_thread(image->pid)))
-		root = root_open(processes->roots, tid);
-	image->live_tid = root ? tid : 0;
-	if (root || !image->root) {
-		root_release(image->root);
-		image->root = root ? root : guess_root(processes, image);
-	}
-}
-
-// What a fork inherited was mapped under its parent's root, which the child may since have left.
-static struct root *root_of_mapper(struct processes *processes, const struct image *image,
-				   const struct mapping_source *source)
-{
-	const struct image *mapper = image;
-
-	for (int asked = 0; mapper && mapper->is_fork && source->mapped_ns < mapper->started_ns &&
-			    asked < MAX_ANCESTORS_ASKED;
-	     asked++)
-		mapper = hashmap_get(&processes->latest, mapper->parent_pid);
-	struct root *root = mapper ? root_hold(mapper->root) : NULL;
-
-	if (!root && mapper)
-		root = root_open(processes->roots, mapper->pid);
-	return root ?: root_hold(image->root);
-}
-
-// Forks share a source, and one that is still running may succeed where one that was gone failed.
-static bool needs_opening(const struct mapping_source *source, const struct image *image,
-			  bool is_cursory)
-{
-	if (!source || (source->file && source->file->fd >= 0))
-		return false;
-	return source->tried_pid != image->pid || (!source->file && !is_cursory);
-}
-
 void processes_open_file(struct processes *processes, struct image *image, uint32_t tid,
 			 const struct mapping *mapping, bool is_cursory)
 {
-	struct mapping_source *source = mapping->source;
+	const struct opener opener = { processes->options.files, &processes->latest };
 
-	if (!needs_opening(source, image, is_cursory))
-		return;
-	if (!image->root || (image->live_tid && image->live_tid != tid))
-		open_root(processes, image, tid);
-	source->tried_pid = image->pid;
-	if (source->file && !image->live_tid)
-		return;
-	struct root *root = root_of_mapper(processes, image, source);
-	const struct file_search search = {
-		.region = &source->region,
-		.mapped_ns = source->mapped_ns,
-		.tid = image->live_tid,
-		.root = root,
-		.is_cursory = is_cursory,
-		.root_is_foreign = root && root->mount_namespace != image->mount_namespace,
-	};
-
-	mapped_file_release(source->file);
-	source->file = files_open(processes->options.files, &search);
-	root_release(root);
+	opener_open_file(&opener, image, tid, mapping->source, is_cursory);
 }
 
 void processes_list_running(const struct processes *processes,
@@ -413,8 +323,8 @@ static void drop_unmapped(struct processes *processes, struct image *image)
 	uint64_t listed_ns = monotonic_ns();
 	uint32_t tid = procfs_find_live_thread(image->pid);
 	// A process that exits meanwhile gives a list that is cut short.
-	bool is_listed = tid && procfs_read_regions(tid, &list) &&
-			 procfs_find_live_thread(image->pid) == tid;
+	bool is_listed =
+		tid && memory_map_list(tid, &list) && procfs_find_live_thread(image->pid) == tid;
 
 	processes_update(processes);
 	if (is_listed && image->ended_ns == NO_DEADLINE) {

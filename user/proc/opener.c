@@ -1,0 +1,101 @@
+#include "proc/opener.h"
+
+#include <unistd.h>
+
+#include "proc/procfs.h"
+
+#define MAX_ANCESTORS_ASKED 8
+
+static struct root *keep_if_related(struct root *root, const struct image *image)
+{
+	if (root && root->mount_namespace == image->mount_namespace)
+		return root;
+	root_release(root);
+	return NULL;
+}
+
+// For a process that is gone: that of an ancestor or of any process in its mount namespace, or
+// else our own. A file found under it must still have the right inode.
+static struct root *guess_root(const struct opener *opener, const struct image *image)
+{
+	struct hashmap *roots = files_roots(opener->files);
+	const struct image *ancestor = image;
+	struct root *root = NULL;
+
+	for (int asked = 0; ancestor && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
+		root = keep_if_related(root_open(roots, ancestor->parent_pid), image);
+		ancestor = hashmap_get(opener->images, ancestor->parent_pid);
+		if (!root && ancestor)
+			root = keep_if_related(root_hold(ancestor->root), image);
+	}
+	root = root ?: keep_if_related(root_open(roots, (uint32_t)getpid()), image);
+	for (struct hashmap_entry *entry = NULL; !root && (entry = hashmap_next(roots, entry));)
+		root = keep_if_related(root_hold(entry->value), image);
+	return root ?: root_open(roots, (uint32_t)getpid());
+}
+
+// Leaves `live_tid` 0 if the process is gone.
+static void open_root(const struct opener *opener, struct image *image, uint32_t tid)
+{
+	struct hashmap *roots = files_roots(opener->files);
+	struct root *root = tid ? root_open(roots, tid) : NULL;
+
+	if (!root && (tid = procfs_find_live_thread(image->pid)))
+		root = root_open(roots, tid);
+	image->live_tid = root ? tid : 0;
+	if (root || !image->root) {
+		root_release(image->root);
+		image->root = root ? root : guess_root(opener, image);
+	}
+}
+
+// What a fork inherited was mapped under its parent's root, which the child may since have left.
+static struct root *root_of_mapper(const struct opener *opener, const struct image *image,
+				   const struct mapping_source *source)
+{
+	const struct image *mapper = image;
+
+	for (int asked = 0; mapper && mapper->is_fork && source->mapped_ns < mapper->started_ns &&
+			    asked < MAX_ANCESTORS_ASKED;
+	     asked++)
+		mapper = hashmap_get(opener->images, mapper->parent_pid);
+	struct root *root = mapper ? root_hold(mapper->root) : NULL;
+
+	if (!root && mapper)
+		root = root_open(files_roots(opener->files), mapper->pid);
+	return root ?: root_hold(image->root);
+}
+
+// Forks share a source, and one that is still running may succeed where one that was gone failed.
+static bool needs_opening(const struct mapping_source *source, const struct image *image,
+			  bool is_cursory)
+{
+	if (!source || (source->file && source->file->fd >= 0))
+		return false;
+	return source->tried_pid != image->pid || (!source->file && !is_cursory);
+}
+
+void opener_open_file(const struct opener *opener, struct image *image, uint32_t tid,
+		      struct mapping_source *source, bool is_cursory)
+{
+	if (!needs_opening(source, image, is_cursory))
+		return;
+	if (!image->root || (image->live_tid && image->live_tid != tid))
+		open_root(opener, image, tid);
+	source->tried_pid = image->pid;
+	if (source->file && !image->live_tid)
+		return;
+	struct root *root = root_of_mapper(opener, image, source);
+	const struct file_search search = {
+		.region = &source->region,
+		.mapped_ns = source->mapped_ns,
+		.tid = image->live_tid,
+		.root = root,
+		.is_cursory = is_cursory,
+		.root_is_foreign = root && root->mount_namespace != image->mount_namespace,
+	};
+
+	mapped_file_release(source->file);
+	source->file = files_open(opener->files, &search);
+	root_release(root);
+}
