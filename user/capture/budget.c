@@ -29,11 +29,11 @@ struct memory_shares budget_divide(size_t budget_bytes)
 	return (struct memory_shares){
 		.map_bytes = 8 * part,
 		.process_bytes = 2 * part,
-		.rule_cache_bytes = 3 * part,
+		.rule_cache_bytes = 4 * part,
 		.rule_worker_bytes = 32 * part,
 		.waiting_bytes = 2 * part,
 		.name_cache_bytes = 5 * part,
-		.name_worker_bytes = 20 * part,
+		.name_worker_bytes = 19 * part,
 		.runtime_bytes = 3 * part,
 		.window_bytes = 4 * part,
 		.backlog_bytes = 2 * part,

@@ -89,14 +89,14 @@ static struct map_sizes with_drained_maps(struct map_sizes sizes, uint64_t sampl
 static void choose_lasting_maps(struct map_sizes *sizes, uint64_t samples_per_second,
 				enum unwind_mode mode, uint64_t budget_bytes)
 {
-	uint64_t row_bytes = MIN(8 * MIB, budget_bytes / 4);
+	uint64_t row_bytes = MIN(8 * MIB, budget_bytes / 3);
 	uint64_t ring_bytes = CLAMP(samples_per_second * 4 * KIB, 2 * MIB, 64 * MIB);
 	uint64_t ring_limit = MAX(round_up_pow2(budget_bytes / 5 + 1) / 2, MIN_RING_BYTES);
 	bool walks = mode == UNWIND_AUTO;
 
 	choose(&sizes->processes, row_bytes / (2 * KIB));
-	choose(&sizes->mappings, row_bytes / 128);
-	choose(&sizes->pages, walks ? row_bytes / KIB : 1);
+	choose(&sizes->mappings, row_bytes / 256);
+	choose(&sizes->pages, walks ? row_bytes / (2 * KIB) : 1);
 	choose(&sizes->rules, walks ? MAX_RULES : 1);
 	choose(&sizes->row_bytes, walks ? row_bytes : 1);
 	choose(&sizes->ring_bytes, mode == UNWIND_FP ? 512 * KIB : MIN(ring_bytes, ring_limit));

@@ -4,42 +4,76 @@
 
 // On the wire: the number of rows, the rows, and then the rules back to back.
 
+// The one that holds at that offset.
+static const struct row *find_row(const struct row *row, size_t count, uint32_t offset)
+{
+	for (; count > 1; count -= count / 2) {
+		if (row[count / 2].offset <= offset)
+			row += count / 2;
+	}
+	return row;
+}
+
 static void start_writing(struct page_writer *writer)
 {
 	const struct frame_rule guess = { .kind = RULE_FRAME_POINTER };
 
-	if (writer->rule_at)
+	if (writer->rows.count)
 		return;
-	writer->rule_at = mem_alloc(RULE_PAGE_BYTES, sizeof(*writer->rule_at));
+	VEC_PUSH(&writer->rows, { 0, 0 });
 	pool_add(&writer->rules, &guess, frame_rule_size(&guess));
+}
+
+// Puts `added` in place of the rows [first, end).
+static void splice(struct page_writer *writer, size_t first, size_t end, const struct row *added,
+		   size_t added_count)
+{
+	size_t later = writer->rows.count - end;
+
+	VEC_GROW(&writer->rows, added_count);
+	struct row *at = writer->rows.items + first;
+
+	memmove(at + added_count, writer->rows.items + end, later * sizeof(*at));
+	memcpy(at, added, added_count * sizeof(*at));
+	writer->rows.count = first + added_count + later;
 }
 
 void page_writer_set(struct page_writer *writer, uint32_t start, uint32_t end,
 		     const struct frame_rule *rule)
 {
 	start_writing(writer);
+	if (start >= MIN(end, RULE_PAGE_BYTES))
+		return;
 	uint32_t id = pool_add(&writer->rules, rule, frame_rule_size(rule));
+	const struct row *rows = writer->rows.items;
+	// Rules nearly always come in order.
+	const struct row *last = start >= VEC_LAST(&writer->rows)->offset
+					 ? VEC_LAST(&writer->rows)
+					 : find_row(rows, writer->rows.count, end);
+	const struct row *first =
+		last->offset <= start ? last : find_row(rows, writer->rows.count, start);
+	const struct row added[] = { { (__u16)start, id <= UINT16_MAX ? (__u16)id : 0 },
+				     { (__u16)end, last->rule_id } };
 
-	for (uint32_t offset = start; offset < MIN(end, RULE_PAGE_BYTES); offset++)
-		writer->rule_at[offset] = id <= UINT16_MAX ? (uint16_t)id : 0;
+	splice(writer, (size_t)(first - rows) + (first->offset < start), (size_t)(last - rows) + 1,
+	       added, end < RULE_PAGE_BYTES ? 2 : 1);
 }
 
 void page_writer_finish(struct page_writer *writer, struct buffer *out)
 {
-	AUTO_VEC VEC(struct row) rows = { 0 };
+	uint32_t count = 0;
 
 	start_writing(writer);
-	for (uint32_t offset = 0; offset < RULE_PAGE_BYTES; offset++) {
-		if (!offset || writer->rule_at[offset] != writer->rule_at[offset - 1])
-			VEC_PUSH(&rows, { (__u16)offset, writer->rule_at[offset] });
+	VEC_FOREACH(row, &writer->rows) {
+		if (!count || row->rule_id != writer->rows.items[count - 1].rule_id)
+			writer->rows.items[count++] = *row;
 	}
-	buffer_put_u32(out, (uint32_t)rows.count);
-	buffer_put(out, rows.items, rows.count * sizeof(*rows.items));
+	buffer_put_u32(out, count);
+	buffer_put(out, writer->rows.items, count * sizeof(struct row));
 	for (uint32_t id = 0; id < pool_count(&writer->rules); id++)
 		buffer_put(out, pool_get(&writer->rules, id), pool_size(&writer->rules, id));
 	pool_free(&writer->rules);
-	free(writer->rule_at);
-	writer->rule_at = NULL;
+	VEC_FREE(&writer->rows);
 }
 
 static bool rows_are_valid(const struct rule_page *page)
@@ -100,11 +134,5 @@ void rule_page_destroy(struct rule_page *page)
 
 const struct frame_rule *rule_page_find(const struct rule_page *page, uint32_t offset)
 {
-	const struct row *row = page->rows;
-
-	for (size_t count = page->row_count; count > 1; count -= count / 2) {
-		if (row[count / 2].offset <= offset)
-			row += count / 2;
-	}
-	return page->rules.items[row->rule_id];
+	return page->rules.items[find_row(page->rows, page->row_count, offset)->rule_id];
 }

@@ -8,7 +8,7 @@
 // All zeros is an empty one.
 struct page_writer {
 	struct pool rules;
-	uint16_t *rule_at; // for each byte, an id in `rules`
+	VEC(struct row) rows; // with ids in `rules`
 };
 
 // Gives the rule to the offsets [start, end) of the page, in place of any that they had.

@@ -125,12 +125,40 @@ TEST(a_damaged_page_is_refused_or_safe_to_use)
 	assert_in_range(refused, 200, 1800);
 }
 
+TEST(later_rules_replace_earlier_ones_wherever_they_overlap)
+{
+	static int32_t expected[RULE_PAGE_BYTES];
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct page_writer writer = { 0 };
+
+	// On a coarse grid, so that ranges often meet exactly, and reach both ends of the page.
+	for (uint64_t i = 0; i < 300; i++) {
+		uint32_t start = hash_u64(3 * i) % 256 * 256;
+		uint32_t end = start + hash_u64(3 * i + 1) % 8 * 256;
+		struct frame_rule rule = { .kind = RULE_OFFSET,
+					   .cfa.offset =
+						   8 + 8 * (int32_t)(hash_u64(3 * i + 2) % 4) };
+
+		page_writer_set(&writer, start, end, &rule);
+		for (uint32_t offset = start; offset < MIN(end, RULE_PAGE_BYTES); offset++)
+			expected[offset] = rule.cfa.offset;
+	}
+	page_writer_finish(&writer, &bytes);
+	struct rule_page *page = rule_page_parse(bytes.items, bytes.count);
+
+	assert_non_null(page);
+	for (uint32_t offset = 0; offset < RULE_PAGE_BYTES; offset++)
+		assert_int_equal(rule_page_find(page, offset)->cfa.offset, expected[offset]);
+	rule_page_destroy(page);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(expressions_give_their_values),
 		cmocka_unit_test(expressions_that_cannot_be_followed_say_why),
 		cmocka_unit_test(a_page_survives_the_wire),
+		cmocka_unit_test(later_rules_replace_earlier_ones_wherever_they_overlap),
 		cmocka_unit_test(a_damaged_page_is_refused_or_safe_to_use),
 	};
 
