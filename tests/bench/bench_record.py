@@ -31,11 +31,9 @@ def show_second_half(figures, sonde, frame_pointers):
 
 
 def show_cost(figures, sonde, perfs):
-    # The kernel charges time in the sampling interrupt to the workload. Ours is added back here;
-    # perf's is not known, and goes free.
     stats = sonde.profile.stats
-    bpf_seconds = stats["samples"] * stats["bpf_ns_per_sample"] / 1e9
-    seconds = sonde.own_seconds + bpf_seconds
+    seconds = sonde.cost_seconds
+    bpf_seconds = seconds - sonde.own_seconds
     for copy, perf in perfs.items():
         figures.judge(f"CPU against perf, {copy}", f"{seconds / perf.own_seconds:.2f}x",
                       seconds < perf.own_seconds, "under 1x",

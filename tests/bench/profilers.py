@@ -18,6 +18,11 @@ from support.programs import Programs
 RATE_HZ = 999
 PERF_FRAME = re.compile(r"\s+([0-9a-f]+) (.*) \((.*)\)")
 PERF_LOST = re.compile(r".*PERF_RECORD_LOST lost (\d+)")
+WRITE_PEAK = """
+import resource, subprocess, sys
+subprocess.check_call(sys.argv[1:])
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=open("peak.kib", "w"))
+"""
 
 
 @dataclass
@@ -26,6 +31,16 @@ class Measurement:
     target_seconds: float  # the CPU time that the kernel charged to the workload
     own_seconds: float  # and to the profiler's processes
     profile: Optional[Profile] = None
+    peak_bytes: int = 0  # sonde's with its maps and shared pages counted often; perf script's
+
+    @property
+    def cost_seconds(self):
+        """The kernel charges time in the sampling interrupt to the workload.
+
+        Ours is added back here; perf's is not known, and goes free.
+        """
+        stats = self.profile.stats if self.profile else {}
+        return self.own_seconds + stats.get("samples", 0) * stats.get("bpf_ns_per_sample", 0) / 1e9
 
 
 def _tally_perf(lines):
@@ -57,16 +72,17 @@ class Bench:
         # Static, since perf loses its way in a C library that was also mapped before an exec.
         self._charged = self.programs.build("bench/charged", extra="-static-pie")
 
-    def _run(self, *command, drive=None, **options):
+    def run(self, *command, drive=None, prefix=(), **options):
         """The CPU seconds of the command and all that it started."""
-        with Process(self._charged, "all.seconds", *command, cwd=self.folder, **options) as process:
+        with Process(*prefix, self._charged, "all.seconds", *command, cwd=self.folder,
+                     **options) as process:
             if drive:
                 drive(process)
             process.wait(TIMEOUT).check()
         return float((self.folder / "all.seconds").read_text())
 
     def _profile(self, profiler, workload):
-        seconds = self._run(*profiler, "--", self._charged, "target.seconds", *workload.command,
+        seconds = self.run(*profiler, "--", self._charged, "target.seconds", *workload.command,
                             drive=workload.drive)
         target = float((self.folder / "target.seconds").read_text())
         return target, seconds - target
@@ -75,7 +91,8 @@ class Bench:
         seconds = self._profile([SONDE, "record", "-F", RATE_HZ, "-o", "sonde.pb.gz", "--stats",
                                  "stats.json", *options], workload)
         profile = Profile.load(self.folder / "sonde.pb.gz", self.folder / "stats.json")
-        return Measurement(roots.tally(profile), *seconds, profile)
+        return Measurement(roots.tally(profile), *seconds, profile,
+                           profile.stats["peak_rss_bytes"] + profile.stats["bpf_map_bytes"])
 
     def perf(self, workload, copy_bytes):
         """perf gets a buffer large enough to lose little, and sonde's limit on depth."""
@@ -83,12 +100,13 @@ class Bench:
             ["perf", "record", "-e", "cpu-clock", "-F", RATE_HZ, "-m", "32M", "--no-buildid-cache",
              "--call-graph", f"dwarf,{copy_bytes}", "-o", "perf.data"], workload)
         with tempfile.TemporaryFile("w+", dir=self.folder, errors="replace") as text:
-            script = self._run("perf", "script", "--no-inline", "--max-stack", 1024,
-                               "--show-lost-events", "-F", "tid,ip,sym,dso", "-i", "perf.data",
-                               stdout=text)
+            script = self.run("perf", "script", "--no-inline", "--max-stack", 1024,
+                              "--show-lost-events", "-F", "tid,ip,sym,dso", "-i", "perf.data",
+                              stdout=text, prefix=[sys.executable, "-c", WRITE_PEAK])
             (self.folder / "perf.data").unlink()
             text.seek(0)
-            return Measurement(_tally_perf(text), target, recording + script)
+            return Measurement(_tally_perf(text), target, recording + script,
+                               peak_bytes=1024 * int((self.folder / "peak.kib").read_text()))
 
 
 @contextmanager

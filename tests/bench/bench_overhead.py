@@ -1,0 +1,186 @@
+"""What sonde itself costs. docs/performance.md explains each figure.
+
+PARTS in the environment picks some of the parts, and RUNS how often the short ones are repeated.
+"""
+
+import os
+import sys
+import time
+from contextlib import ExitStack
+from statistics import median
+
+from bench import footprint, workloads
+from bench.figures import Figures
+from bench.profilers import RATE_HZ, workbench
+from bench.workloads import Workload
+from support import SONDE
+from support.containers import Cgroups
+from support.processes import Process
+
+RUNS = int(os.environ.get("RUNS", 3))
+MIB = 2**20
+FOR_EVER = 10**6
+# Each half of a run is a whole number of windows, and of the minutes at which caches are tidied.
+AGENT_SECONDS = {19: 360, 99: 120}
+
+
+def repeat(*measures, runs=RUNS):
+    """A list of results for each, taken in turns so that a change of load falls on all."""
+    return list(zip(*([measure() for measure in measures] for _ in range(runs))))
+
+
+def spread(values, form):
+    return f"{min(values):{form}} to {max(values):{form}}"
+
+
+def compare(figures, what, ours, theirs, limit, unit, scale=1):
+    ratios = [a / b for a, b in zip(ours, theirs)]
+    figures.judge(what, f"{median(ratios):.2f}x", median(ratios) <= limit, f"at most {limit:.3g}x",
+                  f"{median(ours) / scale:.3g} against {median(theirs) / scale:.3g} {unit}; "
+                  f"{spread(ratios, '.2f')}")
+
+
+def keep_all_cores_busy(stack, cgroups):
+    loads = [workloads.compiler_for(FOR_EVER), workloads.python(FOR_EVER)]
+    for core in range(max(os.cpu_count(), 2)):
+        stack.enter_context(Process(*cgroups.command("/busy", *loads[core % 2].command)))
+
+
+def measure_agent(bench, figures, rate_hz, most_cpu, most_bytes=None):
+    half = AGENT_SECONDS[rate_hz] / 2
+    with Cgroups() as cgroups, footprint.bpf_clock(), ExitStack() as stack:
+        keep_all_cores_busy(stack, cgroups)
+        agent = stack.enter_context(Process(SONDE, "agent", "-F", rate_hz, "--cgroup", cgroups.top,
+                                            "--dir", bench.folder / f"windows-{rate_hz}"))
+
+        def totals():
+            assert agent.running, agent.end()
+            return (footprint.cpu_seconds(agent.pid), footprint.bpf_use(agent.pid)[0],
+                    cgroups.cpu_ns("/busy") / 1e9)
+
+        time.sleep(half)
+        before = totals()
+        footprint.reset_peaks(agent.pid)
+        time.sleep(half)
+        own, bpf, busy = ((now - then) / half / os.cpu_count()
+                          for now, then in zip(totals(), before))
+        held, peak = footprint.held_bytes(agent.pid), footprint.peak_bytes(agent.pid)
+        maps = footprint.map_bytes(agent.pid)
+
+    figures.heading(f"agent at {rate_hz} Hz, the later {half:.0f} s")
+    figures.judge("the workload's share of the machine", f"{busy:.0%}", busy >= 0.9, "at least 90%")
+    figures.judge("sonde's share", f"{own + bpf:.3%}", own + bpf <= most_cpu,
+                  f"at most {most_cpu:.1%}", f"{bpf:.3%} of it in BPF")
+    memory = ("peak memory", f"{peak / MIB:.0f} MiB")
+    detail = f"{held / MIB:.0f} MiB between peaks, {maps / MIB:.0f} of them BPF maps"
+    if most_bytes:
+        figures.judge(*memory, peak <= most_bytes, f"at most {most_bytes // MIB} MiB", detail)
+    else:
+        figures.show(*memory, detail)
+
+
+def agent_19(bench, figures):
+    measure_agent(bench, figures, 19, 0.002, 64 * MIB)
+
+
+def agent_99(bench, figures):
+    measure_agent(bench, figures, 99, 0.006)
+
+
+def ns_to_pass_over_a_task(workload):
+    with footprint.bpf_clock(), Process("sleep", FOR_EVER) as target, \
+            Process(*workload.command), \
+            Process(SONDE, "record", "-F", RATE_HZ, "-p", target.pid, "-o", os.devnull, "-f",
+                    "pprof") as sonde:
+        time.sleep(2)
+        seconds, runs = footprint.bpf_use(sonde.pid, footprint.PERF_EVENT_PROGRAM)
+    return seconds / runs * 1e9
+
+
+def bpf(bench, figures):
+    def sample_ns(workload, *options):
+        return bench.sonde(workload, *options).profile.stats["second_half"]["bpf_ns_per_sample"]
+
+    figures.heading("BPF time, against a sample with --unwind fp")
+    for workload in (workloads.compiler_for(5), workloads.python(4)):
+        walked, by_fp, passed_over = repeat(lambda: sample_ns(workload),
+                                            lambda: sample_ns(workload, "--unwind", "fp"),
+                                            lambda: ns_to_pass_over_a_task(workload))
+        compare(figures, f"a sample of {workload.name}", walked, by_fp, 2, "us", 1000)
+        compare(figures, "  when it is not a target", passed_over, by_fp, 0.3, "us", 1000)
+
+
+def perf(bench, figures):
+    workload = workloads.compiler_for(10)
+    ours, theirs = repeat(lambda: bench.sonde(workload), lambda: bench.perf(workload, 65528))
+    figures.heading(f"{median(run.target_seconds for run in ours):.0f} s of clang++, against perf")
+    compare(figures, "CPU time", [run.cost_seconds for run in ours],
+            [run.cost_seconds for run in theirs], 1 / 3, "s")
+    compare(figures, "peak memory", [run.peak_bytes for run in ours],
+            [run.peak_bytes for run in theirs], 1 / 5, "MiB", MIB)
+
+
+def start(bench, figures):
+    def timed(*profiler):
+        began = time.monotonic()
+        return bench.run(*profiler, "--", "true"), time.monotonic() - began
+
+    ours, theirs = repeat(
+        lambda: timed(SONDE, "record", "-o", "true.pb.gz"),
+        lambda: timed("perf", "record", "-e", "cpu-clock", "--no-buildid-cache", "--call-graph",
+                      "dwarf", "-o", "true.data"), runs=3 * RUNS)
+    cpu, elapsed = zip(*ours)
+    figures.heading("record -- true")
+    figures.judge("CPU time", f"{median(cpu):.3f} s", median(cpu) <= 0.25, "at most 0.25 s",
+                  spread(cpu, ".3f"))
+    compare(figures, "elapsed time, against perf", elapsed, [run[1] for run in theirs], 1, "s")
+
+
+def scale(bench, figures):
+    many = bench.programs.build("bench/many", extra="-pthread")
+    spin = bench.programs.build("spin")
+    for what, count in [("processes", 400), ("threads", 400), ("mappings", 400), ("stacks", 400),
+                        ("milliseconds", 1500)]:
+        def measure(count):
+            command = [spin, count] if what == "milliseconds" else [many, what, count]
+            return bench.sonde(Workload(what, command), "--threads")
+
+        large, small = repeat(lambda: measure(10 * count), lambda: measure(count))
+        figures.heading(f"{10 * count} {what} against {count}")
+        compare(figures, "CPU time", [run.cost_seconds for run in large],
+                [run.cost_seconds for run in small], 10, "s")
+        compare(figures, "peak memory", [run.peak_bytes for run in large],
+                [run.peak_bytes for run in small], 1.1 if what == "milliseconds" else 10, "MiB", MIB)
+
+
+def slowdown(bench, figures):
+    """A second run without sonde shows the noise."""
+    for workload in (workloads.compiler(), Workload("python3", [
+            "/usr/bin/python3", "-c", "for _ in range(400): sorted(map(str, range(30000)))"])):
+        def under(rate_hz):
+            return lambda: bench.sonde(workload, "-F", rate_hz).target_seconds
+
+        def alone():
+            return bench.run(*workload.command)
+
+        base, *others = repeat(alone, alone, under(19), under(99), under(999), runs=2 * RUNS)
+        figures.heading(f"CPU time of {workload.name}, against {median(base):.2f} s alone")
+        for what, seconds in zip(["alone again", "at 19 Hz", "at 99 Hz", "at 999 Hz"], others):
+            changes = [a / b - 1 for a, b in zip(seconds, base)]
+            figures.show(what, f"{median(changes):+.1%}", spread(changes, "+.1%"))
+
+
+def main():
+    parts = {part.__name__: part for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99)}
+    chosen = os.environ.get("PARTS", "").split() or parts
+    if not set(chosen) <= set(parts):
+        return f"PARTS takes any of: {' '.join(parts)}"
+    figures = Figures()
+    with workbench() as bench:
+        for name in chosen:
+            parts[name](bench, figures)
+    return figures.finish()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
