@@ -20,11 +20,16 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 CFLAGS ?= -O2 -g
 
 LIBRARIES := libbpf libdw libelf libprotobuf-c json-c libseccomp liblzma ncursesw zlib
+# The agent loads these as it needs them. The build uses their headers, if it finds them.
+OPTIONAL_LIBRARIES ?= $(if $(STATIC),,libmicrohttpd libcurl)
+FOUND_LIBRARIES := $(foreach name,$(OPTIONAL_LIBRARIES), \
+	$(shell $(PKG_CONFIG) --exists $(name) 2>/dev/null && echo $(name)))
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	$(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Iuser -I. -isystem $(O)/generated \
-	-DSONDE_VERSION='"$(VERSION)"' $(if $(STATIC),-DSONDE_STATIC)
+	-DSONDE_VERSION='"$(VERSION)"' $(if $(STATIC),-DSONDE_STATIC) \
+	$(addprefix -DSONDE_WITH_,$(FOUND_LIBRARIES))
 ALL_CFLAGS = $(SOURCE_FLAGS) $(WARNINGS) $(SANITIZERS) -fstack-protector-strong -pthread \
 	$(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = $(SANITIZERS) -pthread -Wl,--as-needed,-z,relro,-z,now $(if $(STATIC),-static) $(LDFLAGS)
@@ -123,7 +128,8 @@ demo:
 # Each is a file, a colon, and its place under PREFIX.
 INSTALLED := $(O)/sonde:bin/sonde docs/sonde.1:share/man/man1/sonde.1 \
 	packaging/completions/sonde.bash:share/bash-completion/completions/sonde \
-	packaging/completions/sonde.zsh:share/zsh/site-functions/_sonde
+	packaging/completions/sonde.zsh:share/zsh/site-functions/_sonde \
+	packaging/sonde-agent.service:lib/systemd/system/sonde-agent.service
 
 # Packagers, who set DESTDIR, see to the build's dependencies themselves.
 install:
@@ -133,6 +139,8 @@ install:
 		case $$each in *:bin/*) mode=755 ;; *) mode=644 ;; esac; \
 		install -v -D -m $$mode "$${each%:*}" "$(DESTDIR)$(PREFIX)/$${each##*:}"; \
 	done
+	@sed -i 's|^ExecStart=/usr/|ExecStart=$(PREFIX)/|' \
+		"$(DESTDIR)$(PREFIX)/lib/systemd/system/sonde-agent.service"
 
 uninstall:
 	@for each in $(INSTALLED); do rm -fv "$(DESTDIR)$(PREFIX)/$${each##*:}"; done

@@ -32,7 +32,10 @@ def test_install_puts_each_file_under_the_prefix_and_uninstall_takes_it_away(tmp
     make("install", *where).check()
     assert files_under(tmp_path / "a stage/opt/tools") == {
         "bin/sonde": 0o755, "share/man/man1/sonde.1": 0o644,
-        "share/bash-completion/completions/sonde": 0o644, "share/zsh/site-functions/_sonde": 0o644}
+        "share/bash-completion/completions/sonde": 0o644, "share/zsh/site-functions/_sonde": 0o644,
+        "lib/systemd/system/sonde-agent.service": 0o644}
+    unit = (tmp_path / "a stage/opt/tools/lib/systemd/system/sonde-agent.service").read_text()
+    assert "\nExecStart=/opt/tools/bin/sonde agent\n" in unit
     make("uninstall", *where).check()
     assert not files_under(tmp_path)
 
@@ -45,6 +48,7 @@ def test_package_has_the_binarys_version_and_declares_its_libraries(tmp_path):
     assert run(tmp_path / "usr/bin/sonde", "--version").stdout == f"sonde {control['Version']}\n"
     assert all(name in control["Depends"] for name in ("libbpf", "libdw", "libcapstone"))
     assert (tmp_path / "usr/share/man/man1/sonde.1.gz").exists()
+    assert (tmp_path / "usr/lib/systemd/system/sonde-agent.service").exists()
 
 
 def test_missing_tool_is_named_with_the_command_that_installs_it(tmp_path):

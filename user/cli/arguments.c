@@ -78,8 +78,13 @@ int parse_number(const char *option, const char *text, uint64_t min, uint64_t ma
 int parse_time(const char *option, const char *text, uint64_t *ns, struct error *err)
 {
 	static const struct unit units[] = {
-		{ "", NS_PER_SEC },	  { "s", NS_PER_SEC },	      { "ms", NS_PER_MS },
-		{ "m", 60 * NS_PER_SEC }, { "h", 3600 * NS_PER_SEC }, { 0 },
+		{ "", NS_PER_SEC },
+		{ "s", NS_PER_SEC },
+		{ "ms", NS_PER_MS },
+		{ "m", 60 * NS_PER_SEC },
+		{ "h", 3600 * NS_PER_SEC },
+		{ "d", 86400 * NS_PER_SEC },
+		{ 0 },
 	};
 	uint64_t value = 0;
 	int ret = parse_quantity(text, units, strcmp, &value);

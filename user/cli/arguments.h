@@ -14,7 +14,7 @@ struct number_list {
 
 int parse_number(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *out,
 		 struct error *err);
-// `30`, `30s`, `500ms`, `2m`, `1h` or `1.5s`; more than zero.
+// `30`, `30s`, `500ms`, `2m`, `1h`, `2d` or `1.5s`; more than zero.
 int parse_time(const char *option, const char *text, uint64_t *ns, struct error *err);
 // `4096`, `64M`, `64MB`, `64MiB` or `1g`.
 int parse_size(const char *option, const char *text, uint64_t *bytes, struct error *err);

@@ -14,6 +14,7 @@ struct command {
 
 extern const struct command record_command;
 extern const struct command top_command;
+extern const struct command agent_command;
 extern const struct command report_command;
 extern const struct command diff_command;
 extern const struct command symbolize_command;

@@ -12,6 +12,7 @@
 static const struct command *const commands[] = {
 	&record_command,
 	&top_command,
+	&agent_command,
 	&report_command,
 	&diff_command,
 	&symbolize_command,

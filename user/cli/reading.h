@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "cli/outputs.h"
+#include "cli/time_range.h"
 #include "format/presentation.h"
 
 enum {
@@ -45,6 +46,9 @@ struct reading {
 	VEC(const char *) inputs;
 	VEC(const char *) paths;
 	const char *format;
+	const char *since; // as the user gave them
+	const char *until;
+	struct time_range range;
 	struct outputs *outputs;
 	struct profile *profiles[SIDE_COUNT];
 };

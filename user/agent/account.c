@@ -1,0 +1,92 @@
+#include "agent/account.h"
+
+#include <inttypes.h>
+
+#include "agent/exposition.h"
+
+static void warn(struct account *account, const struct capture_result *result)
+{
+	const struct sample_totals *totals = &result->totals;
+	uint64_t shed = totals->ends[END_MEMORY_BUDGET] + totals->lost[LOST_MEMORY_BUDGET];
+	uint64_t lost = totals_lost(totals) - totals->lost[LOST_MEMORY_BUDGET];
+
+	if (shed && complaint_is_due(&account->shedding_stacks))
+		log_warning("%" PRIu64 " of %" PRIu64 " samples lost their stacks: %s.", shed,
+			    totals->samples, stack_end_meaning(END_MEMORY_BUDGET));
+	if (lost && complaint_is_due(&account->losing))
+		log_warning("%" PRIu64 " of %" PRIu64 " samples found the kernel's maps full, and "
+			    "count as [lost]. Lower -F, or raise --map-size.",
+			    lost, totals->samples);
+	if (result->names_shed && complaint_is_due(&account->shedding_names))
+		log_warning("some frames have addresses for names, since naming had fallen behind. "
+			    "That is usual just after a large program has started.");
+}
+
+void account_add(struct account *account, const struct capture_result *result)
+{
+	account->totals.samples += result->totals.samples;
+	for (enum stack_end end = 0; end < END_COUNT; end++)
+		account->totals.ends[end] += result->totals.ends[end];
+	for (enum lost_reason reason = 0; reason < LOST_REASON_COUNT; reason++)
+		account->totals.lost[reason] += result->totals.lost[reason];
+	account->totals.finished_in_userspace += result->totals.finished_in_userspace;
+	account->frames += result->frames;
+	account->frames_named += result->frames_named;
+	account->names_shed += result->names_shed;
+	warn(account, result);
+}
+
+static void expose_samples(const struct account *account, struct buffer *out)
+{
+	static const char truncated[] = "samples_truncated_total";
+	static const char lost[] = "samples_lost_total";
+	const struct sample_totals *totals = &account->totals;
+
+	expose(out, "samples_total", "Samples, with the truncated and the lost.", totals->samples);
+	expose_heading(out, truncated, "Samples whose stack does not reach its root.");
+	for (enum stack_end end = 0; end < END_COUNT; end++) {
+		if (stack_end_name(end))
+			expose_labelled(out, truncated, "reason", stack_end_name(end),
+					totals->ends[end]);
+	}
+	expose_heading(out, lost, "Samples whose stack could not be kept.");
+	for (enum lost_reason reason = 0; reason < LOST_REASON_COUNT; reason++)
+		expose_labelled(out, lost, "reason", lost_reason_name(reason),
+				totals->lost[reason]);
+	expose(out, "samples_copied_total", "Samples whose walk was finished in user space.",
+	       totals->finished_in_userspace);
+	expose(out, "frames_total", "Frames, once for each sample.", account->frames);
+	expose(out, "frames_named_total", "Those that got a name.", account->frames_named);
+	expose(out, "names_shed_total", "Times that names were not waited for.",
+	       account->names_shed);
+}
+
+static uint64_t count_open_files(void)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir("/proc/self/fd");
+	uint64_t count = 0;
+
+	for (const struct dirent *entry; dir && (entry = readdir(dir));)
+		count += entry->d_name[0] != '.';
+	return count - (count > 0);
+}
+
+void account_expose(const struct account *account, const struct capture *capture,
+		    struct buffer *out)
+{
+	struct capture_costs costs = capture_costs(capture);
+
+	expose_samples(account, out);
+	expose_seconds(out, "sampling_period_seconds", "The time that one sample stands for.",
+		       costs.plan.period_ns);
+	expose_seconds(out, "cpu_seconds_total", "CPU time of the agent and its workers.",
+		       costs.cpu_ns);
+	expose_seconds(out, "bpf_seconds_total", "CPU time of the BPF program, after its filter.",
+		       costs.whole.bpf_ns);
+	expose(out, "resident_memory_bytes", "Resident memory of the agent and its workers.",
+	       costs.rss_bytes);
+	expose(out, "peak_resident_memory_bytes", "The peaks of each of them, added up.",
+	       costs.peak_rss_bytes);
+	expose(out, "bpf_map_bytes", "The kernel's memory for BPF maps.", costs.plan.map_bytes);
+	expose(out, "open_files", "Descriptors that the agent has open.", count_open_files());
+}

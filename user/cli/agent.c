@@ -1,0 +1,125 @@
+// sonde agent: samples all the time, and stores, serves or pushes the windows.
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+
+#include "base/log.h"
+#include "cli/agent_arguments.h"
+#include "cli/command.h"
+#include "cli/file_limit.h"
+#include "cli/watched.h"
+#include "format/quantity.h"
+
+// What ends the agent.
+struct endings {
+	int epoll_fd; // readable when one of the others is
+	int signal_fd;
+	struct watched watched;
+};
+
+static void endings_free(struct endings *endings)
+{
+	watched_close(&endings->watched);
+	close_fd(&endings->signal_fd);
+	close_fd(&endings->epoll_fd);
+}
+
+// Before there are threads, which would otherwise get the signals.
+static int watch_endings(struct endings *endings, const struct number_list *pids, struct error *err)
+{
+	struct epoll_event readable = { .events = EPOLLIN };
+	struct sigaction hangup;
+	sigset_t caught;
+	int ret = watched_open(&endings->watched, pids, err);
+
+	if (ret)
+		return ret;
+	sigemptyset(&caught);
+	sigaddset(&caught, SIGINT);
+	sigaddset(&caught, SIGTERM);
+	// Under nohup a hangup is to be ignored.
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaddset(&caught, SIGHUP);
+	sigprocmask(SIG_BLOCK, &caught, NULL);
+	// The reader of the log may go away.
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	endings->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	endings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->signal_fd, &readable) ||
+	    (pids->count &&
+	     epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->watched.epoll_fd, &readable)))
+		return error_set(err, -errno, "wait for signals");
+	return 0;
+}
+
+static bool is_time_to_end(struct endings *endings, const struct capture_options *capture)
+{
+	struct signalfd_siginfo info;
+
+	if (read(endings->signal_fd, &info, sizeof(info)) == sizeof(info))
+		return true;
+	if (!watched_have_ended(&endings->watched) || selection_count(&capture->targets.selection))
+		return false;
+	log_note("The target has ended.");
+	return true;
+}
+
+static void announce(const struct agent_options *options, const struct agent *agent)
+{
+	const union listen_address *address = agent_address(agent);
+
+	if (options->store.path)
+		log_note("Storing up to %s of windows in %s",
+			 quantity_of((int64_t)options->store.max_bytes, "bytes").text,
+			 options->store.path);
+	if (address)
+		log_note("Listening on http://%s/", listen_address_text(address).text);
+	if (options->pusher.url)
+		log_note("Pushing to %s, by way of %s", options->pusher.url,
+			 options->pusher.spool.path);
+	log_note("Sampling %s at %u Hz, in windows of %g s.", options->target,
+		 options->capture->sampler.frequency_hz, (double)options->interval_ns / 1e9);
+}
+
+static int sample(struct agent *agent, struct endings *endings, const struct agent_options *options)
+{
+	struct error err = { 0 };
+	int ret;
+
+	announce(options, agent);
+	do
+		ret = agent_take_turn(agent, endings->epoll_fd, &err);
+	while (!ret || (ret > 0 && !is_time_to_end(endings, options->capture)));
+
+	// What was sampled before a failure is still worth having.
+	if (!agent_finish(agent, ret < 0 ? NULL : &err) && ret >= 0)
+		return EXIT_SUCCESS;
+	log_error(&err);
+	return EXIT_FAILURE;
+}
+
+static int run(int argc, char **argv)
+{
+	AUTO(agent_arguments_free) struct agent_arguments arguments = { 0 };
+	AUTO(endings_free) struct endings endings = { -1, -1, .watched.epoll_fd = -1 };
+	struct error err = { 0 };
+	struct agent *agent = NULL;
+	int status = agent_arguments_parse(&arguments, argc, argv);
+
+	if (status >= 0)
+		return status;
+	file_limit_raise();
+	if (watch_endings(&endings, &arguments.capture.pids, &err) ||
+	    agent_start(&arguments.options, &agent, &err)) {
+		log_error(&err);
+		_exit(EXIT_FAILURE);
+	}
+	_exit(sample(agent, &endings, &arguments.options));
+}
+
+const struct command agent_command = {
+	.name = "agent",
+	.summary = "sample all the time, and store, serve or push the profiles",
+	.run = run,
+};
