@@ -1,0 +1,76 @@
+# The agent on every node. docs/production.md has the steps; before applying this, set the image
+# and SONDE_PUSH, and make the secret.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: sonde
+  labels:
+    pod-security.kubernetes.io/enforce: privileged # for hostPID and the capabilities
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: sonde
+  namespace: sonde
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sonde
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: sonde
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false # names come from the node's files, not from the API
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: agent
+          image: sonde:0.1.0
+          args: [agent]
+          env:
+            - name: NODE
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - { name: SONDE_LABEL, value: "host=$(NODE)" }
+            - { name: SONDE_DIR, value: /var/lib/sonde }
+            - { name: SONDE_MAX_MEMORY, value: 128M }
+            - { name: SONDE_LISTEN, value: "0.0.0.0:7071" }
+            - { name: SONDE_TOKEN_FILE, value: /etc/sonde/token }
+            - { name: SONDE_PUSH, value: "" }
+            - { name: SONDE_PUSH_HEADERS, value: "" } # /etc/sonde/headers, if the secret has it
+          ports:
+            - { name: http, containerPort: 7071 }
+          livenessProbe:
+            httpGet: { path: /healthz, port: http }
+            initialDelaySeconds: 15
+            timeoutSeconds: 5
+          resources:
+            requests: { cpu: 20m, memory: 128Mi }
+            limits: { memory: 256Mi }
+          securityContext:
+            runAsUser: 0 # runtimes give added capabilities to no other user
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+            # The default profiles forbid bpf() in some runtimes, and a look at other processes.
+            seccompProfile: { type: Unconfined }
+            appArmorProfile: { type: Unconfined }
+          volumeMounts:
+            - { name: windows, mountPath: /var/lib/sonde }
+            - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
+            - { name: secrets, mountPath: /etc/sonde, readOnly: true }
+      volumes:
+        - name: windows
+          hostPath: { path: /var/lib/sonde, type: DirectoryOrCreate }
+        - name: cgroups
+          hostPath: { path: /sys/fs/cgroup, type: Directory }
+        - name: secrets
+          secret: { secretName: sonde, defaultMode: 0400 }

@@ -1,0 +1,188 @@
+"""The agent's totals and a cold scrape; by name in AGENT_BENCH, also `outage` and `soak`."""
+
+import itertools
+import os
+import shutil
+import statistics
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from bench.figures import Figures
+from bench.profilers import workbench
+from support import FIXTURES
+from support.agents import Agent, windows
+from support.containers import Cgroups, Runc, install, overlay, write_docker_file
+from support.processes import Process, run, wait_for
+from support.receiver import Receiver
+
+MIB = 1 << 20
+TOTALS_SECONDS = 60
+OUTAGE_SECONDS = 120
+SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
+# The page's windows take this long to reach their number, and the caches less.
+WARM_UP_SECONDS = min(300, SOAK_SECONDS // 2)
+
+
+def totals(bench, figures):
+    figures.heading(f"{TOTALS_SECONDS} s of a steady workload at 19 Hz, with scrapes going on")
+    store = bench.folder / "totals"
+    with Cgroups() as cgroups:
+        cgroups.make("/steady")
+        with Agent("--cgroup", cgroups.top, "--dir", store, "--listen", 0) as agent:
+            agent.wait_until_sampling()
+            with Process(*cgroups.command("/steady", bench.programs.build("spin"),
+                                          1000 * TOTALS_SECONDS)) as workload:
+                while workload.running:
+                    agent.get("/debug/pprof/profile?seconds=7")
+            metrics = agent.metrics()
+            agent.stop()
+        charged = cgroups.cpu_ns("/steady")
+    stored = windows(store)
+    error = sum(window.nanoseconds for window in stored) / charged - 1
+    gap = max(abs(later.time_ns - earlier.time_ns - earlier.duration_ns)
+              for earlier, later in zip(stored, stored[1:]))
+    figures.judge("stored windows against the cgroup", f"{error:+.2%}", abs(error) <= 0.02,
+                  "within 2%", f"{len(stored)} windows")
+    figures.show("largest gap between their times", f"{gap / 1e6:.2f} ms")
+    seconds = sum(window.duration_ns for window in stored) / 1e9
+    figures.show("the agent's CPU time, with its start",
+                 f"{metrics['cpu_seconds_total'] / seconds:.2%}", "of one CPU")
+    figures.show("its memory, with workers and maps", f"{memory_mib(metrics):.0f} MiB")
+
+
+def memory_mib(metrics):
+    return (metrics["resident_memory_bytes"] + metrics["bpf_map_bytes"]) / MIB
+
+
+def cold(bench, figures):
+    figures.heading("The first scrape of a new agent, with programs that it has not seen")
+    python = "import json, re\nwhile True: re.sub('a+', '', json.dumps(list(range(999))))"
+    commands = [["sh", "-c", f"while :; do {compiler} -O2 -c {FIXTURES}/heavy.cpp -o /dev/null; "
+                 "done"] for compiler in ("clang++", "g++")] + [[sys.executable, "-c", python]]
+    for seconds in (1, 5):
+        with Cgroups() as cgroups, ExitStack() as stack:
+            cgroups.make("/cold")
+            agent = stack.enter_context(Agent("--cgroup", cgroups.top, "--listen", 0))
+            agent.wait_until_sampling()
+            for command in commands:
+                stack.enter_context(Process(*cgroups.command("/cold", *command)))
+            start = time.monotonic()
+            reply = agent.get(f"/debug/pprof/profile?seconds={seconds}")
+            late = time.monotonic() - start - seconds
+            metrics = agent.metrics()
+            figures.judge(f"seconds={seconds} answers after N +", f"{late:.2f} s",
+                          late < 3 and reply.profile.total > 0, "under 3 s",
+                          f"{reply.profile.total} samples; names were not waited for "
+                          f"{metrics['names_shed_total']:.0f} times")
+
+
+def outage(bench, figures):
+    figures.heading(f"A receiver that refuses connections for {OUTAGE_SECONDS} s")
+    store = bench.folder / "outage"
+    with Receiver() as receiver, Process(bench.programs.build("spin"), 10**7) as workload, \
+            Agent("-p", workload.pid, "--dir", store, "--push", receiver.url,
+                  "--listen", 0) as agent:
+        agent.wait_until_sampling()
+        time.sleep(OUTAGE_SECONDS)
+        waiting = agent.metrics()["spool_windows"]
+        receiver.listen()
+        start = time.monotonic()
+        wait_for(lambda: not agent.metrics()["spool_windows"], "the spool to empty")
+        recovery = time.monotonic() - start
+        agent.stop()
+        arrived = Counter()
+        for series in receiver.taken:
+            arrived[series.profile.time_ns] += series.profile.nanoseconds
+    stored = {window.time_ns: window.nanoseconds for window in windows(store) if window.total}
+    same = sum(arrived[key] == value for key, value in stored.items())
+    figures.judge("windows that arrived whole, and once", f"{same} of {len(stored)}",
+                  arrived == stored and waiting > 0, "all",
+                  f"{waiting:.0f} had waited; the spool was empty after {recovery:.0f} s")
+
+
+class Churn(ExitStack):
+    """Each round has a new binary, a new container with another, and twenty short processes."""
+
+    def __init__(self, bench):
+        super().__init__()
+        self.folder = bench.folder / "churn"
+        self.program = bench.programs.build("spin", extra="-Wl,--build-id=0x" + "5a" * 20)
+        self.image = install(self.folder / "image", "/app", self.program)
+        self.cgroups = self.enter_context(Cgroups())
+        self.cgroups.make("/plain")
+        self.rounds = 0
+
+    def new_binary(self, path):
+        path.write_bytes(self.program.read_bytes().replace(b"\x5a" * 20, os.urandom(20)))
+        path.chmod(0o755)
+        return path
+
+    def run_round(self):
+        self.rounds += 1
+        folder = self.folder / f"round-{self.rounds}"
+        with overlay(folder, self.image) as root:
+            self.new_binary(root / "app")
+            with Runc(folder, self.cgroups, root, "/app", 120) as container:
+                write_docker_file(self.folder, container.id, f"job-{self.rounds}")
+                container.wait().check()
+        script = '"$0" 120; for _ in $(seq 20); do /bin/true; done'
+        run(*self.cgroups.command("/plain", "sh", "-c", script,
+                                  self.new_binary(folder / f"tool-{self.rounds}"))).check()
+        shutil.rmtree(folder)
+
+
+def soak(bench, figures):
+    figures.heading(f"{SOAK_SECONDS} s of churn, stored, pushed and scraped")
+    readings = []
+    with Churn(bench) as churn, Receiver() as receiver, \
+            Agent("--cgroup", churn.cgroups.top, "--host-root", churn.folder, "--listen", 0,
+                  "--dir", bench.folder / "soak", "--max-disk", "256K",
+                  "--push", receiver.listen().url) as agent:
+        agent.wait_until_sampling()
+        start = time.monotonic()
+        for turn in itertools.takewhile(lambda _: time.monotonic() < start + SOAK_SECONDS,
+                                        itertools.count(1)):
+            scrape = agent.ask("/debug/pprof/profile?seconds=9" if turn % 6 else "/")
+            while time.monotonic() < start + 10 * turn:
+                began = time.monotonic()
+                churn.run_round()
+                time.sleep(max(0, began + 1 - time.monotonic()))
+            assert scrape().status == 200
+            metrics = agent.metrics()
+            readings.append((time.monotonic() - start, memory_mib(metrics), metrics["open_files"],
+                             len(list(Path(f"/proc/{agent.pid}/task").iterdir()))))
+            if turn % 6 == 0:
+                print("  {:5.0f} s {:6.1f} MiB {:4.0f} descriptors {:3} threads"
+                      .format(*readings[-1]), flush=True)
+        agent.stop()
+    warm = [reading for reading in readings if reading[0] > WARM_UP_SECONDS]
+    third = len(warm) // 3
+    figures.show("containers, and twice as many binaries", churn.rounds)
+    figures.show("the agent's CPU time", f"{metrics['cpu_seconds_total'] / SOAK_SECONDS:.2%}",
+                 "of one CPU")
+    for column, what, slack in [(1, "memory, MiB", 1), (2, "descriptors", 4)]:
+        first, last = (statistics.median(reading[column] for reading in part)
+                       for part in (warm[:third], warm[-third:]))
+        figures.judge(f"{what}: last third less first", f"{last - first:+.1f}",
+                      last - first <= slack, f"at most {slack}",
+                      f"medians {first:.1f} and {last:.1f} after warm-up; "
+                      f"highest {max(reading[column] for reading in readings):.1f}")
+
+
+def main():
+    parts = {part.__name__: part for part in (totals, cold, outage, soak)}
+    names = os.environ.get("AGENT_BENCH", "totals cold").split()
+    if unknown := set(names) - set(parts):
+        return f"no part '{min(unknown)}'. AGENT_BENCH takes any of: {' '.join(parts)}"
+    figures = Figures()
+    with workbench() as bench:
+        for name in names:
+            parts[name](bench, figures)
+    return figures.finish()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,95 @@
+"""A running `sonde agent`, and what it stores and serves."""
+
+import http.client
+import os
+import re
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import SONDE
+from support.processes import TIMEOUT, Process, wait_for
+from support.profile import Profile
+
+WINDOW_NAME = re.compile(r"sonde-(\d{8}T\d{6}\.\d{3})Z-(\d+)ms-(\d+)\.(pb\.gz|pending)")
+
+
+def window_paths(folder):
+    """In the order of writing."""
+    found = [path for path in Path(folder).glob("sonde-*") if WINDOW_NAME.fullmatch(path.name)]
+    return sorted(found, key=lambda path: int(WINDOW_NAME.fullmatch(path.name)[3]))
+
+
+def windows(folder):
+    return [Profile.load(path) for path in window_paths(folder)]
+
+
+def clean_environment():
+    """Nothing of the caller's chooses the agent's options, or sends its pushes elsewhere."""
+    return {name: None for name in os.environ
+            if name.startswith("SONDE_") or name.lower().endswith("_proxy")}
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def profile(self):
+        assert self.status == 200, self
+        return Profile(self.body)
+
+
+class Agent(Process):
+    """It is sampling once `wait_until_sampling` returns. `before` is a command that runs it."""
+
+    def __init__(self, *options, before=(), env=None, **popen):
+        super().__init__(*before, SONDE, "agent", *options,
+                         env={**clean_environment(), **(env or {})}, **popen)
+
+    def wait_until_sampling(self):
+        self.wait_for_output("Sampling ")
+        return self
+
+    @property
+    def port(self):
+        return int(re.search(r"Listening on http://.*:(\d+)/", self.stderr)[1])
+
+    def url(self, path):
+        return f"http://127.0.0.1:{self.port}{path}"
+
+    def ask(self, path, method="GET", **options):
+        """Sends a request, and gives a function that waits for its Reply."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+        connection.request(method, path, **options)
+
+        def reply():
+            response = connection.getresponse()
+            answer = Reply(response.status, response.headers, response.read())
+            connection.close()
+            return answer
+
+        reply.hang_up = connection.close
+        return reply
+
+    def get(self, path, **options):
+        return self.ask(path, **options)()
+
+    def metrics(self):
+        """By name without `sonde_`, and with a label's value after a colon."""
+        lines = re.findall(r'^sonde_(\w+)(?:\{\w+="(.*)"\})? (\S+)$',
+                           self.get("/metrics").body.decode(), re.M)
+        return {f"{name}:{label}" if label else name: float(value) for name, label, value in lines}
+
+    def wait_for_metric(self, name, least=1):
+        wait_for(lambda: self.metrics()[name] >= least, f"{name} to reach {least}")
+
+    def workers(self):
+        children = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/children"))
+        return [int(pid) for text in children for pid in text.split()]
+
+    def stop(self):
+        self.send(signal.SIGTERM)
+        return self.wait().check()
