@@ -8,9 +8,12 @@
 #include "unwind/go_rules.h"
 #include "unwind/landmarks.h"
 #include "unwind/rule_page.h"
+#include "unwind/v8_rules.h"
 
 // Code without tables is read this far beyond a page, to take in the functions that cross it.
 #define FLOW_MARGIN_BYTES (16 * KIB)
+// Shorter stretches without tables are start-up code and stubs, even in a file that has V8.
+#define MIN_V8_BYTES (4 * KIB)
 
 struct file_rules {
 	struct elf_file *file;
@@ -18,6 +21,8 @@ struct file_rules {
 	uint64_t entry_point; // 0 if no process starts in this file
 	struct cfi *eh_frame;
 	struct go_table *go;
+	bool sought_v8;
+	bool has_v8;
 	bool sought_debug_frame;
 	struct elf_file *debug_file;
 	struct cfi *debug_frame;
@@ -139,6 +144,14 @@ static bool find_in_tables(struct file_rules *rules, const struct debug_search *
 	return found;
 }
 
+static bool has_v8(struct file_rules *rules)
+{
+	if (!rules->sought_v8)
+		rules->has_v8 = v8_is_in(rules->file);
+	rules->sought_v8 = true;
+	return rules->has_v8;
+}
+
 static void derive_rules(struct file_rules *rules, const struct stretch *stretch, uint64_t start,
 			 uint64_t end)
 {
@@ -156,7 +169,11 @@ static void derive_rules(struct file_rules *rules, const struct stretch *stretch
 		end += FLOW_MARGIN_BYTES;
 	window.bytes = elf_file_bytes_at(rules->file, window.elf_addr, &window.size);
 	window.size = MIN(window.size, end - window.elf_addr);
-	if (window.bytes)
+	if (!window.bytes)
+		return;
+	if (window.size >= MIN_V8_BYTES && has_v8(rules))
+		v8_rules_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
+	else
 		code_flow_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
 }
 
