@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 BELOW_CAPTURE = "worker elf proc container profile dwarf unwind symbolize sampler include"
+BELOW_CAPTURE += " runtime"
 
 # What a folder may include besides itself. Those under user/ may also include base.
 MAY_INCLUDE = {
@@ -22,6 +23,7 @@ MAY_INCLUDE = {
     "user/symbolize": "elf dwarf worker",
     "user/format": "profile",
     "user/sampler": "include",
+    "user/runtime": "elf worker proc symbolize sampler include",
     "user/capture": BELOW_CAPTURE,
     "user/agent": "capture profile format",
     "user/top": "profile format",

@@ -19,6 +19,12 @@ enum {
 	PAGE_NO_ROOM
 };
 
+// For a record that can wait for the next drain.
+static __always_inline __u64 wake_if_filling(__u64 used_bytes)
+{
+	return used_bytes > config.ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 __noinline int send_stack_page(__u64 address, __u64 time_ns)
 {
 	// The last quarter of the ring is kept for the records that finish a sample.
@@ -65,6 +71,20 @@ static __always_inline __u64 stack_end(const struct workspace *space, __u64 sp)
 	return sp + UNKNOWN_STACK_BYTES;
 }
 
+// Without room for them, the sample keeps its native frames.
+static __always_inline void send_interpreted_frames(struct workspace *space)
+{
+	struct interpreted_record *record = &space->interpreted;
+	__u64 size =
+		offsetof(struct interpreted_record, frames) + record->frame_count * sizeof(__u64);
+
+	record->header = (struct record_header){ RECORD_INTERPRETED, bpf_get_smp_processor_id(),
+						 space->record.header.time_ns };
+	OPAQUE(size);
+	if (record->frame_count && size <= sizeof(*record))
+		bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);
+}
+
 static __always_inline bool send_sample(void *ctx, struct workspace *space, bool in_kernel)
 {
 	struct sample_record *record = &space->record;
@@ -76,6 +96,7 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 		if (send_stack_pages(first_page, stack_end(space, sp), record->header.time_ns))
 			record->key.flags |= SAMPLE_COPY_CUT;
 	}
+	send_interpreted_frames(space);
 	if (record->key.flags & SAMPLE_FRAME_POINTERS)
 		record->user_frame_count = fetch_trace(ctx, record, 0, BPF_F_USER_STACK);
 	record->kernel_frame_count =

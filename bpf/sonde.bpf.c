@@ -2,6 +2,7 @@
 
 #include "bpf/arch.h"
 #include "bpf/filter.h"
+#include "bpf/python.h"
 #include "bpf/send.h"
 #include "bpf/walk.h"
 
@@ -102,6 +103,9 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 		record->key.flags |= SAMPLE_UNFINISHED;
 	if (record->key.flags & SAMPLE_UNFINISHED)
 		space->thread_pointer = thread_pointer(task);
+	if (config.unwind_mode != UNWIND_FP && end == END_COMPLETE &&
+	    record->key.end != END_TIME_BUDGET)
+		take_python_frames(space);
 }
 
 // The maps and the ring each stand in for the other when it is full. Global, so that the verifier
@@ -154,6 +158,7 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk
 	__builtin_memset(&record->key, 0, sizeof(record->key));
 	record->header.time_ns = now_ns;
 	record->user_frame_count = 0;
+	space->interpreted.frame_count = 0;
 	describe_owner(&record->key.owner, task, pid);
 	take_user_stack(space, task, can_walk);
 	if (config.user_only && record->key.end == END_NO_USER_STACK) {

@@ -61,6 +61,7 @@ struct walk {
 // Too large for the BPF stack.
 struct workspace {
 	struct sample_record record;
+	struct interpreted_record interpreted;
 	struct walk walk;
 	struct chunk chunk;
 	__u64 stack_top;      // of the main thread
@@ -79,10 +80,4 @@ static __always_inline void *array_at(void *array, __u32 index)
 static __always_inline long read_user_word(__u64 *word, __u64 address)
 {
 	return bpf_probe_read_user(word, sizeof(*word), (const void *)address);
-}
-
-static __always_inline __u64 mix(__u64 hash, __u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ (hash >> 29);
 }

@@ -26,17 +26,22 @@ volatile __u32 active_set = 0;
 #define ERROR_FAULT (-14)
 #define ERROR_EXISTS (-17)
 
-// Stores `count` of the record's frames, from `first`, under the chunk whose key is in the
+// A frame is told by its word in the workspace.
+#define WORD_OF(member) (offsetof(struct workspace, member) / sizeof(__u64))
+#define RECORD_FRAMES WORD_OF(record.frames)
+#define INTERPRETED_FRAMES WORD_OF(interpreted.frames)
+
+// Stores `count` of the workspace's frames, from `first`, under the chunk whose key is in the
 // workspace's `chunk.parent`, and leaves the new chunk's key there. Returns 0 on success.
 __noinline int store_chunk(__u32 set, __u64 first, __u64 count)
 {
 	struct workspace *space = array_at(&workspaces, 0);
 
-	if (!space || first > MAX_USER_FRAMES + MAX_KERNEL_FRAMES)
+	if (!space || first > sizeof(*space) / sizeof(__u64) - CHUNK_FRAMES)
 		return -1;
+	const __u64 *frames = (const __u64 *)space + first;
 	struct chunk *chunk = &space->chunk;
 	__u64 key = mix(config.hash_seed + count, chunk->parent);
-	const __u64 *frames = &space->record.frames[first];
 
 	// Past `count` this reads other fields of the workspace, or stale frames, and uses none.
 #pragma unroll
@@ -112,7 +117,7 @@ static __always_inline bool store_trace(void *ctx, struct workspace *space, __u3
 		return true;
 	__u32 count = fetch_trace(ctx, &space->record, MAX_USER_FRAMES, flags);
 
-	return store_frames(space, set, MAX_USER_FRAMES, count, stack);
+	return store_frames(space, set, RECORD_FRAMES + MAX_USER_FRAMES, count, stack);
 }
 
 static __always_inline bool count_key(__u32 set, const struct count_key *key, __u64 now_ns)
@@ -147,8 +152,12 @@ static __always_inline __u32 store_sample(void *ctx, struct workspace *space, bo
 	if (key->flags & SAMPLE_FRAME_POINTERS)
 		stored = store_trace(ctx, space, set, BPF_F_USER_STACK, &key->user_stack);
 	else
-		stored = store_frames(space, set, 0, record->user_frame_count, &key->user_stack);
-	if (!stored || (in_kernel && !store_trace(ctx, space, set, 0, &key->kernel_stack)))
+		stored = store_frames(space, set, RECORD_FRAMES, record->user_frame_count,
+				      &key->user_stack);
+	if (!stored ||
+	    !store_frames(space, set, INTERPRETED_FRAMES, space->interpreted.frame_count,
+			  &key->interpreted_stack) ||
+	    (in_kernel && !store_trace(ctx, space, set, 0, &key->kernel_stack)))
 		return LOST_STACKS_FULL;
 	if (!config.keep_threads)
 		key->owner.tid = 0;

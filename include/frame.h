@@ -7,11 +7,14 @@
 
 #define MAX_USER_FRAMES 1024
 #define MAX_KERNEL_FRAMES 127
+#define MAX_INTERPRETED_FRAMES 1024
 
 enum frame_kind {
 	FRAME_RUNTIME = 0x0,  // an address in a process
 	FRAME_FILE = 0x1,     // a module's id and an offset in its file
 	FRAME_UNMAPPED = 0x2, // an address in a process at which no code is known
+	FRAME_PYTHON = 0x3,   // see include/python.h
+	FRAME_JIT = 0x4,      // in user space alone: see user/runtime/jit.h
 	FRAME_KERNEL = 0xf,   // a kernel address, whose top bits are all ones anyway
 };
 

@@ -6,6 +6,13 @@
 
 #define TASK_NAME_BYTES 16
 
+// One step of the hashes that stand for stacks, processes and code objects.
+static inline __u64 mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ (hash >> 29);
+}
+
 // Whose sample it is. Ids are those of sonde's pid namespace.
 struct sample_owner {
 	__u64 incarnation; // changes when a process calls exec, and when a pid is used again
@@ -53,6 +60,7 @@ struct count_key {
 	struct sample_owner owner;
 	__u64 kernel_stack;
 	__u64 user_stack;
+	__u64 interpreted_stack;
 	__u32 generation; // of the process's table, or 0
 	__u16 end;	  // enum stack_end
 	__u16 flags;	  // enum sample_flag
@@ -69,12 +77,14 @@ enum record_type {
 	RECORD_STACK_PAGE,
 	RECORD_SAMPLE,
 	RECORD_CGROUP,
+	RECORD_INTERPRETED,
+	RECORD_PYTHON_PIECE,
 };
 
 struct record_header {
 	__u32 type;
 	__u32 cpu;
-	__u64 time_ns; // ties a sample to the pages that its CPU sent before it
+	__u64 time_ns; // ties a sample to the pages and frames that its CPU sent before it
 };
 
 #define STACK_PAGE_BYTES 4096
@@ -84,6 +94,14 @@ struct stack_page_record {
 	struct record_header header;
 	__u64 address;
 	__u8 bytes[STACK_PAGE_BYTES];
+};
+
+// The frames of an interpreter, from the leaf. Only those in use are sent. If they fill it, there
+// may have been more.
+struct interpreted_record {
+	struct record_header header;
+	__u64 frame_count;
+	__u64 frames[MAX_INTERPRETED_FRAMES];
 };
 
 struct sample_record {

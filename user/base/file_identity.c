@@ -28,6 +28,7 @@ bool file_status_read(int fd, struct file_status *status)
 		.identity.changed_ns = timestamp_ns(raw.stx_ctime),
 		.mount_id = raw.stx_mnt_id,
 		.link_count = raw.stx_nlink,
+		.owner = raw.stx_uid,
 		.is_regular = (raw.stx_mode & 0170000) == 0100000,
 	};
 	return true;

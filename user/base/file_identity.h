@@ -16,6 +16,7 @@ struct file_status {
 	struct file_identity identity;
 	uint64_t mount_id;
 	uint32_t link_count;
+	uint32_t owner;
 	bool is_regular;
 };
 

@@ -39,9 +39,9 @@ static void release(struct reader_thread *thread)
 static ssize_t read_now(const struct reader_thread *thread)
 {
 	AUTO_CLOSE int fd = open(thread->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	ssize_t got = fd < 0 ? -1
-			     : pread(fd, thread->bytes.items, thread->bytes.count,
-				     (off_t)thread->offset);
+	ssize_t got =
+		fd < 0 ? -1
+		       : pread(fd, thread->bytes.items, thread->bytes.count, (off_t)thread->offset);
 
 	return got < 0 ? -errno : got;
 }

@@ -22,6 +22,7 @@ enum source {
 	SOURCE_EVENTS,
 	SOURCE_RULES,
 	SOURCE_NAMES,
+	SOURCE_RUNTIMES,
 	SOURCE_COUNT
 };
 
@@ -34,6 +35,7 @@ struct capture {
 	struct rule_store *rules;
 	struct resolver *resolver;
 	struct namer *namer;
+	struct runtime_set *runtimes;
 	struct memory_shares shares;
 	int epoll_fd;
 
@@ -94,9 +96,17 @@ static void take_cgroup(void *context, const struct cgroup_record *record)
 	targets_consider_cgroup(capture->targets, (uint32_t)record->hierarchy_id, record->id);
 }
 
+static void take_python_piece(void *context, const struct python_piece_record *record)
+{
+	struct capture *capture = context;
+
+	capture->last_ring_ns = record->header.time_ns;
+	runtime_set_take_python_piece(capture->runtimes, record);
+}
+
 static struct sample_sink sink_of(struct capture *capture)
 {
-	return (struct sample_sink){ take_raw, capture, take_cgroup };
+	return (struct sample_sink){ take_raw, capture, take_cgroup, take_python_piece };
 }
 
 static void drop_table(void *context, uint32_t pid)
@@ -113,6 +123,7 @@ static void watch(struct capture *capture, int operation, enum source source, ui
 		[SOURCE_EVENTS] = processes_fd(capture->processes),
 		[SOURCE_RULES] = rule_store_fd(capture->rules),
 		[SOURCE_NAMES] = namer_fd(capture->namer),
+		[SOURCE_RUNTIMES] = runtime_set_fd(capture->runtimes),
 	};
 
 	epoll_ctl(capture->epoll_fd, operation, fds[source],
@@ -161,11 +172,22 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 	    (ret = rule_store_create(&unwinding, &capture->rules, err)) ||
 	    (ret = namer_create(&naming, &capture->namer, err)))
 		return ret;
+	const struct runtime_options interpreting = {
+		.processes = capture->processes,
+		.interpreters = sampler_interpreters(capture->sampler),
+		.max_bytes = capture->shares.runtime_bytes,
+		.keeps_native = options->keeps_native,
+	};
+
+	ret = runtime_set_create(&interpreting, &capture->runtimes, err);
+	if (ret)
+		return ret;
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.sampler = capture->sampler,
 		.processes = capture->processes,
 		.files = capture->files,
 		.rules = capture->rules,
+		.runtimes = capture->runtimes,
 		.sink = { take_stack, capture },
 		.max_waiting_bytes = capture->shares.waiting_bytes,
 	});
@@ -191,6 +213,7 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 	capture->window_options = (struct window_options){
 		.files = capture->files,
 		.namer = capture->namer,
+		.runtimes = capture->runtimes,
 		.cgroups = capture->cgroups,
 		.period_ns = plan->period_ns,
 		.max_bytes = capture->shares.window_bytes,
@@ -219,6 +242,7 @@ void capture_destroy(struct capture *capture)
 	VEC_FOREACH(window, &capture->closed)
 		window_destroy(*window);
 	VEC_FREE(&capture->closed);
+	runtime_set_destroy(capture->runtimes);
 	targets_destroy(capture->targets);
 	processes_destroy(capture->processes);
 	files_destroy(capture->files);
@@ -315,6 +339,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 
 	add_checkpoint(capture);
 	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
+	runtime_set_tidy(capture->runtimes);
 	files_close_idle(capture->files, true, before_closing, capture);
 	follow_host(capture, now_ns);
 	capture->drain_ns = now_ns + sampler_plan(capture->sampler)->drain_interval_ns;
@@ -350,6 +375,8 @@ static void serve(struct capture *capture, enum source source)
 		read_ring(capture);
 	} else if (source == SOURCE_RULES) {
 		rule_store_collect(capture->rules);
+	} else if (source == SOURCE_RUNTIMES) {
+		runtime_set_collect(capture->runtimes);
 	} else if (source == SOURCE_NAMES) {
 		namer_collect(capture->namer);
 		files_close_idle(capture->files, false, before_closing, capture);
@@ -458,6 +485,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 {
 	struct worker_usage rules = rule_store_usage(capture->rules);
 	struct worker_usage names = namer_usage(capture->namer);
+	struct worker_usage probes = runtime_set_usage(capture->runtimes);
 
 	return (struct capture_costs){
 		.plan = *sampler_plan(capture->sampler),
@@ -466,9 +494,10 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.left_out = capture->counters.left_out,
 		.check = targets_cpu_check(capture->targets),
 		.event_losses = processes_losses(capture->processes),
-		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns,
+		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns +
+			  probes.cpu_ns,
 		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +
-				  names.peak_rss_bytes,
+				  names.peak_rss_bytes + probes.peak_rss_bytes,
 		.rss_bytes = small_file_rss_bytes(getpid()) + rules.rss_bytes + names.rss_bytes,
 	};
 }

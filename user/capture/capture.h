@@ -14,6 +14,7 @@ struct capture_options {
 	size_t debug_dir_count;
 	const char *host_root; // see runtimes_create()
 	bool no_symbolize;
+	bool keeps_native;	    // show an interpreter's own frames too
 	size_t event_ring_bytes;    // see side_band_create()
 	size_t memory_budget_bytes; // see budget_divide()
 };

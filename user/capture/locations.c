@@ -6,13 +6,12 @@
 #include "capture/apply_names.h"
 #include "capture/module_binary.h"
 
-#define ANONYMOUS_MODULE "[anon]"
 // Where a part of a file is said to lie if its own address was not kept.
 #define STAND_IN_START (1ULL << 48)
 // What a location takes in all the tables, with its share of the names that are to come.
 #define LOCATION_BYTES 256
-// In place of a module's id.
-#define KEY_OF_KIND(kind) ((uint64_t)(kind) << 32)
+// In place of a module's id. Code in no file goes by the address of its description.
+#define KERNEL_KEY UINT64_MAX
 
 struct unnamed_batch {
 	struct name_batch batch;
@@ -38,18 +37,22 @@ struct locations {
 	struct profile *profile;
 	struct files *files;
 	struct namer *namer;
-	struct hashmap by_frame; // to the location plus one
+	struct runtime_set *runtimes;
+	VEC(__u64) runtime_frames; // that have no names yet
+	struct hashmap by_frame;   // to the location plus one
 	struct hashmap modules;
 	VEC(struct location_note) notes; // for each location, up to the last that is ours
 	struct list waiting;		 // batches
 };
 
 struct locations *locations_create(struct profile *profile, struct files *files,
-				   struct namer *namer)
+				   struct namer *namer, struct runtime_set *runtimes)
 {
 	struct locations *locations = NEW(struct locations);
 
-	*locations = (struct locations){ .profile = profile, .files = files, .namer = namer };
+	*locations = (struct locations){
+		.profile = profile, .files = files, .namer = namer, .runtimes = runtimes
+	};
 	return locations;
 }
 
@@ -75,6 +78,7 @@ void locations_destroy(struct locations *locations)
 	}
 	hashmap_free(&locations->modules);
 	hashmap_free(&locations->by_frame);
+	VEC_FREE(&locations->runtime_frames);
 	VEC_FREE(&locations->notes);
 	free(locations);
 }
@@ -162,26 +166,68 @@ static uint32_t file_mapping(struct locations *locations, struct module *module,
 	return add_mapping(locations->profile, module, file ? file->path : UNKNOWN_MODULE, found);
 }
 
-// Code that is in no file has no symbols to look up.
-static uint32_t add_fileless(struct profile *profile, struct module *module, __u64 frame)
+static struct module *find_module(struct locations *locations, uint64_t key)
 {
-	bool is_mapped = frame_kind(frame) == FRAME_RUNTIME;
-	const char *path = is_mapped ? ANONYMOUS_MODULE : UNKNOWN_MODULE;
-	uint64_t address = frame & FRAME_VALUE_MASK;
-	AUTO(names_free) struct names names = { 0 };
+	struct module *module = hashmap_get(&locations->modules, key);
+
+	if (!module) {
+		module = NEW(struct module);
+		hashmap_put(&locations->modules, key, module);
+	}
+	return module;
+}
+
+// `names` has the one address.
+static void name_fileless(struct locations *locations, uint32_t location, uint64_t address,
+			  const struct runtime_module *described, const struct names *names)
+{
+	struct module *module = find_module(locations, (uintptr_t)described);
+	struct profile *profile = locations->profile;
 
 	if (!module->mappings.count) {
-		add_mapping(profile, module, path,
+		add_mapping(profile, module, described->path,
 			    (struct file_range){ 0, FRAME_VALUE_MASK + 1, 0 });
-		module->origin = profile_add_string(
-			profile, is_mapped ? "the code was made at run time, and is in no file"
-					   : "what the process had mapped there is not known");
+		module->origin = profile_add_string(profile, described->origin);
+		module->remedy = profile_add_string(profile, described->remedy);
 	}
-	uint32_t location = profile_add_location(profile, module->mappings.items[0], address);
+	profile->locations.items[location].mapping = module->mappings.items[0];
+	profile->locations.items[location].address = address;
+	apply_names(profile, &location, names);
+	locations->notes.items[location] =
+		(struct location_note){ module, names->addresses.items[0].named };
+}
 
-	names_add_unnamed(&names, path, address);
-	apply_names(profile, &location, &names);
-	return location;
+// For an address that nothing can name.
+static void name_bare(struct locations *locations, uint32_t location, __u64 frame)
+{
+	static const struct runtime_module anonymous = {
+		ANONYMOUS_MODULE, "the code was made at run time, and is in no file", ""
+	};
+	static const struct runtime_module unknown = {
+		UNKNOWN_MODULE, "what the process had mapped there is not known", ""
+	};
+	const struct runtime_module *module =
+		frame_kind(frame) == FRAME_RUNTIME ? &anonymous : &unknown;
+	AUTO(names_free) struct names names = { 0 };
+
+	names_add_unnamed(&names, module->path, frame & FRAME_VALUE_MASK);
+	name_fileless(locations, location, frame & FRAME_VALUE_MASK, module, &names);
+}
+
+void locations_name_runtime_frames(struct locations *locations)
+{
+	AUTO(names_free) struct names names = { 0 };
+
+	VEC_FOREACH(frame, &locations->runtime_frames) {
+		uint64_t address = 0;
+		const struct runtime_module *module =
+			runtime_set_name(locations->runtimes, *frame, &names, &address);
+
+		name_fileless(locations, locations_find(locations, *frame), address, module,
+			      &names);
+		names.addresses.count = names.frames.count = 0;
+	}
+	VEC_FREE(&locations->runtime_frames);
 }
 
 static uint32_t add_for_naming(struct locations *locations, struct module *module, __u64 frame)
@@ -217,21 +263,22 @@ uint32_t locations_find(struct locations *locations, __u64 frame)
 	if (known)
 		return (uint32_t)(known - 1);
 	enum frame_kind kind = frame_kind(frame);
-	uint64_t key = kind == FRAME_FILE ? frame_module_id(frame) : KEY_OF_KIND(kind + 1);
-	struct module *module = hashmap_get(&locations->modules, key);
+	struct module *module = NULL;
 
-	if (!module) {
-		module = NEW(struct module);
-		hashmap_put(&locations->modules, key, module);
-	}
-	uint32_t location = kind == FRAME_FILE || kind == FRAME_KERNEL
-				    ? add_for_naming(locations, module, frame)
-				    : add_fileless(locations->profile, module, frame);
+	if (kind == FRAME_FILE || kind == FRAME_KERNEL)
+		module = find_module(locations,
+				     kind == FRAME_FILE ? frame_module_id(frame) : KERNEL_KEY);
+	uint32_t location = module ? add_for_naming(locations, module, frame)
+				   : profile_add_location(locations->profile, NO_MAPPING, 0);
 
 	while (locations->notes.count <= location)
 		VEC_PUSH(&locations->notes, { 0 });
 	locations->notes.items[location].module = module;
 	hashmap_put(&locations->by_frame, frame, (void *)((uintptr_t)location + 1));
+	if (runtime_set_owns(frame))
+		VEC_PUSH(&locations->runtime_frames, frame);
+	else if (!module)
+		name_bare(locations, location, frame);
 	return location;
 }
 

@@ -3,12 +3,13 @@
 
 #include "capture/namer.h"
 #include "capture/result.h"
+#include "runtime/runtime_set.h"
 
 struct locations;
 
-// All three must outlive it.
+// All four must outlive it.
 struct locations *locations_create(struct profile *profile, struct files *files,
-				   struct namer *namer);
+				   struct namer *namer, struct runtime_set *runtimes);
 // None may be waiting for names.
 void locations_destroy(struct locations *locations);
 
@@ -18,6 +19,8 @@ size_t locations_memory(const struct locations *locations);
 // Any mapping of the module, or NO_MAPPING.
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id);
 
+// At once, and after the last frame has been found.
+void locations_name_runtime_frames(struct locations *locations);
 // Both start naming those that have not been submitted yet.
 void locations_name_module(struct locations *locations, uint32_t module_id);
 void locations_name_all(struct locations *locations);

@@ -6,7 +6,8 @@
 #include "capture/process_table.h"
 #include "unwind/finish.h"
 
-// A sample on its way. While it waits it owns a copy of its stack's pages, right after it.
+// A sample on its way. While it waits it owns a copy of its stack's pages and of its interpreted
+// frames, right after it.
 struct pending_sample {
 	struct list_link link;
 	bool is_waiting;
@@ -14,6 +15,8 @@ struct pending_sample {
 	struct count_value value;
 	struct image *image;
 	struct stack_copy stack;
+	const __u64 *interpreted_frames;
+	size_t interpreted_frame_count;
 	size_t kernel_frame_count;
 	__u64 kernel_frames[MAX_KERNEL_FRAMES];
 	struct stack_walk walk;
@@ -26,14 +29,21 @@ struct resolver {
 	size_t waiting_bytes;
 	bool abandoned;
 	struct pending_sample scratch;
+	struct mixed_stack mixed;
 	// During a step.
 	struct pending_sample *current;
 	__u64 missing_frame;
 };
 
+static size_t page_bytes(const struct pending_sample *sample)
+{
+	return sample->stack.page_count * sizeof(*sample->stack.pages);
+}
+
 static size_t pending_bytes(const struct pending_sample *sample)
 {
-	return sizeof(*sample) + sample->stack.page_count * sizeof(*sample->stack.pages);
+	return sizeof(*sample) + page_bytes(sample) +
+	       sample->interpreted_frame_count * sizeof(__u64);
 }
 
 static struct sighting sighting_of(const struct count_key *key, const struct count_value *value)
@@ -141,9 +151,30 @@ static __u64 count_after(const struct count_value *value, uint64_t time_ns)
 	return MIN(1 + (__u64)(share * (double)(value->count - 1)), value->count);
 }
 
+// Lets the language runtimes put their frames in.
+static void pass_on(struct resolver *resolver, const struct pending_sample *sample,
+		    struct stack_sample out)
+{
+	struct mixed_stack *mixed = &resolver->mixed;
+
+	if (sample->image && out.user_frame_count) {
+		mixed->image = sample->image;
+		mixed->time_ns = sample->value.last_ns;
+		mixed->interpreted_frames = sample->interpreted_frames;
+		mixed->interpreted_frame_count = sample->interpreted_frame_count;
+		mixed->end = out.end;
+		mixed->frame_count = out.user_frame_count;
+		memcpy(mixed->frames, out.user_frames, out.user_frame_count * sizeof(__u64));
+		runtime_set_rewrite(resolver->parts.runtimes, mixed);
+		out.user_frames = mixed->frames;
+		out.user_frame_count = mixed->frame_count;
+		out.end = mixed->end;
+	}
+	resolver->parts.sink.take(resolver->parts.sink.context, &out);
+}
+
 static void emit(struct resolver *resolver, const struct pending_sample *sample)
 {
-	struct stack_sink sink = resolver->parts.sink;
 	struct stack_sample out = {
 		.owner = &sample->key.owner,
 		.count = sample->value.count,
@@ -173,10 +204,10 @@ static void emit(struct resolver *resolver, const struct pending_sample *sample)
 		stale.total_ns = out.total_ns / out.count * stale.count;
 		out.count -= stale.count;
 		out.total_ns -= stale.total_ns;
-		sink.take(sink.context, &stale);
+		pass_on(resolver, sample, stale);
 	}
 	if (out.count)
-		sink.take(sink.context, &out);
+		pass_on(resolver, sample, out);
 }
 
 static void finish(struct resolver *resolver, struct pending_sample *sample)
@@ -220,7 +251,11 @@ static struct pending_sample *keep(struct resolver *resolver, const struct pendi
 
 	*kept = *sample;
 	if (sample->stack.page_count)
-		kept->stack.pages = memcpy(kept + 1, sample->stack.pages, bytes - sizeof(*kept));
+		kept->stack.pages = memcpy(kept + 1, sample->stack.pages, page_bytes(sample));
+	if (sample->interpreted_frame_count)
+		kept->interpreted_frames =
+			memcpy((char *)(kept + 1) + page_bytes(sample), sample->interpreted_frames,
+			       sample->interpreted_frame_count * sizeof(__u64));
 	kept->is_waiting = true;
 	kept->image->pins++;
 	list_append(&resolver->waiting, &kept->link);
@@ -259,6 +294,8 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 	sample->value = raw->value;
 	sample->stack = (struct stack_copy){ raw->stack_pages, raw->stack_page_count,
 					     raw->key.flags & SAMPLE_COPY_CUT };
+	sample->interpreted_frames = raw->interpreted_frames;
+	sample->interpreted_frame_count = raw->interpreted_frame_count;
 	sample->kernel_frame_count = MIN(raw->kernel_frame_count, MAX_KERNEL_FRAMES);
 	memcpy(sample->kernel_frames, raw->kernel_frames,
 	       sample->kernel_frame_count * sizeof(__u64));
@@ -288,8 +325,10 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 				      : processes_find(resolver->parts.processes, &sighting);
 
 	sample->image = image;
-	if (image && wants_table)
+	if (image && wants_table) {
 		process_table_open_files(resolver->parts.processes, image, raw->key.owner.tid);
+		runtime_set_meet(resolver->parts.runtimes, image);
+	}
 	begin(resolver, sample, raw);
 	advance(resolver, sample);
 	if (image && wants_table)

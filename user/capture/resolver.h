@@ -4,6 +4,7 @@
 
 #include "capture/stack_sample.h"
 #include "proc/processes.h"
+#include "runtime/runtime_set.h"
 #include "sampler/sampler.h"
 #include "unwind/rule_store.h"
 
@@ -13,6 +14,7 @@ struct resolver_parts {
 	struct processes *processes;
 	struct files *files;
 	struct rule_store *rules;
+	struct runtime_set *runtimes;
 	struct stack_sink sink;
 	size_t max_waiting_bytes; // of samples that wait for rules
 };

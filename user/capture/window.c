@@ -48,7 +48,8 @@ struct window *window_create(const struct window_options *options)
 		.options = *options,
 		.result = NEW(struct capture_result),
 		.profile = profile,
-		.locations = locations_create(profile, options->files, options->namer),
+		.locations = locations_create(profile, options->files, options->namer,
+					      options->runtimes),
 		.start_ns = monotonic_ns(),
 		.truncated_location = NO_LOCATION,
 		.lost_location = NO_LOCATION,
@@ -160,7 +161,7 @@ size_t window_memory(const struct window *window)
 	       pool_memory(&window->label_keys) + profile->values.count * sizeof(int64_t);
 }
 
-#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_USER_FRAMES)
+#define MAX_FRAMES (MAX_KERNEL_FRAMES + MAX_MIXED_FRAMES)
 
 static size_t list_frames(const struct stack_sample *sample, __u64 frames[MAX_FRAMES])
 {
@@ -265,6 +266,8 @@ void window_close(struct window *window, uint64_t end_ns, uint32_t main_module_i
 	window->profile->duration_ns =
 		(int64_t)(MAX(end_ns, window->start_ns + 1) - window->start_ns);
 	window->main_module_id = main_module_id;
+	locations_name_runtime_frames(window->locations);
+	runtime_set_end_window(window->options.runtimes);
 	locations_name_all(window->locations);
 }
 

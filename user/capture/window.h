@@ -9,6 +9,7 @@
 struct window_options {
 	struct files *files;
 	struct namer *namer;
+	struct runtime_set *runtimes;
 	struct cgroups *cgroups;
 	uint64_t period_ns;
 	// Past this, a new stack keeps only its leaf. Past twice this, a new sample is lost.

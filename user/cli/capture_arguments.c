@@ -22,6 +22,7 @@ const char sampling_help[] =
 	"                            copies of them in user space; fp follows frame pointers\n"
 	"      --user-only           leave out kernel frames\n"
 	"      --threads             label samples with the thread's id\n"
+	"      --native              show the Python interpreter's own frames too\n"
 	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
 	"      --host-root DIR       where the host's files are, for the names of containers\n"
 	"      --btf FILE            the kernel's types, if it was built without them\n"
@@ -119,6 +120,9 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return 0;
 	case OPTION_THREADS:
 		sampler->keep_threads = true;
+		return 0;
+	case OPTION_NATIVE:
+		arguments->options.keeps_native = true;
 		return 0;
 	case OPTION_DEBUG_DIR:
 		VEC_PUSH(&arguments->debug_dirs, value);

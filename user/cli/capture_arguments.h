@@ -14,6 +14,7 @@ enum {
 	OPTION_UNWIND,
 	OPTION_USER_ONLY,
 	OPTION_THREADS,
+	OPTION_NATIVE,
 	OPTION_DEBUG_DIR,
 	OPTION_BTF,
 	OPTION_ASSUME_USERCOPY_FIX,
@@ -37,6 +38,7 @@ enum {
 	{ "unwind", required_argument, NULL, OPTION_UNWIND }, \
 	{ "user-only", no_argument, NULL, OPTION_USER_ONLY }, \
 	{ "threads", no_argument, NULL, OPTION_THREADS }, \
+	{ "native", no_argument, NULL, OPTION_NATIVE }, \
 	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR }, \
 	{ "btf", required_argument, NULL, OPTION_BTF }, \
 	{ "assume-usercopy-fix", no_argument, NULL, OPTION_ASSUME_USERCOPY_FIX }, \

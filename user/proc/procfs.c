@@ -19,6 +19,7 @@ enum {
 	FIELD_CHILD_USER_TIME = 16,
 	FIELD_CHILD_SYSTEM_TIME = 17,
 	FIELD_THREADS = 20,
+	FIELD_START_TIME = 22,
 	FIELD_START_STACK = 28,
 };
 
@@ -53,6 +54,8 @@ bool procfs_parse_status(const char *text, struct process_status *status)
 			status->is_exiting = value & TASK_IS_EXITING;
 		else if (field == FIELD_THREADS)
 			status->thread_count = (uint32_t)value;
+		else if (field == FIELD_START_TIME)
+			status->started_ns = value * tick_ns;
 		else if (field == FIELD_START_STACK)
 			status->start_stack = value;
 	}

@@ -11,6 +11,7 @@ struct process_status {
 	char state;
 	bool is_exiting;
 	uint32_t thread_count;
+	uint64_t started_ns;  // on CLOCK_BOOTTIME, cut to a whole tick
 	uint64_t start_stack; // 0 if there is no address space, or it may not be looked at
 	bool has_reaped;
 	uint64_t children_cpu_ns; // of those that it has reaped, cut to whole ticks

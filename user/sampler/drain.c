@@ -91,6 +91,7 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 	const struct count_value *values = (const void *)drain->counts.values.items;
 	__u64 kernel[MAX_KERNEL_FRAMES];
 	__u64 user[MAX_USER_FRAMES];
+	__u64 interpreted[MAX_INTERPRETED_FRAMES];
 
 	for (size_t i = 0; i < drain->chunks.count; i++)
 		hashmap_put(&drain->chunk_by_key, chunk_keys[i], &chunks[i]);
@@ -104,6 +105,9 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 			.kernel_frames = kernel,
 			.kernel_frame_count =
 				read_stack(drain, keys[i].kernel_stack, kernel, ARRAY_LEN(kernel)),
+			.interpreted_frames = interpreted,
+			.interpreted_frame_count = read_stack(drain, keys[i].interpreted_stack,
+							      interpreted, ARRAY_LEN(interpreted)),
 		};
 
 		sink.take(sink.context, &sample);

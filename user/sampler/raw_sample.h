@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "include/sample.h"
+#include "include/python.h"
 
 // Borrows what it points to, for the length of one callback.
 struct raw_sample {
@@ -15,6 +15,8 @@ struct raw_sample {
 	size_t user_frame_count;
 	const __u64 *kernel_frames;
 	size_t kernel_frame_count;
+	const __u64 *interpreted_frames;
+	size_t interpreted_frame_count;
 
 	// Only for a sample that came through the ring; otherwise null.
 	const struct sample_record *record;
@@ -26,4 +28,5 @@ struct sample_sink {
 	void (*take)(void *context, const struct raw_sample *sample);
 	void *context;
 	void (*take_cgroup)(void *context, const struct cgroup_record *record);
+	void (*take_python_piece)(void *context, const struct python_piece_record *record);
 };

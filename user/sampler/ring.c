@@ -6,9 +6,11 @@
 #include "base/hashmap.h"
 #include "base/vec.h"
 
-// The pages that one CPU has sent for its next sample.
+// What one CPU has sent for its next sample.
 struct pending_stack {
+	__u64 time_ns;
 	VEC(struct stack_page_record) pages;
+	VEC(__u64) interpreted_frames;
 };
 
 struct sample_ring {
@@ -28,28 +30,17 @@ static struct pending_stack *stack_for(struct sample_ring *ring, const struct re
 		stack = NEW(struct pending_stack);
 		hashmap_put(&ring->stack_by_cpu, header->cpu, stack);
 	}
-	// Pages of an earlier sample, perhaps one whose own record found no room.
-	if (stack->pages.count && stack->pages.items[0].header.time_ns != header->time_ns)
-		stack->pages.count = 0;
+	// It is of an earlier sample, perhaps one whose own record found no room.
+	if (stack->time_ns != header->time_ns)
+		stack->pages.count = stack->interpreted_frames.count = 0;
+	stack->time_ns = header->time_ns;
 	return stack;
 }
 
-static int take_record(void *context, void *bytes, size_t size __attribute__((unused)))
+static void take_sample(struct sample_ring *ring, const struct sample_record *record)
 {
-	struct sample_ring *ring = context;
-	const struct sample_record *record = bytes;
-
-	if (record->header.type == RECORD_CGROUP) {
-		ring->sink.take_cgroup(ring->sink.context, bytes);
-		return --ring->left ? 0 : -EAGAIN;
-	}
-	struct pending_stack *stack = stack_for(ring, &record->header);
+	const struct pending_stack *stack = stack_for(ring, &record->header);
 	__u64 time_ns = record->header.time_ns;
-
-	if (record->header.type == RECORD_STACK_PAGE) {
-		VEC_APPEND(&stack->pages, bytes, 1);
-		return 0;
-	}
 	struct raw_sample sample = {
 		.key = record->key,
 		.value = { 1, ring->period_ns, time_ns, time_ns },
@@ -57,12 +48,40 @@ static int take_record(void *context, void *bytes, size_t size __attribute__((un
 		.user_frame_count = record->user_frame_count,
 		.kernel_frames = record->frames + record->user_frame_count,
 		.kernel_frame_count = record->kernel_frame_count,
+		.interpreted_frames = stack->interpreted_frames.items,
+		.interpreted_frame_count = stack->interpreted_frames.count,
 		.record = record,
 		.stack_pages = stack->pages.items,
 		.stack_page_count = stack->pages.count,
 	};
 
 	ring->sink.take(ring->sink.context, &sample);
+}
+
+static int take_record(void *context, void *bytes, size_t size __attribute__((unused)))
+{
+	struct sample_ring *ring = context;
+	const struct record_header *header = bytes;
+	const struct interpreted_record *interpreted = bytes;
+
+	switch ((enum record_type)header->type) {
+	case RECORD_STACK_PAGE:
+		VEC_APPEND(&stack_for(ring, header)->pages, bytes, 1);
+		return 0;
+	case RECORD_INTERPRETED:
+		VEC_APPEND(&stack_for(ring, header)->interpreted_frames, interpreted->frames,
+			   interpreted->frame_count);
+		return 0;
+	case RECORD_SAMPLE:
+		take_sample(ring, bytes);
+		break;
+	case RECORD_CGROUP:
+		ring->sink.take_cgroup(ring->sink.context, bytes);
+		break;
+	case RECORD_PYTHON_PIECE:
+		ring->sink.take_python_piece(ring->sink.context, bytes);
+		break;
+	}
 	return --ring->left ? 0 : -EAGAIN;
 }
 
@@ -89,6 +108,7 @@ void sample_ring_destroy(struct sample_ring *ring)
 		struct pending_stack *stack = entry->value;
 
 		VEC_FREE(&stack->pages);
+		VEC_FREE(&stack->interpreted_frames);
 		free(stack);
 	}
 	hashmap_free(&ring->stack_by_cpu);

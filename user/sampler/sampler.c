@@ -20,6 +20,7 @@ struct sampler {
 	struct sonde_bpf *bpf;
 	struct timers *timers;
 	struct tables *tables;
+	struct interpreters interpreters;
 	struct sample_ring *ring;
 	uint64_t overflows_at_drain[2]; // for each set
 };
@@ -127,6 +128,7 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	if ((ret = timers_create(&timing, &sampler->timers, err)) ||
 	    (ret = load_programs(&options, plan->period_ns, seeds[0], &sampler->bpf, err)))
 		return ret;
+	sampler->interpreters.bpf = sampler->bpf;
 	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
 	plan->map_bytes = load_map_bytes(sampler->bpf);
 	ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
@@ -156,6 +158,11 @@ const struct sampler_plan *sampler_plan(const struct sampler *sampler)
 struct tables *sampler_tables(const struct sampler *sampler)
 {
 	return sampler->tables;
+}
+
+struct interpreters *sampler_interpreters(struct sampler *sampler)
+{
+	return sampler->plan.unwind_mode == UNWIND_FP ? NULL : &sampler->interpreters;
 }
 
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err)

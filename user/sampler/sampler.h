@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "base/cpu_set.h"
+#include "sampler/interpreters.h"
 #include "sampler/map_sizes.h"
 #include "sampler/raw_sample.h"
 #include "sampler/tables.h"
@@ -45,6 +46,8 @@ void sampler_destroy(struct sampler *sampler);
 
 const struct sampler_plan *sampler_plan(const struct sampler *sampler);
 struct tables *sampler_tables(const struct sampler *sampler);
+// NULL if this mode reads no memory of a process.
+struct interpreters *sampler_interpreters(struct sampler *sampler);
 
 // From here on the kernel follows forks, execs and new cgroups.
 int sampler_attach(struct sampler *sampler, struct error *err);

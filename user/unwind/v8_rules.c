@@ -19,7 +19,8 @@ bool v8_is_in(const struct elf_file *file)
 	for (size_t i = 0; i < table.count; i++) {
 		const char *name = symbol_table_get(&table, i, &symbol);
 
-		if (name && symbol.st_shndx != SHN_UNDEF && text_starts_with(name, "_ZN2v87Isolate"))
+		if (name && symbol.st_shndx != SHN_UNDEF &&
+		    text_starts_with(name, "_ZN2v87Isolate"))
 			return true;
 	}
 	return false;

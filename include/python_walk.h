@@ -1,0 +1,190 @@
+// The steps of reading a thread's Python frames. The kernel takes them at a sample, and user space
+// for a thread that is still asleep when a capture ends. The includer defines python_read().
+#pragma once
+
+#include "include/python.h"
+
+#define STEP_INLINE static inline __attribute__((always_inline))
+
+#define PYTHON_MAX_THREADS 1024
+// Some frames are left out, so there are more steps than frames.
+#define PYTHON_MAX_STEPS (MAX_INTERPRETED_FRAMES + 256)
+#define PYTHON_BLOCK_WORDS 32
+// A thread's id is its pthread_t, which lies at its thread pointer or just below.
+#define PYTHON_THREAD_ID_REACH 4096
+
+struct python_walk {
+	struct python_process process;
+	__u64 thread_pointer;
+	// Where the search and the walk have got to.
+	__u64 interpreter_addr;
+	__u64 thread_addr;
+	__u64 frame_addr;
+	__u64 code_type_addr; // 0 until a frame has shown it
+	// Of the last frame's code.
+	struct python_piece piece;
+	__u64 part_addrs[PYTHON_PART_COUNT];
+
+	__u64 block[PYTHON_BLOCK_WORDS]; // the struct that was read last
+};
+
+// Returns 0 on success.
+STEP_INLINE long python_read(struct python_walk *walk, void *to, __u32 size, __u64 address);
+
+// 0 if it cannot be read.
+STEP_INLINE __u64 python_word_at(struct python_walk *walk, __u64 address)
+{
+	__u64 word = 0;
+
+	return python_read(walk, &word, sizeof(word), address) ? 0 : word;
+}
+
+STEP_INLINE long python_read_block(struct python_walk *walk, __u64 address, __u32 size)
+{
+	return python_read(walk, walk->block, size % sizeof(walk->block), address);
+}
+
+// A field that is less than a word is in the low bits.
+STEP_INLINE __u64 python_field(const struct python_walk *walk, __u32 offset)
+{
+	return walk->block[offset / 8 % PYTHON_BLOCK_WORDS] >> (offset % 8 * 8);
+}
+
+// Sets `frame_addr` if the thread state at that address is this thread's, and is running code.
+STEP_INLINE int python_try_thread(struct python_walk *walk, __u64 thread_addr)
+{
+	const struct python_layout *layout = &walk->process.layout;
+
+	walk->frame_addr = walk->code_type_addr = 0;
+	if (walk->thread_pointer - python_word_at(walk, thread_addr + layout->thread_id) >=
+	    PYTHON_THREAD_ID_REACH)
+		return 0;
+	walk->frame_addr = python_word_at(walk, thread_addr + layout->thread_frame);
+	if (walk->frame_addr && layout->cframe_frame != NO_FIELD)
+		walk->frame_addr = python_word_at(walk, walk->frame_addr + layout->cframe_frame);
+	return walk->frame_addr != 0;
+}
+
+STEP_INLINE void python_start_search(struct python_walk *walk)
+{
+	walk->thread_addr = walk->frame_addr = 0;
+	walk->interpreter_addr = python_word_at(
+		walk, walk->process.runtime_addr + walk->process.layout.runtime_interpreters);
+}
+
+// Tries the next thread state of all the interpreters. Returns whether the search is over.
+STEP_INLINE int python_search_step(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	__u64 interpreter_addr = walk->interpreter_addr;
+
+	if (walk->thread_addr) {
+		walk->thread_addr = python_word_at(walk, walk->thread_addr + layout->thread_next);
+	} else if (interpreter_addr) {
+		walk->thread_addr =
+			python_word_at(walk, interpreter_addr + layout->interpreter_threads);
+		walk->interpreter_addr =
+			python_word_at(walk, interpreter_addr + layout->interpreter_next);
+	} else {
+		return 1;
+	}
+	return walk->thread_addr && python_try_thread(walk, walk->thread_addr);
+}
+
+// By its name, since a program that embeds Python may have the type at an address of its own.
+STEP_INLINE int python_is_code_type(struct python_walk *walk, __u64 type_addr)
+{
+	const __u64 name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
+
+	if (!walk->code_type_addr &&
+	    python_word_at(walk, python_word_at(walk, type_addr + PYTHON_TYPE_NAME)) << 24 ==
+		    name << 24)
+		walk->code_type_addr = type_addr;
+	return type_addr && type_addr == walk->code_type_addr;
+}
+
+// With the code object in the block. Its address alone will not do, since that is soon used again.
+STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	__u64 id = mix(walk->process.incarnation, code_addr);
+
+	walk->part_addrs[PYTHON_NAME] = python_field(walk, layout->code_qualified_name);
+	walk->part_addrs[PYTHON_FILE] = python_field(walk, layout->code_file);
+	walk->part_addrs[PYTHON_LINES] = python_field(walk, layout->code_lines);
+	walk->piece.first_line = (__u32)python_field(walk, layout->code_first_line);
+	walk->piece.minor = layout->minor;
+	id = mix(mix(id, walk->part_addrs[PYTHON_NAME]), walk->part_addrs[PYTHON_FILE]);
+	id = mix(mix(id, walk->part_addrs[PYTHON_LINES]), walk->piece.first_line);
+	id = mix(id, python_field(walk, PYTHON_OBJECT_LENGTH));
+	// The name's hash.
+	id = mix(id, python_word_at(walk, python_field(walk, layout->code_name) +
+						  PYTHON_OBJECT_LENGTH + 8));
+	walk->piece.code_id = id >> (64 - PYTHON_ID_BITS) ?: 1;
+}
+
+#define PYTHON_BAD_FRAME 1 // which no FRAME_PYTHON is
+
+// Reads the frame at `frame_addr` and moves on to its caller. Gives a FRAME_PYTHON, 0 for a frame
+// that Python's own tracebacks leave out, or PYTHON_BAD_FRAME.
+STEP_INLINE __u64 python_frame_step(struct python_walk *walk)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	const __u64 mark = python_frame(0, 0) | PYTHON_IS_ENTRY;
+
+	if (python_read_block(walk, walk->frame_addr, layout->frame_bytes))
+		return PYTHON_BAD_FRAME;
+	__u64 code_addr = python_field(walk, layout->frame_code);
+	__s64 position = (__s64)python_field(walk, layout->frame_position);
+	__u8 owner = (__u8)python_field(walk, layout->frame_owner);
+	int has_owner = layout->frame_owner != NO_FIELD;
+	int is_entry = layout->frame_is_entry != NO_FIELD
+			       ? (__u8)python_field(walk, layout->frame_is_entry) != 0
+			       : !has_owner;
+
+	walk->frame_addr = python_field(walk, layout->frame_caller);
+	if (has_owner && owner == PYTHON_OWNED_BY_C_STACK)
+		return mark;
+	if (python_read_block(walk, code_addr, layout->code_bytes) ||
+	    !python_is_code_type(walk, python_field(walk, PYTHON_OBJECT_TYPE)))
+		return PYTHON_BAD_FRAME;
+	position = has_owner ? (position - (__s64)(code_addr + layout->code_bytes)) >> 1
+			     : (__s32)position;
+	if (has_owner && owner != PYTHON_OWNED_BY_GENERATOR &&
+	    position < (__s32)python_field(walk, layout->code_first_traceable))
+		return is_entry ? mark : 0;
+	if (position < 0)
+		position = 0;
+	if (position > PYTHON_POSITION_UNKNOWN)
+		position = PYTHON_POSITION_UNKNOWN;
+	python_identify_code(walk, code_addr);
+	return python_frame(walk->piece.code_id, (__u32)position) |
+	       (is_entry ? PYTHON_IS_ENTRY : 0);
+}
+
+// Sets up `piece` for the start of a part of the last frame's code. Returns the address of that
+// part's bytes, or 0 if it cannot be read.
+STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 object_addr)
+{
+	const struct python_layout *layout = &walk->process.layout;
+	int is_text = part != PYTHON_LINES;
+	__u64 max_bytes = is_text ? PYTHON_MAX_TEXT_BYTES : PYTHON_MAX_LINES_BYTES;
+
+	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH, is_text ? 20 : 8))
+		return 0;
+	__u32 state = (__u32)walk->block[2];
+	__u64 character_bytes = is_text ? PYTHON_STRING_WIDTH(state) : 1;
+	// A subclass of str keeps its characters elsewhere.
+	__u64 bytes = is_text && !(state & PYTHON_STRING_IS_COMPACT)
+			      ? 0
+			      : walk->block[0] * character_bytes;
+
+	walk->piece.part = part;
+	walk->piece.character_bytes = (__u8)character_bytes;
+	walk->piece.part_bytes = (__u32)(bytes < max_bytes ? bytes : max_bytes);
+	walk->piece.offset = 0;
+	if (!is_text)
+		return object_addr + PYTHON_BYTES_CONTENTS;
+	return object_addr + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_characters
+							     : layout->other_characters);
+}

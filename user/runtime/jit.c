@@ -1,0 +1,268 @@
+#include "runtime/jit.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "runtime/jit_advice.h"
+#include "runtime/jit_name.h"
+
+// Samples that come one by one share a look at the file.
+#define UPDATE_INTERVAL_NS (20 * NS_PER_MS)
+// Reading holds up the capture's loop. It goes further when there will be no other chance.
+#define UPDATE_BYTES (4 * MIB)
+#define LAST_UPDATE_BYTES (64 * MIB)
+#define SPOT_BYTES 96
+#define NO_NAME UINT32_MAX
+
+// Some runtimes keep their code in a file in memory, and map it twice.
+struct code_view {
+	__u64 first_frame;
+	uint64_t start;
+	uint64_t end;
+};
+
+struct jit_process {
+	uint32_t pid;
+	struct map_file file;
+	uint64_t updated_ns;
+	const struct runtime_module *advice_for_runtime;
+	VEC(struct code_view) views;
+	VEC(size_t) unnamed_spots;
+};
+
+struct spot {
+	uint64_t address;
+	uint32_t name; // or NO_NAME
+	// One of these two is set while it has none: a map may be written only at the exit.
+	struct jit_process *waits_on;
+	const struct runtime_module *advice;
+};
+
+struct jit {
+	struct runtime_options options;
+	struct hashmap processes; // by incarnation
+	size_t map_bytes;
+
+	VEC(struct spot) spots;
+	struct hashmap latest_spots; // by process and address; each plus one
+	struct pool names;
+};
+
+struct jit *jit_create(const struct runtime_options *options)
+{
+	struct jit *jit = NEW(struct jit);
+
+	jit->options = *options;
+	return jit;
+}
+
+static void process_destroy(struct jit *jit, struct jit_process *process)
+{
+	jit->map_bytes -= process->file.map.bytes;
+	map_file_close(&process->file);
+	perf_map_free(&process->file.map);
+	VEC_FREE(&process->views);
+	VEC_FREE(&process->unnamed_spots);
+	free(process);
+}
+
+void jit_end_window(struct jit *jit)
+{
+	HASHMAP_FOREACH(entry, &jit->processes)
+		VEC_FREE(&((struct jit_process *)entry->value)->unnamed_spots);
+	VEC_FREE(&jit->spots);
+	hashmap_free(&jit->latest_spots);
+	pool_free(&jit->names);
+}
+
+void jit_destroy(struct jit *jit)
+{
+	jit_end_window(jit);
+	HASHMAP_FOREACH(entry, &jit->processes)
+		process_destroy(jit, entry->value);
+	hashmap_free(&jit->processes);
+	free(jit);
+}
+
+static bool is_view(const struct mapping *mapping)
+{
+	return mapping->source && mapping->source->file &&
+	       text_starts_with(mapping->source->region.path, "/memfd:");
+}
+
+static bool has_generated_code(const struct image *image)
+{
+	VEC_FOREACH(mapping, &image->space->current) {
+		// The vsyscall page is the kernel's.
+		if (is_view(*mapping) ||
+		    (!(*mapping)->source && frame_kind((*mapping)->start) == FRAME_RUNTIME))
+			return true;
+	}
+	return false;
+}
+
+void jit_meet(struct jit *jit, const struct image *image)
+{
+	struct jit_process *process = hashmap_get(&jit->processes, image->incarnation);
+
+	if (!process && !has_generated_code(image))
+		return;
+	if (!process) {
+		process = NEW(struct jit_process);
+		process->pid = image->pid;
+		map_file_open(&process->file, image->ended_ns == NO_DEADLINE ? image->pid : 0);
+		hashmap_put(&jit->processes, image->incarnation, process);
+	}
+	process->advice_for_runtime = jit_advice_for_runtime(image);
+	process->views.count = 0;
+	VEC_FOREACH(item, &image->space->current) {
+		const struct mapping *mapping = *item;
+
+		if (is_view(mapping))
+			VEC_PUSH(&process->views,
+				 { file_frame(mapping->source->file->module_id,
+					      mapping_file_offset(mapping, mapping->start) &
+						      MAX_FILE_OFFSET),
+				   mapping->start, mapping->end });
+	}
+}
+
+static uint32_t look_up(struct jit *jit, const struct jit_process *process, uint64_t address)
+{
+	const char *name =
+		process->file.state == MAP_READ ? perf_map_find(&process->file.map, address) : NULL;
+
+	return name ? pool_add_string(&jit->names, name) : NO_NAME;
+}
+
+static void update(struct jit *jit, struct jit_process *process, size_t max_read_bytes)
+{
+	size_t others_bytes = jit->map_bytes - process->file.map.bytes;
+	uint64_t read_bytes = process->file.read_bytes;
+	uint64_t modified_ns = process->file.identity.modified_ns;
+	size_t kept = 0;
+
+	process->updated_ns = monotonic_ns();
+	map_file_update(&process->file, jit->options.reader, max_read_bytes,
+			jit->options.max_bytes - MIN(others_bytes, jit->options.max_bytes));
+	jit->map_bytes = others_bytes + process->file.map.bytes;
+	if (read_bytes == process->file.read_bytes &&
+	    modified_ns == process->file.identity.modified_ns)
+		return;
+	VEC_FOREACH(index, &process->unnamed_spots) {
+		struct spot *spot = &jit->spots.items[*index];
+
+		spot->name = look_up(jit, process, spot->address);
+		if (spot->name == NO_NAME)
+			process->unnamed_spots.items[kept++] = *index;
+		else
+			spot->waits_on = NULL;
+	}
+	process->unnamed_spots.count = kept;
+}
+
+// Gives each spot that waits its name, or the reason that it has none.
+static void settle(struct jit *jit, struct jit_process *process)
+{
+	update(jit, process, LAST_UPDATE_BYTES);
+	VEC_FOREACH(index, &process->unnamed_spots) {
+		jit->spots.items[*index].waits_on = NULL;
+		jit->spots.items[*index].advice =
+			jit_advice(&process->file, process->advice_for_runtime);
+	}
+	process->unnamed_spots.count = 0;
+}
+
+// 0 unless the frame is in generated code.
+static uint64_t address_of(const struct jit_process *process, __u64 frame)
+{
+	if (frame_kind(frame) == FRAME_RUNTIME)
+		return frame;
+	VEC_FOREACH(view, &process->views) {
+		if (frame - view->first_frame < view->end - view->start)
+			return view->start + (frame - view->first_frame);
+	}
+	return 0;
+}
+
+static __u64 find_spot(struct jit *jit, struct jit_process *process, uint64_t key,
+		       struct spot wanted)
+{
+	size_t known = (uintptr_t)hashmap_get(&jit->latest_spots, key);
+
+	if (!known || jit->spots.items[known - 1].name != wanted.name) {
+		if (wanted.name == NO_NAME) {
+			wanted.waits_on = process;
+			VEC_PUSH(&process->unnamed_spots, jit->spots.count);
+		}
+		VEC_PUSH(&jit->spots, wanted);
+		known = jit->spots.count;
+		hashmap_put(&jit->latest_spots, key, (void *)(uintptr_t)known);
+	}
+	return (__u64)FRAME_JIT << FRAME_KIND_SHIFT | (known - 1);
+}
+
+void jit_rewrite(struct jit *jit, struct mixed_stack *stack)
+{
+	uint64_t incarnation = stack->image->incarnation;
+	struct jit_process *process = hashmap_get(&jit->processes, incarnation);
+
+	for (size_t i = 0; process && i < stack->frame_count; i++) {
+		uint64_t address = address_of(process, stack->frames[i]);
+
+		if (!address || jit->spots.count * SPOT_BYTES + pool_memory(&jit->names) >
+					jit->options.max_bytes)
+			continue;
+		if (stack->time_ns > process->updated_ns &&
+		    monotonic_ns() > process->updated_ns + UPDATE_INTERVAL_NS)
+			update(jit, process, UPDATE_BYTES);
+		const struct spot wanted = { .address = address,
+					     .name = look_up(jit, process, address) };
+
+		// A file in memory may as well be a program, with symbols of its own.
+		if (wanted.name != NO_NAME || frame_kind(stack->frames[i]) == FRAME_RUNTIME)
+			stack->frames[i] =
+				find_spot(jit, process, hash_u64(address) ^ incarnation, wanted);
+	}
+}
+
+const struct runtime_module *jit_name(struct jit *jit, __u64 frame, struct names *names,
+				      uint64_t *address)
+{
+	static const struct runtime_module named = { "[jit]", "the process's perf map", "" };
+	const struct spot *spot = &jit->spots.items[frame & FRAME_VALUE_MASK];
+
+	if (spot->waits_on)
+		settle(jit, spot->waits_on);
+	*address = spot->address;
+	if (spot->name == NO_NAME) {
+		names_add_unnamed(names, spot->advice->path, spot->address);
+		return spot->advice;
+	}
+	jit_name_add(names, pool_get(&jit->names, spot->name));
+	return &named;
+}
+
+void jit_tidy(struct jit *jit)
+{
+	AUTO_VEC VEC(uint64_t) gone = { 0 };
+
+	HASHMAP_FOREACH(entry, &jit->processes) {
+		struct jit_process *process = entry->value;
+		const struct image *image =
+			runtime_find_image(&jit->options, process->pid, entry->key);
+
+		if (image && image->ended_ns == NO_DEADLINE)
+			continue;
+		// Samples that wait for rules may be yet to come.
+		if (image || process->unnamed_spots.count)
+			settle(jit, process);
+		map_file_close(&process->file);
+		if (!image)
+			VEC_PUSH(&gone, entry->key);
+	}
+	VEC_FOREACH(incarnation, &gone)
+		process_destroy(jit, hashmap_remove(&jit->processes, *incarnation));
+}

@@ -1,0 +1,28 @@
+// What every runtime is given.
+#pragma once
+
+#include "base/job_thread.h"
+#include "base/timed_reader.h"
+#include "proc/processes.h"
+#include "sampler/interpreters.h"
+
+// What it points to must outlive the runtime.
+struct runtime_options {
+	struct processes *processes;
+	struct interpreters *interpreters; // null if the kernel may not read their frames
+	size_t max_bytes;		   // for the names that it keeps
+	bool keeps_native;		   // show an interpreter's own frames too
+	struct job_thread *thread;
+	struct timed_reader *reader;
+};
+
+// NULL once that process has been forgotten, which is after its last sample.
+static inline const struct image *runtime_find_image(const struct runtime_options *options,
+						     uint32_t pid, uint64_t incarnation)
+{
+	const struct image *image = processes_latest(options->processes, pid);
+
+	while (image && image->incarnation != incarnation)
+		image = image->older;
+	return image;
+}

@@ -1,0 +1,20 @@
+// Tells the kernel which processes run an interpreter (see include/python.h).
+#pragma once
+
+#include <stdbool.h>
+
+#include "include/python.h"
+
+struct sonde_bpf;
+
+struct interpreters {
+	struct sonde_bpf *bpf; // loaded
+};
+
+// False if there is no room.
+bool interpreters_add_python(struct interpreters *interpreters, __u32 pid,
+			     const struct python_process *process);
+// Leaves a later process with that pid alone.
+void interpreters_remove_python(struct interpreters *interpreters, __u32 pid, __u64 incarnation);
+// Has the kernel send each code object again, at its next sample.
+void interpreters_resend_python_code(struct interpreters *interpreters);
