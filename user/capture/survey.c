@@ -84,7 +84,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	}
 	symbolizer_destroy(survey.symbolizer);
 	worker_destroy(survey.rules);
-	files_destroy(files);
 	root_release(root);
+	files_destroy(files);
 	return 0;
 }
