@@ -2,10 +2,9 @@
 
 #include <string.h>
 
-#define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
+#include "elf/section_set.h"
 
-// Laid out so that it can serve as a section of names.
-static const char names[DEBUG_SECTION_COUNT][24] = {
+static const section_name names[DEBUG_SECTION_COUNT] = {
 	[DEBUG_INFO] = ".debug_info",	      [DEBUG_ABBREV] = ".debug_abbrev",
 	[DEBUG_STR] = ".debug_str",	      [DEBUG_STR_OFFSETS] = ".debug_str_offsets",
 	[DEBUG_RNGLISTS] = ".debug_rnglists", [DEBUG_RANGES] = ".debug_ranges",
@@ -35,47 +34,11 @@ void dwarf_sections_release(struct dwarf_sections *sections)
 		section_release(&sections->at[i]);
 }
 
-static bool add_section(Elf *elf, size_t name, uint32_t type, const void *bytes, size_t size)
-{
-	Elf_Scn *section = elf_newscn(elf);
-	Elf64_Shdr *header = elf64_getshdr(section);
-	Elf_Data *data = elf_newdata(section);
-
-	if (!header || !data)
-		return false;
-	*header = (Elf64_Shdr){ .sh_name = (uint32_t)name, .sh_type = type, .sh_size = size };
-	data->d_buf = (void *)bytes;
-	data->d_size = size;
-	return true;
-}
-
-static bool describe(Elf *elf, const struct dwarf_sections *sections)
-{
-	Elf64_Ehdr *header = elf64_newehdr(elf);
-
-	// The section of names has an empty name itself.
-	if (!header || !add_section(elf, sizeof(names) - 1, SHT_STRTAB, names, sizeof(names)))
-		return false;
-	header->e_ident[EI_CLASS] = ELFCLASS64;
-	header->e_ident[EI_DATA] = HOST_BYTE_ORDER;
-	header->e_shstrndx = 1;
-	for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-		const struct section *section = &sections->at[i];
-
-		if (section->size && !add_section(elf, i * sizeof(names[0]), SHT_PROGBITS,
-						  section->bytes, section->size))
-			return false;
-	}
-	return true;
-}
-
 int dwarf_view_open(const struct dwarf_sections *sections, struct dwarf_view *out,
 		    struct error *err)
 {
-	// libelf wants a descriptor for a new file, but uses it only to write that file out.
-	elf_version(EV_CURRENT);
-	out->elf = elf_begin(STDERR_FILENO, ELF_C_WRITE, NULL);
-	if (!out->elf || !describe(out->elf, sections))
+	out->elf = section_set_open(EM_NONE, names, sections->at, DEBUG_SECTION_COUNT);
+	if (!out->elf)
 		return error_say(err, -ENOMEM, "libelf: %s", elf_errmsg(-1));
 	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
 	return out->dwarf ? 0 : error_say(err, -EBADMSG, "libdw: %s", dwarf_errmsg(-1));

@@ -1,5 +1,5 @@
-// libdw over sections that the caller has loaded. Given a file instead, libdw would inflate every
-// section, wanted or not, and try to open split units by path.
+// libdw over sections that the caller has loaded. Given a file instead, libdw would try to open
+// split units by path.
 #pragma once
 
 #include <elfutils/libdw.h>

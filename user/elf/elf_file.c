@@ -8,8 +8,6 @@
 #include "base/file_pages.h"
 #include "base/numbers.h"
 
-#define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
-
 struct elf_file {
 	int fd;
 	void *memory;

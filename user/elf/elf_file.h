@@ -10,6 +10,8 @@
 #include "base/scope.h"
 #include "elf/build_id.h"
 
+#define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
+
 struct elf_file;
 
 // Takes over `fd`, on failure too.

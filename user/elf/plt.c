@@ -103,13 +103,13 @@ static const char *find_ifunc(const struct symbol_table *symbols, uint64_t resol
 
 	for (size_t i = 0; i < symbols->count; i++) {
 		GElf_Sym symbol;
-		struct alias alias = { .name = symbol_table_get(symbols, i, &symbol) };
+		const char *name = symbol_table_get(symbols, i, &symbol);
 
-		if (!alias.name || symbol.st_value != resolver_addr ||
+		if (!name || symbol.st_value != resolver_addr ||
 		    GELF_ST_TYPE(symbol.st_info) != STT_GNU_IFUNC)
 			continue;
-		alias.is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
-		alias.is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK;
+		struct alias alias = symbol_from_entry(&symbol, name).alias;
+
 		if (!best.name || alias_is_better(&alias, &best))
 			best = alias;
 	}
@@ -142,8 +142,17 @@ void plt_find_stubs(const struct elf_file *file, const struct symbol_table *symb
 			highest = MAX(highest, slot_addr);
 		}
 	}
+	// A large library has many more relocations of other kinds, which few stubs use.
 	if (highest)
-		relocations_read(file, lowest, highest + 1, &relocations);
+		relocations_read_section(elf_file_section(file, ".rela.plt", NULL), lowest,
+					 highest + 1, &relocations);
+	VEC_FOREACH(stub, &stubs) {
+		if (stub->slot_addr && !relocations_find(&relocations, stub->slot_addr)) {
+			relocations_free(&relocations);
+			relocations_read(file, lowest, highest + 1, &relocations);
+			break;
+		}
+	}
 	symbol_table_open(file, SHT_DYNSYM, &imports);
 	VEC_FOREACH(stub, &stubs) {
 		const struct relocation *slot = relocations_find(&relocations, stub->slot_addr);

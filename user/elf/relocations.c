@@ -20,24 +20,35 @@ static bool read_one(Elf_Data *data, int index, GElf_Rela *out)
 	return true;
 }
 
+static void add_section(Elf_Scn *section, uint64_t start, uint64_t end, struct relocations *out)
+{
+	GElf_Shdr header;
+	GElf_Rela entry;
+
+	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
+	    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
+		return;
+	Elf_Data *data = elf_getdata(section, NULL);
+
+	for (int i = 0; data && read_one(data, i, &entry); i++) {
+		if (entry.r_offset >= start && entry.r_offset < end)
+			VEC_PUSH(&out->sorted, { entry.r_offset, (uint64_t)entry.r_addend,
+						 (uint32_t)GELF_R_SYM(entry.r_info) });
+	}
+}
+
 void relocations_read(const struct elf_file *file, uint64_t start, uint64_t end,
 		      struct relocations *out)
 {
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));) {
-		GElf_Shdr header;
-		GElf_Rela entry;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));)
+		add_section(section, start, end, out);
+	VEC_SORT(&out->sorted, compare_relocations);
+}
 
-		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
-		    (header.sh_type != SHT_RELA && header.sh_type != SHT_REL))
-			continue;
-		Elf_Data *data = elf_getdata(section, NULL);
-
-		for (int i = 0; data && read_one(data, i, &entry); i++) {
-			if (entry.r_offset >= start && entry.r_offset < end)
-				VEC_PUSH(&out->sorted, { entry.r_offset, (uint64_t)entry.r_addend,
-							 (uint32_t)GELF_R_SYM(entry.r_info) });
-		}
-	}
+void relocations_read_section(Elf_Scn *section, uint64_t start, uint64_t end,
+			      struct relocations *out)
+{
+	add_section(section, start, end, out);
 	VEC_SORT(&out->sorted, compare_relocations);
 }
 

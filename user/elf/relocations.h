@@ -17,5 +17,8 @@ struct relocations {
 // Keeps those that fill an address in [start, end).
 void relocations_read(const struct elf_file *file, uint64_t start, uint64_t end,
 		      struct relocations *out);
+// The same from one section, which may be null.
+void relocations_read_section(Elf_Scn *section, uint64_t start, uint64_t end,
+			      struct relocations *out);
 void relocations_free(struct relocations *relocations);
 const struct relocation *relocations_find(const struct relocations *relocations, uint64_t elf_addr);

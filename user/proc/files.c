@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/hashmap.h"
+#include "base/own_vdso.h"
 #include "base/scope.h"
 
 #define MAX_LINGERING_FILES 256
@@ -164,7 +165,7 @@ struct mapped_file *files_open(struct files *files, const struct file_search *se
 		file = adopt(files, -ENOEXEC, region, NULL);
 	} else {
 		if (!files->vdso)
-			files->vdso = adopt(files, locate_vdso(), region, NULL);
+			files->vdso = adopt(files, own_vdso_open(), region, NULL);
 		file = mapped_file_hold(files->vdso);
 	}
 	note_range(file, region);

@@ -1,7 +1,5 @@
 #include "proc/locate.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -106,22 +104,4 @@ int locate_mapped_file(const struct file_search *search)
 		fd = keep_if_the_file(procfs_locate(search->tid, "exe"), region,
 				      (struct demands){ 0 });
 	return fd >= 0 ? fd : by_path;
-}
-
-int locate_vdso(void)
-{
-	AUTO(region_list_free) struct region_list own = { 0 };
-	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-	procfs_read_regions((uint32_t)getpid(), &own);
-	VEC_FOREACH(region, &own.regions) {
-		size_t size = region->end - region->start;
-
-		if (region->start == getauxval(AT_SYSINFO_EHDR) &&
-		    write(fd, (const void *)region->start, size) == (ssize_t)size)
-			return take_fd(&fd);
-	}
-	return -ENOENT;
 }

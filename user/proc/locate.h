@@ -18,8 +18,5 @@ struct file_search {
 // An O_PATH descriptor, or -errno. Fails with -ESTALE if the path now leads to another file.
 int locate_mapped_file(const struct file_search *search);
 
-// A copy of this kernel's vDSO in a file, or -errno.
-int locate_vdso(void);
-
 // The region's path without the mark of a deleted file. The caller frees it.
 char *locate_plain_path(const struct code_region *region);

@@ -1,16 +1,15 @@
 #include "symbolize/generated_code.h"
 
-#include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/cpu_event.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 
-// Some 600 reports on each CPU.
-#define RING_BYTES (64 * KIB)
+// A report takes some 100 bytes.
+#define ALL_RINGS_BYTES (2 * MIB)
 #define MAX_REPORT_BYTES 1024
 // Samples of freed code can be waiting to be named for this long.
 #define REMEMBER_FREED_NS (60 * NS_PER_SEC)
@@ -26,31 +25,28 @@ struct extent {
 
 struct generated_code {
 	VEC(struct perf_event_mmap_page *) rings;
+	size_t ring_bytes;
 	VEC(struct extent) extents;
 	bool is_following;
 	uint64_t updated_ns;
 };
 
-static size_t mapped_bytes(void)
+static size_t mapped_bytes(const struct generated_code *code)
 {
-	return (size_t)getpagesize() + RING_BYTES;
+	return (size_t)getpagesize() + code->ring_bytes;
 }
 
-static int follow_cpu(struct generated_code *code, int cpu)
+static int follow_cpu(struct generated_code *code, uint32_t cpu)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_DUMMY,
-		.ksymbol = 1,
-	};
+	const struct perf_event_attr attr = { .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1 };
+	struct cpu_event event;
+	int ret = cpu_event_open(&event, attr, cpu);
 	// The mapping alone keeps the event alive.
-	AUTO_CLOSE int fd =
-		(int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = event.fd;
 
-	if (fd < 0)
-		return -errno;
-	void *ring = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (ret)
+		return ret;
+	void *ring = mmap(NULL, mapped_bytes(code), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (ring == MAP_FAILED)
 		return -errno;
@@ -61,10 +57,12 @@ static int follow_cpu(struct generated_code *code, int cpu)
 struct generated_code *generated_code_create(void)
 {
 	struct generated_code *code = NEW(struct generated_code);
-	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+	size_t cpu_count = (size_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
+	size_t wanted_bytes = CLAMP(ALL_RINGS_BYTES / cpu_count, 16 * KIB, 64 * KIB);
 
+	code->ring_bytes = round_up_pow2(MAX(wanted_bytes, (size_t)getpagesize()));
 	code->is_following = true;
-	for (int cpu = 0; cpu < cpu_count && code->is_following; cpu++) {
+	for (uint32_t cpu = 0; cpu < cpu_count && code->is_following; cpu++) {
 		int ret = follow_cpu(code, cpu);
 
 		code->is_following = !ret || ret == -ENODEV; // that one is offline
@@ -98,7 +96,7 @@ void generated_code_destroy(struct generated_code *code)
 	if (!code)
 		return;
 	VEC_FOREACH(ring, &code->rings)
-		munmap(*ring, mapped_bytes());
+		munmap(*ring, mapped_bytes(code));
 	VEC_FREE(&code->rings);
 	forget_all(code);
 	free(code);
@@ -130,10 +128,10 @@ static bool read_ring(struct generated_code *code, struct perf_event_mmap_page *
 	const uint8_t *data = (const uint8_t *)ring + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
 	size_t size = head - ring->data_tail;
-	size_t first = ring->data_tail % RING_BYTES;
+	size_t first = ring->data_tail % code->ring_bytes;
 	AUTO_BUFFER struct buffer reports = { 0 };
 
-	buffer_put(&reports, data + first, MIN(size, RING_BYTES - first));
+	buffer_put(&reports, data + first, MIN(size, code->ring_bytes - first));
 	buffer_put(&reports, data, size - reports.count);
 	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
 
@@ -145,7 +143,7 @@ static bool read_ring(struct generated_code *code, struct perf_event_mmap_page *
 		if (body && header.type == PERF_RECORD_KSYMBOL)
 			add_report(code, cursor_over(body, body_size));
 	}
-	return size < RING_BYTES - MAX_REPORT_BYTES;
+	return size < code->ring_bytes - MAX_REPORT_BYTES;
 }
 
 bool generated_code_update(struct generated_code *code)

@@ -8,13 +8,6 @@
 
 #define MAX_MINI_DEBUG_BYTES (256 * MIB)
 
-static int open_through_parent(int debug_dir, const char *path)
-{
-	if (debug_dir == IN_TARGET_ROOT)
-		return worker_open(FOLDER_TARGET_ROOT, path);
-	return worker_open(FOLDER_HOST_DEBUG + (uint32_t)debug_dir, path);
-}
-
 static bool has_dwarf(const struct elf_file *file)
 {
 	return section_exists(file, ".debug_info");
@@ -31,7 +24,7 @@ static void prepare_search(struct sources *sources, const struct served_request 
 		.binary_path = request->binary_path,
 		.debug_dirs = request->debug_dirs,
 		.debug_dir_count = request->debug_dir_count,
-		.open = open_through_parent,
+		.open = worker_open_debug_file,
 	};
 }
 

@@ -7,12 +7,12 @@
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/own_vdso.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/kernel.h"
 #include "symbolize/name_cache.h"
-#include "symbolize/own_vdso.h"
 
 #define DEFAULT_CACHE_BYTES (32 * MIB)
 #define DEFAULT_WORKER_BYTES (2 * GIB)

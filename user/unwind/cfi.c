@@ -6,11 +6,14 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "elf/section.h"
+#include "elf/section_set.h"
 #include "unwind/arch.h"
 
 struct cfi {
-	Dwarf *dwarf; // owns `table` if it is not null
+	// These three are for .debug_frame, and then own `table`.
+	struct section section;
+	Elf *elf;
+	Dwarf *dwarf;
 	Dwarf_CFI *table;
 	struct fde_index *index;
 	uint64_t entry_start; // the last range that the index gave
@@ -48,12 +51,15 @@ static Dwarf_CFI *open_eh_frame(const struct elf_file *file)
 
 struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
 {
+	static const section_name debug_frame = ".debug_frame";
 	struct cfi *cfi = NEW(struct cfi);
 
 	if (table == FDE_EH_FRAME) {
 		cfi->table = open_eh_frame(file);
-	} else if (section_exists(file, ".debug_frame")) {
-		cfi->dwarf = dwarf_begin_elf(elf_file_handle(file), DWARF_C_READ, NULL);
+	} else if (!section_load(file, debug_frame, &cfi->section, NULL)) {
+		cfi->elf = section_set_open(elf_file_header(file)->e_machine, &debug_frame,
+					    &cfi->section, 1);
+		cfi->dwarf = cfi->elf ? dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL) : NULL;
 		cfi->table = dwarf_getcfi(cfi->dwarf);
 	}
 	if (!cfi->table) {
@@ -72,8 +78,9 @@ void cfi_destroy(struct cfi *cfi)
 		dwarf_end(cfi->dwarf);
 	else if (cfi->table)
 		dwarf_cfi_end(cfi->table);
-	if (cfi->index)
-		fde_index_destroy(cfi->index);
+	elf_end(cfi->elf);
+	section_release(&cfi->section);
+	fde_index_destroy(cfi->index);
 	free(cfi);
 }
 
@@ -174,8 +181,8 @@ enum column {
 	COLUMN_RECIPE,
 };
 
-static enum column convert_column(Dwarf_Frame *frame, int number, struct operations *kept,
-				  struct recipe *recipe)
+static inline enum column convert_column(Dwarf_Frame *frame, int number, struct operations *kept,
+					 struct recipe *recipe)
 {
 	Dwarf_Op room[3];
 	Dwarf_Op *ops = NULL;

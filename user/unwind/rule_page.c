@@ -16,10 +16,11 @@ static const struct row *find_row(const struct row *row, size_t count, uint32_t 
 
 static void start_writing(struct page_writer *writer)
 {
-	const struct frame_rule guess = { .kind = RULE_FRAME_POINTER };
+	struct frame_rule guess;
 
 	if (writer->rows.count)
 		return;
+	frame_rule_reset(&guess, RULE_FRAME_POINTER);
 	VEC_PUSH(&writer->rows, { 0, 0 });
 	pool_add(&writer->rules, &guess, frame_rule_size(&guess));
 }

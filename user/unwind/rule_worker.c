@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "elf/decompress.h"
 #include "unwind/file_rules.h"
 #include "unwind/rule_page.h"
 #include "worker/channel.h"
@@ -9,7 +10,7 @@
 
 #define MAX_OPEN_FILES 16
 // libdw keeps each entry of a table that it has read, until the file is closed.
-#define MAX_PAGES_WHILE_OPEN 128
+#define MAX_PAGES_WHILE_OPEN 64
 #define DEFAULT_MEMORY_LIMIT GIB
 #define TIMEOUT_NS (10 * NS_PER_SEC)
 
@@ -55,13 +56,6 @@ static void close_all_now_and_then(struct open_files *files)
 	mem_give_back();
 }
 
-static int open_debug_file(int debug_dir, const char *path)
-{
-	return worker_open(debug_dir == IN_TARGET_ROOT ? FOLDER_TARGET_ROOT
-						       : FOLDER_HOST_DEBUG + (uint32_t)debug_dir,
-			   path);
-}
-
 static int serve(void *context, struct served_request *request, struct buffer *reply,
 		 struct error *err)
 {
@@ -72,7 +66,7 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 		.binary_path = request->binary_path,
 		.debug_dirs = request->debug_dirs,
 		.debug_dir_count = request->debug_dir_count,
-		.open = open_debug_file,
+		.open = worker_open_debug_file,
 	};
 
 	if (file_offset == REQUEST_CLOSE_FILE) {
@@ -101,6 +95,7 @@ void rule_worker_main(int argc, char **argv)
 {
 	struct open_files files = { .decoder = decoder_create() };
 
+	decompress_load_libraries();
 	worker_serve(argc, argv, serve, &files);
 }
 

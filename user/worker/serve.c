@@ -35,6 +35,12 @@ int worker_open(uint32_t folder, const char *path)
 	return fd < 0 ? -EMFILE : fd;
 }
 
+int worker_open_debug_file(int debug_dir, const char *path)
+{
+	return worker_open(
+		debug_dir < 0 ? FOLDER_TARGET_ROOT : FOLDER_HOST_DEBUG + (uint32_t)debug_dir, path);
+}
+
 static int send_failure(int code, const struct error *err)
 {
 	AUTO_BUFFER struct buffer message = { 0 };

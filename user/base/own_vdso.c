@@ -1,4 +1,4 @@
-#include "symbolize/own_vdso.h"
+#include "base/own_vdso.h"
 
 #include <link.h>
 #include <sys/auxv.h>
