@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from support import BUILD, REPOSITORY
+from support.locks import locked
 from support.processes import run
 from vm.archive import Archive, cached
 
@@ -22,7 +23,7 @@ class Architecture:
     console: str
     loader: str
     hardening: str  # the compiler's flag that protects return addresses
-    warm_ms: int  # how long a program runs so that the kernel has its rules for the second half
+    warm_ms: int  # how long a program runs so that the kernel has its rules for most of it
 
     @property
     def triple(self):
@@ -69,14 +70,15 @@ class Architecture:
         """The static binary, brought up to date."""
         folder = BUILD / f"static-{self.name}"
         cross = self._cross_settings() if self.machine != platform.machine() else []
-        run("make", "-C", REPOSITORY, f"-j{os.cpu_count()}", f"O={folder}", "STATIC=1", *cross,
-            env={"MAKEFLAGS": None}, timeout=900).check()
+        with locked(folder):
+            run("make", "-C", REPOSITORY, f"-j{os.cpu_count()}", f"O={folder}", "STATIC=1",
+                "CFLAGS=-O2", *cross, env={"MAKEFLAGS": None}, timeout=900).check()
         return folder / "sonde"
 
 
 AMD64 = Architecture("amd64", "x86_64", ("-machine", "q35", "-cpu", "Nehalem"), "ttyS0",
-                     "/lib64/ld-linux-x86-64.so.2", "-fcf-protection", 2000)
+                     "/lib64/ld-linux-x86-64.so.2", "-fcf-protection", 1500)
 # This processor signs return addresses, with an algorithm that is cheap to emulate.
 ARM64 = Architecture("arm64", "aarch64",
                      ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0",
-                     "/lib/ld-linux-aarch64.so.1", "-mbranch-protection=standard", 5000)
+                     "/lib/ld-linux-aarch64.so.1", "-mbranch-protection=standard", 4000)

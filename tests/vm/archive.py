@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from support import BUILD
+from support.locks import locked
 from support.processes import run
 
 CACHE = Path(os.environ.get("SONDE_VM_CACHE", BUILD / "vm")).resolve()
@@ -16,13 +17,13 @@ DOWNLOAD_TIMEOUT = 900
 def cached(name, fill):
     """The cache's folder of that name; `fill(folder)` makes it the first time."""
     folder = CACHE / name
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE, prefix=".partial-") as scratch:
-            partial = Path(scratch, name)
-            partial.mkdir()
-            fill(partial)
-            partial.rename(folder)
+    with locked(CACHE / ".locks" / name):
+        if not folder.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE, prefix=".partial-") as scratch:
+                partial = Path(scratch, name)
+                partial.mkdir()
+                fill(partial)
+                partial.rename(folder)
     return folder
 
 

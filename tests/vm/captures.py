@@ -1,10 +1,16 @@
 """What the tests of captures in a guest share."""
 
+import pytest
+
 from support import roots
 
 RATE_HZ = 199
 RECORD = f"sonde record -F {RATE_HZ} --stats stats.json"
 CHAIN = ["hot", "mid", "outer", "main"]
+
+# For a test that only needs a machine to change, and for one that may depend on the kernel's age.
+ANY_KERNEL = pytest.mark.only_on("5.10-amd64")
+OLDEST_AND_NEWEST = pytest.mark.only_on("5.10-amd64", "6.12-amd64")
 
 
 def in_hot(sample):

@@ -9,7 +9,9 @@ CONTAINER = f"/system.slice/docker-{ID}.scope"
 
 
 @pytest.mark.parametrize("target", [
-    f"--cgroup {CONTAINER}", f"--cgroup /sys/fs/cgroup{CONTAINER}", f"--container {ID[:12]}",
+    pytest.param(f"--cgroup {CONTAINER}", marks=pytest.mark.only_on("5.10-amd64")),
+    pytest.param(f"--cgroup /sys/fs/cgroup{CONTAINER}", marks=pytest.mark.only_on("6.12-amd64")),
+    f"--container {ID[:12]}",
 ], ids=["path", "folder", "container"])
 def test_container_is_profiled_with_its_descendants_and_nothing_else(guest, program, target):
     profile = guest.run(f"""

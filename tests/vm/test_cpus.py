@@ -1,6 +1,6 @@
 """A CPU is sampled whenever it is online."""
 
-from vm.captures import CHAIN, RATE_HZ
+from vm.captures import ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ
 
 # Each spins for a second, and a host that is busy costs an emulated timer some of its ticks.
 ENOUGH = RATE_HZ // 4
@@ -24,6 +24,7 @@ def test_cpu_offline_throughout_does_not_stop_the_capture(guest, program):
     assert spinning(profile)["spin"] > ENOUGH, profile
 
 
+@OLDEST_AND_NEWEST
 def test_cpu_offline_at_the_start_is_sampled_once_online(guest, program):
     profile = guest.run(f"""
         set_cpu 1 offline
@@ -54,6 +55,7 @@ def test_cpu_taken_away_and_brought_back_is_sampled_again(guest, program):
     assert min(counts[name] for name in ("before", "between", "after", "at_once")) > ENOUGH, counts
 
 
+@ANY_KERNEL
 def test_cpu_list_leaves_the_others_out(guest, program):
     profile = guest.run(f"""
         start_record -a -C 1 -F {RATE_HZ}

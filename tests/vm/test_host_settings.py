@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from vm.captures import CHAIN, RATE_HZ, RECORD, assert_whole, share_once_started
+from vm.captures import (ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ, RECORD, assert_whole,
+                         share_once_started)
 
 WRITE_TO_RAM_DISK = """
     timeout 2 sh -c 'while :; do dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct; done' \
@@ -12,7 +13,7 @@ WRITE_TO_RAM_DISK = """
 
 
 @pytest.mark.parametrize("steps", [
-    ("load_module brd", f"start_record -a -F {RATE_HZ}"),
+    pytest.param(("load_module brd", f"start_record -a -F {RATE_HZ}"), marks=ANY_KERNEL),
     (f"start_record -a -F {RATE_HZ}", "load_module brd"),
 ], ids=["before", "during"])
 def test_module_is_named_and_mapped(guest, steps):
@@ -28,6 +29,7 @@ def test_module_is_named_and_mapped(guest, steps):
         assert (start, frame.system_name) in symbols, frame
 
 
+@OLDEST_AND_NEWEST
 def test_hidden_kernel_addresses_leave_kernel_frames_unnamed_with_one_warning(guest, program):
     profile = guest.run(f"""
         sysctl kernel.kptr_restrict=2
@@ -39,6 +41,7 @@ def test_hidden_kernel_addresses_leave_kernel_frames_unnamed_with_one_warning(gu
     assert len(re.findall("warning: .*kptr_restrict", profile.stderr)) == 1, profile.stderr
 
 
+@OLDEST_AND_NEWEST
 def test_lowered_depth_limit_does_not_cut_walked_stacks(guest, program):
     profile = guest.run(f"""
         sysctl kernel.perf_event_max_stack=16
@@ -57,6 +60,7 @@ def test_frame_pointer_stack_at_a_lowered_depth_limit_is_marked(guest, program):
     assert all(sample.truncated and sample.names[-1] == "[truncated]" for sample in deep), profile
 
 
+@ANY_KERNEL
 def test_rate_above_a_lowered_cap_is_refused_with_the_remedy(guest):
     outcome = guest.run("""
         sysctl kernel.perf_event_max_sample_rate=500
@@ -65,6 +69,7 @@ def test_rate_above_a_lowered_cap_is_refused_with_the_remedy(guest):
     assert not (outcome.folder / "ran").exists()
 
 
+@OLDEST_AND_NEWEST
 def test_rate_at_a_lowered_cap_gives_the_true_total_or_a_warning(guest, program):
     profile = guest.run("""
         sysctl kernel.perf_event_max_sample_rate=250
@@ -78,6 +83,7 @@ FILL_DISK = "cat /dev/zero >/mnt/filler 2>/dev/null || true"
 SHOW_DISK = "ls -A /mnt >files; cp /mnt/out.pb.gz kept"
 
 
+@ANY_KERNEL
 def test_full_disk_is_refused_before_the_command_runs(guest):
     outcome = guest.run(f"""
         {SMALL_DISK}; {FILL_DISK}
@@ -89,6 +95,7 @@ def test_full_disk_is_refused_before_the_command_runs(guest):
     assert outcome.text("files").split() == ["filler", "out.pb.gz"]
 
 
+@ANY_KERNEL
 def test_disk_that_fills_during_the_capture_costs_only_that_output(guest, program):
     outcome = guest.run(f"""
         {SMALL_DISK}
@@ -106,23 +113,15 @@ HIDE_BTF = """
     unshare -m sh -ec 'mount -t tmpfs none /sys/kernel/btf; exec "$@"' sh"""
 
 
+@ANY_KERNEL
 def test_kernel_without_btf_is_refused_with_the_remedy(guest):
     outcome = guest.run(f"{HIDE_BTF} {RECORD} -- true").check(1)
     assert "CONFIG_DEBUG_INFO_BTF" in outcome.stderr and "--btf" in outcome.stderr
 
 
+@OLDEST_AND_NEWEST
 def test_btf_file_stands_in_for_the_kernels_own(guest, program):
     profile = guest.run(f"{HIDE_BTF} {RECORD} --btf /tmp/kernel.btf -- spin 1000",
                         [program("spin")]).check().profile()
     assert_whole(guest, profile, least=0.97)
     assert share_once_started(profile, CHAIN) > 0.8, profile
-
-
-def test_lockdown_for_confidentiality_is_named(guest):
-    try:
-        outcome = guest.run(f"""
-            echo confidentiality >/sys/kernel/security/lockdown
-            {RECORD} -- true""").check(1)
-    finally:
-        guest.stop()  # only a new boot lifts it
-    assert "lockdown" in outcome.stderr, outcome

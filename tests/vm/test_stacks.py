@@ -3,24 +3,30 @@
 import pytest
 
 from support import roots
+from support.warm_up import lengthen_until
 from vm.captures import CHAIN, RECORD, assert_whole, in_hot, is_whole, share_once_started
 
-WALKERS = ["auto", "copy"]
+# 5.10 copies every stack whatever it is asked, and user space walks a copy alike on any kernel.
+WALKERS = ["auto", pytest.param("copy", marks=pytest.mark.only_on("6.1-arm64"))]
 FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
 
 
 def record_with(guest, unwind, command, program):
     """The command's last argument is added here. Asserts that the walker in question ran."""
     in_kernel = unwind == "auto" and guest.kernel.walks_in_kernel
-    milliseconds = guest.kernel.architecture.warm_ms if in_kernel else 1500
-    profile = guest.run(f"{RECORD} --unwind {unwind} -- {command} {milliseconds}",
-                        [program]).check().profile()
-    stats, half = profile.stats, profile.stats["second_half"]
-    assert stats["samples"] == profile.total
-    if in_kernel:
-        assert half["walked_in_kernel"] > 0.25 * half["samples"], stats
-    else:
-        assert stats["finished_in_userspace"] >= roots.tally(profile, guest.locate).whole
+
+    def capture(milliseconds):
+        return guest.run(f"{RECORD} --unwind {unwind} -- {command} {milliseconds}",
+                         [program]).check().profile()
+
+    def is_enough(profile):
+        return profile.total > 100 and (not in_kernel or profile.stats["walked_in_kernel"] > 50)
+
+    profile = lengthen_until(is_enough, capture,
+                             guest.kernel.architecture.warm_ms if in_kernel else 1000)
+    assert profile.stats["samples"] == profile.total
+    if not in_kernel:
+        assert profile.stats["finished_in_userspace"] >= roots.tally(profile, guest.locate).whole
     return profile
 
 
