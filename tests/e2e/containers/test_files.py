@@ -158,16 +158,20 @@ def test_totals_match_each_containers_own_account(start_record, spawn, runc, cgr
     containers = {"one": start("one", 300), "two": start("two", 900)}
     everything = start_record(options=["-a", "-F", 999, "--host-root", host])
     filtered = start_record(options=["-F", 999, "--host-root", host, "--container", "two"])
-    before = {name: cgroups.cpu_ns(each.cgroup) for name, each in containers.items()}
     containers["three"] = start("three", 600)
+    # Their pauses are left out: those last as long as sonde takes to start, and the kernel charges
+    # more for each waking than a sampler can see.
+    charged_ns = {name: -cgroups.cpu_ns(each.cgroup) for name, each in containers.items()}
     for name in containers:
         (tmp_path / name / "ready").touch()
-    for container in containers.values():
-        container.wait_for_output("done")
+    for name in ("one", "three", "two"):
+        containers[name].wait_for_output("done")
+        charged_ns[name] += cgroups.cpu_ns(containers[name].cgroup)
     profile, alone = everything.stop(), filtered.stop()
     for name, container in containers.items():
-        expected = (cgroups.cpu_ns(container.cgroup) - before.get(name, 0)) / profile.period
-        counted = profile.by("container_id")[container.id]
+        expected = charged_ns[name] / profile.period
+        counted = profile.count(lambda sample: sample.labels.get("container_id") == container.id
+                                and sample.has("work"))
         share = expected / profile.total
         assert abs(counted - expected) <= 0.03 * expected + profile.total * tolerance(
             share, profile.total), (name, counted, expected)
