@@ -20,7 +20,8 @@ test:
 test-sanitized: TESTS = tests/e2e
 test-sanitized:
 	@packaging/setup.sh build test
-	@$(BUILD_SANITIZED) all && SONDE_SANITIZED=1 $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+	@$(BUILD_SANITIZED) all && \
+		SONDE_SANITIZED=$(if $(BRIEF),brief,all) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 ifdef SANITIZE
 $(O)/sonde: $(O)/tests/support/sanitizer_reports.o
@@ -42,17 +43,17 @@ $(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsonde.a
 
 test-vm:
 	@packaging/setup.sh build static test vm
-	@$(RUN_PYTHON) -m pytest tests/vm $(TEST_FLAGS) $(HAND_BACK)
+	@$(PYTEST) --dist=loadgroup tests/vm $(TEST_FLAGS) $(HAND_BACK)
 
 bench:
 	@packaging/setup.sh build test bench
 	@$(BUILD) all && $(RUN_PYTHON) tests/bench/run.py $(BENCH) $(HAND_BACK)
 
+# clang-tidy gives clang's warnings. Where every build has -Werror, gcc's need no build of their own.
 lint:
 	@packaging/setup.sh build test lint
-	@$(BUILD) O=$(O)/lint-gcc CC=gcc WERROR=1 all && \
-		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 all && \
-		$(BUILD) O=$(O)/lint-clang CC=$(CLANG) WERROR=1 --keep-going tidy style $(HAND_BACK)
+	@$(BUILD) O=$(O)$(if $(WERROR),,/lint) CC=gcc WERROR=1 --keep-going all unit-tests tidy style \
+		$(HAND_BACK)
 
 lint-musl:
 	@packaging/setup.sh build lint
@@ -71,5 +72,5 @@ style:
 .PHONY: style tidy $(TIDY_FILES:%=tidy/%)
 tidy: $(TIDY_FILES:%=tidy/%)
 $(TIDY_FILES:%=tidy/%): tidy/%: generated
-	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS)) 2>&1) || \
-		{ printf '%s\n' "$$out"; exit 1; }
+	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS) $(WARNINGS)) \
+		2>&1) || { printf '%s\n' "$$out"; exit 1; }

@@ -1,6 +1,7 @@
 """A pytest plugin: with SONDE_SANITIZED set, a sanitizer's report from any process of sonde's
 fails the test. sanitizer_reports.c is its other half."""
 
+import itertools
 import os
 import tempfile
 
@@ -9,9 +10,17 @@ import pytest
 from support import IS_SANITIZED
 
 
+def _first_and_last_cases(items):
+    for _, cases in itertools.groupby(items, lambda item: item.function):
+        first, *others = cases
+        yield from (first, *others[-1:])
+
+
 def pytest_collection_modifyitems(items):
     unwanted = "unsanitized" if IS_SANITIZED else "sanitized"
     items[:] = [item for item in items if not item.get_closest_marker(unwanted)]
+    if os.environ.get("SONDE_SANITIZED") == "brief":
+        items[:] = list(_first_and_last_cases(items))
 
 
 @pytest.fixture(autouse=IS_SANITIZED)

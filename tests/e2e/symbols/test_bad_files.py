@@ -39,6 +39,7 @@ def test_ruined_dwarf_leaves_the_symbols_and_says_so(fixture, tmp_path, part):
     assert "warning" in said and "is damaged" in said
 
 
+@pytest.mark.unsanitized
 def test_section_that_claims_a_terabyte_is_refused(fixture, tmp_path):
     program = copy(build_chain(fixture, "-gz"), tmp_path / "chain")
     header = section(program, ".debug_info", in_file=True).start
@@ -88,7 +89,9 @@ def test_filesystem_that_never_answers_is_passed_over(fixture, tmp_path):
     (tmp_path / "dead").mkdir()
     (tmp_path / "debug").mkdir()
     (tmp_path / "debug/.build-id").symlink_to(tmp_path / "dead")
+    # LeakSanitizer would wait for ever to stop the thread that is left in that filesystem.
+    environment = {**OFFLINE, "LSAN_OPTIONS": "detect_leaks=0"}
     result = run("unshare", "--mount", sys.executable, "-c", WITH_DEAD_MOUNT, SONDE, "addr2line",
-                 "-e", stripped, "--debug-dir", tmp_path / "debug", cwd=tmp_path, env=OFFLINE,
+                 "-e", stripped, "--debug-dir", tmp_path / "debug", cwd=tmp_path, env=environment,
                  input=as_input(bytes_of(program, "hot")), timeout=30).check()
     assert "{} at {}:{}".format(*HOT_LOOP[0]) in result.stdout
