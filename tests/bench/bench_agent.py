@@ -1,4 +1,4 @@
-"""The agent's totals and a cold scrape; by name in AGENT_BENCH, also `outage` and `soak`."""
+"""The agent's totals, a cold scrape and overload; by name in AGENT_BENCH, `outage` and `soak`."""
 
 import itertools
 import os
@@ -77,6 +77,30 @@ def cold(bench, figures):
                           late < 3 and reply.profile.total > 0, "under 3 s",
                           f"{reply.profile.total} samples; names were not waited for "
                           f"{metrics['names_shed_total']:.0f} times")
+
+
+def overload(bench, figures):
+    figures.heading("30 s of stacks that never repeat, at 999 Hz in 64 MiB, under 16 scrapes")
+    readings = []
+    with Cgroups() as cgroups, Receiver() as receiver:
+        with Process(*cgroups.command("/work", bench.programs.build("agent/wander"))), \
+                Agent("--cgroup", cgroups.top, "-F", 999, "--max-memory", "64M", "--listen", 0,
+                      "--dir", bench.folder / "overload", "--push", receiver.listen().url) as agent:
+            agent.wait_until_sampling()
+            scrapes = [agent.ask("/debug/pprof/profile?seconds=30") for _ in range(16)]
+            end = time.monotonic() + 30
+            while time.monotonic() < end:
+                if len(readings) % 50 == 49:
+                    agent.get("/")
+                readings.append(memory_mib(agent.metrics()))
+                time.sleep(0.1)
+            totals = [scrape().profile.total for scrape in scrapes]
+            metrics = agent.metrics()
+    peak = (metrics["peak_resident_memory_bytes"] + metrics["bpf_map_bytes"]) / MIB
+    figures.judge("highest memory, read ten times a second", f"{max(readings):.0f} MiB",
+                  max(readings) <= 64, "at most 64 MiB",
+                  f"the processes' own peaks add up to {peak:.0f} MiB")
+    figures.show("fewest samples in a scrape", min(totals), f"of {metrics['samples_total']:.0f}")
 
 
 def outage(bench, figures):
@@ -173,8 +197,8 @@ def soak(bench, figures):
 
 
 def main():
-    parts = {part.__name__: part for part in (totals, cold, outage, soak)}
-    names = os.environ.get("AGENT_BENCH", "totals cold").split()
+    parts = {part.__name__: part for part in (totals, cold, overload, outage, soak)}
+    names = os.environ.get("AGENT_BENCH", "totals cold overload").split()
     if unknown := set(names) - set(parts):
         return f"no part '{min(unknown)}'. AGENT_BENCH takes any of: {' '.join(parts)}"
     figures = Figures()

@@ -1,0 +1,189 @@
+"""The windows that the agent writes, and what it survives."""
+
+import os
+import re
+import signal
+from datetime import datetime, timezone
+from pathlib import Path
+
+import pytest
+
+from support.agents import WINDOW_NAME, Agent, window_paths, windows
+from support.processes import run, wait_for
+
+CHAIN = ["hot", "mid", "outer", "main"]
+
+
+def wait_for_more(running, metric, more):
+    running.wait_for_metric(metric, running.metrics()[metric] + more)
+
+
+def test_windows_have_no_gaps_and_add_up_to_the_cpu_time(agent, work, cgroups, store):
+    running = agent("--dir", store, "-F", 999)
+    scrape = running.ask("/debug/pprof/profile?seconds=1")
+    work(ms=1000).wait().check()
+    assert scrape().profile.count(CHAIN)
+    wait_for_more(running, "store_windows_total:written", 3)
+    counted = running.metrics()["samples_total"]
+    running.stop()
+    stored = windows(store)
+    assert sum(window.total for window in stored) == counted
+    # `make bench` holds this to 2%, which a busy machine does not allow in one second.
+    assert sum(window.nanoseconds for window in stored) == pytest.approx(
+        cgroups.cpu_ns("/work"), rel=0.2)
+    assert sum(window.count(CHAIN) for window in stored) > 0.9 * counted
+    assert sum(window.duration_ns for window in stored) == pytest.approx(
+        stored[-1].time_ns + stored[-1].duration_ns - stored[0].time_ns, rel=0.02)
+    for window in stored:
+        start, duration, _, _ = WINDOW_NAME.fullmatch(window.path.name).groups()
+        start = datetime.strptime(start, "%Y%m%dT%H%M%S.%f").replace(tzinfo=timezone.utc)
+        assert round(start.timestamp() * 1000) == window.time_ns // 10**6
+        assert abs(int(duration) - window.duration_ns / 10**6) <= 0.5
+
+
+def test_sigterm_flushes_the_open_window_and_ends_a_scrape_early(agent, work, store, sonde):
+    running = agent("--dir", store / "new", "--interval", "1h", "--label", "region=eu",
+                    env={"SUDO_UID": 1234, "SUDO_GID": 1235})
+    scrape = running.ask("/debug/pprof/profile?seconds=600")
+    running.wait_for_metric("open_scrapes")
+    work(ms=400).wait()
+    running.stop()
+    [window] = windows(store / "new")
+    assert window.share(CHAIN) > 0.8 and set(window.by("region")) == {"eu"}, window
+    assert scrape().profile.count(CHAIN)
+    assert {(path.stat().st_uid, path.stat().st_gid) for path in [store, *store.rglob("*")]} == {
+        (1234, 1235)}
+    assert "hot" in sonde("report", store / "new", "--since", "15m").check().stdout
+
+
+def test_only_its_own_oldest_files_are_deleted_across_restarts(agent, store):
+    strangers = ["profile.pb.gz", "sonde-old.pb.gz", "sonde-20200101T000000.000Z-1ms-1.pb.gz.keep"]
+    store.mkdir()
+    for name in strangers:
+        (store / name).write_bytes(b"x" * 20000)
+    newest = 0
+    for _ in range(2):
+        running = agent("--dir", store, "--max-disk", "12K")
+        running.wait_for_metric("store_windows_total:written", 4)
+        running.stop()
+        numbers = [int(WINDOW_NAME.fullmatch(path.name)[3]) for path in window_paths(store)]
+        assert numbers == list(range(numbers[0], numbers[0] + 3)) and numbers[0] > newest + 1
+        newest = numbers[-1]
+    assert set(os.listdir(store)) == {*strangers, *(path.name for path in window_paths(store))}
+
+
+def test_two_agents_cannot_share_a_folder(agent, store):
+    agent("--dir", store)
+    assert "another sonde agent" in agent("--dir", store, wait=False).wait().check(1).stderr
+
+
+def test_full_disk_stops_neither_sampling_nor_pushing(started, agent, work, receiver, store):
+    store.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", store).check()
+    started.callback(run, "umount", "--lazy", store)
+    (store / "filler").write_bytes(bytes(256 << 10))
+    work()
+    running = agent("--dir", store, "--push", receiver.listen().url)
+    running.wait_for_metric("store_windows_total:disk_full", 3)
+    running.wait_for_metric("push_windows_total:sent")
+    assert running.metrics()["spool_write_failures_total"] and not window_paths(store)
+    (store / "filler").unlink()
+    running.wait_for_output("Windows are being stored again")
+    assert running.stop().stderr.count("a window is lost") == 1
+    assert "No space left on device. Free some space." in running.stderr and windows(store)
+
+
+@pytest.mark.unsanitized
+def test_stalled_disk_and_clock_step_do_not_stop_sampling(agent, work, fixture, store, tmp_path):
+    faults = fixture("agent/faults", extra="-shared -fPIC")
+    work()
+    running = agent("--dir", store, "--max-disk", "16K", env={"LD_PRELOAD": faults})
+    running.wait_for_metric("store_windows_total:written", 4)
+    (tmp_path / "stall").touch()
+    written = running.metrics()["store_windows_total:written"]
+    wait_for_more(running, "windows_total", 4)
+    wait_for_more(running, "samples_total", 20)
+    assert running.metrics()["store_windows_total:written"] <= written + 1
+    (tmp_path / "step").touch()
+    (tmp_path / "stall").unlink()
+    wait_for_more(running, "windows_total", 6)
+    running.stop()
+    # What came last is kept, though it looks older than what was deleted.
+    ages = [datetime.now().timestamp() - window.time_ns / 1e9 for window in windows(store)]
+    assert [round(age / 86400) for age in ages] == [365] * 4
+
+
+def test_names_come_back_after_the_workers_were_killed(agent, work, store):
+    first = work("first")
+    running = agent("--dir", store)
+    running.wait_for_metric("frames_named_total")
+    first.end()
+    workers = running.workers()
+    assert len(workers) == 2
+    for pid in workers:
+        os.kill(pid, signal.SIGKILL)
+    work("second")
+    wait_for(lambda: any(window.count(lambda sample: sample.has(CHAIN)
+                                      and sample.labels["comm"] == "second")
+                         for window in windows(store)), "names for the second program", 30)
+
+
+def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, store):
+    work()
+    running = agent("--dir", store)
+    running.wait_for_metric("frames_named_total")
+    running.wait_for_metric("store_files", 2)
+    details = run("sh", "-c", f"cat /proc/{running.pid}/fdinfo/*").stdout
+    objects = set(re.findall(r"^(prog|map)_id:\s*(\d+)", details, re.M))
+    workers = running.workers()
+    assert {kind for kind, _ in objects} == {"prog", "map"} and workers
+
+    def left():
+        return {(kind, number) for kind in ("prog", "map") for number in re.findall(
+            r"^(\d+):", run("bpftool", kind, "show").stdout, re.M)} & objects
+
+    assert left() == objects
+    running.send(signal.SIGKILL)
+    running.wait()
+    wait_for(lambda: not left(), "the programs and maps to go", 30)
+    wait_for(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in workers),
+             "the workers to go", 30)
+    assert sum(window.total for window in windows(store)) > 0
+
+
+def test_too_many_stacks_shed_detail_and_keep_the_total(agent, cgroups, spawn, fixture, store):
+    running = agent("--dir", store, "--interval", "1h", "--max-memory", "64M", "-F", 1999)
+    spawn(*cgroups.command("/work", fixture("agent/wander")))
+    scrape = running.ask("/debug/pprof/profile?seconds=600")
+    # Each page cuts a slice, and so it is the sums that fill.
+    wait_for(lambda: running.get("/?comm=none").status == 200
+             and running.metrics()["samples_shed_total:window"], "the window to fill")
+    metrics = running.metrics()
+    running.stop()
+    [window] = windows(store)
+    assert "more stacks than fit" in running.stderr and window.total >= metrics["samples_total"]
+    for profile in (window, scrape().profile):
+        shed = profile.matching(lambda sample: sample.truncated == "memory_budget")
+        assert shed and all(len(sample.locations) == 2 for sample in shed), profile
+        assert profile.count("main")
+
+
+def test_window_that_outgrows_its_share_sheds_detail(agent, cgroups, spawn, fixture):
+    running = agent("--interval", "2s", "--max-memory", "64M", "-F", 3999)
+    spawn(*cgroups.command("/work", fixture("agent/wander")))
+    running.wait_for_metric("samples_truncated_total:memory_budget")
+    assert "samples lost their stacks" in running.stderr and "--max-memory" in running.stderr
+
+
+@pytest.mark.root
+def test_with_no_output_named_it_stores_until_its_target_ends(started, spawn, fixture, tmp_path):
+    target = spawn(fixture("spin"), 600000)
+    running = started.enter_context(Agent("-p", target.pid, env={"STATE_DIRECTORY": tmp_path}))
+    running.wait_until_sampling()
+    assert "at 19 Hz, in windows of 10 s" in running.stderr
+    mapped = Path(f"/proc/{running.pid}/maps").read_text()
+    assert "libcurl" not in mapped and "libmicrohttpd" not in mapped
+    assert f"pid={running.pid}," not in run("ss", "-Hltnp").check().stdout
+    target.end()
+    assert "The target has ended" in running.wait().check().stderr
+    assert windows(tmp_path)[0].period == 10**9 // 19

@@ -1,0 +1,65 @@
+#include "agent/listener.h"
+#include "agent/push_url.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "tests/unit/check.h"
+
+static void listens(const char *text, const char *expected, bool is_loopback)
+{
+	union listen_address address;
+
+	assert_int_equal(listen_address_parse(text, &address, NULL), 0);
+	assert_string_equal(listen_address_text(&address).text, expected);
+	assert_int_equal(listen_address_is_loopback(&address), is_loopback);
+}
+
+TEST(a_port_alone_is_on_loopback)
+{
+	static const char *const bad[] = { "",	     ":",    "localhost", "65536",    "-1",
+					   "::1:80", "[:80", "[]:80",	  "1.2.3:80", "1.2.3.4" };
+	union listen_address address;
+
+	listens("7071", "127.0.0.1:7071", true);
+	listens(":7071", "127.0.0.1:7071", true);
+	listens("localhost:1", "127.0.0.1:1", true);
+	listens("[::1]:65535", "[::1]:65535", true);
+	listens("0.0.0.0:80", "0.0.0.0:80", false);
+	listens("[::]:80", "[::]:80", false);
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		assert_int_equal(listen_address_parse(bad[i], &address, NULL), -EINVAL);
+}
+
+static void pushes(const char *text, const char *base, bool is_exposed)
+{
+	AUTO_FREE char *url = NULL;
+
+	assert_int_equal(push_url_parse(text, &url, NULL), 0);
+	assert_memory_equal(url, base, strlen(base));
+	assert_string_equal(url + strlen(base), "/push.v1.PusherService/Push");
+	assert_int_equal(push_url_is_exposed(url), is_exposed);
+}
+
+TEST(the_url_gets_the_path_of_the_api_once)
+{
+	static const char *const bad[] = { "",		 "http://",    "http:///a",   "file:///a",
+					   "http://a:0", "http://a:b", "http://[::1", "http://a b",
+					   "http://a/\n" };
+	char *url;
+
+	pushes("http://localhost:4040", "http://localhost:4040", false);
+	pushes("http://[::1]/x//", "http://[::1]/x", false);
+	pushes("https://a.test/push.v1.PusherService/Push", "https://a.test", false);
+	pushes("http://127.0.0.1.test", "http://127.0.0.1.test", true);
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		assert_int_equal(push_url_parse(bad[i], &url, NULL), -EINVAL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_port_alone_is_on_loopback),
+		cmocka_unit_test(the_url_gets_the_path_of_the_api_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,130 @@
+#include "agent/shelf.h"
+
+#include "base/numbers.h"
+#include "tests/unit/files.h"
+
+#define BLOCK ((size_t)4096)
+#define FIRST "sonde-20260131T093000.250Z-10000ms-1.pb.gz"
+
+static struct error err;
+static uint64_t evicted;
+
+static void note_evicted(void *context, const struct window_name *name)
+{
+	(void)context;
+	assert_int_equal(name->sequence, ++evicted);
+}
+
+static struct shelf *open_shelf(const char *path, size_t blocks)
+{
+	struct shelf_options options = { { path, blocks * BLOCK, .owner = SHELF_NO_OWNER },
+					 STORED_SUFFIX,
+					 .evicted = note_evicted };
+	struct shelf *shelf = NULL;
+
+	evicted = 0;
+	assert_int_equal(shelf_open(&options, &shelf, &err), 0);
+	return shelf;
+}
+
+static void add(struct shelf *shelf, size_t blocks)
+{
+	AUTO_FREE struct window_file *file = mem_alloc(1, sizeof(*file) + blocks * BLOCK);
+
+	file->time_ns = 1769851800250999999;
+	file->duration_ns = 9999999999;
+	file->size = blocks * BLOCK;
+	assert_int_equal(shelf_add(shelf, file, &err), 0);
+}
+
+TEST(only_the_exact_name_is_a_windows)
+{
+	static const char *const others[] = {
+		"sonde-",
+		FIRST ".tmp",
+		"sonde-20260131T093000.250Z-10000ms-01.pb.gz",
+		"sonde-20260231T093000.250Z-10000ms-1.pb.gz",
+		"sonde-20260131T093000.250Z-10000ms-1.pending",
+		"sonde-20260131T093000.250Z-10000ms-99999999999999999999.pb.gz",
+	};
+	struct window_name name;
+
+	assert_true(window_name_parse(FIRST, STORED_SUFFIX, &name));
+	assert_int_equal(name.start_ms, 1769851800250);
+	assert_int_equal(name.duration_ms, 10000);
+	for (size_t i = 0; i < ARRAY_LEN(others); i++)
+		assert_false(window_name_parse(others[i], STORED_SUFFIX, &name));
+}
+
+TEST(newest_window_stays_even_if_it_is_too_large)
+{
+	struct shelf *shelf = open_shelf("a/b", 2);
+
+	add(shelf, 1);
+	assert_int_equal(access("a/b/" FIRST, R_OK), 0);
+	add(shelf, 1);
+	assert_int_equal(evicted, 0);
+	add(shelf, 3);
+	assert_int_equal(evicted, 2);
+	assert_int_equal(count_files("a/b"), 1);
+	shelf_close(shelf);
+}
+
+TEST(oldest_go_first_when_there_are_more_than_it_remembers)
+{
+	static const char block[BLOCK];
+
+	put_file("model", block, BLOCK);
+	for (uint64_t i = 1; i <= 2500; i++) {
+		struct window_name name = { .start_ms = 9000 - (int64_t)i, .sequence = i };
+
+		assert_int_equal(link("model", window_name_format(&name, STORED_SUFFIX).text), 0);
+	}
+	struct shelf *shelf = open_shelf(".", 100);
+
+	add(shelf, 1);
+	assert_int_equal(evicted, 2401);
+	assert_int_equal(shelf_contents(shelf)->count, 100);
+	assert_int_equal(count_files("."), 101);
+	shelf_close(shelf);
+}
+
+TEST(links_are_neither_followed_nor_deleted)
+{
+	put_text("precious", "mine");
+	assert_int_equal(symlink("precious", FIRST), 0);
+	assert_int_equal(symlink("precious", ".sonde-window.tmp"), 0);
+	struct shelf *shelf = open_shelf(".", 1);
+
+	evicted = 1;
+	add(shelf, 1);
+	add(shelf, 1);
+	assert_new_string(file_text(FIRST), "mine");
+	assert_int_equal(count_files("."), 3);
+	shelf_close(shelf);
+}
+
+TEST(folder_that_was_removed_is_made_again)
+{
+	struct shelf *shelf = open_shelf("gone", 1);
+
+	add(shelf, 1);
+	assert_int_equal(unlink("gone/" FIRST) || rmdir("gone"), 0);
+	add(shelf, 1);
+	assert_int_equal(evicted, 0);
+	assert_int_equal(count_files("gone"), 1);
+	shelf_close(shelf);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_the_exact_name_is_a_windows),
+		folder_test(newest_window_stays_even_if_it_is_too_large),
+		folder_test(oldest_go_first_when_there_are_more_than_it_remembers),
+		folder_test(links_are_neither_followed_nor_deleted),
+		folder_test(folder_that_was_removed_is_made_again),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

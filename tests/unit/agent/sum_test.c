@@ -1,0 +1,72 @@
+#include "agent/sum.h"
+
+#include "format/folded.h"
+#include "format/print.h"
+#include "tests/unit/check.h"
+#include "tests/unit/format/example.h"
+
+static char *fold(const struct sum *sum)
+{
+	struct buffer out = { 0 };
+
+	folded_write(&(struct presentation){ .sides[0].profile = sum->merger.sum }, &out, NULL);
+	return print_finish(&out);
+}
+
+static struct profile *slice(void)
+{
+	struct profile *profile = cpu_profile();
+
+	ADD_STACK(profile, "web", 1, "parse", "main");
+	ADD_STACK(profile, "db", 10, "query", "main");
+	return profile;
+}
+
+TEST(detail_goes_in_two_steps_and_the_total_stays)
+{
+	AUTO_DESTROY(profile) struct profile *profile = slice();
+	struct sum_room room = { .max_bytes = SIZE_MAX };
+	struct sum sum = { .room = &room };
+
+	sum_add(&sum, profile, NULL, NULL);
+	room.max_bytes = room.used_bytes - 1;
+	sum_add(&sum, profile, NULL, NULL);
+	room.max_bytes = 1;
+	sum_add(&sum, profile, NULL, NULL);
+	assert_new_string(fold(&sum), "[lost] 11\ndb;[truncated];query 10\ndb;main;query 10\n"
+				      "web;[truncated];parse 1\nweb;main;parse 1\n");
+	assert_int_equal(room.shed_samples, 22);
+
+	size_t full_bytes = room.used_bytes;
+
+	for (int i = 0; i < 1000; i++)
+		sum_add(&sum, profile, NULL, NULL);
+	assert_int_equal(room.used_bytes, full_bytes);
+	sum_free(&sum);
+	assert_int_equal(room.used_bytes, 0);
+}
+
+TEST(samples_that_are_filtered_out_take_no_room)
+{
+	AUTO_DESTROY(profile) struct profile *profile = slice();
+	AUTO(filter_free) struct filter filter = { 0 };
+	struct sum_room room = { .max_bytes = SIZE_MAX };
+	AUTO(sum_free) struct sum sum = { .room = &room };
+	uint32_t id;
+
+	filter_add_label(&filter, "comm=web", NULL);
+	sum_add(&sum, profile, &filter, NULL);
+	assert_new_string(fold(&sum), "web;main;parse 1\n");
+	assert_false(pool_find(&sum.merger.sum->strings, "query", 5, &id));
+	assert_int_equal(profile_total(profile, 0), 11);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(detail_goes_in_two_steps_and_the_total_stays),
+		cmocka_unit_test(samples_that_are_filtered_out_take_no_room),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
