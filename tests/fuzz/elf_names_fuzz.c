@@ -1,5 +1,7 @@
 // What the names worker does with a binary: symbols, stubs, debug links and DWARF.
+// The worker that looks for CPython reads symbols too.
 #include "base/numbers.h"
+#include "runtime/python_probe.h"
 #include "symbolize/lookup.h"
 #include "tests/fuzz/binary.h"
 
@@ -22,6 +24,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!elf_addrs.count)
 		return 0;
+	python_probe_file(sources.binary);
 	lookup_run(&sources, batch_arrange(elf_addrs.items, elf_addrs.count), false, &lookup);
 	// The parent refuses a reply that breaks these.
 	for (size_t i = 0; i < lookup.table.batch.count; i++) {

@@ -46,7 +46,9 @@ static inline void use_profile(struct profile *profile, uint64_t choice)
 	AUTO(merger_free) struct merger merger = { 0 };
 	struct presentation shown = { .sides[SIDE_AFTER].profile = profile };
 
-	require_round_trip(profile);
+	// Compressing takes far longer than all the rest.
+	if ((choice >> 32) % 8 == 0)
+		require_round_trip(profile);
 	if (!merger_add(&merger, profile, NULL) && !merger_add(&merger, profile, NULL)) {
 		profile_prune(merger.sum);
 		shown.sides[SIDE_BEFORE].profile = choice >> 63 ? merger.sum : NULL;

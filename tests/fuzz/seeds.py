@@ -17,6 +17,11 @@ from support.processes import run
 SMALL = "-Wl,-z,noseparate-code,-z,norelro"
 
 
+def _exporting(*names):
+    """Flags that give `main` those names too."""
+    return " ".join(f"-Wl,--defsym={name}=main,--export-dynamic-symbol={name}" for name in names)
+
+
 def _profiles():
     hostile = made_up.MadeUp([("space", "bytes")])
     for name in made_up.HOSTILE:
@@ -86,6 +91,34 @@ def cgroup_path(fixture, folder):
         yield path.format(new_id()).encode()
 
 
+def perf_map(fixture, folder):
+    yield (b"100 80 JS:*hot /src/a.js:3:12\n0x140 0x10 LazyCompile:~a b node:x:1\r\n"
+           b"200 100 void Hot.spin(long)\n180 c0 py::work:/src/work.py\n300 1")
+
+
+def python_code(fixture, folder):
+    """A name, a file and this Python's line table of this function, read as 3.10's and 3.11's."""
+    code = python_code.__code__
+    parts = [("héllo".encode("utf-16-le"), 2), (b"a.py", 1), (code.co_linetable, 1)]
+    for minor in (10, 11):
+        yield b"".join(struct.pack("<Q3I2BH", 1, 7, len(data), 0, part, width, minor) + data
+                       for part, (data, width) in enumerate(parts))
+
+
+def query(fixture, folder):
+    yield b"seconds=14&label=team%3Da+b&container=web&pid=7"
+
+
+def spool(fixture, folder):
+    yield b"sonde-20260131T093000.250Z-10000ms-42.pending"
+    yield from pprof(fixture, folder)
+
+
+def option_value(fixture, folder):
+    yield from (b"1.5s", b"64MiB", b"12,34", b"now", b"@1800000000", b"2026-01-31 09:30:05 +01:00",
+                b"09:30 UTC", b"http://[::1]:4040/base", b"https://localhost/")
+
+
 def _shrink_go_table(program, count=32):
     """Its first functions alone, in an ELF file of one segment. Inline trees read the names."""
     place = section(program, ".gopclntab", in_file=True)
@@ -119,6 +152,8 @@ def elf_names(fixture, folder):
         compiler, flags = form.split(" ", 1)
         yield build_chain(fixture, f"{flags} {SMALL}", compiler).read_bytes()
     yield fixture("symbols/templates.cpp", extra=f"-g1 {SMALL}").read_bytes()
+    python = _exporting("Py_GetVersion", "Py_Version", "_PyEval_EvalFrameDefault", "Py_Main")
+    yield build_chain(fixture, f"-s {python} {SMALL}").read_bytes()
     program = build_chain(fixture, SMALL)
     debug = keep_debug(program, folder / "chain.debug")
     stripped = strip(program, folder / "chain", debug)
@@ -129,6 +164,8 @@ def elf_names(fixture, folder):
 
 def elf_rules(fixture, folder):
     no_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
-    for name in ("stacks/assembly", "stacks/frames"):
+    for name in ("stacks/assembly", "spin"):
         for flags in ("-s", f"-s {no_tables}", f"-g1 {no_tables}"):
             yield fixture(name, extra=f"-pthread {SMALL} {flags}").read_bytes()
+    v8 = _exporting("_ZN2v87Isolate3NewEv")
+    yield fixture("stacks/lives", extra=f"-pthread -O0 -s {SMALL} {no_tables} {v8}").read_bytes()

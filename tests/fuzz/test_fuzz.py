@@ -61,4 +61,5 @@ def test_fuzz(target, fixture, tmp_path):
         runs += int(re.search(r"number_of_executed_units: (\d+)", result.stderr)[1])
         contained += result.status != 0
     assert runs, "it never ran"
-    print(f"{target}: {runs} inputs in {SECONDS} s; {contained} faults inside elfutils")
+    print(f"{target}: {runs} inputs in {SECONDS} s"
+          + f"; {contained} faults inside elfutils, in {findings}" * (target in IN_A_WORKER))

@@ -1,0 +1,29 @@
+// The value of an option, given to the parser of each kind of value.
+#include "agent/push_url.h"
+#include "cli/arguments.h"
+#include "cli/time_range.h"
+#include "tests/fuzz/fuzz.h"
+
+#define NOW_MS 1800000000000
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	AUTO_FREE char *text = input_text(data, size);
+	AUTO_VEC struct number_list pids = { 0 };
+	AUTO_FREE char *url = NULL;
+	struct error err = { 0 };
+	struct time_range range;
+	uint64_t value;
+
+	REQUIRE(parse_number("-F", text, 1, 99, &value, &err) || (value >= 1 && value <= 99));
+	REQUIRE(parse_time("-d", text, &value, &err) || value);
+	parse_size("--max-disk", text, &value, &err);
+	parse_pids("-p", text, &pids, &err);
+	if (!push_url_parse(text, &url, &err))
+		push_url_is_exposed(url);
+	if (!time_range_parse(text, NULL, NOW_MS, &range, &err))
+		time_text_of(range.since_ms);
+	if (!time_range_parse("15m", text, NOW_MS, &range, &err))
+		REQUIRE(range.since_ms <= range.until_ms);
+	return 0;
+}
