@@ -234,27 +234,36 @@ static uint64_t start_at(const struct fde_index *index, size_t position)
 	return index->ranges.items[position].start;
 }
 
+// Of the search table. False if it is damaged.
+static bool read_row(const struct fde_index *index, size_t position, Dwarf_CFI_Entry *entry,
+		     uint8_t *encoding, struct code_range *range)
+{
+	uint64_t entry_addr = index->rows_base + (uint64_t)row_at(index, position).entry;
+	Dwarf_Off next;
+
+	if (read_entry(index, entry_addr - index->table_addr, &next, entry) ||
+	    dwarf_cfi_cie_p(entry))
+		return false;
+	*encoding = address_encoding(index, entry->fde.CIE_pointer);
+	return read_range(index, &entry->fde, *encoding, range) &&
+	       range->start == start_at(index, position);
+}
+
 // A damaged entry covers nothing.
 static uint64_t end_at(const struct fde_index *index, size_t position)
 {
 	struct code_range range;
 	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
+	uint8_t encoding;
 
 	if (!index->rows)
 		return index->ranges.items[position].end;
-	uint64_t entry_addr = index->rows_base + (uint64_t)row_at(index, position).entry;
-	uint64_t start = start_at(index, position);
-
-	if (read_entry(index, entry_addr - index->table_addr, &next, &entry) ||
-	    dwarf_cfi_cie_p(&entry) ||
-	    !read_range(index, &entry.fde, address_encoding(index, entry.fde.CIE_pointer), &range))
-		return start;
-	return range.start == start ? range.end : start;
+	return read_row(index, position, &entry, &encoding, &range) ? range.end
+								    : start_at(index, position);
 }
 
-bool fde_index_find(const struct fde_index *index, uint64_t elf_addr, uint64_t *start,
-		    uint64_t *end)
+// How many entries start at or before the address.
+static size_t count_up_to(const struct fde_index *index, uint64_t elf_addr)
 {
 	size_t low = 0;
 	size_t high = index->count;
@@ -267,6 +276,13 @@ bool fde_index_find(const struct fde_index *index, uint64_t elf_addr, uint64_t *
 		else
 			high = middle;
 	}
+	return low;
+}
+
+bool fde_index_find(const struct fde_index *index, uint64_t elf_addr, uint64_t *start,
+		    uint64_t *end)
+{
+	size_t low = count_up_to(index, elf_addr);
 	uint64_t end_before = low ? end_at(index, low - 1) : 0;
 
 	// An empty function shares its start with the next one, and the two sort either way.
@@ -280,4 +296,38 @@ bool fde_index_find(const struct fde_index *index, uint64_t elf_addr, uint64_t *
 	*start = end_before;
 	*end = low < index->count ? start_at(index, low) : UINT64_MAX;
 	return false;
+}
+
+bool fde_index_program(const struct fde_index *index, uint64_t start, uint64_t end,
+		       struct fde_program *out)
+{
+	size_t count = index->rows ? count_up_to(index, start) : 0;
+	Dwarf_CFI_Entry entry;
+	Dwarf_CFI_Entry shared;
+	struct code_range range;
+	uint8_t encoding;
+	Dwarf_Off next;
+
+	if (!count || !read_row(index, count - 1, &entry, &encoding, &range) ||
+	    range.start != start || range.end != end ||
+	    read_entry(index, entry.fde.CIE_pointer, &next, &shared) || !dwarf_cfi_cie_p(&shared))
+		return false;
+	const Dwarf_CIE *cie = &shared.cie;
+
+	*out = (struct fde_program){
+		.initial = cursor_over(
+			cie->initial_instructions,
+			(size_t)(cie->initial_instructions_end - cie->initial_instructions)),
+		.own = cursor_over(entry.fde.start, (size_t)(entry.fde.end - entry.fde.start)),
+		.code_alignment = cie->code_alignment_factor,
+		.data_alignment = cie->data_alignment_factor,
+		.return_column = cie->return_address_register,
+		.is_signal_frame = strchr(cie->augmentation, 'S') != NULL,
+	};
+	// The range, and then data whose size is given.
+	read_encoded(index, &out->own, encoding);
+	read_encoded(index, &out->own, encoding);
+	cursor_take(&out->own, cursor_leb128(&out->own, false));
+	return cie->augmentation[0] == 'z' && !out->own.failed &&
+	       cie->initial_instructions <= cie->initial_instructions_end;
 }

@@ -74,9 +74,11 @@ enum process_life procfs_life(uint32_t pid)
 {
 	struct process_status status;
 
+	if (kill((pid_t)pid, 0) && errno == ESRCH)
+		return LIFE_ENDED;
 	// The file may fail to open for other reasons, such as too many descriptors.
 	if (!procfs_read_status(pid, &status))
-		return kill((pid_t)pid, 0) && errno == ESRCH ? LIFE_ENDED : LIFE_LEADERLESS;
+		return LIFE_LEADERLESS;
 	if ((status.state == 'Z' || status.state == 'X') && status.thread_count <= 1)
 		return LIFE_ENDED;
 	return status.is_exiting ? LIFE_LEADERLESS : LIFE_RUNNING;

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "elf/section_set.h"
 #include "unwind/arch.h"
+#include "unwind/plain_cfi.h"
 
 struct cfi {
 	// These three are for .debug_frame, and then own `table`.
@@ -19,6 +20,7 @@ struct cfi {
 	uint64_t entry_start; // the last range that the index gave
 	uint64_t entry_end;
 	bool entry_exists;
+	struct plain_cfi plain; // in that entry
 };
 
 // The operations of a rule in the making.
@@ -279,23 +281,17 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 		count = 0;
 	convert_expression(ops, count, &kept, &rule->cfa);
 	convert_registers(frame, &kept, rule);
-	take_in_return_address(rule);
-	rule->flags |= is_morestack(rule) ? RULE_SWITCHES_STACK : 0;
 	rule->operation_count = kept.count;
 	memcpy(rule->recipes + rule->recipe_count, kept.items, kept.count * sizeof(*kept.items));
 }
 
-bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
+static bool ask_libdw(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
 {
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	bool is_signal = false;
 	Dwarf_Addr row_end = 0;
 
-	if (elf_addr < cfi->entry_start || elf_addr >= cfi->entry_end)
-		cfi->entry_exists =
-			fde_index_find(cfi->index, elf_addr, &cfi->entry_start, &cfi->entry_end);
-	*end = MAX(cfi->entry_end, elf_addr + 1);
-	if (!cfi->entry_exists || dwarf_cfi_addrframe(cfi->table, elf_addr, &frame))
+	if (dwarf_cfi_addrframe(cfi->table, elf_addr, &frame))
 		return false;
 	int ra_column = dwarf_frame_info(frame, NULL, &row_end, &is_signal);
 
@@ -304,6 +300,31 @@ bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint6
 	if (row_end > elf_addr)
 		*end = MIN(*end, row_end);
 	convert_frame(frame, ra_column, is_signal, rule);
+	return true;
+}
+
+static void enter_entry(struct cfi *cfi, uint64_t elf_addr)
+{
+	struct fde_program program;
+
+	cfi->entry_exists =
+		fde_index_find(cfi->index, elf_addr, &cfi->entry_start, &cfi->entry_end);
+	cfi->plain.is_usable = false;
+	if (cfi->entry_exists &&
+	    fde_index_program(cfi->index, cfi->entry_start, cfi->entry_end, &program))
+		plain_cfi_start(&cfi->plain, &program, cfi->entry_start);
+}
+
+bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
+{
+	if (elf_addr < cfi->entry_start || elf_addr >= cfi->entry_end)
+		enter_entry(cfi, elf_addr);
+	*end = MAX(cfi->entry_end, elf_addr + 1);
+	if (!cfi->entry_exists || (!plain_cfi_find(&cfi->plain, elf_addr, rule, end) &&
+				   !ask_libdw(cfi, elf_addr, rule, end)))
+		return false;
+	take_in_return_address(rule);
+	rule->flags |= is_morestack(rule) ? RULE_SWITCHES_STACK : 0;
 	return true;
 }
 

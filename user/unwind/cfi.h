@@ -1,4 +1,4 @@
-// Rules from one table of call-frame information, which libdw interprets.
+// Rules from one table of call-frame information.
 #pragma once
 
 #include "elf/fde_index.h"
