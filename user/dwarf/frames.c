@@ -216,19 +216,6 @@ static void read_units(struct reader *reader)
 	}
 }
 
-static uint64_t find_lowest_code(const struct elf_file *file)
-{
-	uint64_t lowest = UINT64_MAX;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));) {
-		GElf_Shdr header;
-
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
-			lowest = MIN(lowest, header.sh_addr);
-	}
-	return lowest == UINT64_MAX ? 1 : lowest;
-}
-
 static int open_shared(struct reader *reader)
 {
 	int ret = dwarf_sections_load(reader->input->shared, false, &reader->shared_sections,
@@ -252,10 +239,11 @@ int dwarf_find_frames(const struct dwarf_input *input, struct frame_table *table
 		.input = input,
 		.table = table,
 		.split = { .search = input->search, .skeleton_sections = &reader.sections },
-		.lowest_code = find_lowest_code(input->file),
 		.err = err,
 	};
+	uint64_t code_end;
 
+	elf_file_code_extent(input->file, &reader.lowest_code, &code_end);
 	for (size_t i = 0; i < table->batch.count; i++)
 		reader.missing += !table->spans[i].count;
 	int ret = dwarf_sections_load(input->file, false, &reader.sections, err);

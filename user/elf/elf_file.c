@@ -166,6 +166,24 @@ bool elf_file_section_header(const struct elf_file *file, const char *name, GElf
 	return find_section(file, name, false, header) != NULL;
 }
 
+void elf_file_code_extent(const struct elf_file *file, uint64_t *start, uint64_t *end)
+{
+	*start = UINT64_MAX;
+	*end = 0;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR)) {
+			*start = MIN(*start, header.sh_addr);
+			*end = MAX(*end, header.sh_addr + header.sh_size);
+		}
+	}
+	if (*start >= *end) {
+		*start = 1;
+		*end = UINT64_MAX;
+	}
+}
+
 const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset)
 {
 	const GElf_Phdr *found = NULL;

@@ -37,6 +37,10 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 // Also finds a section whose contents were left out, as a debug file's code is.
 bool elf_file_section_header(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
+// From the first section of code to the end of the last, or nearly all addresses if there is none.
+// A segment of code may hold tables and constants too.
+void elf_file_code_extent(const struct elf_file *file, uint64_t *start, uint64_t *end);
+
 // The loadable segment that holds a byte of the file, or NULL.
 const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset);
 bool elf_file_offset_to_addr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr);

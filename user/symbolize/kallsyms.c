@@ -25,6 +25,15 @@ static void note_boundary(struct kallsyms *table, const char *name, uint64_t add
 		table->init_end = addr;
 }
 
+// Many kernels list each function twice, the first time as __pfx_NAME, for its padding.
+static uint32_t keep_name(struct kallsyms *table, const char *name, size_t size)
+{
+	if (table->names.count < size ||
+	    memcmp(table->names.items + table->names.count - size, name, size) != 0)
+		VEC_APPEND(&table->names, name, size);
+	return (uint32_t)(table->names.count - size);
+}
+
 // "ffffffffc0001000 t name\t[module]\n"
 static void add_line(struct kallsyms *table, char *line)
 {
@@ -36,7 +45,7 @@ static void add_line(struct kallsyms *table, char *line)
 	char *name = rest + 3;
 	size_t length = strcspn(name, "\t\n");
 	const char *owner = name[length] == '\t' ? name + length + 1 : "";
-	struct kernel_symbol symbol = { addr, (uint32_t)table->names.count, 0, rest[1] };
+	struct kernel_symbol symbol = { .addr = addr, .type = rest[1] };
 
 	if (*owner)
 		symbol.owner = (uint16_t)pool_add(&table->owners, owner, strcspn(owner, "\n"));
@@ -46,7 +55,7 @@ static void add_line(struct kallsyms *table, char *line)
 	// The kernel's own data bounds nothing, and the assembler's marks ($x, .L1) name nothing.
 	if ((!symbol.owner && !is_code(&symbol)) || strchr("$.", name[0]))
 		return;
-	VEC_APPEND(&table->names, name, length + 1);
+	symbol.name = keep_name(table, name, length + 1);
 	VEC_PUSH(&table->symbols, symbol);
 }
 

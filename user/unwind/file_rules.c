@@ -19,6 +19,8 @@ struct file_rules {
 	struct elf_file *file;
 	struct decoder *decoder;
 	uint64_t entry_point; // 0 if no process starts in this file
+	uint64_t code_start;
+	uint64_t code_end;
 	struct cfi *eh_frame;
 	struct go_table *go;
 	bool sought_v8;
@@ -57,6 +59,7 @@ struct file_rules *file_rules_create(struct elf_file *file, struct decoder *deco
 	rules->file = file;
 	rules->decoder = decoder;
 	rules->entry_point = true_entry_point(file);
+	elf_file_code_extent(file, &rules->code_start, &rules->code_end);
 	rules->eh_frame = cfi_create(file, FDE_EH_FRAME);
 	rules->go = go_table_create(file);
 	return rules;
@@ -68,10 +71,8 @@ void file_rules_destroy(struct file_rules *rules)
 		return;
 	cfi_destroy(rules->eh_frame);
 	cfi_destroy(rules->debug_frame);
-	if (rules->go)
-		go_table_destroy(rules->go);
-	if (rules->debug_file)
-		elf_file_destroy(rules->debug_file);
+	go_table_destroy(rules->go);
+	elf_file_destroy(rules->debug_file);
 	elf_file_destroy(rules->file);
 	free(rules);
 }
@@ -155,10 +156,12 @@ static bool has_v8(struct file_rules *rules)
 static void derive_rules(struct file_rules *rules, const struct stretch *stretch, uint64_t start,
 			 uint64_t end)
 {
+	start = MAX(start, rules->code_start);
+	end = MIN(end, rules->code_end);
 	struct stretch gap = *stretch;
 	struct code_window window = { .elf_addr = start, .entry_point = rules->entry_point };
 
-	if (!rules->decoder || start == end || is_padding(rules->file, start, end))
+	if (!rules->decoder || start >= end || is_padding(rules->file, start, end))
 		return;
 	gap.start = start;
 	gap.end = end;
