@@ -41,7 +41,7 @@ def compare(figures, what, ours, theirs, limit, unit, scale=1):
 
 
 def keep_all_cores_busy(stack, cgroups):
-    loads = [workloads.compiler_for(FOR_EVER), workloads.python(FOR_EVER)]
+    loads = [workloads.compiler_for_ever(), workloads.python(FOR_EVER)]
     for core in range(max(os.cpu_count(), 2)):
         stack.enter_context(Process(*cgroups.command("/busy", *loads[core % 2].command)))
 
@@ -102,7 +102,7 @@ def bpf(bench, figures):
         return bench.sonde(workload, *options).profile.stats["second_half"]["bpf_ns_per_sample"]
 
     figures.heading("BPF time, against a sample with --unwind fp")
-    for workload in (workloads.compiler_for(5), workloads.python(4)):
+    for workload in (workloads.compiler(), workloads.python(4)):
         walked, by_fp, passed_over = repeat(lambda: sample_ns(workload),
                                             lambda: sample_ns(workload, "--unwind", "fp"),
                                             lambda: ns_to_pass_over_a_task(workload))
@@ -111,7 +111,7 @@ def bpf(bench, figures):
 
 
 def perf(bench, figures):
-    workload = workloads.compiler_for(10)
+    workload = workloads.compiler()
     ours, theirs = repeat(lambda: bench.sonde(workload), lambda: bench.perf(workload, 65528))
     figures.heading(f"{median(run.target_seconds for run in ours):.0f} s of clang++, against perf")
     compare(figures, "CPU time", [run.cost_seconds for run in ours],
@@ -139,7 +139,7 @@ def start(bench, figures):
 def scale(bench, figures):
     many = bench.programs.build("bench/many", extra="-pthread")
     spin = bench.programs.build("spin")
-    for what, count in [("processes", 400), ("threads", 400), ("mappings", 400), ("stacks", 400),
+    for what, count in [("processes", 800), ("threads", 800), ("mappings", 800), ("stacks", 800),
                         ("milliseconds", 1500)]:
         def measure(count):
             command = [spin, count] if what == "milliseconds" else [many, what, count]
@@ -149,14 +149,17 @@ def scale(bench, figures):
         figures.heading(f"{10 * count} {what} against {count}")
         compare(figures, "CPU time", [run.cost_seconds for run in large],
                 [run.cost_seconds for run in small], 10, "s")
+        growth = 1.1 if what == "milliseconds" else 10
         compare(figures, "peak memory", [run.peak_bytes for run in large],
-                [run.peak_bytes for run in small], 1.1 if what == "milliseconds" else 10, "MiB", MIB)
+                [run.peak_bytes for run in small], growth, "MiB", MIB)
 
 
 def slowdown(bench, figures):
     """A second run without sonde shows the noise."""
-    for workload in (workloads.compiler(), Workload("python3", [
-            "/usr/bin/python3", "-c", "for _ in range(400): sorted(map(str, range(30000)))"])):
+    small = Workload("clang++ -O0", [*workloads.compiler().command, "-O0"])
+    sort = Workload("python3", ["/usr/bin/python3", "-c",
+                                "for _ in range(400): sorted(map(str, range(30000)))"])
+    for workload in (small, sort):
         def under(rate_hz):
             return lambda: bench.sonde(workload, "-F", rate_hz).target_seconds
 
@@ -171,7 +174,8 @@ def slowdown(bench, figures):
 
 
 def main():
-    parts = {part.__name__: part for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99)}
+    parts = {part.__name__: part
+             for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99)}
     chosen = os.environ.get("PARTS", "").split() or parts
     if not set(chosen) <= set(parts):
         return f"PARTS takes any of: {' '.join(parts)}"

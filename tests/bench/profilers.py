@@ -83,7 +83,7 @@ class Bench:
 
     def _profile(self, profiler, workload):
         seconds = self.run(*profiler, "--", self._charged, "target.seconds", *workload.command,
-                            drive=workload.drive)
+                           drive=workload.drive)
         target = float((self.folder / "target.seconds").read_text())
         return target, seconds - target
 

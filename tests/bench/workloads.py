@@ -24,10 +24,9 @@ def compiler():
                     ["clang++", "-O2", "-c", FIXTURES / "heavy.cpp", "-o", "/dev/null"])
 
 
-def compiler_for(seconds):
-    """Compiles again and again."""
-    loop = 'end=$(($(date +%s) + $0)); while [ "$(date +%s)" -lt $end ]; do "$@"; done'
-    return Workload("clang++ -O2", ["sh", "-c", loop, seconds, *compiler().command])
+def compiler_for_ever():
+    loop = 'while "$@"; do :; done'
+    return Workload("clang++ -O2", ["sh", "-c", loop, "sh", *compiler().command])
 
 
 def python(seconds):

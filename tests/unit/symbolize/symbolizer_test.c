@@ -125,7 +125,7 @@ TEST(five_thousand_files_stay_within_the_budget_and_leave_nothing_open)
 	assert_int_equal(count_entries(getpid(), "fd"), own_fds);
 	// Only root may look inside a worker. AddressSanitizer holds on to what is freed.
 	if (!geteuid())
-		assert_int_equal(count_entries(worker, "fd"), 4);
+		assert_int_equal(count_entries(worker, "fd"), 5); // with its socket and its statm
 	if (CAN_CAP_HEAP)
 		assert_in_range(resident_kib(worker), 1, worker_kib + 256);
 
