@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -79,6 +80,16 @@ def cold(bench, figures):
                           f"{metrics['names_shed_total']:.0f} times")
 
 
+def resident_mib(agent):
+    """Each page of its processes once, though all three map the same libraries."""
+    def kib(pid, field):
+        return int(re.search(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(),
+                             re.M)[1])
+
+    private = sum(kib(pid, "Private_Clean") + kib(pid, "Private_Dirty") for pid in agent.workers())
+    return (kib(agent.pid, "Rss") + private) / 1024
+
+
 def overload(bench, figures):
     figures.heading("30 s of stacks that never repeat, at 999 Hz in 64 MiB, under 16 scrapes")
     readings = []
@@ -92,14 +103,15 @@ def overload(bench, figures):
             while time.monotonic() < end:
                 if len(readings) % 50 == 49:
                     agent.get("/")
-                readings.append(memory_mib(agent.metrics()))
+                readings.append(resident_mib(agent))
                 time.sleep(0.1)
             totals = [scrape().profile.total for scrape in scrapes]
             metrics = agent.metrics()
     peak = (metrics["peak_resident_memory_bytes"] + metrics["bpf_map_bytes"]) / MIB
-    figures.judge("highest memory, read ten times a second", f"{max(readings):.0f} MiB",
-                  max(readings) <= 64, "at most 64 MiB",
-                  f"the processes' own peaks add up to {peak:.0f} MiB")
+    highest = max(readings) + metrics["bpf_map_bytes"] / MIB
+    figures.judge("highest memory, read ten times a second", f"{highest:.0f} MiB",
+                  highest <= 64, "at most 64 MiB",
+                  f"{peak:.0f} MiB by the processes' peaks, with shared pages in each")
     figures.show("fewest samples in a scrape", min(totals), f"of {metrics['samples_total']:.0f}")
 
 

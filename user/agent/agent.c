@@ -18,6 +18,7 @@ struct agent {
 	size_t budget_bytes;
 	uint64_t start_time_ns; // since 1970
 	char *title;
+	struct heavy_work heavy_work;
 	struct store *store;
 	struct pusher *pusher;
 	struct server *server;
@@ -57,6 +58,7 @@ static int create_parts(struct agent *agent, const struct agent_options *options
 		.window_bytes = shares.window_bytes,
 		.scrapes_bytes = 22 * part,
 		.recent_bytes = serves ? 5 * part : 0,
+		.heavy_work = &agent->heavy_work,
 		.deliver = deliver,
 		.context = agent,
 	};
@@ -65,7 +67,8 @@ static int create_parts(struct agent *agent, const struct agent_options *options
 	if (!ret && options->store.path)
 		ret = store_create(&options->store, part, &agent->store, err);
 	if (!ret && options->pusher.url)
-		ret = pusher_create(&options->pusher, &options->labels, part, &agent->pusher, err);
+		ret = pusher_create(&options->pusher, &options->labels, part, &agent->heavy_work,
+				    &agent->pusher, err);
 	ret = ret ?: assembler_create(&assembling, &agent->assembler, err);
 	return ret ?: capture_start(options->capture, &agent->capture, err);
 }
@@ -75,7 +78,7 @@ static int release(struct agent *agent, struct error *err)
 	assembler_destroy(agent->assembler);
 	server_destroy(agent->server, monotonic_ns() + REPLY_TIME_NS);
 	// What it has not sent is in the spool.
-	pusher_finish(agent->pusher, monotonic_ns() + PUSH_TIME_NS);
+	bool is_unused = pusher_finish(agent->pusher, monotonic_ns() + PUSH_TIME_NS);
 	bool is_stored = store_finish(agent->store, monotonic_ns() + STORE_TIME_NS);
 
 	// That would wait for the file that is being named.
@@ -83,7 +86,8 @@ static int release(struct agent *agent, struct error *err)
 		capture_destroy(agent->capture);
 	schedule_free(&agent->schedule);
 	free(agent->title);
-	free(agent);
+	if (is_unused)
+		free(agent);
 	if (is_stored)
 		return 0;
 	error_say(err, -ETIMEDOUT, "the last windows are lost: the disk of --dir does not answer");
@@ -96,6 +100,7 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 
 	agent->budget_bytes = options->capture->memory_budget_bytes;
 	agent->start_time_ns = clock_ns(CLOCK_REALTIME);
+	pthread_mutex_init(&agent->heavy_work.lock, NULL);
 	agent->title = make_title(options->target);
 	int ret = create_parts(agent, options, err);
 

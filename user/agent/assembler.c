@@ -30,6 +30,7 @@ struct assembler {
 
 struct task {
 	struct job job;
+	void (*run)(struct task *task);
 	struct assembler *assembler;
 	struct profile *slice;
 	bool ends_window;
@@ -42,9 +43,19 @@ static void task_free(struct job *job)
 	free(job);
 }
 
-static void submit(struct assembler *assembler, void (*run)(struct job *), struct task task)
+static void task_run(struct job *job)
 {
-	task.job = (struct job){ .run = run, .finish = task_free };
+	struct task *task = (struct task *)job;
+
+	heavy_work_begin(task->assembler->options.heavy_work);
+	task->run(task);
+	heavy_work_end(task->assembler->options.heavy_work);
+}
+
+static void submit(struct assembler *assembler, void (*run)(struct task *), struct task task)
+{
+	task.run = run;
+	task.job = (struct job){ .run = task_run, .finish = task_free };
 	task.assembler = assembler;
 	job_thread_submit(assembler->thread, mem_copy(&task, sizeof(task)));
 }
@@ -89,9 +100,8 @@ static uint64_t shed_samples(const struct assembler *assembler)
 	return assembler->window_room.shed_samples + assembler->scrapes_room.shed_samples;
 }
 
-static void add_slice(struct job *job)
+static void add_slice(struct task *task)
 {
-	struct task *task = (struct task *)job;
 	struct assembler *assembler = task->assembler;
 	const struct label_pairs *labels = assembler->options.labels;
 	uint64_t shed_before = shed_samples(assembler);
@@ -113,10 +123,8 @@ static void add_slice(struct job *job)
 		log_warning(
 			"a window or a scrape has more stacks than fit, so the rest are cut to "
 			"their leaves or counted as [lost]. Raise --max-memory, or shorten it.");
-	if (task->ends_window) {
+	if (task->ends_window)
 		end_window(assembler);
-		mem_give_back();
-	}
 }
 
 // From the newest back, for as long as they fit.
@@ -154,10 +162,8 @@ static int write_page(struct assembler *assembler, const struct query *query, st
 		out, err);
 }
 
-static void open_order(struct job *job)
+static void open_order(struct task *task)
 {
-	struct task *task = (struct task *)job;
-
 	list_append(&task->assembler->orders, &task->order->link);
 }
 
@@ -173,9 +179,8 @@ static void answer(struct assembler *assembler, const struct order *order, struc
 		request_answer(request, REPLY_OK, &body);
 }
 
-static void close_order(struct job *job)
+static void close_order(struct task *task)
 {
-	struct task *task = (struct task *)job;
 	AUTO_FREE struct order *order = task->order;
 
 	if (task->request)

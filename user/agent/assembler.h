@@ -2,6 +2,7 @@
 // What is asked of it happens in the order of asking.
 #pragma once
 
+#include "agent/heavy_work.h"
 #include "agent/label_pairs.h"
 #include "agent/request.h"
 #include "agent/window_queue.h"
@@ -16,6 +17,7 @@ struct assembler_options {
 	size_t window_bytes;
 	size_t scrapes_bytes; // for all together, and as much again for a page
 	size_t recent_bytes;
+	struct heavy_work *heavy_work;
 	// On the assembler's thread.
 	void (*deliver)(void *context, const struct window_file *file);
 	void *context;

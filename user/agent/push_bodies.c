@@ -57,7 +57,7 @@ static int encode(const struct packer *packer, const uint32_t *samples, size_t c
 	AUTO_DESTROY(profile)
 	struct profile *part = excerpt_make(packer->profile, samples, count, &style);
 
-	// The server takes two profiles of one series and one millisecond for copies.
+	// A server may take two profiles of one series and one millisecond for copies.
 	part->time_ns = (int64_t)((uint64_t)part->time_ns + (uint64_t)packer->parts * NS_PER_MS);
 	return pprof_write(part, out, err);
 }

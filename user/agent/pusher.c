@@ -42,6 +42,7 @@ struct pusher {
 	char host[256];
 	struct courier courier;
 	struct spool spool;
+	struct heavy_work *heavy_work;
 	struct poster *poster;
 	struct header_lines headers;
 
@@ -103,9 +104,11 @@ static bool take_window(struct pusher *pusher)
 
 	if (ret == -ENODATA)
 		return false;
+	heavy_work_begin(pusher->heavy_work);
 	ret = ret
 		      ?: push_bodies_make(&pusher->bodies, bytes.items, bytes.count,
 					  &pusher->labels, &err);
+	heavy_work_end(pusher->heavy_work);
 	if (ret) {
 		error_wrap(&err, ret, "a window in %s is dropped", pusher->options.spool.path);
 		error_remedy(&err, ret, "Check that disk.");
@@ -267,13 +270,15 @@ static int check_files(struct pusher *pusher, struct error *err)
 }
 
 int pusher_create(const struct pusher_options *options, const struct label_pairs *labels,
-		  size_t max_waiting_bytes, struct pusher **out, struct error *err)
+		  size_t max_waiting_bytes, struct heavy_work *heavy_work, struct pusher **out,
+		  struct error *err)
 {
 	struct pusher *pusher = NEW(struct pusher);
 	const struct poster_options posting = { options->url, options->ca_path, should_go_on,
 						pusher };
 
 	pusher->options = *options;
+	pusher->heavy_work = heavy_work;
 	pusher->end_ns = NO_DEADLINE;
 	choose_labels(pusher, labels);
 	int ret = poster_create(&posting, &pusher->poster, err);

@@ -2,6 +2,7 @@
 // has taken or refused it.
 #pragma once
 
+#include "agent/heavy_work.h"
 #include "agent/label_pairs.h"
 #include "agent/shelf.h"
 
@@ -18,7 +19,8 @@ struct pusher;
 
 // Every series gets those labels, and `host` unless it is among them.
 int pusher_create(const struct pusher_options *options, const struct label_pairs *labels,
-		  size_t max_waiting_bytes, struct pusher **out, struct error *err);
+		  size_t max_waiting_bytes, struct heavy_work *heavy_work, struct pusher **out,
+		  struct error *err);
 // Spools what is waiting, sends for a moment more, and frees the pusher. False, with nothing
 // freed, if it had not ended by the deadline.
 bool pusher_finish(struct pusher *pusher, uint64_t deadline_ns);

@@ -103,7 +103,7 @@ static struct series make_series(struct grouping *grouping, const struct series_
 	return series;
 }
 
-// Two series with equal labels and one time would be taken for copies of each other.
+// Two series with equal labels and one time may be taken for copies of each other.
 static uint32_t find_series(struct grouping *grouping, struct series_key key)
 {
 	if (label_pairs_have(grouping->fixed, SERVICE_LABEL))

@@ -2,17 +2,14 @@
 
 #include "capture/result.h"
 
-static size_t memory_of(const struct merger *merger)
+static size_t memory_of(const struct profile *profile)
 {
-	const struct profile *sum = merger->sum;
-
-	return pool_memory(&merger->mappings) + pool_memory(&merger->locations) +
-	       pool_memory(&sum->strings) + pool_memory(&sum->functions) +
-	       pool_memory(&sum->line_lists) + pool_memory(&sum->stacks) +
-	       pool_memory(&sum->label_sets) + pool_memory(&sum->samples) +
-	       sum->mappings.capacity * sizeof(struct profile_mapping) +
-	       sum->locations.capacity * sizeof(struct profile_location) +
-	       sum->values.capacity * sizeof(int64_t);
+	return pool_memory(&profile->strings) + pool_memory(&profile->functions) +
+	       pool_memory(&profile->line_lists) + pool_memory(&profile->stacks) +
+	       pool_memory(&profile->label_sets) + pool_memory(&profile->samples) +
+	       profile->mappings.capacity * sizeof(struct profile_mapping) +
+	       profile->locations.capacity * sizeof(struct profile_location) +
+	       profile->values.capacity * sizeof(int64_t);
 }
 
 bool sum_is_full(const struct sum *sum)
@@ -32,21 +29,27 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct filter
 		profile = chosen = excerpt_make(profile, NULL, 0, &style);
 		filter_by_labels(filter, chosen);
 	}
+	// The first may be as large as the capture let it be.
+	bool sheds =
+		sum_is_full(sum) ||
+		(room->used_bytes && (room->used_bytes + memory_of(profile)) / 2 > room->max_bytes);
+
 	if (room->used_bytes / 2 > room->max_bytes)
 		style = (struct excerpt_style){ .is_lost = true, .added = fixed };
-	else if (sum_is_full(sum))
+	else if (sheds)
 		style = (struct excerpt_style){ 1, .reason = stack_end_name(END_MEMORY_BUDGET) };
-	if (sum_is_full(sum))
+	if (sheds)
 		room->shed_samples += (uint64_t)profile_total(profile, 0);
 	// The merger would copy the frames of the samples that were left out too.
-	if (chosen || sum_is_full(sum))
+	if (chosen || sheds)
 		profile = reduced = excerpt_make(profile, NULL, 0, &style);
 
 	// It fails only for different sample types, which the slices of one capture never have.
 	if (merger_add(&sum->merger, profile, NULL))
 		return;
 	room->used_bytes -= sum->bytes;
-	sum->bytes = memory_of(&sum->merger);
+	sum->bytes = memory_of(sum->merger.sum) + pool_memory(&sum->merger.mappings) +
+		     pool_memory(&sum->merger.locations);
 	room->used_bytes += sum->bytes;
 }
 
