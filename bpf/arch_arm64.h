@@ -23,6 +23,25 @@ static __always_inline bool is_native_abi(const struct saved_registers *saved)
 	return !(saved->state & STATE_32_BIT);
 }
 
+// Until a system call has its result, x0 is still its first argument. `address` is where the
+// registers were saved, which is followed by these two fields.
+static __always_inline bool is_in_system_call(const struct saved_registers *saved,
+					      const void *address)
+{
+	struct {
+		__u64 first_argument;
+		__s32 number;
+	} call;
+
+	return !bpf_probe_read_kernel(&call, sizeof(call), address + sizeof(*saved)) &&
+	       call.number >= 0 && call.first_argument == saved->values[0];
+}
+
+static __always_inline __u64 saved_pc(const struct saved_registers *saved)
+{
+	return saved->pc;
+}
+
 static __always_inline __u64 saved_stack_pointer(const struct saved_registers *saved)
 {
 	return saved->values[REGISTER_SP];

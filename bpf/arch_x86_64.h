@@ -22,6 +22,18 @@ static __always_inline bool is_native_abi(const struct saved_registers *saved)
 	return (__u16)saved->cs == USER_64_BIT_CS;
 }
 
+// Until a system call has its result, the kernel keeps -ENOSYS there.
+static __always_inline bool is_in_system_call(const struct saved_registers *saved,
+					      const void *address __attribute__((unused)))
+{
+	return (__s64)saved->syscall_number >= 0 && (__s64)saved->rax == -38;
+}
+
+static __always_inline __u64 saved_pc(const struct saved_registers *saved)
+{
+	return saved->rip;
+}
+
 static __always_inline __u64 saved_stack_pointer(const struct saved_registers *saved)
 {
 	return saved->rsp;

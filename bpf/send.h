@@ -9,10 +9,6 @@ struct {
 	__uint(max_entries, 4096);
 } ring SEC(".maps");
 
-// A stack whose top is not known, such as a coroutine's, is taken to be small.
-#define UNKNOWN_STACK_BYTES (128 * 1024)
-#define MAX_STACK_BYTES (256 * 1024 * 1024)
-
 enum {
 	PAGE_SENT,
 	PAGE_ABSENT,
@@ -61,16 +57,6 @@ __noinline int send_stack_pages(__u64 address, __u64 end, __u64 time_ns)
 	return 0;
 }
 
-static __always_inline __u64 stack_end(const struct workspace *space, __u64 sp)
-{
-	// The main thread's first frame may reach a little past the address that it started with.
-	if (space->stack_top + 64 - sp < MAX_STACK_BYTES)
-		return space->stack_top + 64;
-	if (space->thread_pointer - sp < MAX_STACK_BYTES)
-		return space->thread_pointer;
-	return sp + UNKNOWN_STACK_BYTES;
-}
-
 // Without room for them, the sample keeps its native frames.
 static __always_inline void send_interpreted_frames(struct workspace *space)
 {
@@ -91,9 +77,9 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 
 	if (record->key.flags & SAMPLE_UNFINISHED) {
 		__u64 sp = record->registers.values[REGISTER_SP];
-		__u64 first_page = (sp - RED_ZONE_BYTES) & ~(STACK_PAGE_BYTES - 1ULL);
+		__u64 top = stack_top(sp, record->key.owner.start_stack, space->thread_pointer);
 
-		if (send_stack_pages(first_page, stack_end(space, sp), record->header.time_ns))
+		if (send_stack_pages(first_stack_page(sp), top, record->header.time_ns))
 			record->key.flags |= SAMPLE_COPY_CUT;
 	}
 	send_interpreted_frames(space);
@@ -101,16 +87,21 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 		record->user_frame_count = fetch_trace(ctx, record, 0, BPF_F_USER_STACK);
 	record->kernel_frame_count =
 		in_kernel ? fetch_trace(ctx, record, record->user_frame_count, 0) : 0;
-	record->mount_namespace = current_mount_namespace();
+	record->mount_namespace = mount_namespace_of((void *)bpf_get_current_task());
 	record->header.type = RECORD_SAMPLE;
 	record->header.cpu = bpf_get_smp_processor_id();
 
 	__u64 size = offsetof(struct sample_record, frames) +
 		     ((__u64)record->user_frame_count + record->kernel_frame_count) * sizeof(__u64);
 
+	// The record of a stack that is complete can wait.
+	__u64 wake =
+		record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE | SAMPLE_OVERFLOWED)
+			? BPF_RB_FORCE_WAKEUP
+			: wake_if_filling(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
+
 	OPAQUE(size);
-	return size <= sizeof(*record) &&
-	       !bpf_ringbuf_output(&ring, record, size, BPF_RB_FORCE_WAKEUP);
+	return size <= sizeof(*record) && !bpf_ringbuf_output(&ring, record, size, wake);
 }
 
 // Counts the news of cgroups that found no room.

@@ -64,9 +64,9 @@ struct workspace {
 	struct interpreted_record interpreted;
 	struct walk walk;
 	struct chunk chunk;
-	__u64 stack_top;      // of the main thread
-	__u64 thread_pointer; // other threads' stacks usually end just below it
-	__u64 busy_until_ns;  // see within_time_budget()
+	__u64 thread_pointer;
+	__u64 busy_until_ns; // see within_time_budget()
+	bool is_taken;	     // by a program that can be preempted
 };
 
 DEFINE_MAP(workspaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct workspace, 1, 0);
@@ -75,6 +75,13 @@ DEFINE_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample_counters, 1
 static __always_inline void *array_at(void *array, __u32 index)
 {
 	return bpf_map_lookup_elem(array, &index);
+}
+
+static __always_inline void count_lost(struct sample_counters *counted, enum lost_reason reason,
+				       __u64 count, __u64 total_ns)
+{
+	counted->lost[reason] += count;
+	counted->lost_ns[reason] += total_ns;
 }
 
 static __always_inline long read_user_word(__u64 *word, __u64 address)

@@ -39,10 +39,11 @@ static __always_inline __u32 current_process_id(struct task_struct *task)
 	return sees_whole_host() ? bpf_get_current_pid_tgid() >> 32 : process_id(task);
 }
 
-static __always_inline __u32 current_thread_id(struct task_struct *task)
+static __always_inline __u32 thread_id(struct task_struct *task, bool is_current)
 {
 	if (sees_whole_host())
-		return (__u32)bpf_get_current_pid_tgid();
+		return is_current ? (__u32)bpf_get_current_pid_tgid()
+				  : (__u32)BPF_CORE_READ(task, pid);
 	return number_in_our_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
@@ -62,30 +63,32 @@ static __always_inline struct cgroup *cgroup_v1_of(struct task_struct *task)
 	return BPF_CORE_READ(state, cgroup);
 }
 
-static __always_inline __u32 current_mount_namespace(void)
+static __always_inline __u32 mount_namespace_of(struct task_struct *task)
 {
-	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
-
 	return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
 // `owner` is all zeros. Leaves `start_stack` to the caller.
 static __always_inline void describe_owner(struct sample_owner *owner, struct task_struct *task,
-					   __u32 pid)
+					   __u32 pid, bool is_current)
 {
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 
 	owner->pid = pid;
-	owner->tid = current_thread_id(task);
+	owner->tid = thread_id(task, is_current);
 	owner->incarnation =
 		mix(mix(pid, BPF_CORE_READ(leader, start_time)), BPF_CORE_READ(task, self_exec_id));
-	owner->cgroup_v2_id = bpf_get_current_cgroup_id();
+	owner->cgroup_v2_id = is_current ? bpf_get_current_cgroup_id()
+					 : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	if (config.has_cgroup_v1) {
 		struct cgroup *v1 = cgroup_v1_of(task);
 
 		owner->cgroup_v1_id = BPF_CORE_READ(v1, kn, id);
 	}
-	bpf_get_current_comm(owner->thread_name, sizeof(owner->thread_name));
+	if (is_current)
+		bpf_get_current_comm(owner->thread_name, sizeof(owner->thread_name));
+	else
+		BPF_CORE_READ_STR_INTO(&owner->thread_name, task, comm);
 	if (leader == task)
 		__builtin_memcpy(owner->process_name, owner->thread_name, TASK_NAME_BYTES);
 	else

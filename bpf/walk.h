@@ -5,6 +5,9 @@
 #include "bpf/arch.h"
 #include "bpf/tables.h"
 
+// Stacks that end in a null return address, as gccgo's do, would otherwise all be copied.
+#define LOWEST_CODE_ADDRESS 4096
+
 // What a step gives, besides an enum stack_end.
 enum {
 	STEP_ON = END_COUNT,
@@ -169,6 +172,8 @@ static __always_inline int visit_frame(struct workspace *space)
 	if (!frame) {
 		if (walk->guessed && !walk->table_is_partial)
 			return END_NO_UNWIND_INFO;
+		if (walk->pc_is_return && walk->pc < LOWEST_CODE_ADDRESS)
+			return END_BAD_RETURN_ADDRESS;
 		record->key.flags |= SAMPLE_WANTS_TABLE;
 		return STEP_MISS;
 	}

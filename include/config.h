@@ -34,4 +34,6 @@ struct sampler_config {
 	__u8 keep_threads;
 	__u8 has_cgroup_v1; // the cpu controller is mounted as version 1
 	__u8 has_task_pt_regs;
+	__u8 off_cpu;
+	__u8 filter_cpus; // off the CPU; on it, timers see to that
 };

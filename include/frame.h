@@ -69,5 +69,6 @@ enum stack_end {
 	END_UNREADABLE_FILE,	// the file that holds the rule is gone or damaged
 	END_FRAME_POINTERS,	// the chain of frame pointers broke off
 	END_MEMORY_BUDGET,	// the window had no room for another stack
+	END_MOVED_ON,		// a thread that had waited left before its stack was taken
 	END_COUNT
 };

@@ -79,6 +79,7 @@ enum record_type {
 	RECORD_CGROUP,
 	RECORD_INTERPRETED,
 	RECORD_PYTHON_PIECE,
+	RECORD_WAIT,
 };
 
 struct record_header {
@@ -89,6 +90,25 @@ struct record_header {
 
 #define STACK_PAGE_BYTES 4096
 #define MAX_STACK_PAGES 128
+
+// A stack whose top is not known, such as a coroutine's, is taken to be small.
+#define UNKNOWN_STACK_BYTES (128ULL * 1024)
+#define MAX_STACK_BYTES (256ULL * 1024 * 1024)
+
+static inline __u64 first_stack_page(__u64 sp)
+{
+	return (sp - RED_ZONE_BYTES) & ~(STACK_PAGE_BYTES - 1ULL);
+}
+
+// Where a copy of the stack ends. Stacks other than the main thread's usually end just below their
+// thread pointer.
+static inline __u64 stack_top(__u64 sp, __u64 start_stack, __u64 thread_pointer)
+{
+	// The main thread's first frame may reach a little past the address that it started with.
+	if (start_stack + 64 - sp < MAX_STACK_BYTES)
+		return start_stack + 64;
+	return thread_pointer - sp < MAX_STACK_BYTES ? thread_pointer : sp + UNKNOWN_STACK_BYTES;
+}
 
 struct stack_page_record {
 	struct record_header header;
@@ -107,6 +127,7 @@ struct interpreted_record {
 struct sample_record {
 	struct record_header header;
 	struct count_key key; // without the stacks
+	__u64 ticket;	      // see include/off_cpu.h
 	__u64 exec_vm;
 	__u64 mount_namespace; // by inode number
 	struct registers registers;
@@ -130,6 +151,8 @@ enum lost_reason {
 	LOST_COUNTS_FULL,
 	LOST_STACKS_FULL,
 	LOST_MEMORY_BUDGET, // in user space: the window had no room even for its leaf
+	LOST_RING_FULL,	    // of a wait
+	LOST_THREADS_FULL,  // of a wait, whose length is then not known
 	LOST_REASON_COUNT
 };
 
@@ -139,5 +162,6 @@ struct sample_counters {
 	__u64 busy_ns;	// spent in those runs
 	__u64 left_out; // other runs of targets: under --user-only, those with no user stack
 	__u64 lost[LOST_REASON_COUNT];
+	__u64 lost_ns[LOST_REASON_COUNT];
 	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
 };

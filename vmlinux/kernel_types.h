@@ -3,8 +3,15 @@
 
 #include <linux/types.h>
 
+#define TASK_IS_EXITING 0x00000004
 #define TASK_IS_IO_WORKER 0x00000010
 #define TASK_IS_KERNEL_THREAD 0x00200000
+
+// The bits of a task's state. With none, it wants to run.
+#define STATE_UNINTERRUPTIBLE 0x2
+#define STATE_STOPPED 0x4
+#define STATE_DEAD 0x80
+#define STATE_ADDS_NO_LOAD 0x400
 
 enum cgroup_subsys_id {
 	cpu_cgrp_id
@@ -84,7 +91,14 @@ struct thread_struct {
 	} uw; // arm64
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state; // NOLINT: the kernel's name for it
+	int on_cpu;
 	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
@@ -99,6 +113,21 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct thread_struct thread;
+};
+
+// Before Linux 5.14 and 5.16.
+struct task_struct___old { // NOLINT: libbpf ignores what follows three underscores
+	long state;
+	unsigned int cpu;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task { // NOLINT: the kernel's name for it
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 // Only its size is asked for.

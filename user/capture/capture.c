@@ -8,6 +8,8 @@
 #include "capture/budget.h"
 #include "capture/expiry.h"
 #include "capture/resolver.h"
+#include "capture/sweep.h"
+#include "capture/waits.h"
 #include "capture/window.h"
 
 // An exec brings a burst of events, which one wake-up can serve.
@@ -34,6 +36,7 @@ struct capture {
 	struct processes *processes;
 	struct rule_store *rules;
 	struct resolver *resolver;
+	struct waits *waits; // null unless it is of time off the CPU
 	struct namer *namer;
 	struct runtime_set *runtimes;
 	struct memory_shares shares;
@@ -71,6 +74,21 @@ static void take_stack(void *context, const struct stack_sample *sample)
 		capture->so_far.user_walked_in_kernel += sample->count;
 }
 
+static void take_stack_of_wait(void *context, const struct stack_sample *sample)
+{
+	struct capture *capture = context;
+
+	waits_add_stack(capture->waits, sample);
+}
+
+static void take_wait(void *context, const struct wait_record *record)
+{
+	struct capture *capture = context;
+
+	capture->last_ring_ns = record->header.time_ns;
+	waits_add(capture->waits, record);
+}
+
 static void take_raw(void *context, const struct raw_sample *sample)
 {
 	const struct sample_owner *owner = &sample->key.owner;
@@ -106,7 +124,7 @@ static void take_python_piece(void *context, const struct python_piece_record *r
 
 static struct sample_sink sink_of(struct capture *capture)
 {
-	return (struct sample_sink){ take_raw, capture, take_cgroup, take_python_piece };
+	return (struct sample_sink){ take_raw, capture, take_cgroup, take_python_piece, take_wait };
 }
 
 static void drop_table(void *context, uint32_t pid)
@@ -182,16 +200,29 @@ static int create_parts(struct capture *capture, const struct capture_options *o
 	ret = runtime_set_create(&interpreting, &capture->runtimes, err);
 	if (ret)
 		return ret;
+	if (sampling.off_cpu)
+		capture->waits = waits_create((struct stack_sink){ take_stack, capture },
+					      sampling.user_only);
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.sampler = capture->sampler,
 		.processes = capture->processes,
 		.files = capture->files,
 		.rules = capture->rules,
 		.runtimes = capture->runtimes,
-		.sink = { take_stack, capture },
+		.sink = { sampling.off_cpu ? take_stack_of_wait : take_stack, capture },
 		.max_waiting_bytes = capture->shares.waiting_bytes,
 	});
 	return 0;
+}
+
+static void serve_ready(void *context);
+
+static int sweep(struct capture *capture, int (*run)(const struct sweep_parts *, struct error *),
+		 struct error *err)
+{
+	return run(&(struct sweep_parts){ capture->sampler, capture->runtimes, sink_of(capture),
+					  serve_ready },
+		   err);
 }
 
 int capture_start(const struct capture_options *options, struct capture **out, struct error *err)
@@ -216,6 +247,8 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 		.runtimes = capture->runtimes,
 		.cgroups = capture->cgroups,
 		.period_ns = plan->period_ns,
+		.kernel_depth = plan->off_cpu ? MAX_KERNEL_FRAMES : plan->trace_depth,
+		.off_cpu = plan->off_cpu,
 		.max_bytes = capture->shares.window_bytes,
 		.keep_threads = options->sampler.keep_threads,
 	};
@@ -224,6 +257,10 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 	capture->drain_ns = capture->start_ns + plan->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
 	ret = sampler_start(capture->sampler, err);
+	if (!ret && capture->waits) {
+		sleepers_start(sampler_sleepers(capture->sampler), capture->start_ns);
+		ret = sweep(capture, sweep_at_start, err);
+	}
 	if (!ret)
 		*out = TAKE(capture);
 	return ret;
@@ -237,6 +274,7 @@ void capture_destroy(struct capture *capture)
 		resolver_abandon(capture->resolver);
 	rule_store_destroy(capture->rules);
 	resolver_destroy(capture->resolver);
+	waits_destroy(capture->waits);
 	namer_destroy(capture->namer);
 	window_destroy(capture->window);
 	VEC_FOREACH(window, &capture->closed)
@@ -301,7 +339,8 @@ static int drain(struct capture *capture, struct error *err)
 		is_past = !capture->stop_ns && capture->last_ring_ns > now_ns;
 	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
 		window_add_lost(capture->window, reason,
-				counters.lost[reason] - capture->counters.lost[reason]);
+				counters.lost[reason] - capture->counters.lost[reason],
+				counters.lost_ns[reason] - capture->counters.lost_ns[reason]);
 	targets_note_program(capture->targets);
 	capture->counters = counters;
 	capture->saw_overflow = false;
@@ -365,6 +404,8 @@ static void close_last_window(struct capture *capture)
 {
 	if (!capture->window || resolver_oldest_ns(capture->resolver) != NO_DEADLINE)
 		return;
+	if (capture->waits)
+		waits_flush(capture->waits);
 	add_checkpoint(capture);
 	close_window(capture, capture->stop_ns);
 }
@@ -395,12 +436,18 @@ static void follow_events(struct capture *capture, uint64_t now_ns)
 	}
 }
 
-int capture_service(struct capture *capture, struct error *err)
+static void serve_ready(void *context)
 {
+	struct capture *capture = context;
 	struct epoll_event ready[SOURCE_COUNT];
 
 	for (int i = epoll_wait(capture->epoll_fd, ready, SOURCE_COUNT, 0); i-- > 0;)
 		serve(capture, ready[i].data.u32);
+}
+
+int capture_service(struct capture *capture, struct error *err)
+{
+	serve_ready(capture);
 	if (capture->stop_ns) {
 		close_last_window(capture);
 		return 0;
@@ -426,17 +473,29 @@ int capture_cut(struct capture *capture, struct error *err)
 	return ret;
 }
 
+static int end_waits(struct capture *capture, uint64_t end_ns, struct error *err)
+{
+	sleepers_stop(sampler_sleepers(capture->sampler), end_ns);
+	waits_expect_repeats(capture->waits);
+	while (read_ring(capture))
+		continue;
+	return sweep(capture, sweep_at_end, err);
+}
+
 int capture_stop(struct capture *capture, struct error *err)
 {
 	if (capture->stop_ns)
 		return 0;
+	uint64_t waits_end_ns = monotonic_ns();
+	int swept = capture->waits ? end_waits(capture, waits_end_ns, err) : 0;
+
 	sampler_stop(capture->sampler);
-	capture->stop_ns = monotonic_ns();
+	capture->stop_ns = capture->waits ? waits_end_ns : monotonic_ns();
 	watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
-	int ret = drain(capture, err);
+	int ret = drain(capture, swept ? NULL : err);
 
 	close_last_window(capture);
-	return ret;
+	return swept ?: ret;
 }
 
 void capture_hurry(struct capture *capture)

@@ -50,6 +50,7 @@ int capture_fd(const struct capture *capture);
 uint64_t capture_deadline_ns(const struct capture *capture);
 int capture_service(struct capture *capture, struct error *err);
 
+// Not for time off the CPU.
 // Ends the current window and begins the next, with no gap. Its result follows at once or after
 // more service. A sample that is still waiting for rules goes into the next.
 int capture_cut(struct capture *capture, struct error *err);

@@ -13,6 +13,7 @@ struct pending_sample {
 	bool is_waiting;
 	struct count_key key;
 	struct count_value value;
+	__u64 ticket;
 	struct image *image;
 	struct stack_copy stack;
 	const __u64 *interpreted_frames;
@@ -185,15 +186,12 @@ static void emit(struct resolver *resolver, const struct pending_sample *sample)
 		.kernel_frame_count = sample->kernel_frame_count,
 		.end = sample->walk.end,
 		.walker = walker_of(sample),
+		.ticket = sample->ticket,
 	};
 	struct stack_sample stale = out;
 	uint64_t stale_ns = NO_DEADLINE;
 
-	// The user frames would seem to have called the last kernel frame that fitted.
-	if (out.kernel_frame_count >= sampler_plan(resolver->parts.sampler)->trace_depth) {
-		out.user_frame_count = 0;
-		out.end = END_DEPTH_LIMIT;
-	} else if (sample->image && sample->key.generation) {
+	if (sample->image && sample->key.generation) {
 		stale.user_frame_count =
 			process_table_fresh_frames(sample->image, sample->key.generation, &out,
 						   sample->value.last_ns, &stale_ns);
@@ -292,6 +290,7 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 
 	sample->key = raw->key;
 	sample->value = raw->value;
+	sample->ticket = raw->record ? raw->record->ticket : 0;
 	sample->stack = (struct stack_copy){ raw->stack_pages, raw->stack_page_count,
 					     raw->key.flags & SAMPLE_COPY_CUT };
 	sample->interpreted_frames = raw->interpreted_frames;

@@ -9,6 +9,19 @@ void capture_result_destroy(struct capture_result *result)
 	free(result);
 }
 
+const char *sample_label_text(const struct profile *profile, uint32_t sample, const char *key)
+{
+	size_t count;
+	const struct profile_label *label =
+		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
+
+	for (; count; count--, label++) {
+		if (!strcmp(profile_string(profile, label->key), key))
+			return profile_string(profile, label->text);
+	}
+	return NULL;
+}
+
 uint64_t totals_complete(const struct sample_totals *totals)
 {
 	return totals->ends[END_COMPLETE] + totals->ends[END_NO_USER_STACK];
@@ -55,6 +68,8 @@ static const struct {
 						   "--unwind auto needs none" },
 	[END_MEMORY_BUDGET] = { "memory_budget", "there were more stacks than fit; raise "
 						 "--max-memory, or lower --interval" },
+	[END_MOVED_ON] = { "moved_on", "the thread left its wait, or the ring was full, before its "
+				       "stack could be sent" },
 };
 
 const char *stack_end_name(enum stack_end end)
@@ -70,9 +85,9 @@ const char *stack_end_meaning(enum stack_end end)
 const char *lost_reason_name(enum lost_reason reason)
 {
 	static const char *const names[LOST_REASON_COUNT] = {
-		[LOST_COUNTS_FULL] = "counts_full",
-		[LOST_STACKS_FULL] = "stacks_full",
-		[LOST_MEMORY_BUDGET] = "memory_budget",
+		[LOST_COUNTS_FULL] = "counts_full",	[LOST_STACKS_FULL] = "stacks_full",
+		[LOST_MEMORY_BUDGET] = "memory_budget", [LOST_RING_FULL] = "ring_full",
+		[LOST_THREADS_FULL] = "threads_full",
 	};
 
 	return names[reason];

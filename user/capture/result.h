@@ -4,6 +4,11 @@
 #include "include/sample.h"
 #include "profile/profile.h"
 
+// Of a wait.
+#define LABEL_STATE "state"
+#define STATE_BLOCKED "blocked"
+#define STATE_PREEMPTED "preempted"
+
 struct sample_totals {
 	uint64_t samples; // the lost ones too
 	uint64_t ends[END_COUNT];
@@ -34,6 +39,9 @@ struct capture_result {
 
 void capture_result_destroy(struct capture_result *result);
 DEFINE_AUTO(capture_result);
+
+// NULL if the sample has no such label.
+const char *sample_label_text(const struct profile *profile, uint32_t sample, const char *key);
 
 uint64_t totals_complete(const struct sample_totals *totals);
 uint64_t totals_lost(const struct sample_totals *totals);

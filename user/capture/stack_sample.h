@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "include/sample.h"
+#include "include/off_cpu.h"
 
 // Where a sample's user stack was walked.
 enum walker {
@@ -24,6 +24,8 @@ struct stack_sample {
 	size_t kernel_frame_count;
 	enum stack_end end;
 	enum walker walker;
+	enum wait_state state;
+	__u64 ticket; // of a stack that has yet to meet its waits
 };
 
 struct stack_sink {

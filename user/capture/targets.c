@@ -55,7 +55,7 @@ int targets_create(const struct target_options *options, struct cgroups *cgroups
 	sampling->filter_cgroups = selection != NULL;
 	// The two accounts could overlap, and neither is by CPU.
 	targets->can_check = sampling->filter_pids != sampling->filter_cgroups &&
-			     !cpu_set_count(&sampling->cpus);
+			     !cpu_set_count(&sampling->cpus) && !sampling->off_cpu;
 	return 0;
 }
 

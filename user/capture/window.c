@@ -9,7 +9,8 @@
 // What a sample's labels depend on.
 struct label_key {
 	struct sample_owner owner;
-	uint32_t end;
+	uint16_t end;
+	uint16_t state;
 	uint32_t has_container_name; // which may come late
 };
 
@@ -39,8 +40,10 @@ struct window *window_create(const struct window_options *options)
 	struct window *window = NEW(struct window);
 	struct profile *profile = profile_create();
 
-	VEC_PUSH(&profile->sample_types, value_type(profile, "samples", "count"));
-	VEC_PUSH(&profile->sample_types, value_type(profile, "cpu", "nanoseconds"));
+	VEC_PUSH(&profile->sample_types,
+		 value_type(profile, options->off_cpu ? "switches" : "samples", "count"));
+	VEC_PUSH(&profile->sample_types,
+		 value_type(profile, options->off_cpu ? "blocked" : "cpu", "nanoseconds"));
 	profile->period_type = *VEC_LAST(&profile->sample_types);
 	profile->period = (int64_t)options->period_ns;
 	profile->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
@@ -71,7 +74,7 @@ void window_destroy(struct window *window)
 
 struct label_list {
 	struct profile *profile;
-	struct profile_label items[12];
+	struct profile_label items[16];
 	size_t count;
 };
 
@@ -117,6 +120,9 @@ static uint32_t make_labels(struct window *window, const struct label_key *key,
 	add_text(&list, "image", cgroup->names.image);
 	add_text(&list, "pod", cgroup->names.pod);
 	add_text(&list, "namespace", cgroup->names.namespace);
+	if (key->state != WAIT_NONE)
+		add_text(&list, LABEL_STATE,
+			 key->state == WAIT_BLOCKED ? STATE_BLOCKED : STATE_PREEMPTED);
 	add_text(&list, LABEL_TRUNCATED, stack_end_name(key->end));
 	return profile_add_labels(window->profile, list.items, list.count);
 }
@@ -126,7 +132,7 @@ static uint32_t find_labels(struct window *window, const struct stack_sample *sa
 	const struct sample_owner *owner = sample->owner;
 	const struct cgroup_identity *cgroup = cgroups_identify_task(
 		window->options.cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id, owner->pid);
-	struct label_key key = { *owner, sample->end, cgroup->names.name != NULL };
+	struct label_key key = { *owner, sample->end, sample->state, cgroup->names.name != NULL };
 
 	if (!window->options.keep_threads)
 		key.owner.tid = 0;
@@ -211,10 +217,16 @@ void window_add(struct window *window, const struct stack_sample *whole)
 	size_t bytes = window_memory(window);
 	uint32_t stack[MAX_FRAMES + 1];
 	__u64 frames[MAX_FRAMES];
+
+	// The user frames would seem to have called the last kernel frame that fitted.
+	if (sample.kernel_frame_count >= window->options.kernel_depth) {
+		sample.user_frame_count = 0;
+		sample.end = END_DEPTH_LIMIT;
+	}
 	size_t count = list_frames(&sample, frames);
 
 	if (bytes / 2 > window->options.max_bytes) {
-		window_add_lost(window, LOST_MEMORY_BUDGET, sample.count);
+		window_add_lost(window, LOST_MEMORY_BUDGET, sample.count, sample.total_ns);
 		return;
 	}
 	if (bytes > window->options.max_bytes && !has_stack(window, frames, count, sample.end)) {
@@ -230,7 +242,8 @@ void window_add(struct window *window, const struct stack_sample *whole)
 	count_sample(&window->result->totals, &sample);
 }
 
-void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count)
+void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count,
+		     uint64_t total_ns)
 {
 	if (!count)
 		return;
@@ -239,8 +252,7 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 	struct profile_sample added = { profile_add_stack(profile, &location, 1),
 					profile_add_labels(profile, NULL, 0) };
 
-	profile_add_sample(profile, added,
-			   (int64_t[]){ (int64_t)count, (int64_t)count * profile->period });
+	profile_add_sample(profile, added, (int64_t[]){ (int64_t)count, (int64_t)total_ns });
 	window->result->totals.samples += count;
 	window->result->totals.lost[reason] += count;
 }
@@ -289,19 +301,6 @@ static uint32_t hottest_file_mapping(const struct capture_result *result)
 	return NO_MAPPING;
 }
 
-static const char *truncation_of(const struct profile *profile, uint32_t sample)
-{
-	size_t count;
-	const struct profile_label *label =
-		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
-
-	for (; count; count--, label++) {
-		if (!strcmp(profile_string(profile, label->key), LABEL_TRUNCATED))
-			return profile_string(profile, label->text);
-	}
-	return NULL;
-}
-
 // Pruning makes a stack whole if it was cut only above its goroutine's entry.
 static void recount_ends(struct capture_result *result)
 {
@@ -310,7 +309,7 @@ static void recount_ends(struct capture_result *result)
 	uint64_t still_cut[END_COUNT] = { 0 };
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		const char *reason = truncation_of(profile, sample);
+		const char *reason = sample_label_text(profile, sample, LABEL_TRUNCATED);
 
 		for (enum stack_end end = END_DEPTH_LIMIT; reason && end < END_COUNT; end++) {
 			if (!strcmp(reason, stack_end_name(end)))

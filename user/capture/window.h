@@ -12,6 +12,8 @@ struct window_options {
 	struct runtime_set *runtimes;
 	struct cgroups *cgroups;
 	uint64_t period_ns;
+	uint32_t kernel_depth; // a kernel stack that is this deep may have been cut
+	bool off_cpu;
 	// Past this, a new stack keeps only its leaf. Past twice this, a new sample is lost.
 	size_t max_bytes;
 	bool keep_threads;
@@ -25,7 +27,8 @@ struct window *window_create(const struct window_options *options);
 void window_destroy(struct window *window);
 
 void window_add(struct window *window, const struct stack_sample *sample);
-void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count);
+void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count,
+		     uint64_t total_ns);
 // For a module whose file is about to be closed.
 void window_name_module(struct window *window, uint32_t module_id);
 

@@ -13,6 +13,7 @@
 enum {
 	OPTION_STATS = FIRST_COMMAND_OPTION,
 	OPTION_NO_SYMBOLIZE,
+	OPTION_OFF_CPU,
 };
 
 struct record {
@@ -55,6 +56,7 @@ static void print_help(void)
 	       "                            extension picks the format; may be repeated\n"
 	       "  -f, --format FORMAT       the format, whatever the extension\n"
 	       "      --stats FILE          write the capture's figures as JSON\n"
+	       "      --off-cpu             time spent blocked or preempted, not time on a CPU\n"
 	       "      --no-symbolize        leave the names in files to `sonde symbolize`\n"
 	       "%s",
 	       target_help, COMMAND_HZ, DEFAULT_HZ, sampling_help);
@@ -77,6 +79,9 @@ static int take_option(struct record *record, int option, struct error *err)
 	case OPTION_NO_SYMBOLIZE:
 		record->capture.options.no_symbolize = true;
 		return 0;
+	case OPTION_OFF_CPU:
+		record->capture.options.sampler.off_cpu = true;
+		return 0;
 	default:
 		return capture_arguments_take(&record->capture, option, optarg, err);
 	}
@@ -92,6 +97,7 @@ static int parse(struct record *record, int argc, char **argv)
 		{ "format", required_argument, NULL, 'f' },
 		{ "stats", required_argument, NULL, OPTION_STATS },
 		{ "no-symbolize", no_argument, NULL, OPTION_NO_SYMBOLIZE },
+		{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -109,9 +115,10 @@ static int parse(struct record *record, int argc, char **argv)
 			return usage_error("record", &err);
 	}
 	record->recording.command = optind < argc ? argv + optind : NULL;
-	bool samples_command = optind < argc && !capture_arguments_have_target(&record->capture);
+	bool wants_detail = record->capture.options.sampler.off_cpu ||
+			    (optind < argc && !capture_arguments_have_target(&record->capture));
 
-	if (capture_arguments_finish(&record->capture, samples_command ? COMMAND_HZ : DEFAULT_HZ,
+	if (capture_arguments_finish(&record->capture, wants_detail ? COMMAND_HZ : DEFAULT_HZ,
 				     &err))
 		return usage_error("record", &err);
 	if (!record->paths.count)
@@ -157,7 +164,7 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	self_check_comment(&check, result);
 	int ret = outputs_write(record->outputs, result->profile);
 
-	summary_print(result, &check, ret ? NULL : paths);
+	summary_print(result, &check, costs.plan.off_cpu, ret ? NULL : paths);
 	// Writing is part of the cost.
 	costs = capture_costs(capture);
 	if (record->stats && stats_write(record->stats, result, &costs, &err)) {

@@ -53,12 +53,15 @@ struct self_check self_check_make(const struct capture_result *result,
 
 	if (costs->check.is_known)
 		compare(costs, &check);
-	if (!samples)
+	// Long waits are measured, not sampled, so one is enough.
+	bool needs_many = !costs->plan.off_cpu;
+
+	if (needs_many && !samples)
 		VEC_PUSH(
 			&check.warnings,
 			mem_strdup("there are no samples, too few to conclude anything: the target "
 				   "hardly ran on a CPU. Record for longer, or raise -F"));
-	else if (samples < FEW_SAMPLES)
+	else if (needs_many && samples < FEW_SAMPLES)
 		VEC_PUSH(&check.warnings,
 			 mem_printf("only %" PRIu64
 				    " sample%s, too few to conclude anything. Record "

@@ -16,6 +16,8 @@
 // Smaller shares of the samples are left to --stats.
 #define NOTABLE_PERCENT 1.0
 #define SHARE_COLUMNS 17
+// Of a sample's values.
+#define TIME_VALUE 1
 
 // Never rounds up to the whole.
 static double share(uint64_t part, uint64_t whole)
@@ -29,7 +31,7 @@ static void print_hottest(const struct profile *profile)
 	AUTO(tally_free) struct tally tally = { 0 };
 	struct winsize terminal = { 0 };
 
-	if (view_add(&view, SIDE_AFTER, profile, 0, NULL))
+	if (view_add(&view, SIDE_AFTER, profile, TIME_VALUE, NULL))
 		return;
 	tally_make(&tally, &view, BY_FUNCTION, NULL);
 	tally_sort(&tally, false);
@@ -48,6 +50,21 @@ static void print_hottest(const struct profile *profile)
 				 view_share(&view, SIDE_AFTER, row->self[SIDE_AFTER]),
 				 view_share(&view, SIDE_AFTER, row->total[SIDE_AFTER]), name);
 	}
+}
+
+static void print_time_off_cpu(const struct profile *profile)
+{
+	int64_t total_ns = profile_total(profile, TIME_VALUE);
+	int64_t preempted_ns = 0;
+
+	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
+		const char *state = sample_label_text(profile, sample, LABEL_STATE);
+
+		if (state && !strcmp(state, STATE_PREEMPTED))
+			preempted_ns += profile_values(profile, sample)[TIME_VALUE];
+	}
+	log_note("Time off the CPU, over all threads: %.3f s blocked, %.3f s preempted",
+		 (double)(total_ns - preempted_ns) / NS_PER_SEC, (double)preempted_ns / NS_PER_SEC);
 }
 
 static void explain_truncation(const struct sample_totals *totals)
@@ -97,24 +114,28 @@ static void explain_missing_names(const struct capture_result *result)
 }
 
 void summary_print(const struct capture_result *result, const struct self_check *check,
-		   const char *files)
+		   bool off_cpu, const char *files)
 {
 	const struct sample_totals *totals = &result->totals;
 	uint64_t lost = totals_lost(totals);
 
-	log_note("%s%s: %" PRIu64 " sample%s in %.2f s", files ? "Wrote " : "Recorded",
-		 files ? files : "", totals->samples, totals->samples == 1 ? "" : "s",
+	const char *one = off_cpu ? "wait" : "sample";
+
+	log_note("%s%s: %" PRIu64 " %s%s in %.2f s", files ? "Wrote " : "Recorded",
+		 files ? files : "", totals->samples, one, totals->samples == 1 ? "" : "s",
 		 (double)result->profile->duration_ns / NS_PER_SEC);
 	if (totals->samples)
-		log_note("%.1f%% of stacks complete, %.1f%% of frames named, %" PRIu64
-			 " sample%s lost",
+		log_note("%.1f%% of stacks complete, %.1f%% of frames named, %" PRIu64 " %s%s lost",
 			 share(totals_complete(totals), totals->samples),
-			 share(result->frames_named, result->frames), lost, lost == 1 ? "" : "s");
+			 share(result->frames_named, result->frames), lost, one,
+			 lost == 1 ? "" : "s");
 	explain_truncation(totals);
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
 			 "run. "
 			 "Lower -F, or see --map-size.");
+	if (off_cpu)
+		print_time_off_cpu(result->profile);
 	if (check->account)
 		log_note("%s", check->account);
 	if (totals->samples)

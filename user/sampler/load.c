@@ -32,6 +32,11 @@ static uint32_t own_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : (uint32_t)status.st_ino;
 }
 
+static size_t possible_cpus(void)
+{
+	return (size_t)MAX(libbpf_num_possible_cpus(), 1);
+}
+
 static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options)
 {
 	const struct map_sizes *sizes = &options->sizes;
@@ -54,12 +59,30 @@ static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *optio
 		{ bpf->maps.ring, sizes->ring_bytes },
 		{ bpf->maps.target_pids, config->filter_pids ? MAX_PIDS / 64 : 1 },
 		{ bpf->maps.target_cgroups, config->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
+		{ bpf->maps.sleepers, config->off_cpu ? MAX_SLEEPERS : 1 },
+		{ bpf->maps.target_cpus, config->filter_cpus ? possible_cpus() : 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(maps); i++)
 		bpf_map__set_max_entries(maps[i].map, (__u32)maps[i].entries);
 	bpf_map__set_value_size(bpf->maps.traces_0, config->trace_depth * sizeof(__u64));
 	bpf_map__set_value_size(bpf->maps.traces_1, config->trace_depth * sizeof(__u64));
+}
+
+static void choose_programs(struct sonde_bpf *bpf)
+{
+	const struct sampler_config *config = &bpf->rodata->config;
+	bool walks = config->unwind_mode == UNWIND_AUTO;
+
+	bpf_program__set_autoload(bpf->progs.sample_and_walk, !config->off_cpu && walks);
+	bpf_program__set_autoload(bpf->progs.sample_plain, !config->off_cpu && !walks);
+	bpf_program__set_autoload(bpf->progs.switch_and_walk, config->off_cpu && walks);
+	bpf_program__set_autoload(bpf->progs.switch_plain, config->off_cpu && !walks);
+	bpf_program__set_autoload(bpf->progs.return_and_walk, config->off_cpu && walks);
+	bpf_program__set_autoload(bpf->progs.return_plain, config->off_cpu && !walks);
+	bpf_program__set_autoload(bpf->progs.list_sleepers, config->off_cpu);
+	bpf_program__set_autoload(bpf->progs.inherit_target, config->filter_pids);
+	bpf_program__set_autoload(bpf->progs.start_at_exec, config->filter_pids);
 }
 
 static int explain_failure(int code, const struct sampler_options *options, struct error *err)
@@ -85,7 +108,6 @@ int load_programs(const struct sampler_options *options, uint64_t period_ns, uin
 		  struct sonde_bpf **out, struct error *err)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
-	bool walks = options->unwind_mode == UNWIND_AUTO;
 
 	libbpf_set_print(print_libbpf);
 	struct sonde_bpf *bpf = sonde_bpf__open_opts(&open_options);
@@ -107,12 +129,11 @@ int load_programs(const struct sampler_options *options, uint64_t period_ns, uin
 		.keep_threads = options->keep_threads,
 		.has_cgroup_v1 = options->has_cgroup_v1,
 		.has_task_pt_regs = host_has_task_pt_regs(),
+		.off_cpu = options->off_cpu,
+		.filter_cpus = options->off_cpu && cpu_set_count(&options->cpus) < possible_cpus(),
 	};
 	size_maps(bpf, options);
-	bpf_program__set_autoload(bpf->progs.sample_and_walk, walks);
-	bpf_program__set_autoload(bpf->progs.sample_plain, !walks);
-	bpf_program__set_autoload(bpf->progs.inherit_target, options->filter_pids);
-	bpf_program__set_autoload(bpf->progs.start_at_exec, options->filter_pids);
+	choose_programs(bpf);
 
 	int ret = sonde_bpf__load(bpf);
 

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "include/off_cpu.h"
 #include "include/python.h"
 
 // Borrows what it points to, for the length of one callback.
@@ -29,4 +30,5 @@ struct sample_sink {
 	void *context;
 	void (*take_cgroup)(void *context, const struct cgroup_record *record);
 	void (*take_python_piece)(void *context, const struct python_piece_record *record);
+	void (*take_wait)(void *context, const struct wait_record *record);
 };

@@ -81,6 +81,9 @@ static int take_record(void *context, void *bytes, size_t size __attribute__((un
 	case RECORD_PYTHON_PIECE:
 		ring->sink.take_python_piece(ring->sink.context, bytes);
 		break;
+	case RECORD_WAIT:
+		ring->sink.take_wait(ring->sink.context, bytes);
+		break;
 	}
 	return --ring->left ? 0 : -EAGAIN;
 }

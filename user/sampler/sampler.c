@@ -15,12 +15,15 @@
 #include "sampler/timers.h"
 #include "sampler/usercopy_bug.h"
 
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
 struct sampler {
 	struct sampler_plan plan;
 	struct sonde_bpf *bpf;
 	struct timers *timers;
 	struct tables *tables;
 	struct interpreters interpreters;
+	struct sleepers sleepers;
 	struct sample_ring *ring;
 	uint64_t overflows_at_drain[2]; // for each set
 };
@@ -81,6 +84,11 @@ static int check_host(const struct sampler_options *options, struct error *err)
 {
 	int ret = host_check_rate(options->frequency_hz, err);
 
+	if (!ret && options->off_cpu && access(KERNEL_BTF_PATH, F_OK)) {
+		error_say(err, -ENOTSUP, "--off-cpu needs a kernel that was built with BTF");
+		return error_remedy(err, -ENOTSUP, "--btf serves only captures of CPU time.");
+	}
+
 	if (!ret)
 		ret = host_check_privileges(err);
 	if (!ret)
@@ -95,6 +103,7 @@ static void wait_out(void *context)
 	struct sampler *sampler = context;
 
 	timers_wait_out(sampler->timers);
+	sleepers_wait_out(&sampler->sleepers);
 }
 
 int sampler_create(const struct sampler_options *asked, struct sampler **out, struct error *err)
@@ -115,11 +124,16 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	if (getrandom(seeds, sizeof(seeds), GRND_NONBLOCK) < 0)
 		log_debug("no random numbers yet: seeding from the clocks");
 	plan->period_ns = NS_PER_SEC / options.frequency_hz;
+	plan->off_cpu = options.off_cpu;
+	// Waits and their stacks all go through the ring.
+	if (options.off_cpu)
+		options.sizes.counts = options.sizes.chunks = options.sizes.traces = 1;
 	plan->drain_interval_ns = map_sizes_complete(
 		&options.sizes, (uint64_t)cpu_count * options.frequency_hz, options.unwind_mode);
 
+	static const struct cpu_set no_cpus;
 	const struct timers_options timing = {
-		.cpus = options.cpus,
+		.cpus = options.off_cpu ? no_cpus : options.cpus,
 		.period_ns = plan->period_ns,
 		.seed = seeds[1],
 		.skip_idle = options.filter_pids || options.filter_cgroups || options.user_only,
@@ -128,7 +142,9 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	if ((ret = timers_create(&timing, &sampler->timers, err)) ||
 	    (ret = load_programs(&options, plan->period_ns, seeds[0], &sampler->bpf, err)))
 		return ret;
-	sampler->interpreters.bpf = sampler->bpf;
+	sampler->interpreters.bpf = sampler->sleepers.bpf = sampler->bpf;
+	if (sampler->bpf->rodata->config.filter_cpus)
+		sleepers_choose_cpus(&sampler->sleepers, &options.cpus);
 	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
 	plan->map_bytes = load_map_bytes(sampler->bpf);
 	ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
@@ -158,6 +174,11 @@ const struct sampler_plan *sampler_plan(const struct sampler *sampler)
 struct tables *sampler_tables(const struct sampler *sampler)
 {
 	return sampler->tables;
+}
+
+struct sleepers *sampler_sleepers(struct sampler *sampler)
+{
+	return &sampler->sleepers;
 }
 
 struct interpreters *sampler_interpreters(struct sampler *sampler)
@@ -280,8 +301,10 @@ struct sample_counters sampler_counters(const struct sampler *sampler)
 		sum.left_out += each[cpu].left_out;
 		sum.busy_ns += each[cpu].busy_ns;
 		sum.overflows += each[cpu].overflows;
-		for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++)
+		for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++) {
 			sum.lost[reason] += each[cpu].lost[reason];
+			sum.lost_ns[reason] += each[cpu].lost_ns[reason];
+		}
 	}
 	return sum;
 }

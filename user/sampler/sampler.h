@@ -7,6 +7,7 @@
 #include "sampler/interpreters.h"
 #include "sampler/map_sizes.h"
 #include "sampler/raw_sample.h"
+#include "sampler/sleepers.h"
 #include "sampler/tables.h"
 
 struct sampler_options {
@@ -16,6 +17,7 @@ struct sampler_options {
 	// With neither filter every task is a target. With both, those that pass either.
 	bool filter_pids;
 	bool filter_cgroups;
+	bool off_cpu; // waits in place of timer ticks
 	bool user_only;
 	bool keep_threads;
 	bool has_cgroup_v1;
@@ -27,6 +29,7 @@ struct sampler_options {
 // What the sampler settled on.
 struct sampler_plan {
 	enum unwind_mode unwind_mode;
+	bool off_cpu;
 	uint64_t period_ns;
 	uint64_t drain_interval_ns;
 	uint32_t
@@ -46,6 +49,7 @@ void sampler_destroy(struct sampler *sampler);
 
 const struct sampler_plan *sampler_plan(const struct sampler *sampler);
 struct tables *sampler_tables(const struct sampler *sampler);
+struct sleepers *sampler_sleepers(struct sampler *sampler);
 // NULL if this mode reads no memory of a process.
 struct interpreters *sampler_interpreters(struct sampler *sampler);
 

@@ -1,0 +1,169 @@
+#include "capture/sweep.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+
+#define READ_TIMEOUT_NS (500 * NS_PER_MS)
+// A thread that stirs while it is read is tried again.
+#define MAX_PASSES 3
+
+struct sweep {
+	const struct sweep_parts *parts;
+	struct timed_reader reader;
+	// These are sets, with the sweep itself for a value.
+	struct hashmap announced; // incarnations
+	struct hashmap stalled;	  // pids
+	struct hashmap done;	  // threads
+	bool missed_any;
+
+	struct sample_record record;
+	VEC(struct stack_page_record) pages;
+	__u64 interpreted[MAX_INTERPRETED_FRAMES];
+};
+
+static void sweep_destroy(struct sweep *sweep)
+{
+	timed_reader_free(&sweep->reader);
+	hashmap_free(&sweep->announced);
+	hashmap_free(&sweep->stalled);
+	hashmap_free(&sweep->done);
+	VEC_FREE(&sweep->pages);
+	free(sweep);
+}
+
+DEFINE_AUTO(sweep);
+
+// As the kernel would send it, with only its leaf.
+static struct raw_sample begin_sample(struct sweep *sweep, const struct sleeper_record *sleeper)
+{
+	struct sample_record *record = &sweep->record;
+	uint64_t time_ns = sleeper->wait.header.time_ns;
+
+	record->header = sleeper->wait.header;
+	record->key = (struct count_key){ .owner = sleeper->wait.owner,
+					  .end = sleeper->end ?: END_UNREADABLE_STACK };
+	record->ticket = sleeper->wait.ticket;
+	record->exec_vm = sleeper->exec_vm;
+	record->mount_namespace = sleeper->mount_namespace;
+	record->registers = sleeper->registers;
+	record->frames[0] = sleeper->registers.pc;
+	return (struct raw_sample){
+		.key = record->key,
+		.value = { 1, 0, time_ns, time_ns },
+		.user_frames = record->frames,
+		.user_frame_count = sleeper->end != END_NO_USER_STACK,
+		.record = record,
+	};
+}
+
+// So that its files are open and its runtime is known by the time that a stack is taken.
+static void announce(struct sweep *sweep, const struct sleeper_record *sleeper)
+{
+	if (sleeper->end == END_NO_USER_STACK ||
+	    hashmap_put(&sweep->announced, sleeper->wait.owner.incarnation, sweep))
+		return;
+	struct raw_sample sample = begin_sample(sweep, sleeper);
+
+	sweep->record.ticket = 0;
+	sample.key.flags = SAMPLE_WANTS_TABLE;
+	sweep->parts->sink.take(sweep->parts->sink.context, &sample);
+}
+
+static void copy_stack(struct sweep *sweep, const struct sleeper_record *sleeper)
+{
+	const struct sample_owner *owner = &sleeper->wait.owner;
+	uint64_t sp = sleeper->registers.values[REGISTER_SP];
+	uint64_t top = stack_top(sp, owner->start_stack, sleeper->thread_pointer);
+	AUTO_FREE char *path = mem_printf("/proc/%u/mem", owner->tid);
+	struct timed_read read = { path, first_stack_page(sp), STACK_PAGE_BYTES, READ_TIMEOUT_NS };
+
+	sweep->pages.count = 0;
+	for (int i = 0; i < MAX_STACK_PAGES && read.offset < top; i++, read.offset += read.size) {
+		if (hashmap_get(&sweep->stalled, owner->pid))
+			return;
+		struct stack_page_record *page = VEC_GROW(&sweep->pages, 1);
+		ssize_t got = timed_reader_read(&sweep->reader, &read, page->bytes);
+
+		page->address = read.offset;
+		sweep->pages.count -= got != STACK_PAGE_BYTES;
+		if (got == -ETIMEDOUT)
+			hashmap_put(&sweep->stalled, owner->pid, sweep);
+	}
+}
+
+// False if the thread has moved on, which leaves the stack to the kernel or the next pass.
+static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper)
+{
+	const struct sweep_parts *parts = sweep->parts;
+	struct raw_sample sample = begin_sample(sweep, sleeper);
+
+	if (sleeper->end == END_COMPLETE)
+		copy_stack(sweep, sleeper);
+	if (sleeper->end == END_COMPLETE && sweep->pages.count) {
+		sample.key.flags = SAMPLE_UNFINISHED;
+		sample.user_frame_count = 0;
+		sample.stack_pages = sweep->pages.items;
+		sample.stack_page_count = sweep->pages.count;
+		sample.interpreted_frames = sweep->interpreted;
+		sample.interpreted_frame_count =
+			runtime_set_read_frames(parts->runtimes, &sleeper->wait.owner,
+						sleeper->thread_pointer, sweep->interpreted);
+	}
+	if (!sleepers_have_stayed(sampler_sleepers(parts->sampler), sleeper))
+		return false;
+	parts->sink.take(parts->sink.context, &sample);
+	return true;
+}
+
+static void take_at_start(void *context, const struct sleeper_record *sleeper)
+{
+	struct sweep *sweep = context;
+
+	announce(sweep, sleeper);
+	if (sleeper->lacks_stack) {
+		runtime_set_catch_up(sweep->parts->runtimes);
+		send_stack(sweep, sleeper);
+	}
+	sweep->parts->serve(sweep->parts->sink.context);
+}
+
+static void take_at_end(void *context, const struct sleeper_record *sleeper)
+{
+	struct sweep *sweep = context;
+	const struct sweep_parts *parts = sweep->parts;
+
+	if (hashmap_get(&sweep->done, sleeper->key))
+		return;
+	if (sleeper->lacks_stack && !send_stack(sweep, sleeper)) {
+		sweep->missed_any = true;
+		return;
+	}
+	hashmap_put(&sweep->done, sleeper->key, sweep);
+	if (sleeper->wait.count)
+		parts->sink.take_wait(parts->sink.context, &sleeper->wait);
+	parts->serve(parts->sink.context);
+}
+
+int sweep_at_start(const struct sweep_parts *parts, struct error *err)
+{
+	AUTO_DESTROY(sweep) struct sweep *sweep = NEW(struct sweep);
+
+	sweep->parts = parts;
+	return sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
+}
+
+int sweep_at_end(const struct sweep_parts *parts, struct error *err)
+{
+	AUTO_DESTROY(sweep) struct sweep *sweep = NEW(struct sweep);
+	int ret = 0;
+
+	sweep->parts = parts;
+	sweep->missed_any = true;
+	runtime_set_catch_up(parts->runtimes);
+	for (int pass = 0; pass < MAX_PASSES && sweep->missed_any && !ret; pass++) {
+		sweep->missed_any = false;
+		ret = sleepers_list(sampler_sleepers(parts->sampler), take_at_end, sweep, err);
+	}
+	return ret;
+}
