@@ -12,8 +12,10 @@
 #include "capture/waits.h"
 #include "capture/window.h"
 
-// An exec brings a burst of events, which one wake-up can serve.
-#define EVENT_PAUSE_NS (2 * NS_PER_MS)
+// An exec brings a burst of events, which one wake-up can serve. Few samples fall within half a
+// period, and the smallest ring outlasts the longest pause.
+#define MIN_EVENT_PAUSE_NS (2 * NS_PER_MS)
+#define MAX_EVENT_PAUSE_NS (20 * NS_PER_MS)
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
 #define FORGET_CGROUPS_INTERVAL_NS (60 * NS_PER_SEC)
 // Between looks at the other descriptors.
@@ -426,14 +428,19 @@ static void serve(struct capture *capture, enum source source)
 
 static void follow_events(struct capture *capture, uint64_t now_ns)
 {
-	if (now_ns >= capture->events_ns) {
+	uint64_t period_ns = sampler_plan(capture->sampler)->period_ns;
+	bool has_news = processes_update(capture->processes);
+
+	if (!has_news && now_ns >= capture->events_ns) {
 		capture->events_ns = NO_DEADLINE;
 		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, EPOLLIN);
+		has_news = processes_update(capture->processes);
 	}
-	if (processes_update(capture->processes) && capture->events_ns == NO_DEADLINE) {
-		capture->events_ns = now_ns + EVENT_PAUSE_NS;
+	if (has_news && capture->events_ns == NO_DEADLINE)
 		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
-	}
+	if (has_news)
+		capture->events_ns =
+			now_ns + CLAMP(period_ns / 2, MIN_EVENT_PAUSE_NS, MAX_EVENT_PAUSE_NS);
 }
 
 static void serve_ready(void *context)

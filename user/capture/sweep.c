@@ -1,16 +1,13 @@
 #include "capture/sweep.h"
 
-#include "base/clock.h"
-#include "base/numbers.h"
 #include "base/scope.h"
+#include "base/timed_read.h"
 
-#define READ_TIMEOUT_NS (500 * NS_PER_MS)
 // A thread that stirs while it is read is tried again.
 #define MAX_PASSES 3
 
 struct sweep {
 	const struct sweep_parts *parts;
-	struct timed_reader reader;
 	// These are sets, with the sweep itself for a value.
 	struct hashmap announced; // incarnations
 	struct hashmap stalled;	  // pids
@@ -24,7 +21,6 @@ struct sweep {
 
 static void sweep_destroy(struct sweep *sweep)
 {
-	timed_reader_free(&sweep->reader);
 	hashmap_free(&sweep->announced);
 	hashmap_free(&sweep->stalled);
 	hashmap_free(&sweep->done);
@@ -76,14 +72,14 @@ static void copy_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 	uint64_t sp = sleeper->registers.values[REGISTER_SP];
 	uint64_t top = stack_top(sp, owner->start_stack, sleeper->thread_pointer);
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", owner->tid);
-	struct timed_read read = { path, first_stack_page(sp), STACK_PAGE_BYTES, READ_TIMEOUT_NS };
+	struct read_request read = { path, first_stack_page(sp), STACK_PAGE_BYTES };
 
 	sweep->pages.count = 0;
 	for (int i = 0; i < MAX_STACK_PAGES && read.offset < top; i++, read.offset += read.size) {
 		if (hashmap_get(&sweep->stalled, owner->pid))
 			return;
 		struct stack_page_record *page = VEC_GROW(&sweep->pages, 1);
-		ssize_t got = timed_reader_read(&sweep->reader, &read, page->bytes);
+		ssize_t got = timed_read(&read, page->bytes);
 
 		page->address = read.offset;
 		sweep->pages.count -= got != STACK_PAGE_BYTES;
@@ -150,7 +146,10 @@ int sweep_at_start(const struct sweep_parts *parts, struct error *err)
 	AUTO_DESTROY(sweep) struct sweep *sweep = NEW(struct sweep);
 
 	sweep->parts = parts;
-	return sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
+	int ret = sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
+
+	runtime_set_catch_up(parts->runtimes);
+	return ret;
 }
 
 int sweep_at_end(const struct sweep_parts *parts, struct error *err)

@@ -145,7 +145,7 @@ static void update(struct jit *jit, struct jit_process *process, size_t max_read
 	size_t kept = 0;
 
 	process->updated_ns = monotonic_ns();
-	map_file_update(&process->file, jit->options.reader, max_read_bytes,
+	map_file_update(&process->file, max_read_bytes,
 			jit->options.max_bytes - MIN(others_bytes, jit->options.max_bytes));
 	jit->map_bytes = others_bytes + process->file.map.bytes;
 	if (read_bytes == process->file.read_bytes &&

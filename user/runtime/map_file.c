@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
+#include "base/timed_read.h"
 #include "proc/procfs.h"
 
 #define TIMEOUT_NS (500 * NS_PER_MS)
@@ -81,18 +82,17 @@ static void start_over(struct map_file *file)
 }
 
 // Returns how many bytes it read, or -errno.
-static ssize_t read_more(struct map_file *file, struct timed_reader *reader, size_t max_bytes)
+static ssize_t read_more(struct map_file *file, size_t max_bytes)
 {
 	AUTO_FREE char *path = mem_printf("/proc/self/fd/%d", file->fd);
 	size_t known = MIN(file->read_bytes, MAP_TAIL_BYTES);
-	const struct timed_read read = {
+	const struct read_request read = {
 		.path = path,
 		.offset = file->read_bytes - known,
 		.size = known + MIN(file->identity.size - file->read_bytes, READ_BYTES),
-		.timeout_ns = TIMEOUT_NS,
 	};
 	AUTO_FREE char *text = mem_resize(NULL, read.size, 1);
-	ssize_t got = timed_reader_read(reader, &read, text);
+	ssize_t got = timed_read(&read, text);
 
 	if (got < 0)
 		return got;
@@ -117,8 +117,7 @@ static bool was_rewritten(const struct map_file *file, const struct file_identit
 	       (now->size == before->size && now->modified_ns != before->modified_ns);
 }
 
-void map_file_update(struct map_file *file, struct timed_reader *reader, size_t max_read_bytes,
-		     size_t max_bytes)
+void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_bytes)
 {
 	if (file->folder_fd < 0)
 		return;
@@ -140,7 +139,7 @@ void map_file_update(struct map_file *file, struct timed_reader *reader, size_t 
 		for (size_t sum = 0;
 		     got > 0 && file->read_bytes < file->identity.size && sum < max_read_bytes;
 		     sum += (size_t)got)
-			got = read_more(file, reader, max_bytes);
+			got = read_more(file, max_bytes);
 		if (file->read_bytes < file->identity.size)
 			file->state = got < 0 ? MAP_UNREADABLE : MAP_BEHIND;
 	}

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/file_identity.h"
-#include "base/timed_reader.h"
 #include "runtime/perf_map.h"
 
 enum map_state {
@@ -33,7 +32,6 @@ struct map_file {
 // For a process that is running. If it is not, or `pid` is 0, the map stays missing.
 void map_file_open(struct map_file *file, uint32_t pid);
 // Reads up to `max_read_bytes` of what is new. The map may take `max_bytes` of memory.
-void map_file_update(struct map_file *file, struct timed_reader *reader, size_t max_read_bytes,
-		     size_t max_bytes);
+void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_bytes);
 // Lets go of the process's filesystem. The names stay.
 void map_file_close(struct map_file *file);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/job_thread.h"
-#include "base/timed_reader.h"
 #include "proc/processes.h"
 #include "sampler/interpreters.h"
 
@@ -13,7 +12,6 @@ struct runtime_options {
 	size_t max_bytes;		   // for the names that it keeps
 	bool keeps_native;		   // show an interpreter's own frames too
 	struct job_thread *thread;
-	struct timed_reader *reader;
 };
 
 // NULL once that process has been forgotten, which is after its last sample.

@@ -259,7 +259,7 @@ size_t python_read_frames(struct python *python, const struct sample_owner *owne
 		return 0;
 	return python_read_thread(
 		&(struct python_thread){ &process->told, owner->tid, thread_pointer },
-		python->options.reader, &python->codes, frames);
+		&python->codes, frames);
 }
 
 void python_rewrite(struct python *python, struct mixed_stack *stack)

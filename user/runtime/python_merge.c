@@ -59,6 +59,9 @@ void python_merge(const struct python_binary *binary, bool keeps_native, struct 
 	__u64 native[MAX_USER_FRAMES];
 	size_t taken = 0;
 
+	// The thread was caught between two of the stores that link a new frame in.
+	if (!is_cut && !(stack->interpreted_frames[python_count - 1] & PYTHON_IS_ENTRY))
+		return;
 	memcpy(native, stack->frames, native_count * sizeof(*native));
 	stack->frame_count = 0;
 	for (size_t i = 0; i < native_count && !(is_cut && taken == python_count); i++) {

@@ -1,26 +1,23 @@
 #include "runtime/python_reader.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/timed_read.h"
 #include "include/python_walk.h"
-
-#define READ_TIMEOUT_NS (500 * NS_PER_MS)
 
 struct outside_walk {
 	struct python_walk walk;
-	struct timed_reader *reader; // null once it has stalled
-	const char *path;
+	const char *path; // null once it has stalled
 };
 
 STEP_INLINE long python_read(struct python_walk *walk, void *to, __u32 size, __u64 address)
 {
 	struct outside_walk *outside = (struct outside_walk *)walk;
-	const struct timed_read read = { outside->path, address, size, READ_TIMEOUT_NS };
-	ssize_t got = outside->reader ? timed_reader_read(outside->reader, &read, to) : -ETIMEDOUT;
+	const struct read_request request = { outside->path, address, size };
+	ssize_t got = outside->path ? timed_read(&request, to) : -ETIMEDOUT;
 
 	if (got == -ETIMEDOUT)
-		outside->reader = NULL;
+		outside->path = NULL;
 	return got != (ssize_t)size;
 }
 
@@ -39,13 +36,12 @@ static void read_part(struct python_walk *walk, enum python_part part, struct py
 	}
 }
 
-size_t python_read_thread(const struct python_thread *thread, struct timed_reader *reader,
-			  struct python_codes *codes, __u64 frames[MAX_INTERPRETED_FRAMES])
+size_t python_read_thread(const struct python_thread *thread, struct python_codes *codes,
+			  __u64 frames[MAX_INTERPRETED_FRAMES])
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", thread->tid);
 	struct outside_walk outside = {
 		.walk = { .process = *thread->process, .thread_pointer = thread->thread_pointer },
-		.reader = reader,
 		.path = path,
 	};
 	struct python_walk *walk = &outside.walk;

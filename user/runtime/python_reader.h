@@ -1,7 +1,6 @@
 // Reads the Python frames of a thread that is not running, from outside its process.
 #pragma once
 
-#include "base/timed_reader.h"
 #include "runtime/python_code.h"
 
 struct python_thread {
@@ -11,5 +10,5 @@ struct python_thread {
 };
 
 // Returns how many frames it found, and adds their code to `codes`.
-size_t python_read_thread(const struct python_thread *thread, struct timed_reader *reader,
-			  struct python_codes *codes, __u64 frames[MAX_INTERPRETED_FRAMES]);
+size_t python_read_thread(const struct python_thread *thread, struct python_codes *codes,
+			  __u64 frames[MAX_INTERPRETED_FRAMES]);

@@ -8,7 +8,6 @@
 
 struct runtime_set {
 	struct job_thread *thread;
-	struct timed_reader reader;
 	struct python *python;
 	struct jit *jit;
 	uint64_t last_met; // a process may have very many mappings, and come again and again
@@ -25,7 +24,6 @@ int runtime_set_create(const struct runtime_options *options, struct runtime_set
 	struct runtime_set *set = *out = NEW(struct runtime_set);
 
 	set->thread = each.thread;
-	each.reader = &set->reader;
 	each.max_bytes /= 2;
 	set->python = python_create(&each);
 	set->jit = jit_create(&each);
@@ -39,7 +37,6 @@ void runtime_set_destroy(struct runtime_set *set)
 	job_thread_destroy(set->thread);
 	python_destroy(set->python);
 	jit_destroy(set->jit);
-	timed_reader_free(&set->reader);
 	free(set);
 }
 

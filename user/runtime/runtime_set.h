@@ -10,7 +10,7 @@
 
 struct runtime_set;
 
-// The set brings its own thread and reader, and shares `max_bytes` out.
+// The set brings its own thread, and shares `max_bytes` out.
 int runtime_set_create(const struct runtime_options *options, struct runtime_set **out,
 		       struct error *err);
 void runtime_set_destroy(struct runtime_set *set);

@@ -1,0 +1,152 @@
+"""Generated code is crossed by its frame pointers, and named from its process's perf map."""
+
+import os
+from contextlib import suppress
+
+import pytest
+
+from support import FIXTURES, roots
+from support.containers import Cgroups, Runc, install
+from support.processes import run
+from support.warm_up import is_over_budget, lengthen_until
+
+pytestmark = pytest.mark.root
+
+NOBODY = 65534
+ENOUGH = 30
+
+
+@pytest.fixture
+def record_and_tidy(record):
+    """Removes the perf maps of the processes that were sampled."""
+    def capture(*command, **options):
+        profile = record(*command, **options)
+        for pid in profile.by("pid"):
+            with suppress(FileNotFoundError):
+                os.unlink(f"/tmp/perf-{pid}.map")
+        return profile
+
+    return capture
+
+
+@pytest.fixture
+def generated(record_and_tidy, fixture):
+    return lambda *steps, **options: record_and_tidy(fixture("runtimes/generated"), *steps,
+                                                     **options)
+
+
+def callers_of(profile, leaf):
+    """The names of the generated code, in stacks that are otherwise as they should be."""
+    samples = [sample for sample in profile.matching(leaf) if not sample.truncated]
+    assert sum(sample.count for sample in samples) >= ENOUGH, profile
+    chains = [sample.names[sample.names.index(leaf):] for sample in samples]
+    assert {(chain[2], chain[-1]) for chain in chains} == {("main", "_start")}, profile
+    return {"[anon]" if chain[1].startswith("[anon]+0x") else chain[1] for chain in chains}
+
+
+@pytest.mark.parametrize("unwind", ["auto", "copy"])
+def test_later_lines_win_and_half_written_ones_wait(generated, unwind):
+    profile = generated("write @ 100 overlapped\nnot a line\n0x@ 0x20 a name with spaces\n@ 20 hal",
+                        "first 100", options=["--unwind", unwind])
+    assert callers_of(profile, "first") == {"a name with spaces"}
+
+
+@pytest.mark.parametrize("change", [["write f written\n"], ["empty", "write @ 20 half written\n"]],
+                         ids=["grown", "rewritten"])
+def test_code_has_the_name_that_it_had_when_it_ran(generated, change):
+    profile = generated("write @ 20 old\n@ 20 hal", "first 100", "sleep 1200", *change,
+                        "second 100")
+    assert "old" in callers_of(profile, "first")
+    assert callers_of(profile, "second") == {"half written"}
+
+
+@pytest.mark.parametrize("steps", [
+    ["first 100", "write @ 20 named\n"],
+    ["write @ 20 named\n", "first 100", "sleep 1200", "unlink", "first 50"],
+    [f"setuid {NOBODY}", "write @ 20 named\n", "first 100"],
+    ["write @ 20 named\n", f"setuid {NOBODY}", "first 100"],
+    ["memfd", "write @ 20 named\n", "first 100"],
+], ids=["at exit", "deleted", "its own", "root's", "memfd"])
+def test_maps_that_serve(generated, steps):
+    assert callers_of(generated(*steps), "first") == {"named"}
+
+
+@pytest.mark.parametrize("step, reason", [
+    (f"chown {NOBODY}", "not a plain file of the process's user"),
+    ("age", "wrote no perf map"),
+    ("empty", "does not list the code"),
+])
+def test_maps_that_do_not_serve_give_their_reason(generated, step, reason):
+    profile = generated("write @ 20 wrong\n", step, "first 100")
+    assert callers_of(profile, "first") == {"[anon]"}
+    assert reason in profile.stderr
+
+
+@pytest.mark.parametrize("make", ["mkfifo", "ln -s /etc/passwd", "mkdir"])
+def test_a_map_that_is_no_file_is_passed_over(record, fixture, tmp_path, make):
+    program = fixture("runtimes/generated")
+    # The shell has the program's pid, and waits for it to clear its own map away.
+    profile = record("sh", "-c", f"(sleep 0.2; {make} /tmp/perf-$$.map) & "
+                                 f"exec {program} 'sleep 400' 'first 100'")
+    run("rm", "-rf", profile.stdout.strip()).check()
+    assert callers_of(profile, "first") == {"[anon]"}
+
+
+def test_each_container_has_its_own_map_under_its_own_pid(start_record, started, fixture, tmp_path):
+    cgroups = started.enter_context(Cgroups())
+    cgroups.make("")
+    recording = start_record(options=["-F", 999, "--cgroup", cgroups.top])
+    for leaf in "first", "second":
+        root = install(tmp_path / leaf, "/app", fixture("runtimes/generated"))
+        (root / "tmp").mkdir()
+        with Runc(tmp_path, cgroups, root, "/app", f"{leaf} 300",
+                  f"write @ 20 above {leaf}\n") as container:
+            assert container.wait().check().stdout == "/tmp/perf-1.map\n"
+    profile = recording.stop()
+    for leaf in "first", "second":
+        assert callers_of(profile, leaf) == {f"above {leaf}"}
+
+
+def assert_whole(profile):
+    judged = [sample for sample in profile.samples
+              if sample.user_frames and not is_over_budget(sample)]
+    broken = sum(sample.count for sample in judged if roots.fault_of(sample))
+    assert broken <= 3 + 0.01 * profile.total, [each for each in judged if roots.fault_of(each)]
+
+
+def test_node_is_named_and_reaches_its_root(record_and_tidy):
+    script = FIXTURES / "runtimes/hot.js"
+    profile = lengthen_until(
+        lambda profile: profile.count("hot") > 100,
+        lambda ms: record_and_tidy("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                                   script, ms), 400)
+    assert_whole(profile)
+    for sample in profile.matching("hot"):
+        if not sample.truncated:
+            assert [name for name in sample.names if name in ("outer", "_start")] == [
+                "outer", "_start"], sample
+    assert {(frame.file, frame.start_line) for frame in profile.frames
+            if frame.name == "hot"} == {(str(script), 4)}
+
+
+def test_node_without_a_map_is_told_its_flag(record):
+    profile = lengthen_until(
+        lambda profile: profile.share(lambda sample: sample.frames[0].module == "[anon]") > 0.1,
+        lambda ms: record("node", FIXTURES / "runtimes/hot.js", ms), 200)
+    assert "--perf-basic-prof" in profile.stderr
+
+
+def test_a_jvm_is_named_and_reaches_its_root(record_and_tidy, tmp_path):
+    def is_hot(sample):
+        return "Hot.hot" in sample.names[0]
+
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path,
+        FIXTURES / "runtimes/Hot.java").check()
+    java = ["java", "-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions"]
+    profile = lengthen_until(lambda profile: profile.count(is_hot) > 100,
+                             lambda ms: record_and_tidy(*java, "-XX:+DumpPerfMapAtExit", "Hot", ms),
+                             400)
+    assert_whole(profile)
+    assert all(sample.truncated or "JavaMain" in sample.names
+               for sample in profile.matching(is_hot)), profile
+    assert "Compiler.perfmap" in record_and_tidy(*java, "Hot", 200).stderr

@@ -1,0 +1,209 @@
+"""Python's frames, in their place among the native ones, for each version that is installed."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from support import REPOSITORY, roots
+from support.containers import Cgroups, Runc, install
+from support.processes import run
+from support.pythons import WORK, installed, line_of, own_names, python_frames
+from support.sampling import tolerance
+from support.warm_up import lengthen_until
+
+pytestmark = pytest.mark.root
+
+ENOUGH = 15
+SPIN = ["spin", "spin_for"]
+# By case: the functions of work.py from the leaf, where the time goes.
+CHAINS = {
+    "generators": [*SPIN, "numbers", "delegate", "generators", "<module>"],
+    "coroutines": [*SPIN, "leaf", "branch", "coroutines", "<module>"],
+    "names": [*SPIN, "测量", "__init__", "names", "<module>"],
+    "forks": [*SPIN, "forks", "<module>"],
+    "extension": ["called_back", "extension", "<module>"],
+}
+THREADS = [["digest"], [*SPIN, "holder"]]
+
+
+def with_chain(profile, chain):
+    return profile.matching(lambda sample: own_names(sample) == chain)
+
+
+def has_enough_of(*chains):
+    return lambda profile: all(sum(sample.count for sample in with_chain(profile, chain)) >= ENOUGH
+                               for chain in chains)
+
+
+def record_work(record, *cases, until, python=sys.executable, milliseconds=100, **options):
+    return lengthen_until(until, lambda ms: record(python, "-B", WORK, ms / 1000, *cases, **options),
+                          milliseconds)
+
+
+def is_merged(sample):
+    """For a few instructions as a call begins, the interpreter's frames are not all linked."""
+    return python_frames(sample) and not any("_PyEval_EvalFrame" in name for name in sample.names)
+
+
+def check_chains(profile):
+    for case, chain in CHAINS.items():
+        for sample in profile.matching(is_merged):
+            names = own_names(sample)
+            if case in names and chain[0] in names:
+                assert names[names.index(chain[0]):] == chain, sample
+
+
+def check_threads(profile):
+    """Only one of the two holds the GIL."""
+    tids = [{sample.labels["tid"] for sample in profile.samples if chain[-1] in own_names(sample)}
+            for chain in THREADS]
+    assert list(map(len, tids)) == [1, 1] and tids[0] != tids[1], profile
+    assert any(frame.module.startswith("libcrypto") for sample in with_chain(profile, THREADS[0])
+               for frame in sample.frames), profile
+
+
+def check_extension(profile):
+    """Python calls C, which calls Python, which calls the kernel."""
+    in_kernel = [sample for sample in with_chain(profile, CHAINS["extension"])
+                 if any("getrandom" in name for name in sample.kernel_names)
+                 and not sample.truncated]
+    assert in_kernel, profile
+    for sample in in_kernel:
+        assert sample.has(["called_back", "relay_inner", "relay_call", "extension", "<module>"])
+        assert sample.names[-1] == "_start", sample
+
+
+def check_lines(profile):
+    for sample in with_chain(profile, CHAINS["names"]):
+        frames = python_frames(sample)
+        assert [frame.line for frame in frames[3:]] == [
+            line_of("self.测量()"), line_of("    Größe()"), line_of("globals()[case]()")], sample
+        assert frames[3].start_line == line_of("def __init__(self):"), sample
+
+
+def check_churn(profile):
+    """The next code object takes the place of one that was freed, and not its name."""
+    pairs = {(frame.name, own_names(sample)[-3]) for sample in profile.matching(is_merged)
+             for frame in python_frames(sample) if frame.name.startswith("from_")}
+    assert pairs == {("from_even", "even"), ("from_odd_", "odd")}, profile
+
+
+@pytest.mark.parametrize("python", installed(), ids=str)
+def test_each_version_has_its_frames_in_their_place(record, fixture, python):
+    relay = fixture("runtimes/relay", extra=f"-shared -fPIC -I{python.headers}", output="relay.so")
+    profile = record_work(record, *CHAINS, "threads", "churn", python=python.path,
+                          until=has_enough_of(*CHAINS.values(), *THREADS), options=["--threads"],
+                          env={"PYTHONPATH": relay.parent})
+    for check in check_chains, check_threads, check_extension, check_lines, check_churn:
+        check(profile)
+    in_python = profile.matching(python_frames)
+    assert profile.count(is_merged) >= 0.98 * profile.count(python_frames), profile
+    assert not [frame for frame in profile.frames if frame.name.startswith("[python]+")]
+    assert all(sample.truncated or not roots.fault_of(sample) for sample in in_python), profile
+
+
+@pytest.mark.parametrize("python", installed(), ids=str)
+def test_the_table_of_layouts_agrees_with_the_headers(fixture, python):
+    program = fixture("runtimes/layout",
+                      flags=[f"-I{folder}" for folder in (python.headers, REPOSITORY,
+                                                          REPOSITORY / "user")])
+    rows = [line.split() for line in run(program).check().stdout.splitlines()]
+    assert len(rows) > 25 and [row for row in rows if row[1] != row[2]] == []
+
+
+LIST_LINES = """
+import argparse, sys
+codes = [compile(open(argparse.__file__, "rb").read(), "", "exec")]
+for code in codes:
+    codes += [each for each in code.co_consts if type(each) is type(code)]
+    spots = [(at // 2, line or 0) for start, end, line in code.co_lines() if start < end
+             for at in (start, end - 2)]
+    print(sys.version_info[1], code.co_firstlineno, "x" + code.co_linetable.hex(),
+          *(at for at, _ in spots))
+    print(*(line for _, line in spots), file=sys.stderr)
+"""
+
+
+@pytest.mark.parametrize("python", installed(), ids=str)
+def test_line_tables_are_read_as_python_reads_them(fixture, python):
+    cases = run(python.path, "-I", "-c", LIST_LINES).check()
+    program = fixture("runtimes/lines", extra=f"-I{REPOSITORY / 'user'}")
+    lines = run(program, input=cases.stdout).check().stdout.split()
+    assert lines == cases.stderr.split() and len(lines) > 2000
+
+
+@pytest.mark.parametrize("unwind", ["auto", "copy"])
+def test_shares_by_function_and_line_are_true(record, unwind):
+    def callers(profile):
+        return profile.by(lambda sample: own_names(sample)[::2] == ["spin", "split"]
+                          and python_frames(sample)[1].line)
+
+    lines = {line_of("# half"): 0.5, line_of("# a quarter"): 0.25,
+             line_of("# the other quarter"): 0.25}
+    seen = callers(record_work(record, "split", milliseconds=800, options=["--unwind", unwind],
+                               until=lambda profile: sum(map(callers(profile).get, lines,
+                                                             [0] * 3)) > 400))
+    total = sum(seen[line] for line in lines)
+    assert set(seen) == {False, *lines}
+    for line, share in lines.items():
+        assert abs(seen[line] / total - share) <= tolerance(share, total), seen
+
+
+def test_native_shows_the_interpreters_own_frames(record):
+    chain = CHAINS["generators"]
+    profile = record_work(record, "generators", until=has_enough_of(chain), options=["--native"])
+    for sample in with_chain(profile, chain):
+        if not sample.truncated:
+            for name in "numbers", "delegate", "<module>":
+                caller = sample.frames[sample.names.index(name) + 1]
+                assert caller.module.startswith(("python", "libpython")), sample
+
+
+def test_recursion_is_whole_up_to_the_limit_and_marked_beyond(record):
+    whole = [*SPIN, *["descend"] * 901, "deep", "<module>"]
+    cut = [*SPIN, *["descend"] * 1022]
+    profile = record_work(record, "deep", "too_deep", until=has_enough_of(whole, cut),
+                          options=["-F", 199], milliseconds=200)
+    assert None in {sample.truncated for sample in with_chain(profile, whole)}
+    assert {sample.truncated for sample in with_chain(profile, cut)} == {"depth_limit"}
+
+
+def test_a_container_that_is_gone_keeps_its_names(start_record, started, tmp_path):
+    root = install(tmp_path / "root", "/opt/bin/python3", os.path.realpath(sys.executable))
+    library = Path(sysconfig.get_path("stdlib"))
+    shutil.copytree(library / "encodings", root / "opt/lib" / library.name / "encodings")
+    (root / "opt/lib" / library.name / "os.py").touch()
+    (root / "job.py").write_text("import sys\ndef busy():\n    for _ in range(int(sys.argv[1])):\n"
+                                 "        pass\nbusy()\n")
+    cgroups = started.enter_context(Cgroups())
+    cgroups.make("")
+
+    def capture(milliseconds):
+        recording = start_record(options=["-F", 999, "--cgroup", cgroups.top])
+        with Runc(tmp_path, cgroups, root, "/opt/bin/python3", "-S", "/job.py",
+                  milliseconds * 40000) as container:
+            container.wait().check()
+        return recording.stop()
+
+    profile = lengthen_until(lambda profile: profile.count(["busy", "<module>"]) > ENOUGH, capture,
+                             200)
+    assert {(frame.file, frame.start_line) for frame in profile.frames
+            if frame.name == "busy"} == {("/job.py", 2)}
+
+
+def test_an_unknown_version_keeps_its_native_frames_and_says_so_once(record, fixture):
+    program = fixture("runtimes/future_python", extra="-rdynamic", output="python3.99")
+    profile = record("sh", "-c", f"{program}; {program}")
+    assert profile.count(["hot", "main"]) > ENOUGH, profile
+    [line] = [line for line in profile.stderr.splitlines() if "CPython" in line]
+    assert "3.99" in line and "3.10 to 3.13" in line
+
+
+def test_frame_pointers_alone_give_no_python_frames_and_say_so(record):
+    profile = record(sys.executable, "-B", WORK, 0.1, "split", options=["--unwind", "fp"])
+    assert not profile.matching(python_frames)
+    assert profile.stderr.count("reads no Python frames") == 1, profile

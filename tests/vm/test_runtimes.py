@@ -1,0 +1,83 @@
+"""Python's frames, generated code and time off the CPU, on each kernel."""
+
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.processes import run
+from support.waits import measured, time_in
+from vm.architectures import RELEASE
+from vm.archive import Archive, cached
+from vm.captures import RECORD, is_whole
+
+PACKAGES = ["python3.11-minimal", "libpython3.11-minimal", "libexpat1", "zlib1g"]
+JOB = """
+import sys, time
+def inner():
+    for _ in range(20000):
+        pass
+def numbers():
+    while time.process_time() < float(sys.argv[1]):
+        yield inner()
+def nap():
+    time.sleep(1000)
+sum(1 for _ in numbers())
+open("asleep", "w").close()
+nap()
+"""
+
+
+@pytest.fixture
+def python(guest):
+    """An archive with the least of Debian's Python that runs."""
+    architecture = guest.kernel.architecture
+
+    def fill(folder):
+        with Archive(RELEASE, architecture.name) as archive, tempfile.TemporaryDirectory() as root, \
+                tarfile.open(folder / "python.tar", "w", dereference=True) as tar:
+            archive.unpack(PACKAGES, root)
+            for name in ("bin/python3.11", "lib/python3.11/os.py",
+                         *(f"lib/python3.11/encodings/{each}.py"
+                           for each in ("__init__", "aliases", "ascii", "utf_8"))):
+                tar.add(f"{root}/usr/{name}", f"usr/{name}")
+            for name in "libexpat.so.1", "libz.so.1":
+                tar.add(next(Path(root).rglob(name)), f"lib/{name}")
+            tar.add(run(architecture.compiler, "-print-file-name=libm.so.6").stdout.strip(),
+                    "lib/libm.so.6")
+
+    return cached(f"python-{architecture.name}", fill) / "python.tar"
+
+
+def test_python_frames_on_and_off_the_cpu(guest, python):
+    outcome = guest.run(f"""
+        tar -x -C / -f /bin/python.tar
+        /usr/bin/python3.11 -S -c '{JOB}' 3 &
+        {RECORD} -p $! -- sh -c 'until [ -e asleep ]; do sleep 0.2; done'
+        sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
+    profile = outcome.profile()
+    chain = ["inner", "numbers", "<genexpr>", "<module>"]
+    assert profile.count("inner") == profile.count(chain) > 20, profile
+    assert any(is_whole(guest, sample) for sample in profile.matching(chain)), profile
+    asleep = outcome.profile("off.pb.gz")
+    assert time_in(asleep, ["nap", "<module>"]) > 0.9 * asleep.duration_ns, asleep
+
+
+def test_generated_code_is_crossed_and_named(guest, program):
+    profile = guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first 500'",
+                        [program("runtimes/generated")]).check().profile()
+    assert profile.count("first") == profile.count(["first", "made", "main"]) > 20, profile
+    assert all(is_whole(guest, sample) for sample in profile.matching("first")), profile
+
+
+def test_waits_have_their_time_and_both_stacks(guest, program):
+    profile = guest.run("sonde record --off-cpu -- sh -c 'waits three 300; waits rivals 200'",
+                        [program("runtimes/waits", extra="-pthread")]).check().profile()
+    own = measured(profile.stdout)
+    for function, call in ("in_sleep", "nanosleep"), ("in_mutex", "futex"), ("in_pipe", "read"):
+        assert 0.9 * own[function].off_cpu_ns < time_in(profile, function) <= (
+            own[function].wall_ns + 3 * profile.period), (own, profile)
+        longest = max(profile.matching(function), key=lambda sample: sample.nanoseconds)
+        assert is_whole(guest, longest) and any(call in name for name in longest.kernel_names)
+    assert time_in(profile, "in_spin", "preempted") > own["in_spin"].off_cpu_ns / 2, profile
