@@ -9,6 +9,8 @@
 #include "bpf/arch_arm64.h"
 #endif
 
+_Static_assert(sizeof(struct saved_registers) <= SAVED_REGISTERS_WORDS * sizeof(__u64), "no room");
+
 // A sampling program's context. The verifier knows it by this name.
 struct bpf_perf_event_data {
 	struct saved_registers registers;

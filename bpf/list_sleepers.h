@@ -4,8 +4,16 @@
 
 #include "bpf/off_cpu.h"
 
+struct listing_space {
+	struct saved_registers saved;
+	struct sleeper_record record;
+};
+
+DEFINE_MAP(listing_space, BPF_MAP_TYPE_ARRAY, __u32, struct listing_space, 1, 0);
+
 // Those that have not been seen to stop begin their wait with the capture.
-static __always_inline struct sleeper *enrol(struct task_struct *task, __u32 key)
+static __always_inline struct sleeper *enrol(struct task_struct *task, __u32 key,
+					     struct saved_registers *saved)
 {
 	__u32 state = state_of(task);
 	__u32 pid = process_id(task);
@@ -16,21 +24,20 @@ static __always_inline struct sleeper *enrol(struct task_struct *task, __u32 key
 	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
 
 	if (!sleeper && (sleeper = find_sleeper(key))) {
-		begin_wait(sleeper, task, state, off_cpu_start_ns);
+		begin_wait(sleeper, task, state, off_cpu_start_ns, saved);
 		sleeper->weight = 1;
 	}
 	return sleeper && sleeper->since_ns == off_cpu_start_ns ? sleeper : NULL;
 }
 
 static __always_inline void describe_user_state(struct sleeper_record *record,
-						struct task_struct *task)
+						struct task_struct *task,
+						struct saved_registers *saved)
 {
-	struct saved_registers saved;
-
-	record->end = read_user_registers(task, user_registers_address(task, task), &saved);
+	record->end = read_user_registers(task, user_registers_address(task, task), saved);
 	if (record->end == END_NO_USER_STACK)
 		return;
-	unpack_registers(&record->registers, &saved);
+	unpack_registers(&record->registers, saved);
 	record->wait.owner.start_stack = BPF_CORE_READ(task, mm, start_stack);
 	record->exec_vm = BPF_CORE_READ(task, mm, exec_vm);
 	record->mount_namespace = mount_namespace_of(task);
@@ -40,14 +47,16 @@ static __always_inline void describe_user_state(struct sleeper_record *record,
 SEC("iter/task")
 int list_sleepers(struct bpf_iter__task *ctx)
 {
-	struct sleeper_record *record = array_at(&listed_sleeper, 0);
+	struct listing_space *space = array_at(&listing_space, 0);
 	struct task_struct *task = ctx->task;
 
-	if (!record || !task || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
+	if (!space || !task || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
 		return 0;
+	struct sleeper_record *record = &space->record;
+	struct saved_registers *saved = &space->saved;
 	__u32 key = task->pid;
 	struct sleeper *sleeper =
-		off_cpu_stop_ns ? bpf_map_lookup_elem(&sleepers, &key) : enrol(task, key);
+		off_cpu_stop_ns ? bpf_map_lookup_elem(&sleepers, &key) : enrol(task, key, saved);
 
 	if (!sleeper)
 		return 0;
@@ -67,7 +76,7 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	record->lacks_stack = off_cpu_stop_ns
 				      ? wait->ticket && (sleeper->is_in_call || !wait->count)
 				      : !sleeper->is_in_call;
-	describe_user_state(record, task);
+	describe_user_state(record, task, saved);
 	bpf_seq_write(ctx->meta->seq, record, sizeof(*record));
 	return 0;
 }

@@ -13,12 +13,12 @@ __u64 off_cpu_walks_running = 0;
 
 struct switch_space {
 	struct throttle throttle;
+	struct saved_registers saved;
 	struct wait_record wait;
 };
 
 DEFINE_MAP(sleepers, BPF_MAP_TYPE_HASH, __u32, struct sleeper, SIZED_AT_LOAD, 0);
 DEFINE_MAP(switch_spaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct switch_space, 1, 0);
-DEFINE_MAP(listed_sleeper, BPF_MAP_TYPE_ARRAY, __u32, struct sleeper_record, 1, 0);
 DEFINE_MAP(target_cpus, BPF_MAP_TYPE_ARRAY, __u32, __u32, SIZED_AT_LOAD, 0);
 
 static __always_inline __u32 state_of(struct task_struct *task)
@@ -74,27 +74,26 @@ static __always_inline __u64 call_site(const struct saved_registers *saved)
 }
 
 static __always_inline void begin_wait(struct sleeper *sleeper, struct task_struct *task,
-				       __u32 state, __u64 now_ns)
+				       __u32 state, __u64 now_ns, struct saved_registers *saved)
 {
 	void *address = user_registers_address(task, task);
-	struct saved_registers saved;
 
 	sleeper->state = state ? WAIT_BLOCKED : WAIT_PREEMPTED;
 	sleeper->since_ns = now_ns;
 	sleeper->ticket = 0;
 	sleeper->is_in_call = true;
 	if ((task->flags & TASK_IS_EXITING) ||
-	    read_user_registers(task, address, &saved) == END_NO_USER_STACK)
+	    read_user_registers(task, address, saved) == END_NO_USER_STACK)
 		return;
 	sleeper->ticket = mix(now_ns, task->pid) | 1;
-	sleeper->is_in_call = is_in_system_call(&saved, address);
+	sleeper->is_in_call = is_in_system_call(saved, address);
 	if (!sleeper->is_in_call)
 		return;
-	if (sleeper->owed_ticket && sleeper->call_site == call_site(&saved))
+	if (sleeper->owed_ticket && sleeper->call_site == call_site(saved))
 		sleeper->ticket = sleeper->owed_ticket;
 	else
 		sleeper->owed_ticket = 0;
-	sleeper->call_site = call_site(&saved);
+	sleeper->call_site = call_site(saved);
 	sleeper->exec_count = task->self_exec_id;
 }
 
@@ -148,7 +147,7 @@ static __always_inline void switch_out(void *ctx, struct switch_space *space,
 
 	if (!sleeper)
 		return;
-	begin_wait(sleeper, task, state, now_ns);
+	begin_wait(sleeper, task, state, now_ns, &space->saved);
 	if (!sleeper->is_in_call)
 		sleeper->weight = state & STATE_STOPPED
 					  ? 1
@@ -241,6 +240,16 @@ static __always_inline int follow_switch(struct switch_arguments *ctx, bool can_
 	return 0;
 }
 
+// Global, so that its registers are off the BPF stack again before the walk.
+__noinline int is_at_call_site(__u64 site)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct saved_registers saved;
+
+	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_address(task, NULL));
+	return call_site(&saved) == site;
+}
+
 static __always_inline int pay_stack(void *ctx, bool can_walk)
 {
 	__u32 key = (__u32)bpf_get_current_pid_tgid();
@@ -251,11 +260,9 @@ static __always_inline int pay_stack(void *ctx, bool can_walk)
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	bool has_execed = BPF_CORE_READ(task, self_exec_id) != sleeper->exec_count;
 	__u64 ticket = sleeper->owed_ticket;
-	struct saved_registers saved;
 
 	sleeper->owed_ticket = 0;
-	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_address(task, NULL));
-	if (has_execed || call_site(&saved) == sleeper->call_site)
+	if (has_execed || is_at_call_site(sleeper->call_site))
 		send_stack(ctx, ticket, has_execed ? STACK_NONE : STACK_WHOLE, can_walk);
 	return 0;
 }

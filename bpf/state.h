@@ -58,8 +58,12 @@ struct walk {
 	struct registers interrupted;
 };
 
+// Enough for `struct saved_registers` on any architecture.
+#define SAVED_REGISTERS_WORDS 34
+
 // Too large for the BPF stack.
 struct workspace {
+	__u64 saved_registers[SAVED_REGISTERS_WORDS];
 	struct sample_record record;
 	struct interpreted_record interpreted;
 	struct walk walk;

@@ -54,17 +54,18 @@ static __always_inline enum stack_end read_user_registers(struct task_struct *ta
 }
 
 // Fills in the record's registers and what it says of the address space.
-static __always_inline enum stack_end read_user_state(struct sample_record *record,
+static __always_inline enum stack_end read_user_state(struct workspace *space,
 						      struct task_struct *task)
 {
-	struct saved_registers saved;
-	enum stack_end end = read_user_registers(task, user_registers_address(task, NULL), &saved);
+	struct saved_registers *saved = (void *)space->saved_registers;
+	struct sample_record *record = &space->record;
+	enum stack_end end = read_user_registers(task, user_registers_address(task, NULL), saved);
 
 	if (end == END_NO_USER_STACK)
 		return end;
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
-	unpack_registers(&record->registers, &saved);
+	unpack_registers(&record->registers, saved);
 	record->exec_vm = BPF_CORE_READ(mm, exec_vm);
 	record->key.owner.start_stack = BPF_CORE_READ(mm, start_stack);
 	return end;
@@ -97,7 +98,7 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 					    bool can_walk, bool is_leaf_enough)
 {
 	struct sample_record *record = &space->record;
-	enum stack_end end = read_user_state(record, task);
+	enum stack_end end = read_user_state(space, task);
 
 	record->key.end = end;
 	if (end == END_NO_USER_STACK)

@@ -14,12 +14,16 @@ from vm.captures import RECORD, is_whole
 
 PACKAGES = ["python3.11-minimal", "libpython3.11-minimal", "libexpat1", "zlib1g"]
 JOB = """
-import sys, time
+import _signal, sys, time
+_signal.pthread_sigmask(_signal.SIG_BLOCK, [_signal.SIGUSR1])
+open("ready", "w").close()
+_signal.sigwait([_signal.SIGUSR1])
 def inner():
     for _ in range(20000):
         pass
 def numbers():
-    while time.process_time() < float(sys.argv[1]):
+    end = time.process_time() + float(sys.argv[1])
+    while time.process_time() < end:
         yield inner()
 def nap():
     time.sleep(1000)
@@ -35,7 +39,8 @@ def python(guest):
     architecture = guest.kernel.architecture
 
     def fill(folder):
-        with Archive(RELEASE, architecture.name) as archive, tempfile.TemporaryDirectory() as root, \
+        with Archive(RELEASE, architecture.name) as archive, \
+                tempfile.TemporaryDirectory() as root, \
                 tarfile.open(folder / "python.tar", "w", dereference=True) as tar:
             archive.unpack(PACKAGES, root)
             for name in ("bin/python3.11", "lib/python3.11/os.py",
@@ -53,8 +58,9 @@ def python(guest):
 def test_python_frames_on_and_off_the_cpu(guest, python):
     outcome = guest.run(f"""
         tar -x -C / -f /bin/python.tar
-        /usr/bin/python3.11 -S -c '{JOB}' 3 &
-        {RECORD} -p $! -- sh -c 'until [ -e asleep ]; do sleep 0.2; done'
+        /usr/bin/python3.11 -S -c '{JOB}' 1.5 &
+        until [ -e ready ]; do sleep 0.2; done
+        {RECORD} -p $! -- sh -c 'kill -USR1 $0; until [ -e asleep ]; do sleep 0.5; done' $!
         sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
     profile = outcome.profile()
     chain = ["inner", "numbers", "<genexpr>", "<module>"]

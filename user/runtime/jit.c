@@ -112,7 +112,7 @@ void jit_meet(struct jit *jit, const struct image *image)
 	if (!process) {
 		process = NEW(struct jit_process);
 		process->pid = image->pid;
-		map_file_open(&process->file, image->ended_ns == NO_DEADLINE ? image->pid : 0);
+		map_file_open(&process->file, image);
 		hashmap_put(&jit->processes, image->incarnation, process);
 	}
 	process->advice_for_runtime = jit_advice_for_runtime(image);

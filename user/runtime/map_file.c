@@ -20,7 +20,6 @@ static bool read_ids(struct map_file *file, uint32_t pid)
 	bool has_uids = false;
 	size_t capacity = 0;
 
-	file->own_pid = pid;
 	while (status && getline(&line, &capacity, status) > 0) {
 		char *next = strchr(line, '\t');
 
@@ -35,23 +34,47 @@ static bool read_ids(struct map_file *file, uint32_t pid)
 	return has_uids;
 }
 
-static bool read_start(struct map_file *file, uint32_t pid)
+static uint64_t since_1970(clockid_t clock, uint64_t time_ns)
 {
-	struct process_status status;
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
-	if (!procfs_read_status(pid, &status))
-		return false;
-	file->started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) + status.started_ns;
-	return true;
+	return now_ns - clock_ns(clock) + time_ns;
 }
 
-void map_file_open(struct map_file *file, uint32_t pid)
+static int open_running(struct map_file *file, uint32_t pid)
 {
 	AUTO_CLOSE int root_fd = procfs_locate(procfs_find_live_thread(pid), "root");
+	struct process_status status;
 
-	*file = (struct map_file){ .folder_fd = -1, .fd = -1 };
-	if (root_fd >= 0 && read_ids(file, pid) && read_start(file, pid))
-		file->folder_fd = safe_locate(root_fd, "/tmp", TIMEOUT_NS);
+	if (root_fd < 0 || !read_ids(file, pid) || !procfs_read_status(pid, &status))
+		return -ESRCH;
+	file->started_ns = since_1970(CLOCK_BOOTTIME, status.started_ns);
+	return safe_locate(root_fd, "/tmp", TIMEOUT_NS);
+}
+
+static int open_ended(struct map_file *file, const struct image *image)
+{
+	AUTO_CLOSE int namespace_fd = procfs_locate((uint32_t)getpid(), "ns/mnt");
+	struct file_status ours;
+
+	if (!image->started_ns || !image->root || !file_status_read(namespace_fd, &ours) ||
+	    ours.identity.inode != image->mount_namespace)
+		return -ESRCH;
+	file->started_ns = since_1970(CLOCK_MONOTONIC, image->started_ns);
+	return safe_locate(image->root->fd, "/tmp", TIMEOUT_NS);
+}
+
+void map_file_open(struct map_file *file, const struct image *image)
+{
+	*file = (struct map_file){
+		.pid = image->pid, .own_pid = image->pid, .folder_fd = -ESRCH, .fd = -1
+	};
+	if (image->ended_ns == NO_DEADLINE)
+		file->folder_fd = open_running(file, image->pid);
+	if (file->folder_fd == -ESRCH)
+		file->folder_fd = open_ended(file, image);
+	if (file->folder_fd < 0 && file->folder_fd != -ENOENT)
+		file->state = MAP_UNREADABLE;
 }
 
 void map_file_close(struct map_file *file)
@@ -131,6 +154,9 @@ void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_by
 		file->fd = (int)got;
 	}
 	file->state = judge(file, &status);
+	// It may have become another user since.
+	if (file->state == MAP_FOREIGN && read_ids(file, file->pid))
+		file->state = judge(file, &status);
 	if (got != -ETIMEDOUT && file->state == MAP_READ) {
 		if (was_rewritten(file, &status.identity))
 			start_over(file);

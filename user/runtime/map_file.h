@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file_identity.h"
+#include "proc/image.h"
 #include "runtime/perf_map.h"
 
 enum map_state {
@@ -18,6 +19,7 @@ struct map_file {
 	struct perf_map map;
 	enum map_state state;
 
+	uint32_t pid;
 	uint32_t own_pid;    // in its innermost namespace
 	uint32_t uids[2];    // real and effective
 	uint64_t started_ns; // since 1970
@@ -29,8 +31,8 @@ struct map_file {
 	char tail[MAP_TAIL_BYTES]; // the last of those, which show that it has only grown
 };
 
-// For a process that is running. If it is not, or `pid` is 0, the map stays missing.
-void map_file_open(struct map_file *file, uint32_t pid);
+// If the process has ended already, only a map that root has in sonde's own /tmp is found.
+void map_file_open(struct map_file *file, const struct image *image);
 // Reads up to `max_read_bytes` of what is new. The map may take `max_bytes` of memory.
 void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_bytes);
 // Lets go of the process's filesystem. The names stay.

@@ -1,13 +1,15 @@
 """Generated code is crossed by its frame pointers, and named from its process's perf map."""
 
 import os
+import signal
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from support import FIXTURES, roots
 from support.containers import Cgroups, Runc, install
-from support.processes import run
+from support.processes import run, wait_for
 from support.warm_up import is_over_budget, lengthen_until
 
 pytestmark = pytest.mark.root
@@ -63,12 +65,26 @@ def test_code_has_the_name_that_it_had_when_it_ran(generated, change):
 @pytest.mark.parametrize("steps", [
     ["first 100", "write @ 20 named\n"],
     ["write @ 20 named\n", "first 100", "sleep 1200", "unlink", "first 50"],
-    [f"setuid {NOBODY}", "write @ 20 named\n", "first 100"],
+    ["first 50", f"setuid {NOBODY}", "write @ 20 named\n", "first 50", "sleep 1200"],
     ["write @ 20 named\n", f"setuid {NOBODY}", "first 100"],
     ["memfd", "write @ 20 named\n", "first 100"],
 ], ids=["at exit", "deleted", "its own", "root's", "memfd"])
 def test_maps_that_serve(generated, steps):
     assert callers_of(generated(*steps), "first") == {"named"}
+
+
+def test_a_process_that_was_gone_before_sonde_ran_is_named(start_record, spawn, fixture):
+    shell = spawn("sh", "-c", 'kill -STOP $$; "$@"; :', "sh", fixture("runtimes/generated"),
+                  "write @ 20 named\n", "first 100")
+    wait_for(lambda: ") T " in Path(f"/proc/{shell.pid}/stat").read_text(), "it to stop")
+    recording = start_record(options=["-F", 999, "-p", shell.pid])
+    recording.send(signal.SIGSTOP)
+    shell.send(signal.SIGCONT)
+    path = shell.wait().check().stdout.strip()
+    recording.send(signal.SIGCONT)
+    profile = recording.finish()
+    os.unlink(path)
+    assert callers_of(profile, "first") == {"named"}
 
 
 @pytest.mark.parametrize("step, reason", [

@@ -71,8 +71,9 @@ def test_short_waits_are_sampled_and_a_long_one_among_them_is_exact(record, wait
 
 
 def test_a_storm_of_switches_is_sampled_without_bias(record, waits):
-    profile = lengthen_until(lambda profile: measured(profile.stdout)["in_ping_pong"].switches > 2e4,
-                             lambda ms: record(waits, "ping-pong", ms, options=OFF_CPU), 500)
+    profile = lengthen_until(
+        lambda profile: measured(profile.stdout)["in_ping_pong"].switches > 2e4,
+        lambda ms: record(waits, "ping-pong", ms, options=OFF_CPU), 500)
     own = measured(profile.stdout)["in_ping_pong"]
     assert own.switches / 3 < profile.count("in_ping_pong") < own.switches * 3, (own, profile)
     assert time_in(profile, "in_ping_pong") > own.off_cpu_ns / 3, (own, profile)
@@ -153,8 +154,8 @@ def test_python_threads_have_their_frames_asleep_or_awake(start_record, spawn):
     for ending in "sigwait([signal.SIGUSR1])", "sleep(1000)":
         assert time_in(profile, lambda sample: own_names(sample) == ["sleeps", "<module>"]
                        and python_frames(sample)[-2].line == line_of(ending)) > 0.05e9, profile
-    assert time_in(profile, lambda sample: [Path(frame.file).name for frame in python_frames(sample)]
-                   == ["threading.py"] * 5) > 0.2e9, profile
+    assert time_in(profile, lambda sample: ["threading.py"] * 5 == [
+        Path(frame.file).name for frame in python_frames(sample)]) > 0.2e9, profile
 
 
 def test_the_first_sleep_of_a_python_program_has_its_frames(record):

@@ -40,8 +40,8 @@ def has_enough_of(*chains):
 
 
 def record_work(record, *cases, until, python=sys.executable, milliseconds=100, **options):
-    return lengthen_until(until, lambda ms: record(python, "-B", WORK, ms / 1000, *cases, **options),
-                          milliseconds)
+    return lengthen_until(
+        until, lambda ms: record(python, "-B", WORK, ms / 1000, *cases, **options), milliseconds)
 
 
 def is_merged(sample):
