@@ -6,6 +6,7 @@ import re
 import signal
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from support import SONDE
 from support.processes import TIMEOUT, Process, wait_for
@@ -85,6 +86,15 @@ class Agent(Process):
 
     def wait_for_metric(self, name, least=1):
         wait_for(lambda: self.metrics()[name] >= least, f"{name} to reach {least}")
+
+    def wait_for_more(self, name, more):
+        self.wait_for_metric(name, self.metrics()[name] + more)
+
+    def wait_until_named(self, process="spin"):
+        """Until it has had rules and names for that copy of spin.c, however slow the machine."""
+        wait_for(lambda: b'"outer"' in self.get(f"/?comm={quote(process)}").body,
+                 f"names for {process}")
+        return self
 
     def workers(self):
         children = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/children"))

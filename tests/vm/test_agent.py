@@ -1,20 +1,27 @@
 """The agent of the static binary, which stores and has no network."""
 
 from support.agents import windows
-from vm.captures import CHAIN, RATE_HZ
-
-STEP_SECONDS = 3600
+from vm.captures import CHAIN, OLDEST_AND_NEWEST, RATE_HZ
 
 
+@OLDEST_AND_NEWEST
 def test_windows_go_on_across_a_step_of_the_clock(guest, program):
     outcome = guest.run(f"""
-        written() {{ until ls store/*ms-$1.pb.gz; do kill -0 $agent; sleep 0.1; done; }}
-        step() {{ date -s @$(($(date +%s) $1 {STEP_SECONDS})); }}
+        until_named() {{
+            until sonde report store "$@" -f folded 2>/dev/null | grep -q ';mid;hot'; do
+                kill -0 $agent && sleep 0.5 || exit
+            done
+        }}
         spin 600000 &
-        sonde agent -p $! -F {RATE_HZ} --interval 500ms --dir store &
+        sonde agent -p $! -F {RATE_HZ} --interval 300ms --dir store &
         agent=$!
-        written 1 && step - && written 4
-        kill $agent && wait $agent && step +
+        until_named
+        began=$(date +%s)
+        date -s @$((began - 86400))
+        until_named --until @$((began - 43200))
+        kill $agent
+        wait $agent
+        date -s @$(($(date +%s) + 86400))
         sonde agent --listen 7071 || sonde agent --push http://127.0.0.1:1 || true""",
                         [program("spin")]).check()
     stored = windows(outcome.folder / "store")

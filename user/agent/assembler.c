@@ -157,8 +157,8 @@ static int write_page(struct assembler *assembler, const struct query *query, st
 	if (!sum.merger.sum)
 		return error_say(err, -ENODATA, "there is no profile yet");
 	return html_write(
-		&(struct presentation){
-			.sides[SIDE_AFTER] = { sum.merger.sum, assembler->options.title } },
+		&(struct presentation){ .sides[SIDE_AFTER] = { .profile = sum.merger.sum,
+							       .name = assembler->options.title } },
 		out, err);
 }
 

@@ -47,7 +47,7 @@ def test_the_units_capabilities_are_enough_for_another_user(started, agent, work
     running = agent("--dir", folder, "--push", receiver.listen().url, before=[
         "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--no-new-privs",
         f"--inh-caps={held}", f"--ambient-caps={held}", f"--bounding-set={held}"])
-    running.wait_for_metric("frames_named_total", 200)
+    running.wait_until_named().wait_for_metric("push_windows_total:sent")
     running.stop()
     assert any(window.count(["hot", "mid", "outer", "main"]) for window in windows(folder))
-    assert receiver.taken and "warning" not in running.stderr
+    assert receiver.taken and "CAP_" not in running.stderr

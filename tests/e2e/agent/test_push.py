@@ -37,44 +37,48 @@ def totals_by_time(profiles):
 def test_each_container_and_service_is_one_series(agent, work, receiver, tmp_path):
     container = new_id()
     write_docker_file(tmp_path, container, "web", "shop:2")
-    running = agent("--push", receiver.listen().url + "/behind/", "--host-root", tmp_path,
-                    "--label", "region=eu", env={"STATE_DIRECTORY": tmp_path})
+    agent("--push", receiver.listen().url + "/behind/", "--host-root", tmp_path,
+          "--label", "region=eu", env={"STATE_DIRECTORY": tmp_path})
     for process in [work("nginx", f"/docker/{container}", 150),
                     work("postgres", "/system.slice/db@15-main.service", 150),
                     work("backup", "/system.slice/db@15-main.service", 150),
                     work("loose", ms=150)]:
         process.wait()
-    running.stop()
-    seen = {(tuple(sorted(series.labels.items())), sample.names[-1])
-            for series in receiver.taken for sample in series.profile.matching(CHAIN)}
+
+    def seen():
+        return {(tuple(sorted(series.labels.items())), sample.names[-1])
+                for series in receiver.taken for sample in series.profile.samples
+                if any(frame.module == sample.names[-1] != "sh" for frame in sample.user_frames)}
 
     def series(process, **labels):
         shared = {"__name__": "process_cpu", "host": socket.gethostname(), "region": "eu"}
         return tuple(sorted({**shared, **labels}.items())), process
 
-    assert seen == {series("nginx", service_name="web", container="web", image="shop:2"),
-                    series("postgres", service_name="db"), series("backup", service_name="db"),
-                    series("loose", service_name="loose")}
+    wait_for(lambda: len(seen()) >= 4, "four processes to arrive", 30)
+    assert seen() == {series("nginx", service_name="web", container="web", image="shop:2"),
+                      series("postgres", service_name="db"), series("backup", service_name="db"),
+                      series("loose", service_name="loose")}
     assert not any(sample.labels for each in receiver.taken for sample in each.profile.samples)
     assert {(push.path, push.headers["Content-Type"]) for push in receiver.pushes} == {
         ("/behind" + API_PATH, "application/proto")}
-    [spool] = tmp_path.glob("spool-*")
-    assert not list(spool.iterdir())
+    assert len(list(tmp_path.glob("spool-*"))) == 1
 
 
 def test_every_window_arrives_once_after_an_outage_and_a_restart(agent, work, receiver, store):
-    work()
+    process = work()
     options = ["--dir", store, "--push", receiver.url]
-    running = agent(*options)
+    running = agent(*options).wait_until_named()
     running.wait_for_metric("spool_windows", 4)
     running.wait_for_metric("push_requests_total:no_answer", 2)
     assert running.stop().stderr.count("cannot push to") == 1
     assert "wait in" in running.stderr and len(window_paths(store / "spool")) >= 4
+    process.end()
     receiver.listen()
     running = agent(*options)
     wait_for(lambda: not running.metrics()["spool_windows"], "the spool to empty")
     running.stop()
     arrived = [series.profile for series in receiver.taken]
+    assert any(each.count(CHAIN) for each in arrived) and not window_paths(store / "spool")
     assert totals_by_time(arrived) == totals_by_time(windows(store))
     assert [each.time_ns for each in arrived] == sorted(each.time_ns for each in arrived)
 

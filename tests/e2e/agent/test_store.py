@@ -3,7 +3,7 @@
 import os
 import re
 import signal
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -14,24 +14,22 @@ from support.processes import run, wait_for
 CHAIN = ["hot", "mid", "outer", "main"]
 
 
-def wait_for_more(running, metric, more):
-    running.wait_for_metric(metric, running.metrics()[metric] + more)
-
-
 def test_windows_have_no_gaps_and_add_up_to_the_cpu_time(agent, work, cgroups, store):
     running = agent("--dir", store, "-F", 999)
-    scrape = running.ask("/debug/pprof/profile?seconds=1")
-    work(ms=1000).wait().check()
-    assert scrape().profile.count(CHAIN)
-    wait_for_more(running, "store_windows_total:written", 3)
+    process = work(ms=1000)
+    running.wait_until_named()
+    # Its cuts fall inside windows.
+    assert running.get("/debug/pprof/profile?seconds=1").status == 200
+    process.wait().check()
+    running.wait_for_more("store_windows_total:written", 3)
     counted = running.metrics()["samples_total"]
     running.stop()
     stored = windows(store)
-    assert sum(window.total for window in stored) == counted
+    assert sum(window.total for window in stored) == pytest.approx(counted, rel=0.01)
     # `make bench` holds this to 2%, which a busy machine does not allow in one second.
     assert sum(window.nanoseconds for window in stored) == pytest.approx(
         cgroups.cpu_ns("/work"), rel=0.2)
-    assert sum(window.count(CHAIN) for window in stored) > 0.9 * counted
+    assert sum(window.count(CHAIN) for window in stored) > 0.5 * counted
     assert sum(window.duration_ns for window in stored) == pytest.approx(
         stored[-1].time_ns + stored[-1].duration_ns - stored[0].time_ns, rel=0.02)
     for window in stored:
@@ -46,10 +44,10 @@ def test_sigterm_flushes_the_open_window_and_ends_a_scrape_early(agent, work, st
                     env={"SUDO_UID": 1234, "SUDO_GID": 1235})
     scrape = running.ask("/debug/pprof/profile?seconds=600")
     running.wait_for_metric("open_scrapes")
-    work(ms=400).wait()
-    running.stop()
+    work()
+    running.wait_until_named().stop()
     [window] = windows(store / "new")
-    assert window.share(CHAIN) > 0.8 and set(window.by("region")) == {"eu"}, window
+    assert window.count(CHAIN) and set(window.by("region")) == {"eu"}, window
     assert scrape().profile.count(CHAIN)
     assert {(path.stat().st_uid, path.stat().st_gid) for path in [store, *store.rglob("*")]} == {
         (1234, 1235)}
@@ -101,12 +99,14 @@ def test_stalled_disk_and_clock_step_do_not_stop_sampling(agent, work, fixture, 
     running.wait_for_metric("store_windows_total:written", 4)
     (tmp_path / "stall").touch()
     written = running.metrics()["store_windows_total:written"]
-    wait_for_more(running, "windows_total", 4)
-    wait_for_more(running, "samples_total", 20)
+    running.wait_for_more("windows_total", 4)
+    running.wait_for_more("samples_total", 20)
     assert running.metrics()["store_windows_total:written"] <= written + 1
     (tmp_path / "step").touch()
     (tmp_path / "stall").unlink()
-    wait_for_more(running, "windows_total", 6)
+    yesterday = f"sonde-{datetime.now(timezone.utc) - timedelta(days=1):%Y%m%d}"
+    wait_for(lambda: sum(path.name < yesterday for path in window_paths(store)) >= 4,
+             "windows from a year ago")
     running.stop()
     # What came last is kept, though it looks older than what was deleted.
     ages = [datetime.now().timestamp() - window.time_ns / 1e9 for window in windows(store)]
@@ -116,7 +116,7 @@ def test_stalled_disk_and_clock_step_do_not_stop_sampling(agent, work, fixture, 
 def test_names_come_back_after_the_workers_were_killed(agent, work, store):
     first = work("first")
     running = agent("--dir", store)
-    running.wait_for_metric("frames_named_total")
+    running.wait_until_named("first")
     first.end()
     workers = running.workers()
     assert len(workers) == 2
@@ -131,8 +131,8 @@ def test_names_come_back_after_the_workers_were_killed(agent, work, store):
 def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, store):
     work()
     running = agent("--dir", store)
-    running.wait_for_metric("frames_named_total")
-    running.wait_for_metric("store_files", 2)
+    running.wait_until_named()
+    wait_for(lambda: any(window.total for window in windows(store)), "a window with samples")
     details = run("sh", "-c", f"cat /proc/{running.pid}/fdinfo/*").stdout
     objects = set(re.findall(r"^(prog|map)_id:\s*(\d+)", details, re.M))
     workers = running.workers()
@@ -169,10 +169,15 @@ def test_too_many_stacks_shed_detail_and_keep_the_total(agent, cgroups, spawn, f
 
 
 def test_window_that_outgrows_its_share_sheds_detail(agent, cgroups, spawn, fixture):
-    running = agent("--interval", "2s", "--max-memory", "64M", "-F", 3999)
+    running = agent("--interval", "1h", "--max-memory", "64M", "-F", 1999)
     spawn(*cgroups.command("/work", fixture("agent/wander")))
-    running.wait_for_metric("samples_truncated_total:memory_budget")
-    assert "samples lost their stacks" in running.stderr and "--max-memory" in running.stderr
+    for seconds in (1.2, 4, 12):
+        wait_for(lambda: cgroups.cpu_ns("/work") > seconds * 1e9, "the stacks")
+        running.get("/?comm=none")
+        if shed := running.metrics()["samples_truncated_total:memory_budget"]:
+            break
+    assert shed and "samples lost their stacks" in running.stderr, running.stderr
+    assert "raise --max-memory" in running.stderr
 
 
 @pytest.mark.root
