@@ -43,6 +43,12 @@ void image_inherit(struct image *child, const struct image *parent)
 	child->blind_from_ns = parent->blind_from_ns;
 }
 
+void image_note_activity(struct image *image, uint64_t time_ns)
+{
+	image->active_ns = MAX(image->active_ns, time_ns);
+	image->dozing_ns = 0;
+}
+
 void image_drop_mappings(struct image *image)
 {
 	address_space_release(image->space);

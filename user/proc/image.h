@@ -41,6 +41,7 @@ struct image {
 struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *older);
 void image_destroy(struct image *image);
 void image_inherit(struct image *child, const struct image *parent);
+void image_note_activity(struct image *image, uint64_t time_ns);
 // Leaves it as one whose beginning was not seen.
 void image_drop_mappings(struct image *image);
 // About what its mappings take, or its share of them if forks share them.

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "proc/idle_images.h"
 #include "proc/memory_map.h"
 #include "proc/opener.h"
 #include "proc/side_band.h"
@@ -10,7 +11,6 @@
 // A process whose code stays unknown is listed again no more often than this.
 #define RELIST_INTERVAL_NS NS_PER_SEC
 #define SPARE_MAPPINGS 1024
-#define MIN_IDLE_NS (5 * NS_PER_SEC)
 
 struct processes {
 	struct processes_options options;
@@ -93,19 +93,13 @@ static struct image *running_image(struct processes *processes, uint32_t pid, ui
 	return mark_unlisted(start_image(processes, pid, image ? image->ended_ns : 0));
 }
 
-static void note_activity(struct image *image, uint64_t time_ns)
-{
-	image->active_ns = MAX(image->active_ns, time_ns);
-	image->dozing_ns = 0;
-}
-
 static void apply_fork(struct processes *processes, const struct process_event *event)
 {
 	struct image *parent = running_image(processes, event->parent_pid, event->time_ns);
 	struct image *before = hashmap_get(&processes->latest, event->pid);
 
 	if (parent) {
-		note_activity(parent, event->time_ns);
+		image_note_activity(parent, event->time_ns);
 		image_inherit(start_image(processes, event->pid, event->time_ns), parent);
 	} else if (before) {
 		before->ended_ns = MIN(before->ended_ns, event->time_ns);
@@ -139,7 +133,7 @@ static void apply_event(void *context, const struct process_event *event)
 		image = running_image(processes, event->pid, event->time_ns);
 	if (!image)
 		return;
-	note_activity(image, event->time_ns);
+	image_note_activity(image, event->time_ns);
 	if (event->type == EVENT_EXEC) {
 		start_image(processes, event->pid, event->time_ns)->parent_pid = image->parent_pid;
 	} else if (event->type == EVENT_LEADER_EXIT) {
@@ -247,7 +241,7 @@ struct image *processes_find(struct processes *processes, const struct sighting 
 		processes_update(processes);
 	struct image *image = match_image(processes, sighting);
 
-	note_activity(image, sighting->time_ns);
+	image_note_activity(image, sighting->time_ns);
 	if (sighting->mount_namespace)
 		image->mount_namespace = sighting->mount_namespace;
 	if (!image_is_known_at(image, sighting->time_ns))
@@ -352,45 +346,6 @@ void processes_find_unmapped(struct processes *processes)
 		drop_unmapped(processes, *image);
 }
 
-static int compare_activity(const void *a, const void *b)
-{
-	return COMPARE((*(struct image *const *)b)->active_ns,
-		       (*(struct image *const *)a)->active_ns);
-}
-
-// A sample that the kernel has walked needs its files open. So the table goes first, and the
-// mappings only once the samples up to then have been seen.
-static void shed_idle(struct processes *processes, uint64_t before_ns)
-{
-	AUTO_VEC VEC(struct image *) running = { 0 };
-	size_t bytes = 0;
-
-	HASHMAP_FOREACH(entry, &processes->latest) {
-		struct image *image = entry->value;
-
-		if (image->ended_ns != NO_DEADLINE || !image->space->current.count)
-			continue;
-		VEC_PUSH(&running, image);
-		bytes += image_memory(image);
-	}
-	if (bytes <= processes->options.max_bytes)
-		return;
-	VEC_SORT(&running, compare_activity);
-	for (size_t i = running.count; i-- && bytes > processes->options.max_bytes;) {
-		struct image *image = running.items[i];
-
-		if (image->active_ns + MIN_IDLE_NS > before_ns)
-			break;
-		bytes -= image_memory(image);
-		if (!image->dozing_ns) {
-			tell_of_change(processes, image->pid);
-			image->dozing_ns = monotonic_ns() + NS_PER_MS;
-		} else if (image->dozing_ns < before_ns && !image->pins) {
-			image_drop_mappings(image);
-		}
-	}
-}
-
 void processes_forget(struct processes *processes, uint64_t before_ns)
 {
 	AUTO_VEC VEC(uint64_t) gone = { 0 };
@@ -406,7 +361,8 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 	VEC_FOREACH(pid, &gone)
 		hashmap_remove(&processes->latest, *pid);
 	if (processes->options.max_bytes)
-		shed_idle(processes, before_ns);
+		idle_images_shed(&processes->latest, processes->options.max_bytes, before_ns,
+				 processes->options.changed, processes->options.context);
 }
 
 struct processes_losses processes_losses(const struct processes *processes)

@@ -1,0 +1,50 @@
+#include "proc/idle_images.h"
+
+#include "base/clock.h"
+#include "tests/unit/check.h"
+
+static void note_dropped(void *dropped, uint32_t pid)
+{
+	*(unsigned *)dropped |= 1U << pid;
+}
+
+TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
+{
+	const struct code_region code = { .start = 0x1000, .end = 0x2000, .path = "" };
+	struct hashmap images = { 0 };
+	struct image *image[4];
+	unsigned dropped = 0;
+
+	for (uint32_t pid = 0; pid < 4; pid++) {
+		image[pid] = image_create(pid, pid, NULL);
+		address_space_map(&image[pid]->space, &code, pid);
+		hashmap_put(&images, pid, image[pid]);
+	}
+	size_t budget = 2 * image_memory(image[0]);
+	uint64_t later_ns = monotonic_ns() + 1000 * NS_PER_SEC;
+
+	idle_images_shed(&images, budget, 4, note_dropped, &dropped);
+	assert_int_equal(dropped, 0);
+	idle_images_shed(&images, budget, later_ns, note_dropped, &dropped);
+	assert_int_equal(dropped, 3);
+	assert_non_null(image_find_code(image[0], code.start, later_ns));
+
+	// A sample of this one was still in the kernel.
+	image_note_activity(image[1], later_ns);
+	idle_images_shed(&images, budget, later_ns, note_dropped, &dropped);
+	assert_int_equal(dropped, 7);
+	for (uint32_t pid = 0; pid < 4; pid++) {
+		assert_int_equal(image_is_known_at(image[pid], later_ns), pid != 0);
+		image_destroy(image[pid]);
+	}
+	hashmap_free(&images);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(longest_idle_loses_its_table_and_only_later_its_mappings),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
