@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack
 from statistics import median
+from types import SimpleNamespace
 
 from bench import footprint, workloads
 from bench.figures import Figures
@@ -20,8 +21,7 @@ from support.processes import Process
 RUNS = int(os.environ.get("RUNS", 3))
 MIB = 2**20
 FOR_EVER = 10**6
-# Each half of a run is a whole number of windows, and of the minutes at which caches are tidied.
-AGENT_SECONDS = {19: 360, 99: 120}
+MANY_CPUS = 256
 
 
 def repeat(*measures, runs=RUNS):
@@ -46,8 +46,9 @@ def keep_all_cores_busy(stack, cgroups):
         stack.enter_context(Process(*cgroups.command("/busy", *loads[core % 2].command)))
 
 
-def measure_agent(bench, figures, rate_hz, most_cpu, most_bytes=None):
-    half = AGENT_SECONDS[rate_hz] / 2
+def watch_agent(bench, rate_hz, seconds):
+    """In the second half of a run. CPU time is given as shares of the machine."""
+    half = seconds / 2
     with Cgroups() as cgroups, footprint.bpf_clock(), ExitStack() as stack:
         keep_all_cores_busy(stack, cgroups)
         agent = stack.enter_context(Process(SONDE, "agent", "-F", rate_hz, "--cgroup", cgroups.top,
@@ -64,27 +65,43 @@ def measure_agent(bench, figures, rate_hz, most_cpu, most_bytes=None):
         time.sleep(half)
         own, bpf, busy = ((now - then) / half / os.cpu_count()
                           for now, then in zip(totals(), before))
-        held, peak = footprint.held_bytes(agent.pid), footprint.peak_bytes(agent.pid)
-        maps = footprint.map_bytes(agent.pid)
-
-    figures.heading(f"agent at {rate_hz} Hz, the later {half:.0f} s")
-    figures.judge("the workload's share of the machine", f"{busy:.0%}", busy >= 0.9, "at least 90%")
-    figures.judge("sonde's share", f"{own + bpf:.3%}", own + bpf <= most_cpu,
-                  f"at most {most_cpu:.1%}", f"{bpf:.3%} of it in BPF")
-    memory = ("peak memory", f"{peak / MIB:.0f} MiB")
-    detail = f"{held / MIB:.0f} MiB between peaks, {maps / MIB:.0f} of them BPF maps"
-    if most_bytes:
-        figures.judge(*memory, peak <= most_bytes, f"at most {most_bytes // MIB} MiB", detail)
-    else:
-        figures.show(*memory, detail)
+        return SimpleNamespace(own=own, bpf=bpf, busy=busy, held=footprint.held_bytes(agent.pid),
+                               peak=footprint.peak_bytes(agent.pid),
+                               maps=footprint.map_bytes(agent.pid))
 
 
+def memory_row(run):
+    return {"what": "peak memory", "value": f"{run.peak / MIB:.0f} MiB",
+            "detail": f"{run.held / MIB:.0f} MiB between peaks, {run.maps / MIB:.0f} of them maps"}
+
+
+def judge_agent(bench, figures, rate_hz, seconds, most_cpu):
+    run = watch_agent(bench, rate_hz, seconds)
+    figures.heading(f"agent at {rate_hz} Hz, the second half of {seconds} s")
+    figures.judge("the workload's share of the machine", f"{run.busy:.0%}", run.busy >= 0.9,
+                  "at least 90%")
+    figures.judge("sonde's share", f"{run.own + run.bpf:.3%}", run.own + run.bpf <= most_cpu,
+                  f"at most {most_cpu:.1%}", f"{run.bpf:.3%} of it in BPF")
+    return run
+
+
+# Each half of these runs is a whole number of the minutes at which caches are tidied.
 def agent_19(bench, figures):
-    measure_agent(bench, figures, 19, 0.002, 64 * MIB)
+    run = judge_agent(bench, figures, 19, 360, 0.002)
+    figures.judge(met=run.peak <= 64 * MIB, target="at most 64 MiB", **memory_row(run))
 
 
 def agent_99(bench, figures):
-    measure_agent(bench, figures, 99, 0.006)
+    figures.show(**memory_row(judge_agent(bench, figures, 99, 120, 0.006)))
+
+
+def agent_256(bench, figures):
+    """As many samples a second, and so the same maps and drains, as a large host has at 19 Hz."""
+    run = watch_agent(bench, MANY_CPUS * 19 // os.cpu_count(), 60)
+    figures.heading(f"agent with the samples of {MANY_CPUS} CPUs at 19 Hz")
+    figures.show("the workload's share of the machine", f"{run.busy:.0%}")
+    figures.show("CPU time outside BPF", f"{run.own * os.cpu_count():.1%}", "of one CPU")
+    figures.show(**memory_row(run))
 
 
 def ns_to_pass_over_a_task(workload):
@@ -175,7 +192,7 @@ def slowdown(bench, figures):
 
 def main():
     parts = {part.__name__: part
-             for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99)}
+             for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99, agent_256)}
     chosen = os.environ.get("PARTS", "").split() or parts
     if not set(chosen) <= set(parts):
         return f"PARTS takes any of: {' '.join(parts)}"

@@ -184,7 +184,7 @@ void elf_file_code_extent(const struct elf_file *file, uint64_t *start, uint64_t
 	}
 }
 
-const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset)
+static const GElf_Phdr *segment_at_offset(const struct elf_file *file, uint64_t file_offset)
 {
 	const GElf_Phdr *found = NULL;
 
@@ -200,7 +200,7 @@ const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_
 
 bool elf_file_offset_to_addr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr)
 {
-	const GElf_Phdr *segment = elf_file_segment_at_offset(file, file_offset);
+	const GElf_Phdr *segment = segment_at_offset(file, file_offset);
 
 	if (segment)
 		*elf_addr = file_offset - segment->p_offset + segment->p_vaddr;

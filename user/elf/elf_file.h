@@ -41,8 +41,6 @@ bool elf_file_section_header(const struct elf_file *file, const char *name, GElf
 // A segment of code may hold tables and constants too.
 void elf_file_code_extent(const struct elf_file *file, uint64_t *start, uint64_t *end);
 
-// The loadable segment that holds a byte of the file, or NULL.
-const GElf_Phdr *elf_file_segment_at_offset(const struct elf_file *file, uint64_t file_offset);
 bool elf_file_offset_to_addr(const struct elf_file *file, uint64_t file_offset, uint64_t *elf_addr);
 // All program headers.
 const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);

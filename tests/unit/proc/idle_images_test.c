@@ -5,7 +5,7 @@
 
 static void note_dropped(void *dropped, uint32_t pid)
 {
-	*(unsigned *)dropped |= 1U << pid;
+	*(unsigned *)dropped |= 1U << (pid - 100);
 }
 
 TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
@@ -15,10 +15,10 @@ TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
 	struct image *image[4];
 	unsigned dropped = 0;
 
-	for (uint32_t pid = 0; pid < 4; pid++) {
-		image[pid] = image_create(pid, pid, NULL);
-		address_space_map(&image[pid]->space, &code, pid);
-		hashmap_put(&images, pid, image[pid]);
+	for (uint32_t i = 0; i < 4; i++) {
+		image[i] = image_create(100 + i, i, NULL);
+		address_space_map(&image[i]->space, &code, i);
+		hashmap_put(&images, 100 + i, image[i]);
 	}
 	size_t budget = 2 * image_memory(image[0]);
 	uint64_t later_ns = monotonic_ns() + 1000 * NS_PER_SEC;
@@ -33,9 +33,9 @@ TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
 	image_note_activity(image[1], later_ns);
 	idle_images_shed(&images, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 7);
-	for (uint32_t pid = 0; pid < 4; pid++) {
-		assert_int_equal(image_is_known_at(image[pid], later_ns), pid != 0);
-		image_destroy(image[pid]);
+	for (uint32_t i = 0; i < 4; i++) {
+		assert_int_equal(image_is_known_at(image[i], later_ns), i != 0);
+		image_destroy(image[i]);
 	}
 	hashmap_free(&images);
 }
