@@ -6,6 +6,9 @@
 
 // Past this a process's files are opened only as samples need them.
 #define MAX_MAPPINGS_OPENED_AT_ONCE 1024
+#define MAX_MAPPINGS_SERVED_AT_ONCE 256
+// Some hundred times what a pass takes.
+#define PAUSE_PER_MAPPING_NS 10000
 #define OPENING_BUDGET_NS (50 * NS_PER_MS)
 
 __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr)
@@ -18,6 +21,19 @@ __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr)
 	if (last_offset > MAX_FILE_OFFSET || offset > last_offset)
 		return 0;
 	return file_frame(mapping->source->file->module_id, offset);
+}
+
+bool process_table_take_turn(struct image *image, const struct sample_record *record)
+{
+	size_t count = image->space->current.count;
+
+	image->may_have_unmapped |= record->exec_vm < image->code_pages;
+	image->code_pages = record->exec_vm;
+	if (record->header.time_ns < image->table_due_ns)
+		return false;
+	if (count > MAX_MAPPINGS_SERVED_AT_ONCE)
+		image->table_due_ns = record->header.time_ns + count * PAUSE_PER_MAPPING_NS;
+	return true;
 }
 
 void process_table_open_files(struct processes *processes, struct image *image, uint32_t tid)
@@ -46,8 +62,6 @@ void process_table_install(struct tables *tables, struct image *image,
 	bool lists_all = true;
 	AUTO_VEC VEC(struct table_mapping) mappings = { 0 };
 
-	image->may_have_unmapped |= record->exec_vm < image->code_pages;
-	image->code_pages = record->exec_vm;
 	// The record's count of pages must be that of the very mappings that are installed.
 	if (image->ended_ns != NO_DEADLINE || image->blind_from_ns != NO_DEADLINE ||
 	    space->changed_ns > record->header.time_ns)

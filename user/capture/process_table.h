@@ -9,6 +9,9 @@
 // The frame of an address inside `mapping`, whose file is open. 0 if it has none.
 __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr);
 
+// Whether to act on a sample's wish for a table. That takes a pass over the mappings, so a process
+// that has many, and keeps changing them, is served only now and then.
+bool process_table_take_turn(struct image *image, const struct sample_record *record);
 // Opens the files of a process that has a modest number of them.
 void process_table_open_files(struct processes *processes, struct image *image, uint32_t tid);
 // Installs those mappings whose files are open, unless they have changed since `record`.

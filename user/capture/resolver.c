@@ -324,13 +324,14 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 				      : processes_find(resolver->parts.processes, &sighting);
 
 	sample->image = image;
-	if (image && wants_table) {
+	wants_table = wants_table && image && process_table_take_turn(image, raw->record);
+	if (wants_table) {
 		process_table_open_files(resolver->parts.processes, image, raw->key.owner.tid);
 		runtime_set_meet(resolver->parts.runtimes, image);
 	}
 	begin(resolver, sample, raw);
 	advance(resolver, sample);
-	if (image && wants_table)
+	if (wants_table)
 		process_table_install(sampler_tables(resolver->parts.sampler), image, raw->record);
 }
 

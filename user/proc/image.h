@@ -34,6 +34,7 @@ struct image {
 	unsigned pins; // it is not forgotten while it has any
 	uint32_t sampled_mappings;
 	uint64_t table_stamp;
+	uint64_t table_due_ns;
 	uint64_t code_pages;
 };
 
