@@ -61,3 +61,11 @@ void mem_give_back(void)
 	malloc_trim(0);
 #endif
 }
+
+void mem_keep_heap_small(void)
+{
+#ifdef __GLIBC__
+	mallopt(M_MMAP_THRESHOLD, 512 << 10);
+	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+#endif
+}

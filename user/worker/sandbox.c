@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/file_pages.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "worker/channel.h"
@@ -52,6 +53,7 @@ static int set_limits(size_t memory_limit)
 
 	if (getrlimit(RLIMIT_DATA, &heap))
 		return -errno;
+	mem_keep_heap_small();
 	if (CAN_CAP_HEAP)
 		heap.rlim_cur = heap.rlim_max = MIN(heap.rlim_max, memory_limit);
 	if (setrlimit(RLIMIT_DATA, &heap) || setrlimit(RLIMIT_CORE, &none))
