@@ -11,7 +11,7 @@ def lengthen_until(condition, capture, milliseconds):
     """The first of ever longer captures that meets it. `capture(milliseconds)` gives a Profile."""
     while not condition(profile := capture(milliseconds)):
         milliseconds *= 3
-        assert milliseconds <= LONGEST_MS, f"it never warmed up: {profile.stats} {profile!r}"
+        assert milliseconds <= LONGEST_MS, f"none was long enough: {profile.stats} {profile!r}"
     return profile
 
 

@@ -1,8 +1,11 @@
 """A CPU is sampled whenever it is online."""
 
+import pytest
+
+from support.warm_up import lengthen_until
 from vm.captures import ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ
 
-# Each spins for a second, and a host that is busy costs an emulated timer some of its ticks.
+# A host that is busy costs an emulated timer some of its ticks.
 ENOUGH = RATE_HZ // 4
 
 
@@ -14,31 +17,39 @@ def spinning(profile):
 
 
 def run_as(name, cpu):
-    return f"cp /bin/spin /tmp/{name}; taskset -c {cpu} /tmp/{name} 1000"
+    return f"cp /bin/spin /tmp/{name}; taskset -c {cpu} /tmp/{name} $ms"
 
 
-def test_cpu_offline_throughout_does_not_stop_the_capture(guest, program):
-    profile = guest.run(f"""
-        set_cpu 1 offline
-        sonde record -F {RATE_HZ} -- spin 1000""", [program("spin")]).check().profile()
-    assert spinning(profile)["spin"] > ENOUGH, profile
+@pytest.fixture
+def assert_sampled(guest, program):
+    """sonde looks for new CPUs once a second, or later if it is behind: so each spins for `$ms`,
+    which grows until all those names have been seen."""
+    def check(names, script):
+        return lengthen_until(
+            lambda profile: min(spinning(profile)[name] for name in names) > ENOUGH,
+            lambda ms: guest.run(f"ms={ms}; {script}", [program("spin")]).check().profile(), 1000)
+
+    return check
+
+
+def test_cpu_offline_throughout_does_not_stop_the_capture(assert_sampled):
+    assert_sampled(["spin"], f"set_cpu 1 offline; sonde record -F {RATE_HZ} -- spin $ms")
 
 
 @OLDEST_AND_NEWEST
-def test_cpu_offline_at_the_start_is_sampled_once_online(guest, program):
-    profile = guest.run(f"""
+def test_cpu_offline_at_the_start_is_sampled_once_online(assert_sampled):
+    assert_sampled(["first", "second"], f"""
         set_cpu 1 offline
         start_record -a -F {RATE_HZ}
         {run_as("first", cpu=0)}
         set_cpu 1 online
         sleep 2
         {run_as("second", cpu=1)}
-        stop_record""", [program("spin")]).check().profile()
-    assert min(spinning(profile)[name] for name in ("first", "second")) > ENOUGH, profile
+        stop_record""")
 
 
-def test_cpu_taken_away_and_brought_back_is_sampled_again(guest, program):
-    profile = guest.run(f"""
+def test_cpu_taken_away_and_brought_back_is_sampled_again(assert_sampled):
+    assert_sampled(["before", "between", "after", "at_once"], f"""
         start_record -a -F {RATE_HZ}
         {run_as("before", cpu=1)}
         set_cpu 1 offline
@@ -50,16 +61,14 @@ def test_cpu_taken_away_and_brought_back_is_sampled_again(guest, program):
         set_cpu 1 online
         sleep 2
         {run_as("at_once", cpu=1)}
-        stop_record""", [program("spin")]).check().profile()
-    counts = spinning(profile)
-    assert min(counts[name] for name in ("before", "between", "after", "at_once")) > ENOUGH, counts
+        stop_record""")
 
 
 @ANY_KERNEL
-def test_cpu_list_leaves_the_others_out(guest, program):
-    profile = guest.run(f"""
+def test_cpu_list_leaves_the_others_out(assert_sampled):
+    profile = assert_sampled(["inside"], f"""
         start_record -a -C 1 -F {RATE_HZ}
         {run_as("outside", cpu=0)}
         {run_as("inside", cpu=1)}
-        stop_record""", [program("spin")]).check().profile()
-    assert spinning(profile)["inside"] > ENOUGH and not spinning(profile)["outside"], profile
+        stop_record""")
+    assert not spinning(profile)["outside"], profile

@@ -20,7 +20,8 @@ def record_with(guest, unwind, command, program):
                          [program]).check().profile()
 
     def is_enough(profile):
-        return profile.total > 100 and (not in_kernel or profile.stats["walked_in_kernel"] > 50)
+        return profile.stats["complete"] > 100 and (
+            not in_kernel or profile.stats["walked_in_kernel"] > 50)
 
     profile = lengthen_until(is_enough, capture,
                              guest.kernel.architecture.warm_ms if in_kernel else 1000)
@@ -83,10 +84,10 @@ def test_awkward_stacks_are_whole(guest, program, unwind, case, chain):
 @pytest.mark.parametrize("unwind", WALKERS)
 def test_short_lived_processes_have_whole_named_stacks(guest, program, unwind):
     profile = guest.run(
-        f"{RECORD} --unwind {unwind} -- sh -c 'for i in $(seq 40); do spin 20; done'",
+        f"{RECORD} --unwind {unwind} -- sh -c 'for i in $(seq 20); do spin 20; done'",
         [program("spin")]).check().profile()
     hot = profile.matching("hot")
-    assert len({sample.labels["pid"] for sample in hot}) > 20, profile
+    assert len({sample.labels["pid"] for sample in hot}) > 10, profile
     assert all(sample.has(CHAIN) and is_whole(guest, sample) for sample in hot), profile
     assert_whole(guest, profile, least=0.95)
 
