@@ -28,7 +28,7 @@ def sanitizer_reports(monkeypatch):
     """The file that they go to."""
     with tempfile.NamedTemporaryFile(prefix="sonde-reports-") as file:
         os.chmod(file.name, 0o622)  # some tests run sonde as nobody
-        monkeypatch.setenv("SONDE_SANITIZER_REPORTS", file.name)
+        monkeypatch.setenv("SANITIZER_REPORTS", file.name)
         yield file
         file.seek(0)
         reports = file.read().decode(errors="replace")

@@ -1,5 +1,5 @@
 // Linked into the sanitized sonde. Reports of all its processes go to the file that
-// SONDE_SANITIZER_REPORTS names, since a worker has no environment, no standard error and no way
+// SANITIZER_REPORTS names, since a worker has no environment, no standard error and no way
 // to open a file, and its death is not an error.
 #include <fcntl.h>
 #include <sanitizer/asan_interface.h>
@@ -37,7 +37,7 @@ const char *__ubsan_default_options(void)
 
 __attribute__((constructor)) static void open_reports(void)
 {
-	const char *path = getenv("SONDE_SANITIZER_REPORTS");
+	const char *path = getenv("SANITIZER_REPORTS");
 
 	reports_fd = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
 	if (reports_fd >= 0)
