@@ -49,9 +49,9 @@ static inline void use_profile(struct profile *profile, uint64_t choice)
 	// Compressing takes far longer than all the rest.
 	if ((choice >> 32) % 8 == 0)
 		require_round_trip(profile);
-	if (!merger_add(&merger, profile, NULL) && !merger_add(&merger, profile, NULL)) {
-		profile_prune(merger.sum);
-		shown.sides[SIDE_BEFORE].profile = choice >> 63 ? merger.sum : NULL;
-	}
+	for (int i = 0; i < 2; i++)
+		REQUIRE(!merger_add(&merger, profile, NULL));
+	profile_prune(merger.sum);
+	shown.sides[SIDE_BEFORE].profile = choice >> 63 ? merger.sum : NULL;
 	show(&shown, choice);
 }
