@@ -39,24 +39,29 @@ static size_t count_file_pages(void)
 	return count;
 }
 
-static void check(int signal_number)
+void file_pages_check(void)
+{
+	if (count_file_pages() <= untracked_pages + max_pages)
+		return;
+	for (size_t i = 0; i < ARRAY_LEN(mappings); i++) {
+		if (mappings[i].start)
+			madvise((void *)mappings[i].start, mappings[i].size, MADV_DONTNEED);
+	}
+	untracked_pages = count_file_pages();
+}
+
+static void on_timer(int signal_number)
 {
 	int saved_errno = errno;
 
 	(void)signal_number;
-	if (count_file_pages() > untracked_pages + max_pages) {
-		for (size_t i = 0; i < ARRAY_LEN(mappings); i++) {
-			if (mappings[i].start)
-				madvise((void *)mappings[i].start, mappings[i].size, MADV_DONTNEED);
-		}
-		untracked_pages = count_file_pages();
-	}
+	file_pages_check();
 	errno = saved_errno;
 }
 
 int file_pages_limit(size_t max_bytes)
 {
-	const struct sigaction action = { .sa_handler = check, .sa_flags = SA_RESTART };
+	const struct sigaction action = { .sa_handler = on_timer, .sa_flags = SA_RESTART };
 	const struct itimerval timer = { { 0, CHECK_INTERVAL_US }, { 0, CHECK_INTERVAL_US } };
 
 	statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);

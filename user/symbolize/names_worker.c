@@ -159,7 +159,7 @@ static int answer(struct served_request *served, struct buffer *reply, struct er
 static int serve(void *context, struct served_request *served, struct buffer *reply,
 		 struct error *err)
 {
-	section_cache_trim(MIN(served->memory_limit / 2, MAX_KEPT_BYTES));
+	section_cache_trim(MIN(served->memory_limit / 4 * 3, MAX_KEPT_BYTES));
 	int ret = answer(served, reply, err);
 
 	(void)context;

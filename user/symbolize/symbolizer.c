@@ -115,8 +115,12 @@ static int ask(struct symbolizer *symbolizer, const struct question *question,
 	       struct address_batch batch, struct cached_file *file, struct error *err)
 {
 	bool was_degraded = file->is_degraded;
+	bool was_fresh = !worker_is_running(symbolizer->worker);
 	int ret = ask_once(symbolizer, question, batch, file, err);
 
+	// What it had kept of other files may have left too little memory for this one.
+	if (ret == -EPIPE && !was_fresh)
+		ret = ask_once(symbolizer, question, batch, file, err);
 	// Most of what can be wrong with a file is in its DWARF.
 	if (cost_a_worker(ret) && !file->skip_dwarf) {
 		log_debug("%s: %s", question->binary->path, err->message);

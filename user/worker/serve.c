@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file_pages.h"
 #include "worker/channel.h"
 #include "worker/sandbox.h"
 
@@ -86,6 +87,7 @@ void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 		else
 			ret = channel_send(WORKER_SOCKET_FD, MESSAGE_REPLY, &reply, -1,
 					   NO_DEADLINE);
+		file_pages_check();
 	}
 	_exit(0);
 }

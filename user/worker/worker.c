@@ -158,6 +158,11 @@ struct worker_usage worker_usage(struct worker *worker)
 	return usage;
 }
 
+bool worker_is_running(const struct worker *worker)
+{
+	return worker->pid != 0;
+}
+
 // Leaves it to be reaped, so that its clock can still be read.
 static bool has_ended(pid_t pid)
 {
