@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import shutil
+import signal
 import statistics
 import sys
 import time
@@ -63,18 +64,22 @@ def cold(bench, figures):
     python = "import json, re\nwhile True: re.sub('a+', '', json.dumps(list(range(999))))"
     commands = [["sh", "-c", f"while :; do {compiler} -O2 -c {FIXTURES}/heavy.cpp -o /dev/null; "
                  "done"] for compiler in ("clang++", "g++")] + [[sys.executable, "-c", python]]
-    for seconds in (1, 5):
+    for seconds, hangs in [(1, False), (5, False), (2, True)]:
         with Cgroups() as cgroups, ExitStack() as stack:
             cgroups.make("/cold")
             agent = stack.enter_context(Agent("--cgroup", cgroups.top, "--listen", 0))
             agent.wait_until_sampling()
+            if hangs:
+                with Process(*cgroups.command("/cold", bench.programs.build("spin"), 10**6)):
+                    os.kill(agent.wait_until_named().names_worker(), signal.SIGSTOP)
             for command in commands:
                 stack.enter_context(Process(*cgroups.command("/cold", *command)))
             start = time.monotonic()
             reply = agent.get(f"/debug/pprof/profile?seconds={seconds}")
             late = time.monotonic() - start - seconds
             metrics = agent.metrics()
-            figures.judge(f"seconds={seconds} answers after N +", f"{late:.2f} s",
+            figures.judge(f"N = {seconds}{', names worker hung' * hangs}: answers after N +",
+                          f"{late:.2f} s",
                           late < 3 and reply.profile.total > 0, "under 3 s",
                           f"{reply.profile.total} samples; names were not waited for "
                           f"{metrics['names_shed_total']:.0f} times")

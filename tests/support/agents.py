@@ -100,6 +100,11 @@ class Agent(Process):
         children = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/children"))
         return [int(pid) for text in children for pid in text.split()]
 
+    def names_worker(self):
+        """Its pid, or None."""
+        return next((pid for pid in self.workers()
+                     if b"names" in Path(f"/proc/{pid}/cmdline").read_bytes()), None)
+
     def stop(self):
         self.send(signal.SIGTERM)
         return self.wait().check()

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 from contextlib import suppress
-from pathlib import Path
 
 from e2e.symbols.toolchains import go_pprof
 from support.processes import run, wait_for
@@ -66,9 +65,8 @@ def test_scrape_does_not_wait_for_a_symbolizer_that_hangs(agent, work):
     first.end()
     # On a slow machine a second may not be enough for rules, and then there is nothing to name.
     for name in (f"cold{number}" for number in range(8)):
-        for pid in running.workers():
-            if b"names" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                os.kill(pid, signal.SIGSTOP)
+        if pid := running.names_worker():
+            os.kill(pid, signal.SIGSTOP)
         process = work(name)
         profile = running.get(f"{PROFILE}?seconds=1&comm={name}").profile
         if unnamed := profile.count(lambda sample: sample.names[0].startswith(f"{name}+0x")):
