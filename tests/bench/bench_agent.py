@@ -33,6 +33,10 @@ def totals(bench, figures):
     store = bench.folder / "totals"
     with Cgroups() as cgroups:
         cgroups.make("/steady")
+        # It gets a core to itself. What shares one is sampled by chance, which adds noise.
+        for folder in cgroups.make(""):
+            for weight in [*folder.glob("cpu.shares"), *folder.glob("cpu.weight")]:
+                weight.write_text("262144" if weight.name == "cpu.shares" else "10000")
         with Agent("--cgroup", cgroups.top, "--dir", store, "--listen", 0) as agent:
             agent.wait_until_sampling()
             with Process(*cgroups.command("/steady", bench.programs.build("spin"),

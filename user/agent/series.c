@@ -88,12 +88,9 @@ static void add_label(struct grouping *grouping, struct series *series, const ch
 
 static struct series make_series(struct grouping *grouping, const struct series_key *key)
 {
-	const struct profile *profile = grouping->profile;
-	const char *type = profile_string(profile, VEC_LAST(&profile->sample_types)->type);
 	struct series series = { 0 };
 
-	VEC_PUSH(&series.labels,
-		 { "__name__", strcmp(type, "blocked") ? "process_cpu" : "off_cpu" });
+	VEC_PUSH(&series.labels, { "__name__", "process_cpu" });
 	if (!label_pairs_have(grouping->fixed, SERVICE_LABEL))
 		add_label(grouping, &series, SERVICE_LABEL, key->service);
 	for (size_t i = 0; i < ARRAY_LEN(kept_labels); i++)

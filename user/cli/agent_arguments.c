@@ -205,6 +205,15 @@ static bool is_target(int option)
 	       option == OPTION_CONTAINER || option == OPTION_POD;
 }
 
+static bool was_given(const struct agent_arguments *arguments, int option)
+{
+	VEC_FOREACH(given, &arguments->given) {
+		if (*given == option)
+			return true;
+	}
+	return false;
+}
+
 // The command line wins, and a target on it replaces all those of the environment.
 static bool is_left_to_environment(void *context, int option)
 {
@@ -294,6 +303,12 @@ static int finish(struct agent_arguments *arguments, struct error *err)
 				 "--push and an https URL", err);
 	ret = ret ?: require(pusher->spool.path, "--spool", pusher->url, "--push", err);
 	choose_folders(arguments);
+	ret = ret
+		      ?: require(was_given(arguments, OPTION_MAX_DISK), "--max-disk",
+				 options->store.path, "--dir", err);
+	ret = ret
+		      ?: require(was_given(arguments, OPTION_MAX_SPOOL), "--max-spool", pusher->url,
+				 "--push", err);
 	capture->memory_budget_bytes =
 		capture->memory_budget_bytes ?: default_budget(&capture->sampler);
 	options->capture = capture;

@@ -25,7 +25,7 @@ def test_bad_usage_names_the_cause(refusal):
             ("--label a=1 --label a=2", "already have"), ("--token-file t", "goes with --listen"),
             ("--push-headers h", "goes with --push"), (f"--push {NOWHERE} --push-ca c", "https"),
             (" ".join(f"--label k{number}=v" for number in range(21)), "at most 20"),
-            ("-- sleep 1", "runs no command")]:
+            ("--listen 0 --max-disk 1G", "goes with --dir"), ("-- sleep 1", "runs no command")]:
         assert cause in refusal(2, *options.split())
     assert "SONDE_MAX_DISK: --max-disk takes a size" in refusal(2, SONDE_MAX_DISK="lots")
     assert "SONDE_THREADS: it takes 1 or 0" in refusal(2, SONDE_THREADS="maybe")

@@ -75,10 +75,23 @@ def test_two_agents_cannot_share_a_folder(agent, store):
     assert "another sonde agent" in agent("--dir", store, wait=False).wait().check(1).stderr
 
 
+def mount_small_disk(started, folder, size):
+    folder.mkdir()
+    run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder).check()
+    started.callback(run, "umount", "--lazy", folder)
+
+
+def test_on_a_disk_smaller_than_the_limit_the_oldest_make_way(started, agent, store):
+    mount_small_disk(started, store, "12k")
+    running = agent("--dir", store)
+    running.wait_for_metric("store_deleted_total", 2)
+    assert not running.metrics()["store_windows_total:disk_full"]
+    running.stop()
+    assert len(windows(store)) == 3
+
+
 def test_full_disk_stops_neither_sampling_nor_pushing(started, agent, work, receiver, store):
-    store.mkdir()
-    run("mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", store).check()
-    started.callback(run, "umount", "--lazy", store)
+    mount_small_disk(started, store, "256k")
     (store / "filler").write_bytes(bytes(256 << 10))
     work()
     running = agent("--dir", store, "--push", receiver.listen().url)

@@ -41,7 +41,7 @@ TEST(only_the_exact_name_is_a_windows)
 {
 	static const char *const others[] = {
 		"sonde-",
-		FIRST ".tmp",
+		"sonde-20260131T093000.250Z-10000ms-1.pb.gz.tmp",
 		"sonde-20260131T093000.250Z-10000ms-01.pb.gz",
 		"sonde-20260231T093000.250Z-10000ms-1.pb.gz",
 		"sonde-20260131T093000.250Z-10000ms-1.pending",
