@@ -23,17 +23,19 @@ static __always_inline bool is_native_abi(const struct saved_registers *saved)
 	return !(saved->state & STATE_32_BIT);
 }
 
-// Until a system call has its result, x0 is still its first argument. `address` is where the
-// registers were saved, which is followed by these two fields.
+// Until a system call has its result, x0 is still its first argument. Some calls also return that
+// argument, but on its way out a task is preempted far more often than it blocks. `address` is
+// where the registers were saved, which is followed by these two fields.
 static __always_inline bool is_in_system_call(const struct saved_registers *saved,
-					      const void *address)
+					      const void *address, bool is_blocked)
 {
 	struct {
 		__u64 first_argument;
 		__s32 number;
 	} call;
 
-	return !bpf_probe_read_kernel(&call, sizeof(call), address + sizeof(*saved)) &&
+	return is_blocked &&
+	       !bpf_probe_read_kernel(&call, sizeof(call), address + sizeof(*saved)) &&
 	       call.number >= 0 && call.first_argument == saved->values[0];
 }
 

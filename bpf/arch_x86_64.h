@@ -24,7 +24,8 @@ static __always_inline bool is_native_abi(const struct saved_registers *saved)
 
 // Until a system call has its result, the kernel keeps -ENOSYS there.
 static __always_inline bool is_in_system_call(const struct saved_registers *saved,
-					      const void *address __attribute__((unused)))
+					      const void *address __attribute__((unused)),
+					      bool is_blocked __attribute__((unused)))
 {
 	return (__s64)saved->syscall_number >= 0 && (__s64)saved->rax == -38;
 }

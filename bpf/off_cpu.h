@@ -1,4 +1,7 @@
 // The programs that follow threads off the CPU and back (see include/off_cpu.h).
+//
+// Only a task's own fields are loaded directly. What they point to is read by a helper, because a
+// direct load that faults, as of an exiting task's `mm`, crashes Linux 5.10.
 #pragma once
 
 #include "bpf/choose_waits.h"
@@ -86,7 +89,7 @@ static __always_inline void begin_wait(struct sleeper *sleeper, struct task_stru
 	    read_user_registers(task, address, saved) == END_NO_USER_STACK)
 		return;
 	sleeper->ticket = mix(now_ns, task->pid) | 1;
-	sleeper->is_in_call = is_in_system_call(saved, address);
+	sleeper->is_in_call = is_in_system_call(saved, address, state != 0);
 	if (!sleeper->is_in_call)
 		return;
 	if (sleeper->owed_ticket && sleeper->call_site == call_site(saved))
@@ -153,7 +156,7 @@ static __always_inline void switch_out(void *ctx, struct switch_space *space,
 					  ? 1
 					  : choose_blindly(sleeper, &space->throttle, now_ns);
 	bool takes_stack = !sleeper->is_in_call && sleeper->weight;
-	__u64 exec_vm = task->mm->exec_vm;
+	__u64 exec_vm = BPF_CORE_READ(task, mm, exec_vm);
 
 	// By the time that it wakes, user space will have opened its files and met its runtime.
 	if (!takes_stack && (!sleeper->ticket || exec_vm == sleeper->announced_exec_vm))

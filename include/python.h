@@ -28,6 +28,7 @@ struct python_layout {
 	__u16 code_lines;
 	__u16 code_first_line;
 	__u16 code_first_traceable;
+	__u16 code_version; // a number of its own for each code object
 	__u16 ascii_characters;
 	__u16 other_characters;
 };

@@ -24,6 +24,8 @@ struct python_walk {
 	// Of the last frame's code.
 	struct python_piece piece;
 	__u64 part_addrs[PYTHON_PART_COUNT];
+	__u64 last_file_addr;
+	__u64 last_file_hash;
 
 	__u64 block[PYTHON_BLOCK_WORDS]; // the struct that was read last
 };
@@ -55,7 +57,7 @@ STEP_INLINE int python_try_thread(struct python_walk *walk, __u64 thread_addr)
 {
 	const struct python_layout *layout = &walk->process.layout;
 
-	walk->frame_addr = walk->code_type_addr = 0;
+	walk->frame_addr = walk->code_type_addr = walk->last_file_addr = 0;
 	if (walk->thread_pointer - python_word_at(walk, thread_addr + layout->thread_id) >=
 	    PYTHON_THREAD_ID_REACH)
 		return 0;
@@ -103,6 +105,26 @@ STEP_INLINE int python_is_code_type(struct python_walk *walk, __u64 type_addr)
 	return type_addr && type_addr == walk->code_type_addr;
 }
 
+// Before 3.12 a code object has no number. One that takes the place of another, as when templates
+// are compiled, differs in its name, in the end of its file's name or in its line table.
+STEP_INLINE __u64 python_hash_contents(struct python_walk *walk, __u64 name_addr)
+{
+	__u64 file_addr = walk->part_addrs[PYTHON_FILE];
+	__u64 hash = python_word_at(walk, name_addr + PYTHON_OBJECT_LENGTH + 8);
+
+	if (file_addr != walk->last_file_addr) {
+		__u64 length = python_word_at(walk, file_addr + PYTHON_OBJECT_LENGTH);
+
+		python_read_block(
+			walk, file_addr + walk->process.layout.ascii_characters + length - 16, 16);
+		walk->last_file_addr = file_addr;
+		walk->last_file_hash = mix(mix(length, walk->block[0]), walk->block[1]);
+	}
+	python_read_block(walk, walk->part_addrs[PYTHON_LINES] + PYTHON_OBJECT_LENGTH, 24);
+	hash = mix(mix(hash, walk->last_file_hash), walk->block[0]);
+	return walk->block[0] < 8 ? hash : mix(hash, walk->block[2]);
+}
+
 // With the code object in the block. Its address alone will not do, since that is soon used again.
 STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
 {
@@ -114,13 +136,11 @@ STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
 	walk->part_addrs[PYTHON_LINES] = python_field(walk, layout->code_lines);
 	walk->piece.first_line = (__u32)python_field(walk, layout->code_first_line);
 	walk->piece.minor = layout->minor;
-	id = mix(mix(id, walk->part_addrs[PYTHON_NAME]), walk->part_addrs[PYTHON_FILE]);
-	id = mix(mix(id, walk->part_addrs[PYTHON_LINES]), walk->piece.first_line);
-	id = mix(id, python_field(walk, PYTHON_OBJECT_LENGTH));
-	// The name's hash.
-	id = mix(id, python_word_at(walk, python_field(walk, layout->code_name) +
-						  PYTHON_OBJECT_LENGTH + 8));
-	walk->piece.code_id = id >> (64 - PYTHON_ID_BITS) ?: 1;
+	id = mix(mix(id, walk->part_addrs[PYTHON_NAME]), walk->piece.first_line);
+	id = mix(id, layout->code_version != NO_FIELD
+			     ? (__u32)python_field(walk, layout->code_version)
+			     : python_hash_contents(walk, python_field(walk, layout->code_name)));
+	walk->piece.code_id = mix(id, 0) >> (64 - PYTHON_ID_BITS) ?: 1;
 }
 
 #define PYTHON_BAD_FRAME 1 // which no FRAME_PYTHON is

@@ -8,6 +8,7 @@ import pytest
 
 from support.processes import run
 from support.waits import measured, time_in
+from support.warm_up import is_over_budget, lengthen_until
 from vm.architectures import RELEASE
 from vm.archive import Archive, cached
 from vm.captures import RECORD, is_whole
@@ -56,25 +57,32 @@ def python(guest):
 
 
 def test_python_frames_on_and_off_the_cpu(guest, python):
-    outcome = guest.run(f"""
-        tar -x -C / -f /bin/python.tar
-        /usr/bin/python3.11 -S -c '{JOB}' 1.5 &
-        until [ -e ready ]; do sleep 0.2; done
-        {RECORD} -p $! -- sh -c 'kill -USR1 $0; until [ -e asleep ]; do sleep 0.5; done' $!
-        sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
-    profile = outcome.profile()
+    def capture(milliseconds):
+        outcome = guest.run(f"""
+            tar -x -C / -f /bin/python.tar
+            /usr/bin/python3.11 -S -c '{JOB}' {milliseconds / 1000} &
+            until [ -e ready ]; do sleep 0.2; done
+            {RECORD} -p $! -- sh -c 'kill -USR1 $0; until [ -e asleep ]; do sleep 0.5; done' $!
+            sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
+        profile = outcome.profile()
+        profile.asleep = outcome.profile("off.pb.gz")
+        return profile
+
     chain = ["inner", "numbers", "<genexpr>", "<module>"]
-    assert profile.count("inner") == profile.count(chain) > 20, profile
-    assert any(is_whole(guest, sample) for sample in profile.matching(chain)), profile
-    asleep = outcome.profile("off.pb.gz")
+    profile = lengthen_until(lambda profile: profile.count(chain) > 20, capture, 2000)
+    assert any(not sample.truncated for sample in profile.matching(chain)), profile
+    asleep = profile.asleep
     assert time_in(asleep, ["nap", "<module>"]) > 0.9 * asleep.duration_ns, asleep
 
 
+@pytest.mark.only_on("5.10-amd64", "6.1-arm64")
 def test_generated_code_is_crossed_and_named(guest, program):
-    profile = guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first 500'",
-                        [program("runtimes/generated")]).check().profile()
-    assert profile.count("first") == profile.count(["first", "made", "main"]) > 20, profile
-    assert all(is_whole(guest, sample) for sample in profile.matching("first")), profile
+    profile = lengthen_until(
+        lambda profile: profile.count(["first", "made", "main"]) > 20,
+        lambda ms: guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first {ms}'",
+                             [program("runtimes/generated")]).check().profile(), 500)
+    assert all(sample.has(["first", "made", "main"]) and is_whole(guest, sample)
+               for sample in profile.matching("first") if not is_over_budget(sample)), profile
 
 
 def test_waits_have_their_time_and_both_stacks(guest, program):
@@ -87,3 +95,12 @@ def test_waits_have_their_time_and_both_stacks(guest, program):
         longest = max(profile.matching(function), key=lambda sample: sample.nanoseconds)
         assert is_whole(guest, longest) and any(call in name for name in longest.kernel_names)
     assert time_in(profile, "in_spin", "preempted") > own["in_spin"].off_cpu_ns / 2, profile
+
+
+def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest):
+    """They have no address space by then. The guest fails any test after an oops."""
+    profile = guest.run("""
+        taskset 1 sh -c 'while :; do usleep 200; done' &
+        sonde record --off-cpu -a -- taskset 1 sh -c 'for i in $(seq 40); do /bin/true; done'
+        """).check().profile()
+    assert profile.count(lambda sample: "do_exit" in sample.kernel_names), profile

@@ -1,18 +1,21 @@
 #include "capture/sweep.h"
 
+#include "base/clock.h"
 #include "base/scope.h"
-#include "base/timed_read.h"
 
 // A thread that stirs while it is read is tried again.
 #define MAX_PASSES 3
+// After this, waits keep their time and their kernel stacks alone.
+#define MAX_SWEEP_NS (20 * NS_PER_SEC)
 
 struct sweep {
 	const struct sweep_parts *parts;
 	// These are sets, with the sweep itself for a value.
 	struct hashmap announced; // incarnations
-	struct hashmap stalled;	  // pids
 	struct hashmap done;	  // threads
 	bool missed_any;
+	uint64_t deadline_ns;
+	struct process_memory memory;
 
 	struct sample_record record;
 	VEC(struct stack_page_record) pages;
@@ -22,7 +25,7 @@ struct sweep {
 static void sweep_destroy(struct sweep *sweep)
 {
 	hashmap_free(&sweep->announced);
-	hashmap_free(&sweep->stalled);
+	process_memory_free(&sweep->memory);
 	hashmap_free(&sweep->done);
 	VEC_FREE(&sweep->pages);
 	free(sweep);
@@ -71,20 +74,15 @@ static void copy_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 	const struct sample_owner *owner = &sleeper->wait.owner;
 	uint64_t sp = sleeper->registers.values[REGISTER_SP];
 	uint64_t top = stack_top(sp, owner->start_stack, sleeper->thread_pointer);
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", owner->tid);
-	struct read_request read = { path, first_stack_page(sp), STACK_PAGE_BYTES };
+	uint64_t address = first_stack_page(sp);
 
+	process_memory_choose(&sweep->memory, owner->pid, owner->tid);
 	sweep->pages.count = 0;
-	for (int i = 0; i < MAX_STACK_PAGES && read.offset < top; i++, read.offset += read.size) {
-		if (hashmap_get(&sweep->stalled, owner->pid))
-			return;
-		struct stack_page_record *page = VEC_GROW(&sweep->pages, 1);
-		ssize_t got = timed_read(&read, page->bytes);
+	for (int i = 0; i < MAX_STACK_PAGES && address < top; i++, address += STACK_PAGE_BYTES) {
+		struct stack_page_record page = { .address = address };
 
-		page->address = read.offset;
-		sweep->pages.count -= got != STACK_PAGE_BYTES;
-		if (got == -ETIMEDOUT)
-			hashmap_put(&sweep->stalled, owner->pid, sweep);
+		if (process_memory_read(&sweep->memory, address, page.bytes, sizeof(page.bytes)))
+			VEC_APPEND(&sweep->pages, &page, 1);
 	}
 }
 
@@ -94,6 +92,8 @@ static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 	const struct sweep_parts *parts = sweep->parts;
 	struct raw_sample sample = begin_sample(sweep, sleeper);
 
+	if (monotonic_ns() > sweep->deadline_ns)
+		return true;
 	if (sleeper->end == END_COMPLETE)
 		copy_stack(sweep, sleeper);
 	if (sleeper->end == END_COMPLETE && sweep->pages.count) {
@@ -102,9 +102,11 @@ static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 		sample.stack_pages = sweep->pages.items;
 		sample.stack_page_count = sweep->pages.count;
 		sample.interpreted_frames = sweep->interpreted;
-		sample.interpreted_frame_count =
-			runtime_set_read_frames(parts->runtimes, &sleeper->wait.owner,
-						sleeper->thread_pointer, sweep->interpreted);
+		sample.interpreted_frame_count = runtime_set_read_frames(
+			parts->runtimes,
+			&(struct still_thread){ sleeper->wait.owner.incarnation,
+						sleeper->thread_pointer, &sweep->memory },
+			sweep->interpreted);
 	}
 	if (!sleepers_have_stayed(sampler_sleepers(parts->sampler), sleeper))
 		return false;
@@ -146,6 +148,7 @@ int sweep_at_start(const struct sweep_parts *parts, struct error *err)
 	AUTO_DESTROY(sweep) struct sweep *sweep = NEW(struct sweep);
 
 	sweep->parts = parts;
+	sweep->deadline_ns = monotonic_ns() + MAX_SWEEP_NS;
 	int ret = sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
 
 	runtime_set_catch_up(parts->runtimes);
@@ -158,6 +161,7 @@ int sweep_at_end(const struct sweep_parts *parts, struct error *err)
 	int ret = 0;
 
 	sweep->parts = parts;
+	sweep->deadline_ns = monotonic_ns() + MAX_SWEEP_NS;
 	sweep->missed_any = true;
 	runtime_set_catch_up(parts->runtimes);
 	for (int pass = 0; pass < MAX_PASSES && sweep->missed_any && !ret; pass++) {

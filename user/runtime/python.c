@@ -89,6 +89,11 @@ static void warn_once(struct python *python, const char *subject, const char *wh
 
 static void tell_kernel(struct python *python, struct known_process *process)
 {
+	const struct image *latest = processes_latest(python->options.processes, process->pid);
+
+	// The kernel's entry for that pid belongs to what it runs now.
+	if (!latest || latest->incarnation != process->told.incarnation)
+		return;
 	VEC_FOREACH(candidate, &process->candidates) {
 		const struct python_facts *facts = &candidate->probed->binary.facts;
 		uint64_t within = facts->evaluation[0].start - candidate->range.file_offset;
@@ -250,15 +255,15 @@ void python_take_piece(struct python *python, const struct python_piece_record *
 	}
 }
 
-size_t python_read_frames(struct python *python, const struct sample_owner *owner,
-			  uint64_t thread_pointer, __u64 frames[MAX_INTERPRETED_FRAMES])
+size_t python_read_frames(struct python *python, const struct still_thread *thread,
+			  __u64 frames[MAX_INTERPRETED_FRAMES])
 {
-	const struct known_process *process = hashmap_get(&python->processes, owner->incarnation);
+	const struct known_process *process = hashmap_get(&python->processes, thread->incarnation);
 
 	if (!process || !process->binary)
 		return 0;
 	return python_read_thread(
-		&(struct python_thread){ &process->told, owner->tid, thread_pointer },
+		&(struct python_thread){ &process->told, thread->memory, thread->thread_pointer },
 		&python->codes, frames);
 }
 

@@ -15,8 +15,8 @@ void python_destroy(struct python *python);
 
 void python_meet(struct python *python, const struct image *image);
 void python_take_piece(struct python *python, const struct python_piece_record *record);
-size_t python_read_frames(struct python *python, const struct sample_owner *owner,
-			  uint64_t thread_pointer, __u64 frames[MAX_INTERPRETED_FRAMES]);
+size_t python_read_frames(struct python *python, const struct still_thread *thread,
+			  __u64 frames[MAX_INTERPRETED_FRAMES]);
 void python_rewrite(struct python *python, struct mixed_stack *stack);
 const struct runtime_module *python_name(const struct python *python, __u64 frame,
 					 struct names *names, uint64_t *address);

@@ -36,17 +36,27 @@ static void take_group(struct mixed_stack *stack, size_t *taken)
 	}
 }
 
-// The innermost call has no frames as it begins or ends. That shows only in a whole stack.
+// The innermost call has no frames as it begins or ends, which shows in a whole stack as one call
+// too many. But so does the call that started a greenlet or a subinterpreter, whose frames are on
+// a chain of their own. That one is outermost, and goes through an extension.
 static bool innermost_is_idle(const struct python_binary *binary, const struct mixed_stack *stack)
 {
+	bool has_left_interpreter = false;
+	bool may_have_switched = false;
 	size_t calls = 0;
 	size_t groups = 0;
 
-	for (size_t i = 0; i < stack->frame_count; i++)
-		calls += evaluates(binary, stack->frames[i]);
+	for (size_t i = 0; i < stack->frame_count; i++) {
+		has_left_interpreter |= !is_of(binary, stack->frames[i]);
+		if (!evaluates(binary, stack->frames[i]))
+			continue;
+		calls++;
+		may_have_switched = has_left_interpreter;
+		has_left_interpreter = false;
+	}
 	for (size_t i = 0; i < stack->interpreted_frame_count; i++)
 		groups += stack->interpreted_frames[i] & PYTHON_IS_ENTRY;
-	return stack->end == END_COMPLETE && calls == groups + 1;
+	return stack->end == END_COMPLETE && calls == groups + 1 && !may_have_switched;
 }
 
 void python_merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)

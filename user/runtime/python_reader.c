@@ -1,24 +1,15 @@
 #include "runtime/python_reader.h"
 
-#include "base/memory.h"
-#include "base/scope.h"
-#include "base/timed_read.h"
 #include "include/python_walk.h"
 
 struct outside_walk {
 	struct python_walk walk;
-	const char *path; // null once it has stalled
+	struct process_memory *memory;
 };
 
 STEP_INLINE long python_read(struct python_walk *walk, void *to, __u32 size, __u64 address)
 {
-	struct outside_walk *outside = (struct outside_walk *)walk;
-	const struct read_request request = { outside->path, address, size };
-	ssize_t got = outside->path ? timed_read(&request, to) : -ETIMEDOUT;
-
-	if (got == -ETIMEDOUT)
-		outside->path = NULL;
-	return got != (ssize_t)size;
+	return !process_memory_read_kept(((struct outside_walk *)walk)->memory, address, to, size);
 }
 
 static void read_part(struct python_walk *walk, enum python_part part, struct python_codes *codes)
@@ -39,10 +30,9 @@ static void read_part(struct python_walk *walk, enum python_part part, struct py
 size_t python_read_thread(const struct python_thread *thread, struct python_codes *codes,
 			  __u64 frames[MAX_INTERPRETED_FRAMES])
 {
-	AUTO_FREE char *path = mem_printf("/proc/%u/mem", thread->tid);
 	struct outside_walk outside = {
 		.walk = { .process = *thread->process, .thread_pointer = thread->thread_pointer },
-		.path = path,
+		.memory = thread->memory,
 	};
 	struct python_walk *walk = &outside.walk;
 	size_t count = 0;

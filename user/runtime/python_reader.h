@@ -1,11 +1,12 @@
 // Reads the Python frames of a thread that is not running, from outside its process.
 #pragma once
 
+#include "proc/process_memory.h"
 #include "runtime/python_code.h"
 
 struct python_thread {
 	const struct python_process *process;
-	uint32_t tid;
+	struct process_memory *memory;
 	uint64_t thread_pointer;
 };
 

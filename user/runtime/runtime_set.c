@@ -77,10 +77,10 @@ void runtime_set_take_python_piece(struct runtime_set *set,
 	python_take_piece(set->python, record);
 }
 
-size_t runtime_set_read_frames(struct runtime_set *set, const struct sample_owner *owner,
-			       uint64_t thread_pointer, __u64 frames[MAX_INTERPRETED_FRAMES])
+size_t runtime_set_read_frames(struct runtime_set *set, const struct still_thread *thread,
+			       __u64 frames[MAX_INTERPRETED_FRAMES])
 {
-	return python_read_frames(set->python, owner, thread_pointer, frames);
+	return python_read_frames(set->python, thread, frames);
 }
 
 void runtime_set_rewrite(struct runtime_set *set, struct mixed_stack *stack)

@@ -25,9 +25,9 @@ void runtime_set_catch_up(struct runtime_set *set);
 
 void runtime_set_take_python_piece(struct runtime_set *set,
 				   const struct python_piece_record *record);
-// The frames that the kernel would give, for a thread that is not running. Returns how many.
-size_t runtime_set_read_frames(struct runtime_set *set, const struct sample_owner *owner,
-			       uint64_t thread_pointer, __u64 frames[MAX_INTERPRETED_FRAMES]);
+// The frames that the kernel would give. Returns how many.
+size_t runtime_set_read_frames(struct runtime_set *set, const struct still_thread *thread,
+			       __u64 frames[MAX_INTERPRETED_FRAMES]);
 
 void runtime_set_rewrite(struct runtime_set *set, struct mixed_stack *stack);
 // Whether the frame is one that rewriting made.

@@ -3,6 +3,7 @@
 
 #include "include/frame.h"
 #include "proc/image.h"
+#include "proc/process_memory.h"
 
 #define MAX_MIXED_FRAMES (MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
 
@@ -18,6 +19,13 @@ struct mixed_stack {
 	enum stack_end end;
 	size_t frame_count;
 	__u64 frames[MAX_MIXED_FRAMES];
+};
+
+// A thread that is not running, and whose frames are read from outside.
+struct still_thread {
+	uint64_t incarnation;
+	uint64_t thread_pointer;
+	struct process_memory *memory;
 };
 
 // What a runtime says of the frames that it has named, or failed to. The strings are static.

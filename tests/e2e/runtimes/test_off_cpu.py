@@ -155,7 +155,7 @@ def test_python_threads_have_their_frames_asleep_or_awake(start_record, spawn):
         assert time_in(profile, lambda sample: own_names(sample) == ["sleeps", "<module>"]
                        and python_frames(sample)[-2].line == line_of(ending)) > 0.05e9, profile
     assert time_in(profile, lambda sample: ["threading.py"] * 5 == [
-        Path(frame.file).name for frame in python_frames(sample)]) > 0.2e9, profile
+        Path(frame.file).name for frame in python_frames(sample)]) > 300 * 0.2e9, profile
 
 
 def test_the_first_sleep_of_a_python_program_has_its_frames(record):

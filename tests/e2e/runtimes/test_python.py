@@ -90,12 +90,16 @@ def check_churn(profile):
     pairs = {(frame.name, own_names(sample)[-3]) for sample in profile.matching(is_merged)
              for frame in python_frames(sample) if frame.name.startswith("from_")}
     assert pairs == {("from_even", "even"), ("from_odd_", "odd")}, profile
+    pages = {(python_frames(sample)[1].file, python_frames(sample)[3].line)
+             for sample in with_chain(profile, ["spin", "render", "templates", "<module>"])}
+    assert pages == {(f"/page{number}.py", line_of(f"# page {number}")) for number in (0, 1)}
 
 
 @pytest.mark.parametrize("python", installed(), ids=str)
 def test_each_version_has_its_frames_in_their_place(record, fixture, python):
     relay = fixture("runtimes/relay", extra=f"-shared -fPIC -I{python.headers}", output="relay.so")
-    profile = record_work(record, *CHAINS, "threads", "churn", python=python.path,
+    profile = record_work(record, *CHAINS, "threads", "churn", "templates",
+                          python=python.path,
                           until=has_enough_of(*CHAINS.values(), *THREADS), options=["--threads"],
                           env={"PYTHONPATH": relay.parent})
     for check in check_chains, check_threads, check_extension, check_lines, check_churn:
@@ -161,6 +165,13 @@ def test_native_shows_the_interpreters_own_frames(record):
             for name in "numbers", "delegate", "<module>":
                 caller = sample.frames[sample.names.index(name) + 1]
                 assert caller.module.startswith(("python", "libpython")), sample
+
+
+def test_a_program_that_calls_exec_at_once_has_the_new_ones_frames(record):
+    again = "import os, sys; os.execv(sys.executable, [sys.executable, '-B', *sys.argv[1:]])"
+    lengthen_until(has_enough_of(CHAINS["generators"]),
+                   lambda ms: record(sys.executable, "-Sc", again, WORK, ms / 1000, "generators"),
+                   200)
 
 
 def test_recursion_is_whole_up_to_the_limit_and_marked_beyond(record):

@@ -48,7 +48,7 @@ TEST(each_call_gets_its_own_frames)
 
 TEST(a_call_that_has_no_frames_yet_is_the_innermost)
 {
-	assert_hidden("EixEx", "1.", "x1x");
+	assert_hidden("EixEiEx", "1.2.", "x12x");
 	assert_hidden("ExExEx", "1.0.2.", "1xx2x");
 }
 
@@ -60,6 +60,7 @@ TEST(python_frames_go_on_where_the_native_stack_was_cut)
 TEST(calls_of_another_greenlet_stay_as_they_are)
 {
 	assert_hidden("EixiEiEx", "1.", "1xiEiEx");
+	assert_hidden("EixiEx", "1.", "1xiEx");
 }
 
 TEST(frames_that_do_not_fit_the_native_stack_are_left_out)
