@@ -18,8 +18,8 @@ static __always_inline struct sleeper *enrol(struct task_struct *task, __u32 key
 	__u32 state = state_of(task);
 	__u32 pid = process_id(task);
 
-	if (!pid || (state & STATE_DEAD) || !is_target(task, pid) ||
-	    !counts_as_waiting(task, state))
+	if (!pid || (state & STATE_DEAD) || task->start_time > off_cpu_start_ns ||
+	    !is_target(task, pid) || !counts_as_waiting(task, state))
 		return NULL;
 	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
 

@@ -220,7 +220,7 @@ static __always_inline void switch_in(struct switch_space *space, struct task_st
 	OPAQUE(size);
 	if (size > sizeof(*wait) || bpf_ringbuf_output(&ring, wait, size, wake))
 		count_lost(counted, LOST_RING_FULL, wait->count, wait->total_ns);
-	else if (sleeper->is_in_call)
+	else if (sleeper->is_in_call && sleeper->ticket)
 		sleeper->owed_ticket = sleeper->ticket;
 	counted->busy_ns += bpf_ktime_get_ns() - now_ns;
 }

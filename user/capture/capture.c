@@ -205,6 +205,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 	add_checkpoint(capture);
 	processes_forget(capture->parts.processes,
 			 MIN(now_ns, resolver_oldest_ns(capture->parts.resolver)));
+	window_name_runtime_frames(capture->window);
 	runtime_set_tidy(capture->parts.runtimes);
 	files_close_idle(capture->parts.files, true, before_closing, capture);
 	follow_host(capture, now_ns);

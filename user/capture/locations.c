@@ -214,11 +214,16 @@ static void name_bare(struct locations *locations, uint32_t location, __u64 fram
 	name_fileless(locations, location, frame & FRAME_VALUE_MASK, module, &names);
 }
 
-void locations_name_runtime_frames(struct locations *locations)
+void locations_name_runtime_frames(struct locations *locations, bool is_last)
 {
 	AUTO(names_free) struct names names = { 0 };
+	size_t kept = 0;
 
 	VEC_FOREACH(frame, &locations->runtime_frames) {
+		if (!is_last && !runtime_set_can_name(locations->runtimes, *frame)) {
+			locations->runtime_frames.items[kept++] = *frame;
+			continue;
+		}
 		uint64_t address = 0;
 		const struct runtime_module *module =
 			runtime_set_name(locations->runtimes, *frame, &names, &address);
@@ -227,7 +232,7 @@ void locations_name_runtime_frames(struct locations *locations)
 			      &names);
 		names.addresses.count = names.frames.count = 0;
 	}
-	VEC_FREE(&locations->runtime_frames);
+	locations->runtime_frames.count = kept;
 }
 
 static uint32_t add_for_naming(struct locations *locations, struct module *module, __u64 frame)

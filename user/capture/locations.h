@@ -19,8 +19,8 @@ size_t locations_memory(const struct locations *locations);
 // Any mapping of the module, or NO_MAPPING.
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id);
 
-// At once, and after the last frame has been found.
-void locations_name_runtime_frames(struct locations *locations);
+// At once: those whose names are final, or with `is_last` all.
+void locations_name_runtime_frames(struct locations *locations, bool is_last);
 // Both start naming those that have not been submitted yet.
 void locations_name_module(struct locations *locations, uint32_t module_id);
 void locations_name_all(struct locations *locations);

@@ -196,6 +196,7 @@ int pipeline_stop(struct pipeline *pipeline, uint64_t *stop_ns, struct error *er
 {
 	const struct sweep_parts parts = parts_for_sweep(pipeline);
 
+	runtime_set_take_time(pipeline->runtimes);
 	if (!pipeline->waits) {
 		sampler_stop(pipeline->sampler);
 		*stop_ns = monotonic_ns();

@@ -30,6 +30,7 @@ struct module_summary {
 struct capture_result {
 	struct profile *profile;
 	struct sample_totals totals;
+	struct sample_totals times; // the same in nanoseconds
 	// Each frame counts once for each sample.
 	uint64_t frames;
 	uint64_t frames_named;

@@ -114,6 +114,11 @@ static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 	return true;
 }
 
+static void pass_over(void *context __attribute__((unused)),
+		      const struct sleeper_record *sleeper __attribute__((unused)))
+{
+}
+
 static void take_at_start(void *context, const struct sleeper_record *sleeper)
 {
 	struct sweep *sweep = context;
@@ -149,8 +154,11 @@ int sweep_at_start(const struct sweep_parts *parts, struct error *err)
 
 	sweep->parts = parts;
 	sweep->deadline_ns = monotonic_ns() + MAX_SWEEP_NS;
-	int ret = sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
+	// A thread that wakes before it has been listed loses its wait, so the first list is quick.
+	int ret = sleepers_list(sampler_sleepers(parts->sampler), pass_over, NULL, err);
 
+	if (!ret)
+		ret = sleepers_list(sampler_sleepers(parts->sampler), take_at_start, sweep, err);
 	runtime_set_catch_up(parts->runtimes);
 	return ret;
 }

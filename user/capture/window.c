@@ -150,12 +150,13 @@ static uint32_t marker(struct window *window, uint32_t *location, const char *na
 	return *location;
 }
 
-static void count_sample(struct sample_totals *totals, const struct stack_sample *sample)
+static void count_sample(struct sample_totals *totals, const struct stack_sample *sample,
+			 uint64_t amount)
 {
-	totals->samples += sample->count;
-	totals->ends[sample->end] += sample->count;
-	totals->walked_in_kernel += sample->walker == WALKER_KERNEL ? sample->count : 0;
-	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? sample->count : 0;
+	totals->samples += amount;
+	totals->ends[sample->end] += amount;
+	totals->walked_in_kernel += sample->walker == WALKER_KERNEL ? amount : 0;
+	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? amount : 0;
 }
 
 size_t window_memory(const struct window *window)
@@ -239,7 +240,8 @@ void window_add(struct window *window, const struct stack_sample *whole)
 
 	profile_add_sample(window->profile, added,
 			   (int64_t[]){ (int64_t)sample.count, (int64_t)sample.total_ns });
-	count_sample(&window->result->totals, &sample);
+	count_sample(&window->result->totals, &sample, sample.count);
+	count_sample(&window->result->times, &sample, sample.total_ns);
 }
 
 void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count,
@@ -255,11 +257,18 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 	profile_add_sample(profile, added, (int64_t[]){ (int64_t)count, (int64_t)total_ns });
 	window->result->totals.samples += count;
 	window->result->totals.lost[reason] += count;
+	window->result->times.samples += total_ns;
+	window->result->times.lost[reason] += total_ns;
 }
 
 void window_name_module(struct window *window, uint32_t module_id)
 {
 	locations_name_module(window->locations, module_id);
+}
+
+void window_name_runtime_frames(struct window *window)
+{
+	locations_name_runtime_frames(window->locations, false);
 }
 
 void window_name_all(struct window *window)
@@ -278,7 +287,7 @@ void window_close(struct window *window, uint64_t end_ns, uint32_t main_module_i
 	window->profile->duration_ns =
 		(int64_t)(MAX(end_ns, window->start_ns + 1) - window->start_ns);
 	window->main_module_id = main_module_id;
-	locations_name_runtime_frames(window->locations);
+	locations_name_runtime_frames(window->locations, true);
 	runtime_set_end_window(window->options.runtimes);
 	locations_name_all(window->locations);
 }
@@ -302,10 +311,8 @@ static uint32_t hottest_file_mapping(const struct capture_result *result)
 }
 
 // Pruning makes a stack whole if it was cut only above its goroutine's entry.
-static void recount_ends(struct capture_result *result)
+static void recount_ends(const struct profile *profile, size_t value_index, uint64_t *ends)
 {
-	const struct profile *profile = result->profile;
-	uint64_t *ends = result->totals.ends;
 	uint64_t still_cut[END_COUNT] = { 0 };
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
@@ -313,7 +320,8 @@ static void recount_ends(struct capture_result *result)
 
 		for (enum stack_end end = END_DEPTH_LIMIT; reason && end < END_COUNT; end++) {
 			if (!strcmp(reason, stack_end_name(end)))
-				still_cut[end] += (uint64_t)profile_values(profile, sample)[0];
+				still_cut[end] +=
+					(uint64_t)profile_values(profile, sample)[value_index];
 		}
 	}
 	for (enum stack_end end = END_DEPTH_LIMIT; end < END_COUNT; end++) {
@@ -334,6 +342,7 @@ struct capture_result *window_take_result(struct window *window)
 	if (main_mapping != NO_MAPPING)
 		profile_set_main_mapping(window->profile, main_mapping);
 	profile_prune(window->profile);
-	recount_ends(window->result);
+	recount_ends(window->profile, 0, window->result->totals.ends);
+	recount_ends(window->profile, 1, window->result->times.ends);
 	return TAKE(window->result);
 }

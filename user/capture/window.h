@@ -32,6 +32,8 @@ void window_add_lost(struct window *window, enum lost_reason reason, uint64_t co
 // For a module whose file is about to be closed.
 void window_name_module(struct window *window, uint32_t module_id);
 
+// Before the runtimes are tidied.
+void window_name_runtime_frames(struct window *window);
 void window_name_all(struct window *window);
 size_t window_memory(const struct window *window);
 

@@ -119,6 +119,8 @@ void summary_print(const struct capture_result *result, const struct self_check 
 	const struct sample_totals *totals = &result->totals;
 	uint64_t lost = totals_lost(totals);
 
+	// One wait may be a million times as long as another.
+	const struct sample_totals *weighed = off_cpu ? &result->times : totals;
 	const char *one = off_cpu ? "wait" : "sample";
 
 	log_note("%s%s: %" PRIu64 " %s%s in %.2f s", files ? "Wrote " : "Recorded",
@@ -126,10 +128,10 @@ void summary_print(const struct capture_result *result, const struct self_check 
 		 (double)result->profile->duration_ns / NS_PER_SEC);
 	if (totals->samples)
 		log_note("%.1f%% of stacks complete, %.1f%% of frames named, %" PRIu64 " %s%s lost",
-			 share(totals_complete(totals), totals->samples),
+			 share(totals_complete(weighed), weighed->samples),
 			 share(result->frames_named, result->frames), lost, one,
 			 lost == 1 ? "" : "s");
-	explain_truncation(totals);
+	explain_truncation(weighed);
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
 			 "run. "

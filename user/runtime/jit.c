@@ -10,9 +10,11 @@
 
 // Samples that come one by one share a look at the file.
 #define UPDATE_INTERVAL_NS (20 * NS_PER_MS)
-// Reading holds up the capture's loop. It goes further when there will be no other chance.
-#define UPDATE_BYTES (4 * MIB)
-#define LAST_UPDATE_BYTES (64 * MIB)
+// Reading holds up the capture's loop, so all maps together have this long between two drains.
+#define READING_NS (50 * NS_PER_MS)
+// The same, for a map that there will be no other chance to read.
+#define LAST_READING_NS (400 * NS_PER_MS)
+#define UNHURRIED_READING_NS (10 * NS_PER_SEC)
 #define SPOT_BYTES 96
 #define NO_NAME UINT32_MAX
 
@@ -44,6 +46,8 @@ struct jit {
 	struct runtime_options options;
 	struct hashmap processes; // by incarnation
 	size_t map_bytes;
+	uint64_t reading_ns; // since the last drain
+	bool is_unhurried;
 
 	VEC(struct spot) spots;
 	struct hashmap latest_spots; // by process and address; each plus one
@@ -137,16 +141,20 @@ static uint32_t look_up(struct jit *jit, const struct jit_process *process, uint
 	return name ? pool_add_string(&jit->names, name) : NO_NAME;
 }
 
-static void update(struct jit *jit, struct jit_process *process, size_t max_read_bytes)
+static void update(struct jit *jit, struct jit_process *process, uint64_t allowance_ns)
 {
+	allowance_ns = jit->is_unhurried ? UNHURRIED_READING_NS : allowance_ns;
+	// One map leaves some of the time to the others.
+	uint64_t share_ns = (allowance_ns - MIN(jit->reading_ns, allowance_ns)) / 2;
 	size_t others_bytes = jit->map_bytes - process->file.map.bytes;
 	uint64_t read_bytes = process->file.read_bytes;
 	uint64_t modified_ns = process->file.identity.modified_ns;
 	size_t kept = 0;
 
 	process->updated_ns = monotonic_ns();
-	map_file_update(&process->file, max_read_bytes,
+	map_file_update(&process->file, process->updated_ns + share_ns,
 			jit->options.max_bytes - MIN(others_bytes, jit->options.max_bytes));
+	jit->reading_ns += monotonic_ns() - process->updated_ns;
 	jit->map_bytes = others_bytes + process->file.map.bytes;
 	if (read_bytes == process->file.read_bytes &&
 	    modified_ns == process->file.identity.modified_ns)
@@ -164,9 +172,9 @@ static void update(struct jit *jit, struct jit_process *process, size_t max_read
 }
 
 // Gives each spot that waits its name, or the reason that it has none.
-static void settle(struct jit *jit, struct jit_process *process)
+static void settle(struct jit *jit, struct jit_process *process, uint64_t allowance_ns)
 {
-	update(jit, process, LAST_UPDATE_BYTES);
+	update(jit, process, allowance_ns);
 	VEC_FOREACH(index, &process->unnamed_spots) {
 		jit->spots.items[*index].waits_on = NULL;
 		jit->spots.items[*index].advice =
@@ -217,7 +225,7 @@ void jit_rewrite(struct jit *jit, struct mixed_stack *stack)
 			continue;
 		if (stack->time_ns > process->updated_ns &&
 		    monotonic_ns() > process->updated_ns + UPDATE_INTERVAL_NS)
-			update(jit, process, UPDATE_BYTES);
+			update(jit, process, READING_NS);
 		const struct spot wanted = { .address = address,
 					     .name = look_up(jit, process, address) };
 
@@ -235,7 +243,7 @@ const struct runtime_module *jit_name(struct jit *jit, __u64 frame, struct names
 	const struct spot *spot = &jit->spots.items[frame & FRAME_VALUE_MASK];
 
 	if (spot->waits_on)
-		settle(jit, spot->waits_on);
+		settle(jit, spot->waits_on, READING_NS);
 	*address = spot->address;
 	if (spot->name == NO_NAME) {
 		names_add_unnamed(names, spot->advice->path, spot->address);
@@ -258,11 +266,17 @@ void jit_tidy(struct jit *jit)
 			continue;
 		// Samples that wait for rules may be yet to come.
 		if (image || process->unnamed_spots.count)
-			settle(jit, process);
+			settle(jit, process, LAST_READING_NS);
 		map_file_close(&process->file);
 		if (!image)
 			VEC_PUSH(&gone, entry->key);
 	}
 	VEC_FOREACH(incarnation, &gone)
 		process_destroy(jit, hashmap_remove(&jit->processes, *incarnation));
+	jit->reading_ns = 0;
+}
+
+void jit_take_time(struct jit *jit)
+{
+	jit->is_unhurried = true;
 }

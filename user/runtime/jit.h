@@ -20,3 +20,4 @@ const struct runtime_module *jit_name(struct jit *jit, __u64 frame, struct names
 				      uint64_t *address);
 void jit_end_window(struct jit *jit);
 void jit_tidy(struct jit *jit);
+void jit_take_time(struct jit *jit);

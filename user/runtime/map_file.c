@@ -140,7 +140,7 @@ static bool was_rewritten(const struct map_file *file, const struct file_identit
 	       (now->size == before->size && now->modified_ns != before->modified_ns);
 }
 
-void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_bytes)
+void map_file_update(struct map_file *file, uint64_t deadline_ns, size_t max_bytes)
 {
 	if (file->folder_fd < 0)
 		return;
@@ -162,9 +162,8 @@ void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_by
 			start_over(file);
 		file->identity = status.identity;
 		got = 1;
-		for (size_t sum = 0;
-		     got > 0 && file->read_bytes < file->identity.size && sum < max_read_bytes;
-		     sum += (size_t)got)
+		while (got > 0 && file->read_bytes < file->identity.size &&
+		       monotonic_ns() < deadline_ns)
 			got = read_more(file, max_bytes);
 		if (file->read_bytes < file->identity.size)
 			file->state = got < 0 ? MAP_UNREADABLE : MAP_BEHIND;

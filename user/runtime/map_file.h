@@ -33,7 +33,7 @@ struct map_file {
 
 // If the process has ended already, only a map that root has in sonde's own /tmp is found.
 void map_file_open(struct map_file *file, const struct image *image);
-// Reads up to `max_read_bytes` of what is new. The map may take `max_bytes` of memory.
-void map_file_update(struct map_file *file, size_t max_read_bytes, size_t max_bytes);
+// Reads what is new, until the deadline. The map may take `max_bytes` of memory.
+void map_file_update(struct map_file *file, uint64_t deadline_ns, size_t max_bytes);
 // Lets go of the process's filesystem. The names stay.
 void map_file_close(struct map_file *file);

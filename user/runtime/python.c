@@ -1,5 +1,6 @@
 #include "runtime/python.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
@@ -10,11 +11,15 @@
 
 // Files that no process runs any more are remembered up to this many.
 #define MAX_BINARIES 256
+// Code is forgotten only after a drain, and until then may take this many times its share.
+#define MAX_OVERSHOOT 3
 #define MAX_CANDIDATES 16
+#define RETRY_PAUSE_NS (10 * NS_PER_SEC)
 
 struct probed_binary {
 	struct python_binary binary;
 	const struct python_layout *layout; // null unless its frames can be read
+	uint64_t retry_ns;		    // after a look that failed; else NO_DEADLINE
 	unsigned users;
 };
 
@@ -153,8 +158,10 @@ static void finish_probe(struct job *base)
 	AUTO_FREE struct probe_job *job = (struct probe_job *)base;
 	struct python *python = job->python;
 
-	if (job->err.message[0])
-		log_debug("no Python frames from %s: %s", job->file->path, job->err.message);
+	if (job->err.message[0]) {
+		warn_once(python, job->file->path, job->err.message);
+		job->probed->retry_ns = monotonic_ns() + RETRY_PAUSE_NS;
+	}
 	python->usage.cpu_ns += job->usage.cpu_ns;
 	python->usage.peak_rss_bytes = MAX(python->usage.peak_rss_bytes, job->usage.peak_rss_bytes);
 	job->probed->binary.facts = job->facts;
@@ -169,13 +176,14 @@ static struct probed_binary *find_binary(struct python *python, struct mapped_fi
 {
 	struct probed_binary *probed = hashmap_get(&python->binaries, file->module_id);
 
-	if (probed || file->fd < 0)
+	if ((probed && monotonic_ns() < probed->retry_ns) || file->fd < 0)
 		return probed;
 	struct probe_job *job = NEW(struct probe_job);
 
-	probed = NEW(struct probed_binary);
+	probed = probed ?: NEW(struct probed_binary);
+	probed->retry_ns = NO_DEADLINE;
 	probed->binary.module_id = file->module_id;
-	probed->users = 1;
+	probed->users++;
 	hashmap_put(&python->binaries, file->module_id, probed);
 	*job = (struct probe_job){ .job = { .run = run_probe, .finish = finish_probe },
 				   .python = python,
@@ -248,11 +256,22 @@ void python_meet(struct python *python, const struct image *image)
 
 void python_take_piece(struct python *python, const struct python_piece_record *record)
 {
-	python_codes_add(&python->codes, &record->piece, record->bytes);
-	if (python->codes.recent_bytes > python->options.max_bytes / 2) {
-		python_codes_age(&python->codes);
-		interpreters_resend_python_code(python->options.interpreters);
-	}
+	if (python->codes.recent_bytes < MAX_OVERSHOOT * python->options.max_bytes)
+		python_codes_add(&python->codes, &record->piece, record->bytes);
+}
+
+bool python_can_name(const struct python *python, __u64 frame)
+{
+	return python_codes_can_name(&python->codes, frame);
+}
+
+// The samples of the next drain may still be of code that was sent before.
+static void age_codes(struct python *python)
+{
+	if (python->codes.recent_bytes <= python->options.max_bytes / 2)
+		return;
+	python_codes_age(&python->codes);
+	interpreters_resend_python_code(python->options.interpreters);
 }
 
 size_t python_read_frames(struct python *python, const struct still_thread *thread,
@@ -299,6 +318,7 @@ void python_tidy(struct python *python)
 {
 	AUTO_VEC VEC(uint64_t) gone = { 0 };
 
+	age_codes(python);
 	HASHMAP_FOREACH(entry, &python->processes) {
 		const struct known_process *process = entry->value;
 

@@ -18,6 +18,7 @@ void python_take_piece(struct python *python, const struct python_piece_record *
 size_t python_read_frames(struct python *python, const struct still_thread *thread,
 			  __u64 frames[MAX_INTERPRETED_FRAMES]);
 void python_rewrite(struct python *python, struct mixed_stack *stack);
+bool python_can_name(const struct python *python, __u64 frame);
 const struct runtime_module *python_name(const struct python *python, __u64 frame,
 					 struct names *names, uint64_t *address);
 void python_tidy(struct python *python);

@@ -83,6 +83,18 @@ bool python_codes_have(const struct python_codes *codes, __u64 code_id)
 	return find_in(&codes->recent, code_id) != NULL;
 }
 
+static const struct python_code *code_of(const struct python_codes *codes, __u64 frame)
+{
+	__u64 id = python_frame_code_id(frame);
+
+	return find_in(&codes->recent, id) ?: find_in(&codes->older, id);
+}
+
+bool python_codes_can_name(const struct python_codes *codes, __u64 frame)
+{
+	return code_of(codes, frame) != NULL;
+}
+
 static void put_utf8(struct buffer *text, uint32_t character)
 {
 	if (!character || character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
@@ -114,8 +126,7 @@ static char *text_of(const struct code_part *part)
 
 bool python_codes_name(const struct python_codes *codes, __u64 frame, struct names *names)
 {
-	__u64 id = python_frame_code_id(frame);
-	const struct python_code *code = find_in(&codes->recent, id) ?: find_in(&codes->older, id);
+	const struct python_code *code = code_of(codes, frame);
 	uint32_t position = python_frame_position(frame);
 
 	if (!code)

@@ -21,5 +21,6 @@ bool python_codes_have(const struct python_codes *codes, __u64 code_id);
 // Forgets those that have not been added since the last call.
 void python_codes_age(struct python_codes *codes);
 
+bool python_codes_can_name(const struct python_codes *codes, __u64 frame);
 // Adds a FRAME_PYTHON to `names`, unless its code is not known.
 bool python_codes_name(const struct python_codes *codes, __u64 frame, struct names *names);

@@ -94,6 +94,11 @@ bool runtime_set_owns(__u64 frame)
 	return frame_kind(frame) == FRAME_PYTHON || frame_kind(frame) == FRAME_JIT;
 }
 
+bool runtime_set_can_name(const struct runtime_set *set, __u64 frame)
+{
+	return frame_kind(frame) == FRAME_PYTHON && python_can_name(set->python, frame);
+}
+
 const struct runtime_module *runtime_set_name(struct runtime_set *set, __u64 frame,
 					      struct names *names, uint64_t *address)
 {
@@ -111,6 +116,11 @@ void runtime_set_tidy(struct runtime_set *set)
 	set->last_met = 0;
 	python_tidy(set->python);
 	jit_tidy(set->jit);
+}
+
+void runtime_set_take_time(struct runtime_set *set)
+{
+	jit_take_time(set->jit);
 }
 
 struct worker_usage runtime_set_usage(const struct runtime_set *set)

@@ -32,6 +32,8 @@ size_t runtime_set_read_frames(struct runtime_set *set, const struct still_threa
 void runtime_set_rewrite(struct runtime_set *set, struct mixed_stack *stack);
 // Whether the frame is one that rewriting made.
 bool runtime_set_owns(__u64 frame);
+// Whether such a frame has its final name. It should then be named before the next tidying.
+bool runtime_set_can_name(const struct runtime_set *set, __u64 frame);
 // For such a frame, before its window ends: adds an address to `names`, and gives its location's.
 const struct runtime_module *runtime_set_name(struct runtime_set *set, __u64 frame,
 					      struct names *names, uint64_t *address);
@@ -39,4 +41,6 @@ void runtime_set_end_window(struct runtime_set *set);
 
 // After each drain: lets go of what ended processes had.
 void runtime_set_tidy(struct runtime_set *set);
+// Once sampling has stopped, reading names holds up nothing.
+void runtime_set_take_time(struct runtime_set *set);
 struct worker_usage runtime_set_usage(const struct runtime_set *set);

@@ -110,6 +110,17 @@ def test_threads_asleep_at_the_start_and_at_the_end_count(start_record, spawn, s
     assert roots.tally(profile).share == 1, profile
 
 
+def test_many_processes_are_each_followed_from_the_start(record, spawn, waits):
+    sleepers = [spawn(waits, "lasting", 0) for _ in range(30)]
+    napper = spawn(waits, "naps", 10**6)
+    for sleeper in sleepers:
+        sleeper.wait_for_output("ready")
+    pids = ",".join(str(process.pid) for process in [*sleepers, napper])
+    profile = record(options=[*OFF_CPU, "-p", pids, "-d", "200ms"])
+    assert time_in(profile, "for_ever") == pytest.approx(30 * profile.duration_ns, rel=0.03)
+    assert time_in(profile, "in_naps") > profile.duration_ns / 2, profile
+
+
 def test_a_thread_that_is_stopped_outside_a_system_call_has_its_stack(start_record, spawn, waits):
     process = spawn(waits, "stopped", 0)
     wait_until_asleep(process, "T")

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, roots
+from support import REPOSITORY, SONDE, roots
 from support.containers import Cgroups, Runc, install
-from support.processes import run
+from support.processes import run, wait_for
+from support.profile import Profile
 from support.pythons import WORK, installed, line_of, own_names, python_frames
 from support.sampling import tolerance
 from support.warm_up import lengthen_until
@@ -204,6 +205,16 @@ def test_a_container_that_is_gone_keeps_its_names(start_record, started, tmp_pat
                              200)
     assert {(frame.file, frame.start_line) for frame in profile.frames
             if frame.name == "busy"} == {("/job.py", 2)}
+
+
+def test_an_agent_names_more_code_than_it_keeps(spawn, tmp_path):
+    work = spawn(sys.executable, "-B", WORK, 0, "many")
+    work.wait_for_output("ready")
+    spawn(SONDE, "agent", "-F", 499, "-p", work.pid, "--interval", 4, "--max-memory", "64M",
+          "--dir", tmp_path / "store")
+    window = min(wait_for(lambda: list(tmp_path.glob("store/*.pb.gz")), "a window"))
+    names = {frame.name for frame in Profile.load(window).frames if frame.module == "[python]"}
+    assert len(names) > 1000 and not [name for name in names if name.startswith("[python]+")]
 
 
 def test_an_unknown_version_keeps_its_native_frames_and_says_so_once(record, fixture):
