@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/cpu_event.h"
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
@@ -18,15 +19,18 @@ static const double rate_shares[] = { 0.1713, 0.2231, 0.2772, 0.3284 };
 #define MAX_TIMERS ARRAY_LEN(rate_shares)
 #define MAX_SHARED_PERIOD_NS (5 * NS_PER_MS)
 
+// Each CPU dithers by itself. If their ticks came together, one CPU's would hold up a client just
+// as the next CPU's looked at its server, and would find that idle too often.
 struct cpu_timers {
+	struct dither dithers[MAX_TIMERS];
 	struct cpu_event events[MAX_TIMERS];
 };
 
 struct timers {
 	struct timers_options options;
-	size_t count; // on each CPU; 0 once stopped
-	struct dither dithers[MAX_TIMERS];
-	int program_fd; // negative until the start
+	size_t count;	    // on each CPU; 0 once stopped
+	uint64_t dither_ns; // when the first stretch ends
+	int program_fd;	    // negative until the start
 	VEC(struct cpu_timers) cpus;
 };
 
@@ -52,9 +56,14 @@ static int open_cpu(struct timers *timers, uint32_t number, struct error *err)
 	int ret = 0;
 
 	for (size_t i = 0; i < timers->count; i++) {
+		double share = timers->count == 1 ? 1 : rate_shares[i];
+
+		dither_start(&cpu.dithers[i], (uint64_t)((double)timers->options.period_ns / share),
+			     hash_u64(timers->options.seed + number * MAX_TIMERS + i),
+			     monotonic_ns());
 		const struct perf_event_attr attr = {
 			.config = PERF_COUNT_SW_CPU_CLOCK,
-			.sample_period = timers->dithers[i].period_ns,
+			.sample_period = cpu.dithers[i].period_ns,
 			.exclude_idle = timers->options.skip_idle,
 		};
 
@@ -68,6 +77,7 @@ static int open_cpu(struct timers *timers, uint32_t number, struct error *err)
 		return ret == -ENODEV ? 0 : ret;
 	}
 	VEC_PUSH(&timers->cpus, cpu);
+	timers->dither_ns = 0;
 	return 0;
 }
 
@@ -91,12 +101,6 @@ int timers_create(const struct timers_options *options, struct timers **out, str
 	timers->options = *options;
 	timers->program_fd = -1;
 	timers->count = options->period_ns <= MAX_SHARED_PERIOD_NS ? MAX_TIMERS : 1;
-	for (size_t i = 0; i < timers->count; i++) {
-		double share = timers->count == 1 ? 1 : rate_shares[i];
-
-		dither_start(&timers->dithers[i], (uint64_t)((double)options->period_ns / share),
-			     options->seed + i, monotonic_ns());
-	}
 	int ret = open_where_missing(timers, err);
 
 	if (ret)
@@ -165,17 +169,19 @@ void timers_follow_cpus(struct timers *timers)
 
 uint64_t timers_dither(struct timers *timers, uint64_t now_ns)
 {
-	uint64_t next_ns = NO_DEADLINE;
+	if (now_ns < timers->dither_ns)
+		return timers->dither_ns;
+	timers->dither_ns = NO_DEADLINE;
+	VEC_FOREACH(cpu, &timers->cpus) {
+		for (size_t i = 0; i < timers->count; i++) {
+			struct dither *dither = &cpu->dithers[i];
 
-	for (size_t i = 0; i < timers->count; i++) {
-		struct dither *dither = &timers->dithers[i];
-
-		if (now_ns >= dither->end_ns) {
-			dither_next(dither, now_ns);
-			VEC_FOREACH(cpu, &timers->cpus)
+			if (now_ns >= dither->end_ns) {
+				dither_next(dither, monotonic_ns());
 				ioctl(cpu->events[i].fd, PERF_EVENT_IOC_PERIOD, &dither->period_ns);
+			}
+			timers->dither_ns = MIN(timers->dither_ns, dither->end_ns);
 		}
-		next_ns = MIN(next_ns, dither->end_ns);
 	}
-	return next_ns;
+	return timers->dither_ns;
 }
