@@ -102,9 +102,7 @@ def main():
         source = FIXTURES / "runtimes/Hot.java"
         run("javac", "-d", bench.folder, source).check()
         judge_jit(figures, bench, "Node", [*NODE, FIXTURES / "runtimes/hot.js", 3000], "hot")
-        judge_jit(figures, bench, "Node, ESLint", [
-            "sh", "-c", '"$@" >/dev/null; :', "sh", *NODE, shutil.which("eslint"), "--format=json",
-            FIXTURES.parents[1] / "user/format/page"])
+        judge_jit(figures, bench, "Node, mixed", [*NODE, FIXTURES / "runtimes/mixed.js"])
         judge_jit(figures, bench, "Java", [*JAVA, "-XX:-Inline", "Hot", 3000], "int Hot.hot(int)")
         judge_jit(figures, bench, "Java, javac",
                   [*JAVA, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-d", ".", source])
