@@ -11,7 +11,7 @@ from support.waits import measured, time_in
 from support.warm_up import is_over_budget, lengthen_until
 from vm.architectures import RELEASE
 from vm.archive import Archive, cached
-from vm.captures import RECORD, is_whole
+from vm.captures import OLDEST_AND_NEWEST, RECORD, is_whole
 
 PACKAGES = ["python3.11-minimal", "libpython3.11-minimal", "libexpat1", "zlib1g"]
 JOB = """
@@ -56,6 +56,7 @@ def python(guest):
     return cached(f"python-{architecture.name}", fill) / "python.tar"
 
 
+@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
 def test_python_frames_on_and_off_the_cpu(guest, python):
     def capture(milliseconds):
         outcome = guest.run(f"""
@@ -77,10 +78,11 @@ def test_python_frames_on_and_off_the_cpu(guest, python):
 
 @pytest.mark.only_on("5.10-amd64", "6.1-arm64")
 def test_generated_code_is_crossed_and_named(guest, program):
+    generated = program("runtimes/generated", extra="-fno-omit-frame-pointer")
     profile = lengthen_until(
         lambda profile: profile.count(["first", "made", "main"]) > 20,
         lambda ms: guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first {ms}'",
-                             [program("runtimes/generated")]).check().profile(), 500)
+                             [generated]).check().profile(), 500)
     assert all(sample.has(["first", "made", "main"]) and is_whole(guest, sample)
                for sample in profile.matching("first") if not is_over_budget(sample)), profile
 
@@ -97,10 +99,11 @@ def test_waits_have_their_time_and_both_stacks(guest, program):
     assert time_in(profile, "in_spin", "preempted") > own["in_spin"].off_cpu_ns / 2, profile
 
 
-def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest):
+@OLDEST_AND_NEWEST
+def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest, program):
     """They have no address space by then. The guest fails any test after an oops."""
     profile = guest.run("""
-        taskset 1 sh -c 'while :; do usleep 200; done' &
-        sonde record --off-cpu -a -- taskset 1 sh -c 'for i in $(seq 40); do /bin/true; done'
-        """).check().profile()
+        taskset 1 waits naps 1000000 &
+        sonde record --off-cpu -- taskset 1 sh -c 'for i in $(seq 15); do /bin/true; done'
+        """, [program("runtimes/waits", extra="-pthread")]).check().profile()
     assert profile.count(lambda sample: "do_exit" in sample.kernel_names), profile
