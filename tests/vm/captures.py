@@ -3,6 +3,7 @@
 import pytest
 
 from support import roots
+from support.warm_up import lengthen_until
 
 RATE_HZ = 199
 # Under emulation sonde may be seconds behind, so the ring has room for a whole capture's copies.
@@ -18,17 +19,34 @@ def in_hot(sample):
     return sample.names[0] == "hot"
 
 
-def share_once_started(profile, wanted):
-    """Leaves out exec, exit and the dynamic loader, which emulation makes long, and the stacks that
-    it made too costly to walk."""
-    def is_overhead(sample):
-        frames = sample.user_frames
-        return sample.truncated == "time_budget" or not (sample.truncated or sample.lost) and (
-            not frames or frames[-1].module.startswith("ld-linux"))
+def _is_overhead(sample):
+    """Exec, exit and the dynamic loader, which emulation makes long, and the stacks that it made
+    too costly to walk."""
+    frames = sample.user_frames
+    return sample.truncated == "time_budget" or not (sample.truncated or sample.lost) and (
+        not frames or frames[-1].module.startswith("ld-linux"))
 
-    started = profile.total - profile.count(is_overhead)
-    assert started > 50, f"too few samples: {profile!r}"
-    return profile.count(wanted) / started
+
+def _count_started(profile):
+    return profile.total - profile.count(_is_overhead)
+
+
+def has_enough(profile):
+    return _count_started(profile) > 100
+
+
+def capture(guest, script, program, until=has_enough, milliseconds=1000):
+    """The script's profile. It works for `$ms`, which grows as need be: a busy host costs an
+    emulated timer most of its ticks."""
+    def run(ms):
+        return guest.run(f"ms={ms}; {script}", [program]).check().profile()
+
+    return lengthen_until(until, run, milliseconds)
+
+
+def share_once_started(profile, wanted):
+    assert _count_started(profile) > 50, f"too few samples: {profile!r}"
+    return profile.count(wanted) / _count_started(profile)
 
 
 def is_whole(guest, sample):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from vm.captures import CHAIN, RECORD, assert_whole
+from vm.captures import CHAIN, RECORD, assert_whole, capture
 
 ID = "5e1f" * 16
 CONTAINER = f"/system.slice/docker-{ID}.scope"
@@ -14,12 +14,12 @@ CONTAINER = f"/system.slice/docker-{ID}.scope"
     f"--container {ID[:12]}",
 ], ids=["path", "folder", "container"])
 def test_container_is_profiled_with_its_descendants_and_nothing_else(guest, program, target):
-    profile = guest.run(f"""
+    profile = capture(guest, f"""
         cp /bin/spin /tmp/neighbour
         in_cgroup /system.slice/other.service /tmp/neighbour 600000 &
         in_cgroup {CONTAINER}/app spin 600000 &
         until pidof spin && pidof neighbour; do sleep 0.1; done
-        {RECORD} {target} -d 2""", [program("spin")]).check().profile()
+        {RECORD} {target} -d ${{ms}}ms""", program("spin"), milliseconds=1500)
     assert_whole(guest, profile)
     assert profile.share(CHAIN) > 0.9, profile
     assert set(profile.by("comm")) == {"spin"}

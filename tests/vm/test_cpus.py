@@ -2,10 +2,8 @@
 
 import pytest
 
-from support.warm_up import lengthen_until
-from vm.captures import ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ
+from vm.captures import ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ, capture
 
-# A host that is busy costs an emulated timer some of its ticks.
 ENOUGH = RATE_HZ // 4
 
 
@@ -22,12 +20,11 @@ def run_as(name, cpu):
 
 @pytest.fixture
 def assert_sampled(guest, program):
-    """sonde looks for new CPUs once a second, or later if it is behind: so each spins for `$ms`,
-    which grows until all those names have been seen."""
+    """sonde looks for new CPUs once a second, or later if it is behind: so each spins for as
+    long as it takes for all those names to be seen."""
     def check(names, script):
-        return lengthen_until(
-            lambda profile: min(spinning(profile)[name] for name in names) > ENOUGH,
-            lambda ms: guest.run(f"ms={ms}; {script}", [program("spin")]).check().profile(), 1000)
+        return capture(guest, script, program("spin"),
+                       lambda profile: min(spinning(profile)[name] for name in names) > ENOUGH)
 
     return check
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from vm.captures import (ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ, RECORD, assert_whole,
-                         share_once_started)
+                         capture, share_once_started)
 
 WRITE_TO_RAM_DISK = """
     timeout 2 sh -c 'while :; do dd if=/dev/zero of=/dev/ram0 bs=1M count=4 oflag=direct; done' \
@@ -31,9 +31,9 @@ def test_module_is_named_and_mapped(guest, steps):
 
 @OLDEST_AND_NEWEST
 def test_hidden_kernel_addresses_leave_kernel_frames_unnamed_with_one_warning(guest, program):
-    profile = guest.run(f"""
+    profile = capture(guest, f"""
         sysctl kernel.kptr_restrict=2
-        {RECORD} -- awkward syscall 1000""", [program("vm/awkward")]).check().profile()
+        {RECORD} -- awkward syscall $ms""", program("vm/awkward"))
     assert_whole(guest, profile, least=0.97)
     assert share_once_started(profile, ["read_random", "main"]) > 0.7, profile
     names = {frame.name for frame in profile.frames if frame.is_kernel}
@@ -43,20 +43,21 @@ def test_hidden_kernel_addresses_leave_kernel_frames_unnamed_with_one_warning(gu
 
 @OLDEST_AND_NEWEST
 def test_lowered_depth_limit_does_not_cut_walked_stacks(guest, program):
-    profile = guest.run(f"""
+    # The limit does hold for the kernel's own frames.
+    profile = capture(guest, f"""
         sysctl kernel.perf_event_max_stack=16
-        {RECORD} -- awkward deep 1000""", [program("vm/awkward")]).check().profile()
+        {RECORD} --user-only -- awkward deep $ms""", program("vm/awkward"))
     assert_whole(guest, profile, least=0.97)
     assert share_once_started(profile, [*["descend"] * 300, "main"]) > 0.7, profile
 
 
 def test_frame_pointer_stack_at_a_lowered_depth_limit_is_marked(guest, program):
     awkward = program("vm/awkward", extra="-fno-omit-frame-pointer")
-    profile = guest.run(f"""
+    profile = capture(guest, f"""
         sysctl kernel.perf_event_max_stack=16
-        {RECORD} --unwind fp -- awkward deep 1000""", [awkward]).check().profile()
+        {RECORD} --unwind fp -- awkward deep $ms""", awkward,
+                      lambda seen: seen.count(["descend"] * 10) > 50)
     deep = profile.matching(["descend"] * 10)
-    assert sum(sample.count for sample in deep) > 50, profile
     assert all(sample.truncated and sample.names[-1] == "[truncated]" for sample in deep), profile
 
 
@@ -121,7 +122,7 @@ def test_kernel_without_btf_is_refused_with_the_remedy(guest):
 
 @OLDEST_AND_NEWEST
 def test_btf_file_stands_in_for_the_kernels_own(guest, program):
-    profile = guest.run(f"{HIDE_BTF} {RECORD} --btf /tmp/kernel.btf -- spin 1000",
-                        [program("spin")]).check().profile()
+    profile = capture(guest, f"{HIDE_BTF} {RECORD} --btf /tmp/kernel.btf -- spin $ms",
+                      program("spin"))
     assert_whole(guest, profile, least=0.97)
     assert share_once_started(profile, CHAIN) > 0.8, profile

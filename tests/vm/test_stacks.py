@@ -3,8 +3,8 @@
 import pytest
 
 from support import roots
-from support.warm_up import lengthen_until
-from vm.captures import CHAIN, RECORD, assert_whole, in_hot, is_whole, share_once_started
+from vm.captures import (CHAIN, RECORD, assert_whole, capture, has_enough, in_hot, is_whole,
+                         share_once_started)
 
 # 5.10 copies every stack whatever it is asked, and user space walks a copy alike on any kernel.
 WALKERS = ["auto", pytest.param("copy", marks=pytest.mark.only_on("6.1-arm64"))]
@@ -15,16 +15,11 @@ def record_with(guest, unwind, command, program):
     """The command's last argument is added here. Asserts that the walker in question ran."""
     in_kernel = unwind == "auto" and guest.kernel.walks_in_kernel
 
-    def capture(milliseconds):
-        return guest.run(f"{RECORD} --unwind {unwind} -- {command} {milliseconds}",
-                         [program]).check().profile()
-
     def is_enough(profile):
-        return profile.stats["complete"] > 100 and (
-            not in_kernel or profile.stats["walked_in_kernel"] > 50)
+        return has_enough(profile) and (not in_kernel or profile.stats["walked_in_kernel"] > 50)
 
-    profile = lengthen_until(is_enough, capture,
-                             guest.kernel.architecture.warm_ms if in_kernel else 1000)
+    profile = capture(guest, f"{RECORD} --unwind {unwind} -- {command} $ms", program, is_enough,
+                      guest.kernel.architecture.warm_ms if in_kernel else 1000)
     assert profile.stats["samples"] == profile.total
     if not in_kernel:
         assert profile.stats["finished_in_userspace"] >= roots.tally(profile, guest.locate).whole
@@ -41,16 +36,15 @@ def test_stacks_without_frame_pointers_reach_the_root(guest, program, unwind, li
 
 
 def test_frame_pointers_give_the_callers(guest, program):
-    profile = guest.run(f"{RECORD} --unwind fp -- spin 1000",
-                        [program("spin", extra=FRAME_POINTERS)]).check().profile()
-    assert profile.count(in_hot) > 50, profile
+    profile = capture(guest, f"{RECORD} --unwind fp -- spin $ms",
+                      program("spin", extra=FRAME_POINTERS), lambda seen: seen.count(in_hot) > 50)
     assert profile.share(CHAIN) > 0.95 * profile.share(in_hot), profile
 
 
 @pytest.mark.parametrize("unwind", WALKERS)
 def test_kernel_frames_sit_on_their_user_callers(guest, program, unwind):
-    profile = guest.run(f"{RECORD} --unwind {unwind} -- awkward syscall 1000",
-                        [program("vm/awkward")]).check().profile()
+    profile = capture(guest, f"{RECORD} --unwind {unwind} -- awkward syscall $ms",
+                      program("vm/awkward"))
 
     def is_reading(sample):
         return "vfs_read" in sample.kernel_names and "read_random" in sample.user_names
@@ -93,9 +87,9 @@ def test_short_lived_processes_have_whole_named_stacks(guest, program, unwind):
 
 
 def test_running_process_is_attached_to(guest, program):
-    profile = guest.run(f"""
+    profile = capture(guest, f"""
         spin 600000 &
         until grep -q libc /proc/$!/maps; do sleep 0.1; done
-        {RECORD} -p $! -d 2""", [program("spin")]).check().profile()
+        {RECORD} -p $! -d ${{ms}}ms""", program("spin"), milliseconds=1500)
     assert_whole(guest, profile)
     assert profile.share(CHAIN) > 0.95, profile
