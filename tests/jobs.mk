@@ -52,8 +52,7 @@ bench:
 # clang-tidy gives clang's warnings. Where every build has -Werror, gcc's need no build of their own.
 lint:
 	@packaging/setup.sh build test lint
-	@$(BUILD) O=$(O)$(if $(WERROR),,/lint) CC=gcc WERROR=1 --keep-going all unit-tests tidy style \
-		$(HAND_BACK)
+	@$(BUILD) O=$(O)$(if $(WERROR),,/lint) WERROR=1 --keep-going all unit-tests tidy style $(HAND_BACK)
 
 lint-musl:
 	@packaging/setup.sh build lint
