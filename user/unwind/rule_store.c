@@ -188,11 +188,16 @@ static void free_job(struct job *job)
 	free(job);
 }
 
+static void submit_closing(struct rule_store *store, uint64_t module_id)
+{
+	submit(store, (struct job){ .run = close_file, .finish = free_job },
+	       &(struct page_request){ .binary = { module_id, -1, -1, "" } });
+}
+
 void rule_store_close_file(struct rule_store *store, uint32_t module_id)
 {
 	if (hashmap_remove(&store->open_files, module_id))
-		submit(store, (struct job){ .run = close_file, .finish = free_job },
-		       &(struct page_request){ .binary = { module_id, -1, -1, "" } });
+		submit_closing(store, module_id);
 }
 
 struct renewal {
@@ -200,6 +205,17 @@ struct renewal {
 	const struct page_renewal *asked;
 	struct hashmap retried; // module id to the store
 };
+
+// A page may be asked for after its file was closed.
+static bool close_if_unknown(void *context, uint64_t module_id, void *store)
+{
+	const struct renewal *renewal = context;
+	bool is_known = renewal->asked->knows(renewal->asked->context, (uint32_t)module_id);
+
+	if (!is_known)
+		submit_closing(store, module_id);
+	return !is_known;
+}
 
 static bool review_retry(void *context, uint64_t module_id, void *backoff)
 {
@@ -222,6 +238,7 @@ void rule_store_renew(struct rule_store *store, const struct page_renewal *asked
 {
 	struct renewal renewal = { .store = store, .asked = asked };
 
+	hashmap_remove_if(&store->open_files, close_if_unknown, &renewal);
 	hashmap_remove_if(&store->retries, review_retry, &renewal);
 	for (struct list_link *link = store->by_age.first, *next; link; link = next) {
 		struct cached_page *cached = LIST_ITEM(link, struct cached_page, link);
