@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define KEPT_FREE_BYTES (4 << 20)
+
 static void *or_exit(void *allocated)
 {
 	if (!allocated) {
@@ -62,10 +64,18 @@ void mem_give_back(void)
 #endif
 }
 
+void mem_give_back_excess(void)
+{
+#ifdef __GLIBC__
+	if (mallinfo2().fordblks > KEPT_FREE_BYTES)
+		malloc_trim(0);
+#endif
+}
+
 void mem_keep_heap_small(void)
 {
 #ifdef __GLIBC__
 	mallopt(M_MMAP_THRESHOLD, 512 << 10);
-	mallopt(M_TRIM_THRESHOLD, 1 << 20);
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES);
 #endif
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/list.h"
+#include "base/memory.h"
 
 #define MAX_ENTRIES 256
 #define MAX_IDLE_NS (120 * NS_PER_SEC)
@@ -78,6 +79,11 @@ uint8_t *section_cache_reserve(size_t size)
 	make_room(size);
 	struct entry *entry = malloc(sizeof(*entry) + size);
 
+	// What is free in the heap counts against its limit too.
+	if (!entry) {
+		mem_give_back();
+		entry = malloc(sizeof(*entry) + size);
+	}
 	if (!entry)
 		return NULL;
 	*entry = (struct entry){ .users = 1, .size = size };

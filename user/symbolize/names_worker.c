@@ -164,7 +164,7 @@ static int serve(void *context, struct served_request *served, struct buffer *re
 
 	(void)context;
 	// A worker can be idle for hours after a large file.
-	mem_give_back();
+	mem_give_back_excess();
 	return ret;
 }
 
