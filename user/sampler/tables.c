@@ -27,7 +27,7 @@ struct tables {
 	struct run_space slot_space;
 	struct run_space block_space;
 	uint64_t evictions_at_clearing; // of the rule cache
-	struct pool known_rules; // an item's id is its place in `rules`
+	struct pool known_rules;	// an item's id is its place in `rules`
 };
 
 static void unlink_process(void *context, uint64_t pid)
@@ -240,7 +240,8 @@ void tables_remove_pages(struct tables *tables, bool (*is_stale)(void *context, 
 	VEC_FOREACH(page, &stale)
 		run_space_unlink(&tables->block_space, *page);
 	// The cache may also answer for pages that were evicted. A program in flight may add to it.
-	if (!starts_over && !stale.count && tables->block_space.evictions == tables->evictions_at_clearing)
+	if (!starts_over && !stale.count &&
+	    tables->block_space.evictions == tables->evictions_at_clearing)
 		return;
 	tables->evictions_at_clearing = tables->block_space.evictions;
 	wait_out(tables);
