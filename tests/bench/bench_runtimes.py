@@ -56,8 +56,8 @@ def judge_split(figures, bench, python):
         functions[caller.name] += sample.count
     detail = f"{lines.total()} samples"
     judge_shares(figures, f"{python}: by function", functions, Counter(major=3, minor=1), detail)
-    judge_shares(figures, f"{python}: by line", lines, Counter({
-        line_of("# half"): 2, line_of("# a quarter"): 1, line_of("# the other quarter"): 1}), detail)
+    truth = {line_of("# half"): 2, line_of("# a quarter"): 1, line_of("# the other quarter"): 1}
+    judge_shares(figures, f"{python}: by line", lines, Counter(truth), detail)
 
 
 def leaves_by_py_spy(path):
@@ -65,7 +65,8 @@ def leaves_by_py_spy(path):
     for line in path.read_text().splitlines():
         stack, count = line.rsplit(" ", 1)
         if leaf := SPY_FRAME.fullmatch(stack.split(";")[-1]):
-            leaves[leaf[1].rpartition(".")[2], os.path.basename(leaf[2]), int(leaf[3])] += int(count)
+            name, file, number = leaf.groups()
+            leaves[name.rpartition(".")[2], os.path.basename(file), int(number)] += int(count)
     return leaves
 
 
@@ -79,7 +80,8 @@ def by_function(leaves):
 def judge_against_py_spy(figures, bench):
     """Both watch one process at once, which tokenizes the standard library again and again."""
     spied = bench.folder / "py-spy.txt"
-    with Process(sys.executable, "-m", "tabnanny", *[sysconfig.get_path("stdlib")] * 50) as program, \
+    folders = [sysconfig.get_path("stdlib")] * 50
+    with Process(sys.executable, "-m", "tabnanny", *folders) as program, \
             Recording(folder=bench.folder, options=["-F", 499, "-p", program.pid]) as recording:
         recording.wait_until_sampling()
         run("py-spy", "record", "-r", 200, "-d", 20, "-f", "raw", "-o", spied, "-p",

@@ -83,9 +83,9 @@ void locations_destroy(struct locations *locations)
 	free(locations);
 }
 
-static void apply_batch(struct unnamed_batch *unnamed, const struct names *names)
+static void apply_batch(struct locations *locations, struct unnamed_batch *unnamed,
+			const struct names *names)
 {
-	struct locations *locations = TAKE(unnamed->owner);
 	struct module *module = unnamed->module;
 
 	apply_names(locations->profile, unnamed->locations.items, names);
@@ -95,6 +95,7 @@ static void apply_batch(struct unnamed_batch *unnamed, const struct names *names
 	module->origin = profile_add_string(locations->profile, names->origin);
 	module->remedy = profile_add_string(locations->profile, names->remedy);
 	list_remove(&locations->waiting, &unnamed->link);
+	unnamed->owner = NULL;
 }
 
 static void take_names(struct name_batch *batch, const struct names *names)
@@ -102,13 +103,13 @@ static void take_names(struct name_batch *batch, const struct names *names)
 	struct unnamed_batch *unnamed = (struct unnamed_batch *)batch;
 
 	if (unnamed->owner)
-		apply_batch(unnamed, names);
+		apply_batch(unnamed->owner, unnamed, names);
 	batch_destroy(unnamed);
 }
 
-static void give_up_on(struct unnamed_batch *unnamed)
+static void give_up_on(struct locations *locations, struct unnamed_batch *unnamed)
 {
-	const struct profile *profile = unnamed->owner->profile;
+	const struct profile *profile = locations->profile;
 	const char *path = KERNEL_MAPPING;
 	AUTO(names_free)
 	struct names names = { .origin = "naming had fallen behind", .remedy = "" };
@@ -121,13 +122,14 @@ static void give_up_on(struct unnamed_batch *unnamed)
 	VEC_FOREACH(address, &unnamed->batch.addresses)
 		names_add_unnamed(&names, path, *address);
 	unnamed->batch.is_unwanted = true;
-	apply_batch(unnamed, &names);
+	apply_batch(locations, unnamed, &names);
 }
 
 void locations_stop_waiting(struct locations *locations)
 {
 	while (locations->waiting.first)
-		give_up_on(LIST_ITEM(locations->waiting.first, struct unnamed_batch, link));
+		give_up_on(locations,
+			   LIST_ITEM(locations->waiting.first, struct unnamed_batch, link));
 }
 
 static uint32_t add_mapping(struct profile *profile, struct module *module, const char *path,

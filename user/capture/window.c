@@ -212,9 +212,9 @@ static bool has_stack(struct window *window, const __u64 *frames, size_t count, 
 	return pool_find(&window->profile->stacks, stack, depth * sizeof(*stack), &index);
 }
 
-void window_add(struct window *window, const struct stack_sample *whole)
+void window_add(struct window *window, const struct stack_sample *given)
 {
-	struct stack_sample sample = *whole;
+	struct stack_sample sample = *given;
 	size_t bytes = window_memory(window);
 	uint32_t stack[MAX_FRAMES + 1];
 	__u64 frames[MAX_FRAMES];

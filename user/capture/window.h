@@ -26,7 +26,7 @@ struct window *window_create(const struct window_options *options);
 // No names may be on their way.
 void window_destroy(struct window *window);
 
-void window_add(struct window *window, const struct stack_sample *sample);
+void window_add(struct window *window, const struct stack_sample *given);
 void window_add_lost(struct window *window, enum lost_reason reason, uint64_t count,
 		     uint64_t total_ns);
 // For a module whose file is about to be closed.
