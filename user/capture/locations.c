@@ -89,7 +89,7 @@ static void apply_batch(struct locations *locations, struct unnamed_batch *unnam
 	struct module *module = unnamed->module;
 
 	apply_names(locations->profile, unnamed->locations.items, names);
-	for (size_t i = 0; i < unnamed->locations.count; i++)
+	for (size_t i = 0; i < names->addresses.count; i++)
 		locations->notes.items[unnamed->locations.items[i]].is_named =
 			names->addresses.items[i].named;
 	module->origin = profile_add_string(locations->profile, names->origin);
