@@ -19,13 +19,21 @@
 #define IDLE_SECONDS 30U
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
-#define FUNCTIONS(each)                                                                            \
-	each(MHD_start_daemon) each(MHD_stop_daemon) each(MHD_get_connection_info)                 \
-		each(MHD_lookup_connection_value) each(MHD_basic_auth_get_username_password)       \
-			each(MHD_free) each(MHD_suspend_connection) each(MHD_resume_connection)    \
-				each(MHD_create_response_from_buffer)                              \
-					each(MHD_add_response_header) each(MHD_queue_response)     \
-						each(MHD_destroy_response)
+// clang-format off
+#define FUNCTIONS(each) \
+	each(MHD_start_daemon) \
+	each(MHD_stop_daemon) \
+	each(MHD_get_connection_info) \
+	each(MHD_lookup_connection_value) \
+	each(MHD_basic_auth_get_username_password) \
+	each(MHD_free) \
+	each(MHD_suspend_connection) \
+	each(MHD_resume_connection) \
+	each(MHD_create_response_from_buffer) \
+	each(MHD_add_response_header) \
+	each(MHD_queue_response) \
+	each(MHD_destroy_response)
+// clang-format on
 
 static struct {
 	FUNCTIONS(DECLARE_FUNCTION)

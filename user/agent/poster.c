@@ -17,9 +17,15 @@
 // A credential that begins in the part that is shown ends in the part that is kept.
 #define MAX_ANSWER_BYTES (20 * KIB)
 
-#define FUNCTIONS(each)                                                                            \
-	each(curl_easy_init) each(curl_easy_cleanup) each(curl_easy_setopt)                        \
-		each(curl_easy_perform) each(curl_easy_getinfo) each(curl_easy_strerror)
+// clang-format off
+#define FUNCTIONS(each) \
+	each(curl_easy_init) \
+	each(curl_easy_cleanup) \
+	each(curl_easy_setopt) \
+	each(curl_easy_perform) \
+	each(curl_easy_getinfo) \
+	each(curl_easy_strerror)
+// clang-format on
 
 static struct {
 	FUNCTIONS(DECLARE_FUNCTION)
@@ -117,11 +123,12 @@ static CURLcode perform(struct poster *poster, const struct header_lines *header
 		list[i + 2].data = headers->items[i];
 	}
 	poster->failure[0] = '\0';
-	return SET(poster, HTTPHEADER, list)
-		       ?: SET(poster, POSTFIELDSIZE_LARGE, (curl_off_t)body->count)
-		       ?: SET(poster, POSTFIELDS, body->items)
-		       ?: SET(poster, TIMEOUT_MS, (long)CLAMP(timeout_ns / NS_PER_MS, 1, INT32_MAX))
-		       ?: curl.curl_easy_perform(poster->handle);
+	if (SET(poster, HTTPHEADER, list) ||
+	    SET(poster, POSTFIELDSIZE_LARGE, (curl_off_t)body->count) ||
+	    SET(poster, POSTFIELDS, body->items) ||
+	    SET(poster, TIMEOUT_MS, (long)CLAMP(timeout_ns / NS_PER_MS, 1, INT32_MAX)))
+		return CURLE_FAILED_INIT;
+	return curl.curl_easy_perform(poster->handle);
 }
 
 struct post_outcome poster_post(struct poster *poster, const struct header_lines *headers,

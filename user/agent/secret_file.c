@@ -9,6 +9,8 @@
 #include "base/text.h"
 
 #define MAX_SIZE (16 * KIB)
+// Hiding a tenant called "1" would only garble the message.
+#define SHORTEST_SECRET 4
 #define SPACE " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NAME_CHARACTERS                                                                            \
@@ -108,6 +110,8 @@ void header_lines_hide(const struct header_lines *lines, char *text)
 
 		for (size_t length; *(word += strspn(word, SPACE)); word += length) {
 			length = strcspn(word, SPACE);
+			if (length < SHORTEST_SECRET)
+				continue;
 			for (char *at = text; (at = memmem(at, strlen(at), word, length));
 			     at += length)
 				memset(at, '*', length);

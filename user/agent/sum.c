@@ -17,6 +17,16 @@ bool sum_is_full(const struct sum *sum)
 	return sum->room->used_bytes > sum->room->max_bytes;
 }
 
+static struct profile *choose(const struct profile *profile, const struct filter *filter)
+{
+	const struct excerpt_style whole = { 0 };
+	AUTO_DESTROY(profile) struct profile *copy = excerpt_make(profile, NULL, 0, &whole);
+
+	filter_by_labels(filter, copy);
+	// The frames of the samples that were left out would still take room.
+	return excerpt_make(copy, NULL, 0, &whole);
+}
+
 void sum_add(struct sum *sum, const struct profile *profile, const struct filter *filter,
 	     const struct label_pairs *fixed)
 {
@@ -25,10 +35,8 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct filter
 	struct excerpt_style style = { 0 };
 	struct sum_room *room = sum->room;
 
-	if (filter && filter->labels.count) {
-		profile = chosen = excerpt_make(profile, NULL, 0, &style);
-		filter_by_labels(filter, chosen);
-	}
+	if (filter && filter->labels.count)
+		profile = chosen = choose(profile, filter);
 	// The first may be as large as the capture let it be.
 	bool sheds =
 		sum_is_full(sum) ||
@@ -38,11 +46,10 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct filter
 		style = (struct excerpt_style){ .is_lost = true, .added = fixed };
 	else if (sheds)
 		style = (struct excerpt_style){ 1, .reason = stack_end_name(END_MEMORY_BUDGET) };
-	if (sheds)
+	if (sheds) {
 		room->shed_samples += (uint64_t)profile_total(profile, 0);
-	// The merger would copy the frames of the samples that were left out too.
-	if (chosen || sheds)
 		profile = reduced = excerpt_make(profile, NULL, 0, &style);
+	}
 
 	// It fails only for different sample types, which the slices of one capture never have.
 	if (merger_add(&sum->merger, profile, NULL))

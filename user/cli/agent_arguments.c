@@ -230,13 +230,6 @@ static bool is_list(int option)
 	       option == OPTION_MAP_SIZE;
 }
 
-static int require(bool is_given, const char *option, bool has_other, const char *other,
-		   struct error *err)
-{
-	return is_given && !has_other ? error_say(err, -EINVAL, "%s goes with %s", option, other)
-				      : 0;
-}
-
 // As with every output, what is written under sudo belongs to the user who ran it.
 static void choose_owner(struct shelf_place *place, bool is_users)
 {
@@ -285,30 +278,42 @@ static size_t default_budget(const struct sampler_options *sampler)
 	return budget_default(cpus * sampler->frequency_hz);
 }
 
+// An option that would do nothing points to one that was forgotten.
+static int check_companions(const struct agent_arguments *arguments, struct error *err)
+{
+	const struct agent_options *options = &arguments->options;
+	const struct pusher_options *pusher = &options->pusher;
+	bool listens = options->server.address.any.sa_family != AF_UNSPEC;
+	bool uses_tls = pusher->url && text_starts_with(pusher->url, "https:");
+	const struct {
+		bool is_alone;
+		const char *text;
+	} cases[] = {
+		{ options->server.token_path && !listens, "--token-file goes with --listen" },
+		{ pusher->headers_path && !pusher->url, "--push-headers goes with --push" },
+		{ pusher->ca_path && !uses_tls, "--push-ca goes with --push and an https URL" },
+		{ pusher->spool.path && !pusher->url, "--spool goes with --push" },
+		{ was_given(arguments, OPTION_MAX_SPOOL) && !pusher->url,
+		  "--max-spool goes with --push" },
+		{ was_given(arguments, OPTION_MAX_DISK) && !options->store.path,
+		  "--max-disk goes with --dir" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		if (cases[i].is_alone)
+			return error_say(err, -EINVAL, "%s", cases[i].text);
+	}
+	return 0;
+}
+
 static int finish(struct agent_arguments *arguments, struct error *err)
 {
 	struct capture_options *capture = &arguments->capture.options;
 	struct agent_options *options = &arguments->options;
-	const struct pusher_options *pusher = &options->pusher;
 	int ret = capture_arguments_finish(&arguments->capture, DEFAULT_HZ, err);
 
-	ret = ret
-		      ?: require(options->server.token_path, "--token-file",
-				 options->server.address.any.sa_family != AF_UNSPEC, "--listen",
-				 err);
-	ret = ret ?: require(pusher->headers_path, "--push-headers", pusher->url, "--push", err);
-	ret = ret
-		      ?: require(pusher->ca_path, "--push-ca",
-				 pusher->url && text_starts_with(pusher->url, "https:"),
-				 "--push and an https URL", err);
-	ret = ret ?: require(pusher->spool.path, "--spool", pusher->url, "--push", err);
 	choose_folders(arguments);
-	ret = ret
-		      ?: require(was_given(arguments, OPTION_MAX_DISK), "--max-disk",
-				 options->store.path, "--dir", err);
-	ret = ret
-		      ?: require(was_given(arguments, OPTION_MAX_SPOOL), "--max-spool", pusher->url,
-				 "--push", err);
+	ret = ret ?: check_companions(arguments, err);
 	capture->memory_budget_bytes =
 		capture->memory_budget_bytes ?: default_budget(&capture->sampler);
 	options->capture = capture;
