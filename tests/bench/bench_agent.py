@@ -23,6 +23,7 @@ from support.receiver import Receiver
 MIB = 1 << 20
 TOTALS_SECONDS = 60
 OUTAGE_SECONDS = 120
+REST_SECONDS = 3
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
 # The page's windows take this long to reach their number, and the caches less.
 WARM_UP_SECONDS = min(300, SOAK_SECONDS // 2)
@@ -181,7 +182,7 @@ class Churn(ExitStack):
 
 def soak(bench, figures):
     figures.heading(f"{SOAK_SECONDS} s of churn, stored, pushed and scraped")
-    readings = []
+    readings, at_rest = [], []
     with Churn(bench) as churn, Receiver() as receiver, \
             Agent("--cgroup", churn.cgroups.top, "--host-root", churn.folder, "--listen", 0,
                   "--dir", bench.folder / "soak", "--max-disk", "256K",
@@ -202,6 +203,9 @@ def soak(bench, figures):
             if turn % 6 == 0:
                 print("  {:5.0f} s {:6.1f} MiB {:4.0f} descriptors {:3} threads"
                       .format(*readings[-1]), flush=True)
+                # While programs come and go, the count depends on which of them are open.
+                time.sleep(REST_SECONDS)
+                at_rest.append(int(agent.metrics()["open_files"]))
         agent.stop()
     warm = [reading for reading in readings if reading[0] > WARM_UP_SECONDS]
     third = len(warm) // 3
@@ -215,6 +219,8 @@ def soak(bench, figures):
                       last - first <= slack, f"at most {slack}",
                       f"medians {first:.1f} and {last:.1f} after warm-up; "
                       f"highest {max(reading[column] for reading in readings):.1f}")
+    figures.judge("descriptors at rest, each minute", f"{at_rest[-1] - at_rest[0]:+}",
+                  at_rest[-1] <= at_rest[0], "no more", " ".join(map(str, at_rest)))
 
 
 def main():
