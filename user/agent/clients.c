@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 // How long a reply is safe from making way for another.
-#define REPLY_GRACE_NS NS_PER_SEC
+#define REPLY_GRACE_NS (10 * NS_PER_SEC)
 
 static struct client *client_at(struct list_link *link)
 {

@@ -163,7 +163,8 @@ static enum MHD_Result reply(struct httpd *httpd, struct request *request)
 	struct buffer *body = &request->body;
 
 	// Pages can be asked for without end. A profile took its time, and its client gets it.
-	if (!clients_make_room(&httpd->clients, body->count) && request->kind == REQUEST_PAGE) {
+	if (body->count > MAX_REQUEST_BYTES && !clients_make_room(&httpd->clients, body->count) &&
+	    request->kind == REQUEST_PAGE) {
 		static const char why[] = "too many pages are being sent. Try again.\n";
 
 		VEC_FREE(body);

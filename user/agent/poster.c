@@ -135,7 +135,7 @@ struct post_outcome poster_post(struct poster *poster, const struct header_lines
 				const struct buffer *body, uint64_t timeout_ns)
 {
 	CURLcode code = perform(poster, headers, body, timeout_ns);
-	struct post_outcome outcome = { 0 };
+	struct post_outcome outcome = { .has_timed_out = code == CURLE_OPERATION_TIMEDOUT };
 	curl_off_t seconds = 0;
 
 	buffer_put_string(&poster->answer, "");

@@ -1,6 +1,7 @@
 #include "agent/pusher.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "agent/courier.h"
 #include "agent/exposition.h"
@@ -14,6 +15,10 @@
 #define FIRST_BACKOFF_NS (500 * NS_PER_MS)
 #define MAX_BACKOFF_NS (30 * NS_PER_SEC)
 #define MAX_RETRY_AFTER_NS (600 * NS_PER_SEC)
+// A window that the server fails on this often lets a later one try. If the server takes that, and
+// then fails on the first again, the fault is the window's, and it must not hold up the rest.
+#define FAILURES_TO_SET_ASIDE 4
+#define FAILURES_TO_GIVE_UP 2
 // For sending, after the agent was told to stop.
 #define LAST_CHANCE_NS (2 * NS_PER_SEC)
 
@@ -50,6 +55,9 @@ struct pusher {
 	struct push_bodies bodies;
 	size_t next_body;
 	bool was_rejected;
+	unsigned failures;
+	uint64_t suspect_sequence; // those before it were set aside for one that has just gone
+				   // through
 
 	uint64_t backoff_ns; // 0 after an answer that needs no retry
 	uint64_t retry_ns;
@@ -86,23 +94,30 @@ static bool should_go_on(void *context)
 	return monotonic_ns() < pusher->end_ns;
 }
 
-static void end_window(struct pusher *pusher, enum fate fate)
+static void put_window_down(struct pusher *pusher)
 {
 	push_bodies_free(&pusher->bodies);
 	pusher->next_body = 0;
 	pusher->was_rejected = false;
+	pusher->failures = 0;
+}
+
+static void end_window(struct pusher *pusher, enum fate fate)
+{
+	put_window_down(pusher);
+	pusher->suspect_sequence = fate == FATE_SENT ? pusher->spool.aside_sequence : 0;
 	spool_remove_taken(&pusher->spool);
 	pusher->fates[fate]++;
 }
 
-// False if the spool is empty.
+// False if there is none to be had until the next arrives.
 static bool take_window(struct pusher *pusher)
 {
 	AUTO_BUFFER struct buffer bytes = { 0 };
 	struct error err = { 0 };
 	int ret = spool_take(&pusher->spool, &bytes, &err);
 
-	if (ret == -ENODATA)
+	if (ret == -ENODATA || ret == -EAGAIN)
 		return false;
 	heavy_work_begin(pusher->heavy_work);
 	ret = ret
@@ -173,10 +188,34 @@ static void refresh_headers(struct pusher *pusher)
 {
 	const char *path = pusher->options.headers_path;
 	struct error err = { 0 };
+	struct stat status;
 
-	if (path && secret_read_headers(path, &pusher->headers, &err)) {
+	// A pipe gives them only once.
+	if (!path || (!stat(path, &status) && !S_ISREG(status.st_mode)))
+		return;
+	if (secret_read_headers(path, &pusher->headers, &err)) {
 		error_wrap(&err, -EINVAL, "the earlier headers stay in use");
 		complain(&pusher->bad_headers, &err);
+	}
+}
+
+static void count_failure(struct pusher *pusher)
+{
+	struct spool *spool = &pusher->spool;
+	bool is_suspect =
+		spool->is_taken_on_disk && spool->taken.sequence < pusher->suspect_sequence;
+
+	if (++pusher->failures < (is_suspect ? FAILURES_TO_GIVE_UP : FAILURES_TO_SET_ASIDE))
+		return;
+	if (is_suspect) {
+		if (complaint_is_due(&pusher->rejected))
+			log_warning("a window is dropped: the server takes others, and fails on "
+				    "it. Check the server's log, or raise --push-timeout.");
+		end_window(pusher, FATE_REJECTED);
+	} else if (spool_set_taken_aside(spool)) {
+		put_window_down(pusher);
+	} else if (!spool->is_taken_on_disk && spool_count(spool) > 1) {
+		end_window(pusher, FATE_NO_ROOM);
 	}
 }
 
@@ -194,6 +233,8 @@ static void send_body(struct pusher *pusher)
 		report(pusher, &outcome, answer == ANSWER_REJECTED);
 	if (answer != ANSWER_OK && answer != ANSWER_REJECTED) {
 		back_off(pusher, outcome.retry_after_ns);
+		if (answer == ANSWER_SERVER_ERROR || outcome.has_timed_out)
+			count_failure(pusher);
 		return;
 	}
 	if (answer == ANSWER_OK) {
@@ -201,7 +242,11 @@ static void send_body(struct pusher *pusher)
 		pusher->last_success_ns = clock_ns(CLOCK_REALTIME);
 		complaint_end(&pusher->failing, "Pushing works again.");
 	}
-	pusher->backoff_ns = 0;
+	// Wrong credentials or a wrong URL must not cost a whole backlog within seconds.
+	if (answer == ANSWER_OK || outcome.status == 400 || outcome.status == 413)
+		pusher->backoff_ns = 0;
+	else
+		back_off(pusher, 0);
 	pusher->was_rejected |= answer == ANSWER_REJECTED;
 	if (++pusher->next_body == pusher->bodies.count)
 		end_window(pusher, pusher->was_rejected ? FATE_REJECTED : FATE_SENT);
@@ -261,7 +306,7 @@ static int check_files(struct pusher *pusher, struct error *err)
 	int ret = secret_read_headers(options->headers_path, &pusher->headers, err);
 
 	if (ret)
-		return ret;
+		return error_wrap(err, ret, "--push-headers");
 	secret_warn_if_public(options->headers_path);
 	if (push_url_is_exposed(options->url))
 		log_warning("the headers of %s cross the network in the clear. Use an https URL.",

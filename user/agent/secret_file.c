@@ -18,10 +18,14 @@
 
 static int read_text(const char *path, char **out, struct error *err)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO_FREE char *text = mem_alloc(MAX_SIZE + 2, 1);
 	ssize_t size = fd < 0 ? -1 : read(fd, text, MAX_SIZE + 1);
 
+	// What was given for a path may be the credential itself.
+	if (size < 0 && (errno == ENOENT || errno == ENAMETOOLONG))
+		return error_remedy(err, error_say(err, -ENOENT, "there is no such file"),
+				    "Give the path of a file, and not what belongs in it.");
 	if (size < 0)
 		return error_remedy(err, error_set(err, -errno, "cannot read %s", path),
 				    "Name a file that sonde may read.");
@@ -89,6 +93,9 @@ int secret_read_headers(const char *path, struct header_lines *out, struct error
 	}
 	if (ret)
 		return ret;
+	if (!lines.count)
+		return error_remedy(err, error_say(err, -EINVAL, "%s has no header", path),
+				    "Write each as in `X-Scope-OrgID: tenant`.");
 	struct header_lines old = *out;
 
 	*out = lines;

@@ -13,7 +13,7 @@ struct header_lines {
 // One word, with or without a line's end. The caller frees it.
 int secret_read_token(const char *path, char **out, struct error *err);
 // "Name: value" lines; blank ones and those that start with # are skipped. Replaces `out` only if
-// the whole file is good.
+// the whole file is good, and has some.
 int secret_read_headers(const char *path, struct header_lines *out, struct error *err);
 void header_lines_free(struct header_lines *lines);
 // Overwrites with stars each word of a header's value that `text` repeats.

@@ -114,8 +114,10 @@ static int start(struct server *server, const char *token_path, size_t max_reply
 	int ret = server->event_fd < 0 ? error_set(err, -errno, "create an event descriptor")
 				       : httpd_load(err);
 
-	if (ret || (token_path && (ret = secret_read_token(token_path, &server->token, err))))
+	if (ret)
 		return ret;
+	if (token_path && (ret = secret_read_token(token_path, &server->token, err)))
+		return error_wrap(err, ret, "--token-file");
 	int fd = listener_open(&server->address, err);
 
 	if (fd < 0)

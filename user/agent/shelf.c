@@ -104,6 +104,7 @@ static void hand_over(const struct shelf *shelf, int fd)
 		(void)!fchown(fd, place->owner, place->group);
 }
 
+// Windows hold kernel addresses and every user's process names, so others may not read them.
 // Only a folder that was just made is handed over, and never one behind a link.
 static int make_folders(const struct shelf *shelf)
 {
@@ -111,7 +112,7 @@ static int make_folders(const struct shelf *shelf)
 
 	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';
-		if (!mkdir(path, 0777)) {
+		if (!mkdir(path, 0750)) {
 			AUTO_CLOSE int fd =
 				open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
@@ -171,7 +172,7 @@ static int write_file(struct shelf *shelf, const char *name, const uint8_t *byte
 {
 	unlinkat(shelf->fd, TEMPORARY, 0);
 	AUTO_CLOSE int fd =
-		openat(shelf->fd, TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		openat(shelf->fd, TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
 	int ret = fd < 0 ? -errno : 0;
 
 	for (size_t done = 0; !ret && done < size;) {

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "base/numbers.h"
+
 static void note_evicted(void *context, const struct window_name *name)
 {
 	struct spool *spool = context;
@@ -61,10 +63,26 @@ int spool_take(struct spool *spool, struct buffer *out, struct error *err)
 		free(held);
 		return 0;
 	}
-	if (!shelf_find(spool->shelf, spool->first_sequence, &spool->taken))
+	if (!shelf_find(spool->shelf, MAX(spool->first_sequence, spool->aside_sequence),
+			&spool->taken) &&
+	    !shelf_find(spool->shelf, spool->first_sequence, &spool->taken))
 		return -ENODATA;
-	spool->is_taken_on_disk = true;
-	return shelf_read(spool->shelf, &spool->taken, out, err);
+	int ret = shelf_read(spool->shelf, &spool->taken, out, err);
+
+	spool->is_taken_on_disk = ret != -EMFILE && ret != -ENFILE && ret != -ENOMEM;
+	return spool->is_taken_on_disk ? ret : -EAGAIN;
+}
+
+bool spool_set_taken_aside(struct spool *spool)
+{
+	struct window_name later;
+
+	if (!spool->is_taken_on_disk ||
+	    !shelf_find(spool->shelf, spool->taken.sequence + 1, &later))
+		return false;
+	spool->aside_sequence = later.sequence;
+	spool->is_taken_on_disk = false;
+	return true;
 }
 
 void spool_remove_taken(struct spool *spool)
@@ -77,6 +95,7 @@ void spool_remove_taken(struct spool *spool)
 		spool->first_sequence = spool->taken.sequence + 1;
 		complain(&spool->failing, &err);
 	}
+	spool->aside_sequence = 0;
 	spool->is_taken_on_disk = false;
 }
 

@@ -15,6 +15,7 @@ struct spool {
 	bool is_taken_on_disk;
 	struct window_name taken;
 	uint64_t first_sequence; // those before it are done with, and could not be deleted
+	uint64_t aside_sequence; // those before it are passed over until a later one is removed
 
 	_Atomic uint64_t in_memory; // and not on disk
 	_Atomic uint64_t write_failures;
@@ -28,9 +29,12 @@ void spool_close(struct spool *spool);
 
 // Takes the file over.
 void spool_add(struct spool *spool, struct window_file *file);
-// Appends the next window to `out`. Fails with -ENODATA if there is none. After any other result
-// it has to be removed before another is taken.
+// Appends the next window to `out`. Fails with -ENODATA if there is none, and -EAGAIN if it cannot
+// be read just now. After any other result it has to be removed before another is taken.
 int spool_take(struct spool *spool, struct buffer *out, struct error *err);
 void spool_remove_taken(struct spool *spool);
+// Instead of that: it comes up again after a later one. False, and it stays taken, if it is not on
+// disk or there is no later one.
+bool spool_set_taken_aside(struct spool *spool);
 
 uint64_t spool_count(const struct spool *spool);

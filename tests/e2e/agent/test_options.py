@@ -37,6 +37,7 @@ def test_credentials_in_the_wrong_place_are_refused_and_not_repeated(refusal, tm
             (2, "--push http://me:hunter2@127.0.0.1:1", "--push-headers"),
             (2, f"--push {NOWHERE}/?key=hunter2", "--push-headers"),
             (1, f"--push {NOWHERE} --push-headers bad", "line 2 of bad is no header"),
+            (1, "--listen 0 --token hunter2", "not what belongs in it"),
             (1, "--listen 0 --token-file bad", "bad does not hold one word")]:
         stderr = refusal(status, *options.split())
         assert cause in stderr and "hunter2" not in stderr
@@ -46,7 +47,7 @@ def test_what_cannot_be_opened_is_refused_before_sampling(refusal, tmp_path):
     (tmp_path / "file").touch()
     for options, cause in [("--dir file", "cannot keep windows in file: Not a directory"),
                            ("--dir /proc/self", "cannot keep windows in /proc/self"),
-                           ("--listen 0 --token-file none", "cannot read none"),
+                           ("--listen 0 --token-file none", "--token-file: there is no such file"),
                            ("--listen 0 --token-file file", "does not hold one word"),
                            ("--push https://127.0.0.1:1 --push-ca none", "cannot read none")]:
         assert cause in refusal(1, *options.split())

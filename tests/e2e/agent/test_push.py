@@ -104,6 +104,17 @@ def test_faults_are_retried_with_backoff_and_a_refusal_is_dropped(agent, receive
     assert "answered 400: too old\\x1b[2J. That window is dropped." in running.stderr
 
 
+def test_window_that_the_server_always_fails_on_does_not_hold_up_the_rest(agent, receiver,
+                                                                          tmp_path):
+    receiver.script = [*[Answer(500)] * 4, Answer(), Answer(500), Answer(500)]
+    running = agent("--push", receiver.listen().url,
+                    *spool_up(tmp_path / "spool", *(one_stack() for _ in range(3))))
+    running.wait_for_metric("push_windows_total:sent", 2)
+    assert [push.series[0].profile.time_ns // 10**10 for push in receiver.pushes] == [
+        1, 1, 1, 1, 2, 1, 1, 3]
+    assert running.metrics()["push_windows_total:rejected"] == 1
+
+
 def test_server_that_hangs_holds_up_nothing_and_the_spool_keeps_to_its_size(agent, work, receiver,
                                                                             store):
     receiver.usual = Answer(None)
@@ -152,10 +163,13 @@ def test_headers_come_from_their_file_and_stay_out_of_the_log(agent, receiver, t
     headers.write_text(f"\ufeff# ours\r\nAuthorization: Basic {SECRET}\r\n\r\nX-Scope-OrgID: a\r\n")
     receiver.script = [Answer(401, text=f"who is Basic {SECRET}?"),
                        Answer(307, [("Location", receiver.url + "/elsewhere")])]
-    receiver.usual = Answer(503)
+    receiver.usual = Answer(429)
     running = agent("--push", receiver.listen().url, "--push-headers", headers, "-v",
                     *spool_up(tmp_path / "spool", *(one_stack() for _ in range(3))))
-    running.wait_for_metric("push_requests_total:server_error")
+    running.wait_for_metric("push_requests_total:rejected")
+    headers.write_text("")
+    running.wait_for_output("the earlier headers stay in use")
+    assert all(SECRET in push.headers["Authorization"] for push in list(receiver.pushes))
     headers.write_text("X-Scope-OrgID: b\n")
     wait_for(lambda: receiver.pushes[-1].headers["X-Scope-OrgID"] == "b", "the new headers")
     first = receiver.pushes[0].headers

@@ -51,6 +51,7 @@ def test_sigterm_flushes_the_open_window_and_ends_a_scrape_early(agent, work, st
     assert scrape().profile.count(CHAIN)
     assert {(path.stat().st_uid, path.stat().st_gid) for path in [store, *store.rglob("*")]} == {
         (1234, 1235)}
+    assert not any(path.stat().st_mode & 0o007 for path in store.rglob("*"))
     assert "hot" in sonde("report", store / "new", "--since", "15m").check().stdout
 
 
