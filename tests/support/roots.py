@@ -77,6 +77,12 @@ class Tally:
         return f"of {self.total}" + (f"; {reasons}" if reasons else "")
 
 
+def is_newborn(sample):
+    """A new thread starts in its parent's call, before the code whose table says so."""
+    return (len(sample.user_frames) == 1 and "clone" in sample.user_frames[0].name
+            and "ret_from_fork" in sample.kernel_names)
+
+
 def fault_of(sample, locate=str):
     """Why its stack is not whole, or None. `locate` gives the file that has a mapping's path."""
     if sample.lost:
@@ -85,6 +91,8 @@ def fault_of(sample, locate=str):
         return sample.truncated
     if not sample.user_frames:
         return "no user frames"
+    if is_newborn(sample):
+        return None
     root = sample.user_frames[-1]
     at = root.mapping
     if at and is_root(str(locate(at.path)), root.address - at.start + at.file_offset, root.name):

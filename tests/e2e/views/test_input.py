@@ -109,8 +109,8 @@ def test_damage_is_named_with_its_place_and_a_remedy(sonde, tmp_path, words):
 
 
 def test_missing_file_says_what_to_do(sonde):
-    for path in "absent", ".":
-        assert "Name a file" in sonde("report", path).check(1).stderr
+    assert "Name a file" in sonde("report", "absent").check(1).stderr
+    assert "Name the agent's --dir, or the files" in sonde("report", ".").check(1).stderr
     assert "sonde record" in sonde("report").check(1).stderr
 
 
