@@ -52,6 +52,7 @@ static struct raw_sample begin_sample(struct sweep *sweep, const struct sleeper_
 		.value = { 1, 0, time_ns, time_ns },
 		.user_frames = record->frames,
 		.user_frame_count = sleeper->end != END_NO_USER_STACK,
+		.kernel_frames = record->frames, // none: the wait has them
 		.record = record,
 	};
 }
