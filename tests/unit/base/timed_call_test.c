@@ -48,7 +48,7 @@ static int read_within(int fd, uint64_t timeout_ns)
 
 	if (ret)
 		return ret;
-	ret = reading->byte;
+	ret = (unsigned char)reading->byte;
 	free(reading);
 	return ret;
 }
