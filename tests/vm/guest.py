@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import socket
 import tarfile
@@ -16,6 +17,10 @@ HERE = Path(__file__).parent
 TIMEOUT = 300
 # The bits of /proc/sys/kernel/tainted for an oops and for a warning.
 HARMED = 1 << 7 | 1 << 9
+# While the kernel patches itself, QEMU can run code that is no longer there: a breakpoint, which
+# crashes the guest, or one that it comes back to for ever, at the jump to a tracepoint.
+STALE_CODE = re.compile(r" int3: 0000 \[#1]|soft lockup(.*\n){4}"
+                        r".*RIP: 0010:syscall_exit_to_user_mode.*\n.*Code: .*<e9>")
 
 
 @dataclass(repr=False)
@@ -107,8 +112,7 @@ class Guest:
         except OSError as error:
             console = self._qemu.stdout if self._qemu else ""
             shown = self.stop()
-            # While the kernel patches itself, QEMU can run a breakpoint that is no longer there.
-            if tries > 1 and " int3: 0000 [#1]" in console:
+            if tries > 1 and STALE_CODE.search(console):
                 return self._ask(job, tries - 1)
             raise AssertionError(f"no answer from {self.kernel}: {error}\n{shown}") from None
 

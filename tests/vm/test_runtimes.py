@@ -101,9 +101,18 @@ def test_waits_have_their_time_and_both_stacks(guest, program):
 
 @OLDEST_AND_NEWEST
 def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest, program):
-    """They have no address space by then. The guest fails any test after an oops."""
-    profile = guest.run("""
-        taskset 1 waits naps 1000000 &
-        sonde record --off-cpu -- taskset 1 sh -c 'for i in $(seq 15); do /bin/true; done'
-        """, [program("runtimes/waits", extra="-pthread")]).check().profile()
-    assert profile.count(lambda sample: "do_exit" in sample.kernel_names), profile
+    """They have no address space by then. The guest fails any test after an oops.
+
+    The rival runs only while sonde is attached: QEMU can keep a stale copy of a tracepoint's site
+    if one CPU is busy in it while the other patches it.
+    """
+    def capture(milliseconds):
+        return guest.run(f"""
+            sonde record --off-cpu -- taskset 1 sh -c '
+                waits naps 1000000 &
+                for i in $(seq {milliseconds // 10}); do /bin/true; done
+                kill $!; wait'
+            """, [program("runtimes/waits", extra="-pthread")]).check().profile()
+
+    profile = lengthen_until(lambda profile: profile.count("do_exit"), capture, 400)
+    assert not profile.count("[lost]"), profile
