@@ -6,13 +6,8 @@
 int courier_start(struct courier *courier, size_t max_waiting_bytes, void *(*run)(void *),
 		  void *argument, struct error *err)
 {
-	pthread_condattr_t attributes;
-
 	pthread_mutex_init(&courier->lock, NULL);
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&courier->changed, &attributes);
-	pthread_condattr_destroy(&attributes);
+	condition_init(&courier->changed);
 	courier->waiting.max_bytes = max_waiting_bytes;
 	int ret = thread_start(&courier->thread, run, argument);
 

@@ -53,7 +53,6 @@ static void *serve(void *argument)
 
 static int take_runner(struct runner **out)
 {
-	pthread_condattr_t attributes;
 	pthread_t thread;
 
 	if (idle.last) {
@@ -63,10 +62,7 @@ static int take_runner(struct runner **out)
 	}
 	AUTO_FREE struct runner *runner = NEW(struct runner);
 
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&runner->changed, &attributes);
-	pthread_condattr_destroy(&attributes);
+	condition_init(&runner->changed);
 	int ret = thread_start(&thread, serve, runner);
 
 	if (ret)

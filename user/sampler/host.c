@@ -69,6 +69,14 @@ int host_explain_refusal(struct error *err, int code)
 		"kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN is needed too.");
 }
 
+int host_check_off_cpu(struct error *err)
+{
+	if (!access(KERNEL_BTF, F_OK))
+		return 0;
+	error_say(err, -ENOTSUP, "--off-cpu needs a kernel that was built with BTF");
+	return error_remedy(err, -ENOTSUP, "--btf serves only captures of CPU time.");
+}
+
 int host_check_btf(const char *btf_path, struct error *err)
 {
 	if (!access(btf_path ? btf_path : KERNEL_BTF, R_OK))

@@ -17,6 +17,7 @@ int host_check_rate(uint32_t frequency_hz, struct error *err);
 int host_check_proc(struct error *err);
 // Needs the privileges.
 int host_check_bpf(struct error *err);
+int host_check_off_cpu(struct error *err);
 
 // Adds the remedy, and is true, if the kernel is locked down against profilers.
 bool host_explain_lockdown(struct error *err);

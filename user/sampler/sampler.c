@@ -15,8 +15,6 @@
 #include "sampler/timers.h"
 #include "sampler/usercopy_bug.h"
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
-
 struct sampler {
 	struct sampler_plan plan;
 	struct sonde_bpf *bpf;
@@ -84,10 +82,8 @@ static int check_host(const struct sampler_options *options, struct error *err)
 {
 	int ret = host_check_rate(options->frequency_hz, err);
 
-	if (!ret && options->off_cpu && access(KERNEL_BTF_PATH, F_OK)) {
-		error_say(err, -ENOTSUP, "--off-cpu needs a kernel that was built with BTF");
-		return error_remedy(err, -ENOTSUP, "--btf serves only captures of CPU time.");
-	}
+	if (!ret && options->off_cpu)
+		ret = host_check_off_cpu(err);
 
 	if (!ret)
 		ret = host_check_privileges(err);
