@@ -14,9 +14,15 @@ DEFINE_MAP(python_processes, BPF_MAP_TYPE_HASH, __u32, struct python_process, MA
 	   0);
 DEFINE_MAP(python_walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct python_walk, 1, 0);
 
-// By thread id: where its thread state was last. It is checked at each use.
+// What the last walk of a thread found. Threads may share a slot, so each use is checked.
+struct python_last_walk {
+	__u64 thread_addr;
+	__u64 code_type_addr;
+};
+
 #define PYTHON_THREAD_SLOTS 4096
-DEFINE_MAP(python_threads, BPF_MAP_TYPE_ARRAY, __u32, __u64, PYTHON_THREAD_SLOTS, 0);
+DEFINE_MAP(python_threads, BPF_MAP_TYPE_ARRAY, __u32, struct python_last_walk, PYTHON_THREAD_SLOTS,
+	   0);
 
 #define PYTHON_SENT_BUCKETS 8192
 #define PYTHON_SENT_WAYS 4
@@ -166,30 +172,37 @@ __noinline int find_python_thread(void)
 		return 0;
 	const struct sample_owner *owner = &space->record.key.owner;
 	struct python_process *process = bpf_map_lookup_elem(&python_processes, &owner->pid);
-	__u64 *last = array_at(&python_threads, owner->tid % PYTHON_THREAD_SLOTS);
+	struct python_last_walk *last = array_at(&python_threads, owner->tid % PYTHON_THREAD_SLOTS);
 
 	if (!process || !last || process->incarnation != owner->incarnation)
 		return 0;
 	walk->process = *process;
 	walk->thread_pointer = thread_pointer((struct task_struct *)bpf_get_current_task());
-	if (*last && python_try_thread(walk, *last))
+	walk->code_type_addr = last->code_type_addr;
+	if (last->thread_addr && python_try_thread(walk, last->thread_addr))
 		return 1;
 	python_start_search(walk);
 	try_python_threads();
-	*last = walk->frame_addr ? walk->thread_addr : 0;
+	last->thread_addr = walk->frame_addr ? walk->thread_addr : 0;
 	return walk->frame_addr != 0;
 }
 
 // Fills in the workspace's interpreted frames. A chain that does not hold gives none.
 static __always_inline void take_python_frames(struct workspace *space)
 {
-	if (!python_process_count || !find_python_thread() ||
-	    visit_python_frames() == PYTHON_DONE ||
-	    space->interpreted.frame_count == MAX_INTERPRETED_FRAMES)
+	if (!python_process_count || !find_python_thread())
 		return;
-	__u64 *last = array_at(&python_threads, space->record.key.owner.tid % PYTHON_THREAD_SLOTS);
+	bool holds = visit_python_frames() == PYTHON_DONE ||
+		     space->interpreted.frame_count == MAX_INTERPRETED_FRAMES;
+	struct python_walk *walk = array_at(&python_walks, 0);
+	struct python_last_walk *last =
+		array_at(&python_threads, space->record.key.owner.tid % PYTHON_THREAD_SLOTS);
 
-	space->interpreted.frame_count = 0;
-	if (last)
-		*last = 0;
+	if (!holds)
+		space->interpreted.frame_count = 0;
+	if (!walk || !last)
+		return;
+	last->code_type_addr = walk->code_type_addr;
+	if (!holds)
+		last->thread_addr = 0;
 }

@@ -41,6 +41,15 @@ struct lazy_register {
 	} holds;
 };
 
+// A read of user memory costs about the same for one word as for the next few frames.
+#define STACK_WINDOW_WORDS 64
+
+struct stack_window {
+	__u64 start;
+	__u64 bytes;
+	__u64 words[STACK_WINDOW_WORDS];
+};
+
 struct walk {
 	__u64 pc;
 	__u64 sp;
@@ -56,6 +65,7 @@ struct walk {
 	bool is_interrupted; // this is the leaf, or a frame that a signal interrupted
 	// Of the last such frame. Those that are known have kept their values since.
 	struct registers interrupted;
+	struct stack_window window;
 };
 
 // Enough for `struct saved_registers` on any architecture.

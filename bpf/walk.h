@@ -27,6 +27,30 @@ static __always_inline void enter_interrupted_frame(struct walk *walk)
 	walk->is_interrupted = true;
 }
 
+// Reads ahead, but not into the next page, which may be absent.
+static __always_inline long read_return_address(struct stack_window *window, __u64 *word,
+						__u64 address)
+{
+	if (address % sizeof(*word))
+		return read_user_word(word, address);
+	if (address - window->start >= window->bytes) {
+		__u64 bytes = STACK_PAGE_BYTES - address % STACK_PAGE_BYTES;
+
+		OPAQUE(bytes);
+		if (bytes > sizeof(window->words))
+			bytes = sizeof(window->words);
+		if (bpf_probe_read_user(window->words, bytes, (void *)address))
+			return -1;
+		window->start = address;
+		window->bytes = bytes;
+	}
+	__u64 index = (address - window->start) / sizeof(*word);
+
+	OPAQUE(index);
+	*word = window->words[index % STACK_WINDOW_WORDS];
+	return 0;
+}
+
 static __always_inline int load_lazy(struct lazy_register *lazy, __u64 *value)
 {
 	if (lazy->holds == LAZY_UNKNOWN)
@@ -114,7 +138,7 @@ static __always_inline int step_by_rule(struct walk *walk, const struct rule *ru
 
 	if (rule->flags & RULE_RA_IN_REGISTER)
 		result = load_register(walk, rule->ra_slot, &return_addr);
-	else if (read_user_word(&return_addr, cfa + rule->ra_slot))
+	else if (read_return_address(&walk->window, &return_addr, cfa + rule->ra_slot))
 		result = END_UNREADABLE_STACK;
 	__u64 origin = cfa;
 
@@ -261,6 +285,7 @@ static __always_inline void walk_stack(struct workspace *space)
 
 	walk->interrupted = space->record.registers;
 	walk->guessed = false;
+	walk->window.bytes = 0;
 	enter_interrupted_frame(walk);
 	bpf_loop(MAX_USER_FRAMES + 1, walk_callback, NULL, 0);
 	if (space->record.key.flags & SAMPLE_UNFINISHED)

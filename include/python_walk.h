@@ -20,7 +20,7 @@ struct python_walk {
 	__u64 interpreter_addr;
 	__u64 thread_addr;
 	__u64 frame_addr;
-	__u64 code_type_addr; // 0 until a frame has shown it
+	__u64 code_type_addr; // 0 until a frame has shown it, in this walk or one before
 	// Of the last frame's code.
 	struct python_piece piece;
 	__u64 part_addrs[PYTHON_PART_COUNT];
@@ -57,11 +57,12 @@ STEP_INLINE int python_try_thread(struct python_walk *walk, __u64 thread_addr)
 {
 	const struct python_layout *layout = &walk->process.layout;
 
-	walk->frame_addr = walk->code_type_addr = walk->last_file_addr = 0;
-	if (walk->thread_pointer - python_word_at(walk, thread_addr + layout->thread_id) >=
-	    PYTHON_THREAD_ID_REACH)
+	walk->frame_addr = walk->last_file_addr = 0;
+	// In every version the id comes after the frame.
+	if (python_read_block(walk, thread_addr, layout->thread_id + sizeof(__u64)) ||
+	    walk->thread_pointer - python_field(walk, layout->thread_id) >= PYTHON_THREAD_ID_REACH)
 		return 0;
-	walk->frame_addr = python_word_at(walk, thread_addr + layout->thread_frame);
+	walk->frame_addr = python_field(walk, layout->thread_frame);
 	if (walk->frame_addr && layout->cframe_frame != NO_FIELD)
 		walk->frame_addr = python_word_at(walk, walk->frame_addr + layout->cframe_frame);
 	return walk->frame_addr != 0;
@@ -98,7 +99,7 @@ STEP_INLINE int python_is_code_type(struct python_walk *walk, __u64 type_addr)
 {
 	const __u64 name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
 
-	if (!walk->code_type_addr &&
+	if (type_addr != walk->code_type_addr &&
 	    python_word_at(walk, python_word_at(walk, type_addr + PYTHON_TYPE_NAME)) << 24 ==
 		    name << 24)
 		walk->code_type_addr = type_addr;
