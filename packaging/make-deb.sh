@@ -10,6 +10,7 @@ architecture=$(dpkg-architecture --host-type "$($CC -dumpmachine | sed 's/-pc-\|
 	--query DEB_HOST_ARCH 2>/dev/null)
 package=$3/sonde_${version}_$architecture.deb
 
+# The symbols stay: sonde is in every profile of a whole host, and should have names there.
 $STRIP --strip-debug "$tree/usr/bin/sonde"
 gzip -9n "$tree/usr/share/man/man1/sonde.1"
 # Debian's zsh looks for packages' completions under another name.
@@ -45,17 +46,29 @@ Description: sampling profiler for Linux that needs no frame pointers
  sonde samples user and kernel stacks with BPF, walks them in the kernel with
  each binary's unwind tables, and writes profiles in pprof's format.
 END
-# The agent is never started unasked. One that runs follows the package.
-cat >"$tree/DEBIAN/postinst" <<'END'
+(cd "$tree" && find usr -type f | LC_ALL=C sort | xargs md5sum >DEBIAN/md5sums)
+
+# usage: add_script NAME ACTION COMMANDS
+# The commands run where systemd does, when dpkg calls that script with that action.
+add_script() {
+	cat >"$tree/DEBIAN/$1" <<END
 #!/bin/sh
-[ -d /run/systemd/system ] || exit 0
-systemctl daemon-reload && systemctl try-restart sonde-agent.service || true
+set -e
+if [ "\$1" = $2 ] && [ -z "\$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
+	$3
+fi
 END
-cat >"$tree/DEBIAN/prerm" <<'END'
-#!/bin/sh
-[ "$1" = remove ] && [ -d /run/systemd/system ] || exit 0
-systemctl disable --now sonde-agent.service || true
-END
-chmod +x "$tree/DEBIAN/postinst" "$tree/DEBIAN/prerm"
+	chmod +x "$tree/DEBIAN/$1"
+}
+
+# The agent is never started unasked. One that runs follows the package, if the host's policy lets
+# it. A failure of systemd must not leave the package half installed.
+reload='systemctl daemon-reload || true'
+add_script postinst configure "$reload
+	deb-systemd-invoke try-restart sonde-agent.service || true"
+add_script prerm remove "deb-systemd-invoke stop sonde-agent.service || true
+	systemctl disable sonde-agent.service || true"
+add_script postrm remove "$reload"
+
 chmod -R u=rwX,go=rX "$tree"
 dpkg-deb --root-owner-group --build "$tree" "$package"
