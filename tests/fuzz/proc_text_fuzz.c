@@ -2,6 +2,7 @@
 #include "base/cpu_set.h"
 #include "base/numbers.h"
 #include "container/mounts.h"
+#include "proc/memory_map.h"
 #include "proc/procfs.h"
 #include "sampler/usercopy_bug.h"
 #include "tests/fuzz/fuzz.h"
@@ -17,7 +18,7 @@ static void parse_region(char *line)
 {
 	struct code_region region;
 
-	if (!procfs_parse_region(line, &region))
+	if (!memory_map_parse_line(line, &region))
 		return;
 	REQUIRE(region.start < region.end);
 	touch_text(region.path);

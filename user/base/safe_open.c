@@ -44,25 +44,21 @@ static void attempt_destroy(struct timed_call *call)
 	free(attempt);
 }
 
-static uint64_t device_of(int fd)
+// A search may be stuck in a filesystem that is only mounted below its root, which says nothing of
+// a file that has been found.
+static struct stall blame_filesystem(const struct timed_call *call)
 {
+	const struct attempt *attempt = (const struct attempt *)call;
 	struct file_status status = { 0 };
 
-	file_status_read(fd, &status);
-	return status.identity.device;
+	file_status_read(attempt->fd, &status);
+	return (struct stall){ .obstacle = status.identity.device ^ (uintptr_t)attempt->open,
+			       .owner = status.identity.device };
 }
 
-static bool attempts_are_alike(const struct timed_call *a, const struct timed_call *b)
-{
-	const struct attempt *left = (const struct attempt *)a;
-	const struct attempt *right = (const struct attempt *)b;
-
-	return left->open == right->open && device_of(left->fd) == device_of(right->fd);
-}
-
-// A search may be stuck in a filesystem that is only mounted below its root, so one says little.
-static const struct timed_call_kind attempts = { attempt_run, attempt_destroy, attempts_are_alike,
-						 16 };
+// For the same reason, one stuck search says little of the next.
+static const struct timed_call_kind attempts = { attempt_run, attempt_destroy, blame_filesystem,
+						 .max_stuck = 16 };
 
 static int open_within(int (*open_file)(int, const char *), int fd, const char *path,
 		       uint64_t timeout_ns)

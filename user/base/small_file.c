@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "base/scope.h"
 
 int small_file_read(const char *path, char *text, size_t size)
@@ -32,7 +33,7 @@ int64_t small_file_number(const char *path, int64_t fallback)
 	return end == text ? fallback : number;
 }
 
-static uint64_t status_bytes(int pid, const char *label)
+uint64_t small_file_status_number(int pid, const char *label)
 {
 	char path[32];
 	char text[4096];
@@ -41,15 +42,15 @@ static uint64_t status_bytes(int pid, const char *label)
 	small_file_read(path, text, sizeof(text));
 	const char *field = strstr(text, label);
 
-	return field ? strtoull(field + strlen(label), NULL, 10) * 1024 : 0;
+	return field ? strtoull(field + strlen(label), NULL, 10) : 0;
 }
 
 uint64_t small_file_peak_rss_bytes(int pid)
 {
-	return status_bytes(pid, "\nVmHWM:");
+	return small_file_status_number(pid, "\nVmHWM:") * KIB;
 }
 
 uint64_t small_file_rss_bytes(int pid)
 {
-	return status_bytes(pid, "\nVmRSS:");
+	return small_file_status_number(pid, "\nVmRSS:") * KIB;
 }

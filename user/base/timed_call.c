@@ -10,7 +10,7 @@
 #include "base/small_file.h"
 #include "base/thread.h"
 
-#define MAX_STUCK_THREADS 512
+#define MAX_STUCK_PER_KIND 256
 #define MAX_EXTENSIONS 9
 
 struct runner {
@@ -19,7 +19,8 @@ struct runner {
 	struct timed_call *call;
 	bool is_done;
 	bool is_stuck;
-	long tid; // 0 until it has started
+	struct stall stall; // once it is stuck
+	long tid;	    // 0 until it has started
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for all of this
@@ -74,15 +75,23 @@ static int take_runner(struct runner **out)
 
 static bool is_hopeless(const struct timed_call *call)
 {
-	unsigned alike = 0;
-	unsigned all = 0;
+	struct stall own = { 0 };
+	unsigned of_kind = 0;
+	unsigned of_owner = 0;
+	unsigned at_obstacle = 0;
 
-	for (struct list_link *link = stuck.first; link; link = link->next, all++) {
-		const struct timed_call *other = LIST_ITEM(link, struct runner, link)->call;
+	for (struct list_link *link = stuck.first; link; link = link->next) {
+		const struct runner *other = LIST_ITEM(link, struct runner, link);
 
-		alike += other->kind == call->kind && call->kind->shares_fate(call, other);
+		if (other->call->kind != call->kind)
+			continue;
+		if (!of_kind++)
+			own = call->kind->blame(call);
+		of_owner += other->stall.owner == own.owner;
+		at_obstacle += other->stall.obstacle == own.obstacle;
 	}
-	return alike >= call->kind->max_stuck || all >= MAX_STUCK_THREADS;
+	return at_obstacle >= call->kind->max_stuck || of_owner >= MAX_STUCK_PER_OWNER ||
+	       of_kind >= MAX_STUCK_PER_KIND;
 }
 
 static bool is_runnable(long tid)
@@ -133,6 +142,8 @@ int timed_call_run(struct timed_call *call, uint64_t timeout_ns)
 	pthread_cond_signal(&runner->changed);
 	wait_until_done(runner, timeout_ns);
 	runner->is_stuck = !runner->is_done;
+	if (runner->is_stuck)
+		runner->stall = call->kind->blame(call);
 	list_append(runner->is_stuck ? &stuck : &idle, &runner->link);
 	ret = runner->is_stuck ? -ETIMEDOUT : 0;
 	pthread_mutex_unlock(&lock);

@@ -7,13 +7,22 @@
 
 struct timed_call;
 
+// What a call would be waiting for, as two arbitrary numbers.
+struct stall {
+	uint64_t obstacle; // such as a filesystem, or one process's lock
+	uint64_t owner;	   // who can put up such obstacles
+};
+
+// So many stuck calls of a kind can be one owner's, which leaves threads for the others.
+#define MAX_STUCK_PER_OWNER 32
+
 struct timed_call_kind {
 	void (*run)(struct timed_call *call);
 	// Frees a call that its caller no longer waits for, whether it has run or not.
 	void (*discard)(struct timed_call *call);
-	// Whether the two would wait for the same thing. It must not look at what `run` writes.
-	bool (*shares_fate)(const struct timed_call *call, const struct timed_call *stuck);
-	// A call fails at once if this many that share its fate are stuck.
+	// Asked only if a call of this kind is stuck. It must not look at what `run` writes.
+	struct stall (*blame)(const struct timed_call *call);
+	// A call fails at once if this many are stuck at its obstacle.
 	unsigned max_stuck;
 };
 

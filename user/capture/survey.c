@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "capture/module_binary.h"
 #include "include/frame.h"
+#include "proc/memory_map.h"
 #include "proc/procfs.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
@@ -58,7 +59,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	AUTO(hashmap_free) struct hashmap seen = { 0 };
 	uint32_t tid = procfs_find_live_thread(options->pid);
 
-	if (!tid || !procfs_read_regions(tid, &list))
+	if (!tid || !memory_map_list(tid, &list))
 		return explain_silence(options->pid, err);
 	struct files *files = files_create(MAX_MODULE_ID);
 	struct root *root = root_open(files_roots(files), tid);

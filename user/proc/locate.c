@@ -8,6 +8,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "proc/memory_map.h"
+#include "proc/procfs.h"
 
 #define DELETED_MARK " (deleted)"
 // The loop that reads samples waits this long at most for a filesystem.

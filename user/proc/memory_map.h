@@ -1,11 +1,24 @@
-// The parts of /proc/PID that wait for the lock on a process's address space. A process that is
-// stuck with that lock held costs one short wait, and is then passed over for as long as it stays
-// so.
+// The code that /proc lists for a process. Asking waits for the lock on its address space. A
+// process that is stuck with that lock held costs a short wait, and is passed over for as long as
+// it stays so.
 #pragma once
 
-#include "proc/procfs.h"
+#include <stdbool.h>
 
-// As procfs_read_regions(), into an empty list.
+#include "base/pool.h"
+#include "proc/event.h"
+
+// All zeros is an empty one.
+struct region_list {
+	VEC(struct code_region) regions;
+	struct pool paths;
+};
+
+void region_list_free(struct region_list *list);
+
+// A line of /proc/PID/maps, which it changes and the path points into. False unless it is code.
+bool memory_map_parse_line(char *line, struct code_region *region);
+// Fills an empty list. Paths are those inside the process's own root.
 bool memory_map_list(uint32_t tid, struct region_list *list);
 // An O_PATH descriptor for the file that is mapped at exactly that range, or -errno.
 int memory_map_locate(uint32_t tid, uint64_t start, uint64_t end);

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/timed_read.h"
+#include "proc/timed_read.h"
 
 #define PAGE_BYTES 4096
 #define MAX_KEPT_PAGES 4096
@@ -32,7 +32,7 @@ bool process_memory_read(struct process_memory *memory, uint64_t address, void *
 	if (memory->has_stalled)
 		return false;
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", memory->tid);
-	ssize_t got = timed_read(&(struct read_request){ path, address, size }, to);
+	ssize_t got = timed_read(&(struct read_request){ memory->tid, path, address, size }, to);
 
 	memory->has_stalled = got == -ETIMEDOUT;
 	return got == (ssize_t)size;

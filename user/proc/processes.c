@@ -6,6 +6,7 @@
 #include "proc/idle_images.h"
 #include "proc/memory_map.h"
 #include "proc/opener.h"
+#include "proc/procfs.h"
 #include "proc/side_band.h"
 
 // A process whose code stays unknown is listed again no more often than this.

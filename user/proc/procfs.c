@@ -1,15 +1,16 @@
 #include "proc/procfs.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <signal.h>
-#include <sys/sysmacros.h>
+#include <string.h>
 
 #include "base/clock.h"
-#include "base/numbers.h"
+#include "base/memory.h"
 #include "base/scope.h"
 #include "base/small_file.h"
 #include "base/text.h"
+#include "proc/blame.h"
+#include "proc/timed_read.h"
 
 // Fields of /proc/PID/stat, as proc(5) numbers them.
 enum {
@@ -24,6 +25,7 @@ enum {
 };
 
 #define TASK_IS_EXITING 0x4
+#define LOCATE_TIMEOUT_NS (200 * NS_PER_MS)
 
 #define PROC_PATH(name, pid, entry)                                                                \
 	char name[96];                                                                             \
@@ -65,9 +67,10 @@ bool procfs_parse_status(const char *text, struct process_status *status)
 bool procfs_read_status(uint32_t pid, struct process_status *status)
 {
 	PROC_PATH(path, pid, "stat");
-	char text[1024];
+	char text[1024] = "";
+	const struct read_request request = { pid, path, .size = sizeof(text) - 1 };
 
-	return !small_file_read(path, text, sizeof(text)) && procfs_parse_status(text, status);
+	return timed_read(&request, text) > 0 && procfs_parse_status(text, status);
 }
 
 enum process_life procfs_life(uint32_t pid)
@@ -111,76 +114,7 @@ uint32_t procfs_find_live_thread(uint32_t pid)
 
 uint32_t procfs_process_of(uint32_t tid)
 {
-	PROC_PATH(path, tid, "status");
-	char text[1024];
-
-	small_file_read(path, text, sizeof(text));
-	const char *field = strstr(text, "\nTgid:");
-
-	return field ? (uint32_t)strtoul(field + strlen("\nTgid:"), NULL, 10) : 0;
-}
-
-// Reads a number and the one character after it.
-static bool take_number(char **next, int base, char separator, uint64_t *value)
-{
-	char *end;
-
-	*value = strtoull(*next, &end, base);
-	if (end == *next || (*end != separator && (*end || separator != ' ')))
-		return false;
-	*next = end + (*end != '\0');
-	return true;
-}
-
-bool procfs_parse_region(char *line, struct code_region *region)
-{
-	uint64_t device_major;
-	uint64_t device_minor;
-	char *next = line;
-
-	line[strcspn(line, "\n")] = '\0';
-	if (!take_number(&next, 16, '-', &region->start) ||
-	    !take_number(&next, 16, ' ', &region->end) || strnlen(next, 5) < 5 || next[2] != 'x')
-		return false;
-	next += 5;
-	if (!take_number(&next, 16, ' ', &region->file_offset) ||
-	    !take_number(&next, 16, ':', &device_major) ||
-	    !take_number(&next, 16, ' ', &device_minor) ||
-	    !take_number(&next, 10, ' ', &region->inode))
-		return false;
-	region->device = makedev(device_major, device_minor);
-	region->path = next + strspn(next, " ");
-	return region->start < region->end;
-}
-
-bool procfs_read_regions(uint32_t pid, struct region_list *list)
-{
-	PROC_PATH(maps_path, pid, "maps");
-	PROC_PATH(root_path, pid, "root");
-	AUTO_FCLOSE FILE *maps = fopen(maps_path, "re");
-	AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
-	char root[PATH_MAX] = "";
-	// The kernel gives paths as we see them, which after a chroot begin with that root.
-	size_t root_length = (size_t)MAX(readlink(root_path, root, sizeof(root) - 1), 0);
-
-	while (maps && getline(&line, &capacity, maps) > 0) {
-		struct code_region region;
-
-		if (!procfs_parse_region(line, &region))
-			continue;
-		if (text_starts_with(region.path, root) && region.path[root_length] == '/')
-			region.path += root_length;
-		region.path = pool_get(&list->paths, pool_add_string(&list->paths, region.path));
-		VEC_PUSH(&list->regions, region);
-	}
-	return list->regions.count > 0;
-}
-
-void region_list_free(struct region_list *list)
-{
-	VEC_FREE(&list->regions);
-	pool_free(&list->paths);
+	return (uint32_t)small_file_status_number((int)tid, "\nTgid:");
 }
 
 bool procfs_mount_is_overlay(uint32_t pid, uint64_t mount_id)
@@ -197,10 +131,50 @@ bool procfs_mount_is_overlay(uint32_t pid, uint64_t mount_id)
 	return false;
 }
 
-int procfs_locate(uint32_t pid, const char *entry)
+struct lookup {
+	struct timed_call call;
+	uint32_t pid;
+	char entry[64];
+	int fd;
+};
+
+static void lookup_run(struct timed_call *call)
 {
-	PROC_PATH(path, pid, entry);
+	struct lookup *lookup = (struct lookup *)call;
+	PROC_PATH(path, lookup->pid, lookup->entry);
 	int fd = open(path, O_PATH | O_CLOEXEC);
 
-	return fd < 0 ? -errno : fd;
+	lookup->fd = fd < 0 ? -errno : fd;
+}
+
+static void lookup_discard(struct timed_call *call)
+{
+	close_fd(&((struct lookup *)call)->fd);
+	free(call);
+}
+
+// The entries of map_files wait for the lock on the address space too.
+static struct stall lookup_blame(const struct timed_call *call)
+{
+	const struct lookup *lookup = (const struct lookup *)call;
+
+	return blame_process(lookup->pid,
+			     text_starts_with(lookup->entry, "map_files/") ? "mappings" : "exec");
+}
+
+int procfs_locate(uint32_t pid, const char *entry)
+{
+	static const struct timed_call_kind kind = { lookup_run, lookup_discard, lookup_blame,
+						     .max_stuck = 1 };
+	struct lookup *lookup = NEW(struct lookup);
+
+	*lookup = (struct lookup){ .call.kind = &kind, .pid = pid, .fd = -1 };
+	snprintf(lookup->entry, sizeof(lookup->entry), "%s", entry);
+	int ret = timed_call_run(&lookup->call, LOCATE_TIMEOUT_NS);
+
+	if (ret)
+		return ret;
+	ret = lookup->fd;
+	free(lookup);
+	return ret;
 }

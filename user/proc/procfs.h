@@ -1,11 +1,10 @@
 // What /proc says of one process. A thread's id serves as well as the process's, and still does
-// after the main thread has exited.
+// after the main thread has exited. Much of /proc/PID waits for an exec to finish, and an exec can
+// wait for ever on a filesystem, so these calls give up on such a process.
 #pragma once
 
 #include <stdbool.h>
-
-#include "base/pool.h"
-#include "proc/event.h"
+#include <stdint.h>
 
 struct process_status {
 	char state;
@@ -31,18 +30,6 @@ enum process_life procfs_life(uint32_t pid);
 uint32_t procfs_find_live_thread(uint32_t pid);
 // The process that a thread belongs to, or 0.
 uint32_t procfs_process_of(uint32_t tid);
-
-// All zeros is an empty one.
-struct region_list {
-	VEC(struct code_region) regions;
-	struct pool paths;
-};
-
-// Changes `line`, which the region's path points into. False unless it describes code.
-bool procfs_parse_region(char *line, struct code_region *region);
-// Paths are those inside the process's own root.
-bool procfs_read_regions(uint32_t pid, struct region_list *list);
-void region_list_free(struct region_list *list);
 
 bool procfs_mount_is_overlay(uint32_t pid, uint64_t mount_id);
 

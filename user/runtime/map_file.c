@@ -4,8 +4,8 @@
 #include "base/numbers.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
-#include "base/timed_read.h"
 #include "proc/procfs.h"
+#include "proc/timed_read.h"
 
 #define TIMEOUT_NS (500 * NS_PER_MS)
 #define READ_BYTES (256 * KIB)
@@ -110,6 +110,7 @@ static ssize_t read_more(struct map_file *file, size_t max_bytes)
 	AUTO_FREE char *path = mem_printf("/proc/self/fd/%d", file->fd);
 	size_t known = MIN(file->read_bytes, MAP_TAIL_BYTES);
 	const struct read_request read = {
+		.tid = file->pid,
 		.path = path,
 		.offset = file->read_bytes - known,
 		.size = known + MIN(file->identity.size - file->read_bytes, READ_BYTES),

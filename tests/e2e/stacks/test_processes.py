@@ -6,8 +6,10 @@ import signal
 
 import pytest
 
+from support import SONDE
+from support.dead_mount import with_dead_mount
 from support.processes import run, wait_for
-from support.profile import parse_folded
+from support.profile import Profile, parse_folded
 from support.sampling import assert_share
 
 SAME_ADDRESSES = "-no-pie -Wl,--build-id=none"
@@ -183,6 +185,20 @@ def test_worker_outlives_the_main_thread(spawn, start_record, lives, unwind, sta
     resume(process, "done")
     stacks(recording.finish(), "hot", lives()).assert_whole(
         ["hot", "work", "paused", "orphaned_worker"])
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("entry", ["stat", "maps"])
+def test_process_whose_proc_entry_never_answers_holds_up_no_other(spawn, fixture, tmp_path, entry):
+    """Both wait for an exec, which may itself wait for a filesystem."""
+    stuck, other = (spawn(fixture("spin"), 600000) for _ in range(2))
+    # LeakSanitizer would wait for ever to stop the thread that is left in that filesystem.
+    run(*with_dead_mount(f"/proc/{stuck.pid}/{entry}"), SONDE, "record", "-F", 999,
+        "-p", f"{stuck.pid},{other.pid}", "--", fixture("spin"), 1000,
+        cwd=tmp_path, env={"LSAN_OPTIONS": "detect_leaks=0"}).check()
+    profile = Profile.load(tmp_path / "profile.pb.gz")
+    named = {sample.labels["pid"] for sample in profile.matching(["hot", "mid", "outer", "main"])}
+    assert named == {other.pid} and profile.by("pid")[stuck.pid], profile
 
 
 def test_thread_names_are_valid_text_everywhere(record, lives, unwind, tmp_path):

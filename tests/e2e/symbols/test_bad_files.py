@@ -2,7 +2,6 @@
 
 import random
 import struct
-import sys
 
 import pytest
 
@@ -10,17 +9,8 @@ from e2e.symbols.examples import HOT_LOOP, build_chain, bytes_of, chains_in, cop
 from e2e.symbols.oracle import OFFLINE, as_input, section
 from e2e.symbols.toolchains import newest_go
 from support import SONDE
+from support.dead_mount import with_dead_mount
 from support.processes import run
-
-# Mounts a FUSE filesystem that nobody serves, where only the command sees it.
-WITH_DEAD_MOUNT = """
-import ctypes, os, sys
-device = os.open("/dev/fuse", os.O_RDWR)
-os.set_inheritable(device, True)
-options = f"fd={device},rootmode=40000,user_id=0,group_id=0".encode()
-assert ctypes.CDLL(None).mount(b"dead", b"dead", b"fuse", 0, options) == 0
-os.execv(sys.argv[1], sys.argv[1:])
-"""
 
 
 def overwrite(path, offset, data):
@@ -91,7 +81,7 @@ def test_filesystem_that_never_answers_is_passed_over(fixture, tmp_path):
     (tmp_path / "debug/.build-id").symlink_to(tmp_path / "dead")
     # LeakSanitizer would wait for ever to stop the thread that is left in that filesystem.
     environment = {**OFFLINE, "LSAN_OPTIONS": "detect_leaks=0"}
-    result = run("unshare", "--mount", sys.executable, "-c", WITH_DEAD_MOUNT, SONDE, "addr2line",
+    result = run(*with_dead_mount("dead"), SONDE, "addr2line",
                  "-e", stripped, "--debug-dir", tmp_path / "debug", cwd=tmp_path, env=environment,
                  input=as_input(bytes_of(program, "hot")), timeout=30).check()
     assert "{} at {}:{}".format(*HOT_LOOP[0]) in result.stdout

@@ -12,6 +12,7 @@
 struct reading {
 	struct timed_call call;
 	int fd;
+	uint64_t owner;
 	char byte;
 };
 
@@ -32,18 +33,20 @@ static void discard(struct timed_call *call)
 	(void)!write(discards[1], &byte, 1);
 }
 
-static bool has_same_fd(const struct timed_call *a, const struct timed_call *b)
+static struct stall blame(const struct timed_call *call)
 {
-	return ((const struct reading *)a)->fd == ((const struct reading *)b)->fd;
+	const struct reading *reading = (const struct reading *)call;
+
+	return (struct stall){ (uint64_t)reading->fd, reading->owner };
 }
 
-static const struct timed_call_kind readings = { run, discard, has_same_fd, 1 };
+static const struct timed_call_kind readings = { run, discard, blame, 1 };
 
-static int read_within(int fd, uint64_t timeout_ns)
+static int read_for(uint64_t owner, int fd, uint64_t timeout_ns)
 {
 	struct reading *reading = NEW(struct reading);
 
-	*reading = (struct reading){ { &readings }, fd, '-' };
+	*reading = (struct reading){ { &readings }, fd, owner, '-' };
 	int ret = timed_call_run(&reading->call, timeout_ns);
 
 	if (ret)
@@ -51,6 +54,11 @@ static int read_within(int fd, uint64_t timeout_ns)
 	ret = (unsigned char)reading->byte;
 	free(reading);
 	return ret;
+}
+
+static int read_within(int fd, uint64_t timeout_ns)
+{
+	return read_for(0, fd, timeout_ns);
 }
 
 static char next_discarded(void)
@@ -80,10 +88,30 @@ TEST(stuck_call_holds_up_only_those_like_it_and_only_while_it_is_stuck)
 	assert_int_equal(read_within(silent[0], long_ns), 'd');
 }
 
+TEST(owner_of_many_obstacles_holds_up_only_its_own_calls)
+{
+	const uint64_t long_ns = 100 * NS_PER_SEC;
+	int silent[2];
+	int ready[2];
+
+	assert_int_equal(pipe(silent) | pipe(ready) | pipe(discards), 0);
+	assert_int_equal(write(ready[1], "ab", 2), 2);
+	for (int i = 0; i < MAX_STUCK_PER_OWNER; i++)
+		assert_int_equal(read_for(1, dup(silent[0]), NS_PER_MS), -ETIMEDOUT);
+	assert_int_equal(read_for(1, ready[0], long_ns), -ETIMEDOUT);
+	assert_int_equal(read_for(2, ready[0], long_ns), 'a');
+
+	close(silent[1]);
+	for (int i = 0; i <= MAX_STUCK_PER_OWNER; i++)
+		assert_int_equal(next_discarded(), '-');
+	assert_int_equal(read_for(1, ready[0], long_ns), 'b');
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stuck_call_holds_up_only_those_like_it_and_only_while_it_is_stuck),
+		cmocka_unit_test(owner_of_many_obstacles_holds_up_only_its_own_calls),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

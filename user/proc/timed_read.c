@@ -1,4 +1,4 @@
-#include "base/timed_read.h"
+#include "proc/timed_read.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -6,12 +6,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "base/timed_call.h"
+#include "proc/blame.h"
 
 #define TIMEOUT_NS (500 * NS_PER_MS)
 
 struct read_call {
 	struct timed_call call;
+	uint32_t tid;
 	char *path;
 	uint64_t offset;
 	size_t size;
@@ -34,19 +35,24 @@ static void discard(struct timed_call *base)
 	free(base);
 }
 
-// A path may name another file by now, so all reads share one allowance of threads.
-static bool shares_fate(const struct timed_call *call, const struct timed_call *stuck)
+static struct stall blame(const struct timed_call *base)
 {
-	return call->kind == stuck->kind;
+	const struct read_call *call = (const struct read_call *)base;
+
+	return blame_process(call->tid, call->path);
 }
 
 ssize_t timed_read(const struct read_request *request, void *to)
 {
-	static const struct timed_call_kind kind = { run, discard, shares_fate, .max_stuck = 16 };
+	static const struct timed_call_kind kind = { run, discard, blame, .max_stuck = 1 };
 	struct read_call *call = mem_resize(NULL, 1, sizeof(*call) + request->size);
 
 	*call = (struct read_call){
-		{ &kind }, mem_strdup(request->path), request->offset, request->size, 0
+		.call.kind = &kind,
+		.tid = request->tid,
+		.path = mem_strdup(request->path),
+		.offset = request->offset,
+		.size = request->size,
 	};
 	ssize_t ret = timed_call_run(&call->call, TIMEOUT_NS);
 

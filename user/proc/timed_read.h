@@ -1,10 +1,11 @@
-// A read that somebody else can stall: of a file on their filesystem, or of their memory.
+// A read that a process can stall: of a file on its filesystem, of its memory or of its state.
 #pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
 
 struct read_request {
+	uint32_t tid;	  // of that process
 	const char *path; // it is opened for this read alone
 	uint64_t offset;
 	size_t size;
