@@ -11,7 +11,7 @@ DEFINE_MAP(row_blocks, BPF_MAP_TYPE_ARRAY, __u32, struct row_block, SIZED_AT_LOA
 DEFINE_MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct rule, MAX_RULES, BPF_F_MMAPABLE);
 
 // Recent answers of search_rows(). An entry is one word, the rest of a scrambled frame over a
-// rule's id, so CPUs share it without locks. It never goes stale: no id is used twice.
+// rule's id, so CPUs share it without locks. User space clears it before an id is reused.
 #define RULE_CACHE_BITS 14
 DEFINE_MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << RULE_CACHE_BITS, 0);
 

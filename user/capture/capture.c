@@ -14,7 +14,7 @@
 #define MIN_EVENT_PAUSE_NS (2 * NS_PER_MS)
 #define MAX_EVENT_PAUSE_NS (20 * NS_PER_MS)
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
-#define FORGET_CGROUPS_INTERVAL_NS (60 * NS_PER_SEC)
+#define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 
 enum source {
 	SOURCE_RING,
@@ -44,7 +44,7 @@ struct capture {
 	uint64_t dither_ns;
 	uint64_t events_ns;
 	uint64_t follow_cpus_ns;
-	uint64_t forget_cgroups_ns;
+	uint64_t expiry_ns;
 };
 
 static void take_stack(void *context, const struct stack_sample *sample)
@@ -180,13 +180,13 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 	    targets_await_names(capture->parts.targets))
 		targets_list_cgroups(capture->parts.targets);
 	capture->unreported_cgroups = unreported;
-	if (now_ns >= capture->forget_cgroups_ns) {
+	if (now_ns >= capture->expiry_ns) {
 		cgroups_forget_unused(capture->parts.cgroups);
 		expire_modules(&(struct module_caches){ capture->parts.files, capture->parts.rules,
 							sampler_tables(capture->parts.sampler),
 							capture->parts.namer },
 			       capture->parts.shares.module_patience_ns);
-		capture->forget_cgroups_ns = now_ns + FORGET_CGROUPS_INTERVAL_NS;
+		capture->expiry_ns = now_ns + EXPIRY_INTERVAL_NS;
 	}
 	if (now_ns >= capture->follow_cpus_ns) {
 		processes_follow_cpus(capture->parts.processes);

@@ -110,17 +110,14 @@ static void take_names(struct name_batch *batch, const struct names *names)
 static void give_up_on(struct locations *locations, struct unnamed_batch *unnamed)
 {
 	const struct profile *profile = locations->profile;
-	const char *path = KERNEL_MAPPING;
+	const struct module *module = unnamed->module;
+	uint32_t path = module->mappings.count
+				? profile->mappings.items[module->mappings.items[0]].path
+				: 0;
 	AUTO(names_free)
 	struct names names = { .origin = "naming had fallen behind", .remedy = "" };
 
-	if (unnamed->batch.is_kernel)
-		VEC_PUSH(&names.kernel_modules, { KERNEL_MAPPING, "", 1ULL << 63, UINT64_MAX });
-	else
-		path = profile_string(
-			profile, profile->mappings.items[unnamed->module->mappings.items[0]].path);
-	VEC_FOREACH(address, &unnamed->batch.addresses)
-		names_add_unnamed(&names, path, *address);
+	name_batch_complete(&unnamed->batch, profile_string(profile, path), &names);
 	unnamed->batch.is_unwanted = true;
 	apply_batch(locations, unnamed, &names);
 }

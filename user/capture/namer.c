@@ -114,20 +114,24 @@ static void run_job(struct job *base)
 		name_file(job);
 }
 
+void name_batch_complete(const struct name_batch *batch, const char *path, struct names *names)
+{
+	for (size_t i = names->addresses.count; i < batch->addresses.count; i++)
+		names_add_unnamed(names, batch->is_kernel ? KERNEL_MAPPING : path,
+				  batch->addresses.items[i]);
+	if (batch->is_kernel && !names->kernel_modules.count)
+		VEC_PUSH(&names->kernel_modules, { KERNEL_MAPPING, "", 1ULL << 63, UINT64_MAX });
+}
+
 static void finish_job(struct job *base)
 {
 	AUTO_FREE struct name_job *job = (struct name_job *)base;
 	struct name_batch *batch = job->batch;
 	struct names *names = &job->names;
-	const char *path =
-		batch->is_kernel ? KERNEL_MAPPING : module_binary(batch->module_id, job->file).path;
 
 	if (!names->origin)
 		explain(names, "naming was interrupted", "");
-	for (size_t i = names->addresses.count; i < batch->addresses.count; i++)
-		names_add_unnamed(names, path, batch->addresses.items[i]);
-	if (batch->is_kernel && !names->kernel_modules.count)
-		VEC_PUSH(&names->kernel_modules, { KERNEL_MAPPING, "", 1ULL << 63, UINT64_MAX });
+	name_batch_complete(batch, module_binary(batch->module_id, job->file).path, names);
 	batch->done(batch, names);
 	names_free(names);
 	mapped_file_release(job->file);

@@ -14,6 +14,9 @@ struct name_batch {
 	void (*done)(struct name_batch *batch, const struct names *names);
 };
 
+// Fills up `names` with MODULE+0xADDRESS for the addresses that it lacks. `path` is a file's.
+void name_batch_complete(const struct name_batch *batch, const char *path, struct names *names);
+
 struct namer_options {
 	struct symbolizer_options symbolizer;
 	struct files *files; // must outlive the namer

@@ -104,7 +104,6 @@ int pipeline_create(struct pipeline *pipeline, const struct capture_options *opt
 	};
 
 	ret = sampler_create(&sampling, &pipeline->sampler, err);
-
 	if (ret || (ret = processes_create(&following, &pipeline->processes, err)) ||
 	    (ret = rule_store_create(&unwinding, &pipeline->rules, err)) ||
 	    (ret = namer_create(&naming, &pipeline->namer, err)))

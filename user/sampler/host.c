@@ -172,6 +172,11 @@ bool host_has_task_pt_regs(void)
 	return has_helper(BPF_FUNC_task_pt_regs);
 }
 
+uint32_t host_possible_cpus(void)
+{
+	return (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+}
+
 uint32_t host_trace_depth(void)
 {
 	int64_t depth =

@@ -28,5 +28,7 @@ int host_explain_refusal(struct error *err, int code);
 bool host_has_bpf_loop(void);
 bool host_has_task_pt_regs(void);
 
+// Those that could ever be online. A per-CPU map has a value for each.
+uint32_t host_possible_cpus(void);
 // How many frames the kernel's own walk gives at most.
 uint32_t host_trace_depth(void);

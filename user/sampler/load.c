@@ -32,11 +32,6 @@ static uint32_t own_pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : (uint32_t)status.st_ino;
 }
 
-static size_t possible_cpus(void)
-{
-	return (size_t)MAX(libbpf_num_possible_cpus(), 1);
-}
-
 static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options)
 {
 	const struct map_sizes *sizes = &options->sizes;
@@ -60,7 +55,7 @@ static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *optio
 		{ bpf->maps.target_pids, config->filter_pids ? MAX_PIDS / 64 : 1 },
 		{ bpf->maps.target_cgroups, config->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
 		{ bpf->maps.sleepers, config->off_cpu ? MAX_SLEEPERS : 1 },
-		{ bpf->maps.target_cpus, config->filter_cpus ? possible_cpus() : 1 },
+		{ bpf->maps.target_cpus, config->filter_cpus ? host_possible_cpus() : 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(maps); i++)
@@ -130,7 +125,8 @@ int load_programs(const struct sampler_options *options, uint64_t period_ns, uin
 		.has_cgroup_v1 = options->has_cgroup_v1,
 		.has_task_pt_regs = host_has_task_pt_regs(),
 		.off_cpu = options->off_cpu,
-		.filter_cpus = options->off_cpu && cpu_set_count(&options->cpus) < possible_cpus(),
+		.filter_cpus =
+			options->off_cpu && cpu_set_count(&options->cpus) < host_possible_cpus(),
 	};
 	size_maps(bpf, options);
 	choose_programs(bpf);

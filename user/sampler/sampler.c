@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/numbers.h"
 #include "base/scope.h"
 #include "sampler/drain.h"
 #include "sampler/host.h"
@@ -39,9 +38,8 @@ enum unwind_mode sampler_choose_mode(const struct sampler_options *options, cons
 	if (options->unwind_mode != UNWIND_FP && !options->assume_usercopy_fix &&
 	    usercopy_can_deadlock_here()) {
 		*why = "reading a stack from BPF can freeze this kernel (5.19, 6.0, 6.1 before "
-		       ".36, "
-		       "6.2, 6.3 before .10), so sonde follows frame pointers only. Upgrade the "
-		       "kernel, or pass --assume-usercopy-fix if its vendor has fixed it";
+		       ".36, 6.2, 6.3 before .10), so sonde follows frame pointers only. Upgrade "
+		       "the kernel, or pass --assume-usercopy-fix if its vendor has fixed it";
 		return UNWIND_FP;
 	}
 	if (options->unwind_mode == UNWIND_AUTO && !host_has_bpf_loop()) {
@@ -84,7 +82,6 @@ static int check_host(const struct sampler_options *options, struct error *err)
 
 	if (!ret && options->off_cpu)
 		ret = host_check_off_cpu(err);
-
 	if (!ret)
 		ret = host_check_privileges(err);
 	if (!ret)
@@ -287,7 +284,7 @@ int sampler_drain(struct sampler *sampler, struct sample_sink sink, struct error
 
 struct sample_counters sampler_counters(const struct sampler *sampler)
 {
-	size_t cpu_count = (size_t)MAX(libbpf_num_possible_cpus(), 1);
+	size_t cpu_count = host_possible_cpus();
 	AUTO_FREE struct sample_counters *each = mem_alloc(cpu_count, sizeof(*each));
 	struct sample_counters sum = { 0 };
 

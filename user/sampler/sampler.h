@@ -32,8 +32,8 @@ struct sampler_plan {
 	bool off_cpu;
 	uint64_t period_ns;
 	uint64_t drain_interval_ns;
-	uint32_t
-		trace_depth; // a stack of the kernel's own walk that is this deep may have been cut
+	// A stack of the kernel's own walk that is this deep may have been cut.
+	uint32_t trace_depth;
 	uint64_t map_bytes;
 };
 
