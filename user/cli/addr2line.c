@@ -1,7 +1,6 @@
 // sonde addr2line: names addresses in one binary.
 #include <ctype.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <poll.h>
 
 #include "base/log.h"
@@ -9,8 +8,9 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/addr2line_output.h"
-#include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
+#include "cli/naming_arguments.h"
 #include "symbolize/symbolizer.h"
 
 // Bounds the memory that endless input can take.
@@ -31,10 +31,14 @@ static const char usage[] =
 	"      --debug-dir DIR  look for debug files here too; may be repeated\n"
 	"  -v, --verbose        say where the names came from\n";
 
+enum {
+	OPTION_JSON = FIRST_OPTION_AFTER_NAMING,
+};
+
 struct request {
 	const char *path;
 	bool json;
-	VEC(const char *) debug_dirs;
+	struct naming_arguments naming;
 	struct binary binary;
 	struct symbolizer *symbolizer;
 	VEC(uint64_t) waiting;
@@ -47,7 +51,7 @@ static void request_free(struct request *request)
 	close_fd(&request->binary.fd);
 	close_fd(&request->binary.root_fd);
 	free((void *)request->binary.path);
-	VEC_FREE(&request->debug_dirs);
+	naming_arguments_free(&request->naming);
 	VEC_FREE(&request->waiting);
 }
 
@@ -150,10 +154,23 @@ static int start(struct request *request, struct error *err)
 	binary->root_fd = open("/", O_PATH | O_CLOEXEC);
 	binary->path = realpath(request->path, NULL) ?: mem_strdup(request->path);
 	request->symbolizer = symbolizer_create(&(struct symbolizer_options){
-		.debug_dirs = request->debug_dirs.items,
-		.debug_dir_count = request->debug_dirs.count,
+		.debug_dirs = request->naming.debug_dirs.items,
+		.debug_dir_count = request->naming.debug_dirs.count,
 		.files_only = true,
 	});
+	return 0;
+}
+
+static int take_option(void *context, int option, const char *value, struct error *err)
+{
+	struct request *request = context;
+
+	if (option == 'e')
+		request->path = value;
+	else if (option == OPTION_JSON)
+		request->json = true;
+	else
+		return naming_arguments_take(&request->naming, option, value, err);
 	return 0;
 }
 
@@ -161,31 +178,20 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "exe", required_argument, NULL, 'e' },
-		{ "json", no_argument, NULL, 'J' },
-		{ "debug-dir", required_argument, NULL, 'D' },
-		{ "verbose", no_argument, NULL, 'v' },
+		{ "json", no_argument, NULL, OPTION_JSON },
+		NAMING_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	static const struct command_line line = {
+		":e:h" NAMING_SHORT_OPTIONS, options, { usage }, take_option
+	};
 	AUTO(request_free) struct request request = { .binary = { .fd = -1, .root_fd = -1 } };
 	struct error err = { 0 };
+	int status = command_line_read(&line, &request, argc, argv);
 
-	for (int option; (option = getopt_long(argc, argv, ":e:vh", options, NULL)) != -1;) {
-		if (option == 'e')
-			request.path = optarg;
-		else if (option == 'J')
-			request.json = true;
-		else if (option == 'D' && worker_check_debug_dir(optarg, &err))
-			return usage_error(argv[0], &err);
-		else if (option == 'D')
-			VEC_PUSH(&request.debug_dirs, optarg);
-		else if (option == 'v')
-			log_set_verbose(true);
-		else if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		else
-			return option_error(argv[0], option, argv);
-	}
+	if (status != GO_ON)
+		return status;
 	if (!request.path) {
 		error_say(&err, -EINVAL, "-e BINARY is missing");
 		return usage_error(argv[0], &err);
@@ -195,10 +201,8 @@ static int run(int argc, char **argv)
 			return usage_error(argv[0], &err);
 	}
 	if (start(&request, &err) ||
-	    (optind < argc ? answer_waiting(&request, &err) : answer_input(&request, &err))) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
+	    (optind < argc ? answer_waiting(&request, &err) : answer_input(&request, &err)))
+		return failure(&err);
 	return EXIT_SUCCESS;
 }
 

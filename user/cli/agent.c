@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cli/agent_arguments.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/file_limit.h"
 #include "cli/watched.h"
 #include "format/quantity.h"
@@ -95,8 +96,7 @@ static int sample(struct agent *agent, struct endings *endings, const struct age
 	// What was sampled before a failure is still worth having.
 	if (!agent_finish(agent, ret < 0 ? NULL : &err) && ret >= 0)
 		return EXIT_SUCCESS;
-	log_error(&err);
-	return EXIT_FAILURE;
+	return failure(&err);
 }
 
 static int run(int argc, char **argv)
@@ -107,14 +107,12 @@ static int run(int argc, char **argv)
 	struct agent *agent = NULL;
 	int status = agent_arguments_parse(&arguments, argc, argv);
 
-	if (status >= 0)
+	if (status != GO_ON)
 		return status;
 	file_limit_raise();
 	if (watch_endings(&endings, &arguments.capture.pids, &err) ||
-	    agent_start(&arguments.options, &agent, &err)) {
-		log_error(&err);
-		_exit(EXIT_FAILURE);
-	}
+	    agent_start(&arguments.options, &agent, &err))
+		_exit(failure(&err));
 	_exit(sample(agent, &endings, &arguments.options));
 }
 

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/budget.h"
+#include "cli/command_line.h"
 
 #define DEFAULT_HZ 19
 #define DEFAULT_DIR "/var/lib/sonde"
@@ -199,6 +200,12 @@ static int take_option(void *context, int option, const char *value, struct erro
 	}
 }
 
+static int take_given_option(void *context, int option, const char *value, struct error *err)
+{
+	VEC_PUSH(&((struct agent_arguments *)context)->given, option);
+	return take_option(context, option, value, err);
+}
+
 static bool is_target(int option)
 {
 	return option == 'a' || option == 'p' || option == OPTION_CGROUP ||
@@ -323,6 +330,12 @@ static int finish(struct agent_arguments *arguments, struct error *err)
 
 int agent_arguments_parse(struct agent_arguments *arguments, int argc, char **argv)
 {
+	static const struct command_line line = {
+		":h" CAPTURE_SHORT_OPTIONS,
+		long_options,
+		{ help, target_help, options_help, sampling_help },
+		take_given_option,
+	};
 	struct agent_options *options = &arguments->options;
 	struct error err = { 0 };
 
@@ -330,28 +343,17 @@ int agent_arguments_parse(struct agent_arguments *arguments, int argc, char **ar
 	options->store.max_bytes = GIB;
 	options->pusher.spool.max_bytes = 256 * MIB;
 	options->pusher.timeout_ns = 15 * NS_PER_SEC;
-	for (int option; (option = getopt_long(argc, argv, ":h" CAPTURE_SHORT_OPTIONS, long_options,
-					       NULL)) >= 0;) {
-		if (option == 'h')
-			return printf("%s%s%s%s", help, target_help, options_help, sampling_help) <
-			       0;
-		if (option == '?' || option == ':')
-			return option_error("agent", option, argv);
-		if (take_option(arguments, option, optarg, &err))
-			return usage_error("agent", &err);
-		VEC_PUSH(&arguments->given, option);
-	}
-	if (optind < argc) {
-		error_say(&err, -EINVAL, "agent runs no command, and was given '%s'", argv[optind]);
-		error_remedy(&err, -EINVAL, "Start it yourself, and name it with -p.");
-		return usage_error("agent", &err);
-	}
+	int status = command_line_read(&line, arguments, argc, argv);
+
+	if (status != GO_ON)
+		return status;
 	arguments->environment = (struct environment_reader){ is_left_to_environment, is_list,
 							      take_option, .context = arguments };
-	if (environment_read(&arguments->environment, long_options, &err) ||
+	if (refuse_command("agent", argv[optind], &err) ||
+	    environment_read(&arguments->environment, long_options, &err) ||
 	    finish(arguments, &err))
 		return usage_error("agent", &err);
-	return -1;
+	return GO_ON;
 }
 
 void agent_arguments_free(struct agent_arguments *arguments)

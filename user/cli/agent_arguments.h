@@ -14,6 +14,6 @@ struct agent_arguments {
 	VEC(char *) texts;
 };
 
-// Returns an exit status, or -1 to go on.
+// Returns an exit status, or GO_ON.
 int agent_arguments_parse(struct agent_arguments *arguments, int argc, char **argv);
 void agent_arguments_free(struct agent_arguments *arguments);

@@ -2,16 +2,11 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/numbers.h"
-#include "base/scope.h"
-#include "base/text.h"
-#include "cli/command.h"
 
 // Leaves room to add a clock's reading to a time.
 #define MAX_QUANTITY ((uint64_t)1 << 62)
@@ -153,44 +148,4 @@ int parse_pids(const char *option, const char *text, struct number_list *pids, s
 	pids->count = before;
 	return error_say(err, -EINVAL, "%s takes process ids such as 12 or 12,34, not '%s'", option,
 			 text);
-}
-
-int usage_error(const char *command, struct error *err)
-{
-	AUTO_FREE char *remedy = mem_strdup(err->remedy);
-
-	error_remedy(err, -EINVAL, "%s%s`sonde %s --help` lists the options.", remedy,
-		     *remedy ? " " : "", command);
-	log_error(err);
-	return EXIT_USAGE;
-}
-
-// getopt stays on a group such as -xyz until its last letter, and then argv[optind - 1] is an
-// earlier argument.
-static bool stopped_inside_group(const char *argument)
-{
-	if (!argument || argument[0] != '-' || argument[1] == '-' || optopt <= 0 || optopt > 0xff)
-		return false;
-	const char *letter = strchr(argument + 1, optopt);
-
-	return letter && letter[1];
-}
-
-int option_error(const char *command, int result, char **argv)
-{
-	const char *last = argv[optind - 1];
-	// musl steps past the end of argv when the last option lacks its value.
-	bool is_long = last && text_starts_with(last, "--") &&
-		       (result == ':' || !stopped_inside_group(argv[optind]));
-	AUTO_FREE char *option = is_long ? mem_printf("%.*s", (int)strcspn(last, "="), last)
-					 : mem_printf("-%c", optopt);
-	struct error err = { 0 };
-
-	if (result == ':')
-		error_say(&err, -EINVAL, "%s needs a value", option);
-	else if (is_long && optopt)
-		error_say(&err, -EINVAL, "%s takes no value", option);
-	else
-		error_say(&err, -EINVAL, "%s has no option %s", command, option);
-	return usage_error(command, &err);
 }

@@ -20,8 +20,3 @@ int parse_time(const char *option, const char *text, uint64_t *ns, struct error 
 int parse_size(const char *option, const char *text, uint64_t *bytes, struct error *err);
 // `12,34`. Appends those that `pids` does not hold yet.
 int parse_pids(const char *option, const char *text, struct number_list *pids, struct error *err);
-
-// Prints the error, with a pointer to the command's --help, and returns EXIT_USAGE.
-int usage_error(const char *command, struct error *err);
-// The same for getopt_long() having returned '?' or ':'. Start its option string with "+:" or ":".
-int option_error(const char *command, int result, char **argv);

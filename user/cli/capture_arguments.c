@@ -2,23 +2,20 @@
 
 #include <sys/stat.h>
 
-#include "base/log.h"
 #include "base/numbers.h"
 #include "sampler/host.h"
-#include "worker/worker.h"
 
+// clang-format off
 const char target_help[] =
 	"  -a, --all                 every process\n"
 	"  -p, --pid PID[,PID]...    these processes, and children that they start\n"
 	"      --cgroup PATH         this cgroup and those below it; may be repeated\n"
-	"      --container NAME      a container, by its name or the start of its id; may be "
-	"repeated\n"
+	"      --container NAME      a container, by its name or the start of its id; may be repeated\n"
 	"      --pod NAMESPACE/NAME  the containers of a Kubernetes pod; may be repeated\n"
 	"  -C, --cpu LIST            only on these CPUs, such as 0,2-3\n";
 
 const char sampling_help[] =
-	"      --unwind MODE         auto walks stacks in the kernel, by unwind tables; copy "
-	"walks\n"
+	"      --unwind MODE         auto walks stacks in the kernel, by unwind tables; copy walks\n"
 	"                            copies of them in user space; fp follows frame pointers\n"
 	"      --user-only           leave out kernel frames\n"
 	"      --threads             label samples with the thread's id\n"
@@ -26,10 +23,10 @@ const char sampling_help[] =
 	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
 	"      --host-root DIR       where the host's files are, for the names of containers\n"
 	"      --btf FILE            the kernel's types, if it was built without them\n"
-	"      --assume-usercopy-fix  read stacks on a kernel whose version says that it may "
-	"freeze\n"
+	"      --assume-usercopy-fix  read stacks on a kernel whose version says that it may freeze\n"
 	"      --map-size NAME=SIZE  the size of a map or ring in the kernel; may be repeated\n"
 	"  -v, --verbose             show details, such as the verifier's log\n";
+// clang-format on
 
 static int take_unwind(struct sampler_options *sampler, const char *value, struct error *err)
 {
@@ -110,9 +107,6 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		ret = parse_number("-F", value, 1, UINT32_MAX, &number, err);
 		sampler->frequency_hz = (uint32_t)number;
 		return ret;
-	case 'v':
-		log_set_verbose(true);
-		return 0;
 	case OPTION_UNWIND:
 		return take_unwind(sampler, value, err);
 	case OPTION_USER_ONLY:
@@ -124,9 +118,6 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 	case OPTION_NATIVE:
 		arguments->options.keeps_native = true;
 		return 0;
-	case OPTION_DEBUG_DIR:
-		VEC_PUSH(&arguments->debug_dirs, value);
-		return worker_check_debug_dir(value, err);
 	case OPTION_BTF:
 		sampler->btf_path = value;
 		return 0;
@@ -136,7 +127,7 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 	case OPTION_MAP_SIZE:
 		return take_map_size(&arguments->options, value, err);
 	default:
-		return -ENOENT;
+		return naming_arguments_take(&arguments->naming, option, value, err);
 	}
 }
 
@@ -153,9 +144,17 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
 	options->targets.pids = arguments->pids.items;
 	options->targets.pid_count = arguments->pids.count;
-	options->debug_dirs = arguments->debug_dirs.items;
-	options->debug_dir_count = arguments->debug_dirs.count;
+	options->debug_dirs = arguments->naming.debug_dirs.items;
+	options->debug_dir_count = arguments->naming.debug_dirs.count;
 	return 0;
+}
+
+int refuse_command(const char *command, const char *operand, struct error *err)
+{
+	if (!operand)
+		return 0;
+	error_say(err, -EINVAL, "%s runs no command, and was given '%s'", command, operand);
+	return error_remedy(err, -EINVAL, "Start it yourself, and name it with -p.");
 }
 
 bool capture_arguments_have_target(const struct capture_arguments *arguments)
@@ -188,5 +187,5 @@ void capture_arguments_free(struct capture_arguments *arguments)
 	VEC_FREE(&selection->containers);
 	VEC_FREE(&selection->pods);
 	VEC_FREE(&arguments->pids);
-	VEC_FREE(&arguments->debug_dirs);
+	naming_arguments_free(&arguments->naming);
 }

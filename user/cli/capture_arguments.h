@@ -1,13 +1,12 @@
 // The options of every command that samples: whom, how often and how.
 #pragma once
 
-#include <getopt.h>
-
 #include "capture/capture.h"
 #include "cli/arguments.h"
+#include "cli/naming_arguments.h"
 
 enum {
-	OPTION_CGROUP = 0x100,
+	OPTION_CGROUP = FIRST_OPTION_AFTER_NAMING,
 	OPTION_CONTAINER,
 	OPTION_POD,
 	OPTION_HOST_ROOT,
@@ -15,7 +14,6 @@ enum {
 	OPTION_USER_ONLY,
 	OPTION_THREADS,
 	OPTION_NATIVE,
-	OPTION_DEBUG_DIR,
 	OPTION_BTF,
 	OPTION_ASSUME_USERCOPY_FIX,
 	OPTION_MAP_SIZE,
@@ -23,7 +21,7 @@ enum {
 };
 
 // For getopt_long().
-#define CAPTURE_SHORT_OPTIONS "ap:C:F:v"
+#define CAPTURE_SHORT_OPTIONS "ap:C:F:" NAMING_SHORT_OPTIONS
 // clang-format off
 #define CAPTURE_LONG_OPTIONS \
 	{ "all", no_argument, NULL, 'a' }, \
@@ -34,12 +32,11 @@ enum {
 	{ "host-root", required_argument, NULL, OPTION_HOST_ROOT }, \
 	{ "cpu", required_argument, NULL, 'C' }, \
 	{ "frequency", required_argument, NULL, 'F' }, \
-	{ "verbose", no_argument, NULL, 'v' }, \
 	{ "unwind", required_argument, NULL, OPTION_UNWIND }, \
 	{ "user-only", no_argument, NULL, OPTION_USER_ONLY }, \
 	{ "threads", no_argument, NULL, OPTION_THREADS }, \
 	{ "native", no_argument, NULL, OPTION_NATIVE }, \
-	{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR }, \
+	NAMING_LONG_OPTIONS, \
 	{ "btf", required_argument, NULL, OPTION_BTF }, \
 	{ "assume-usercopy-fix", no_argument, NULL, OPTION_ASSUME_USERCOPY_FIX }, \
 	{ "map-size", required_argument, NULL, OPTION_MAP_SIZE }
@@ -54,15 +51,17 @@ struct capture_arguments {
 	struct capture_options options;
 	bool all;
 	struct number_list pids;
-	VEC(const char *) debug_dirs;
+	struct naming_arguments naming;
 };
 
-// Fails with -ENOENT for an option that is not one of these. Other failures are bad usage.
+// Takes one of those options. A failure is bad usage.
 int capture_arguments_take(struct capture_arguments *arguments, int option, const char *value,
 			   struct error *err);
 // After the last option. Fails only for bad usage.
 int capture_arguments_finish(struct capture_arguments *arguments, uint32_t default_hz,
 			     struct error *err);
+// For a command that launches none. Fails if `operand`, the first, is not null.
+int refuse_command(const char *command, const char *operand, struct error *err);
 bool capture_arguments_have_target(const struct capture_arguments *arguments);
 // For the user: "all processes", "process 12". The caller frees it.
 char *capture_arguments_describe(const struct capture_arguments *arguments);

@@ -15,8 +15,9 @@ static const char help[] =
 	"\n"
 	"      --absolute          compare the values, not their shares of each profile\n";
 
-static int take_option(struct reading *reading, int option, struct error *err)
+static int take_option(struct reading *reading, int option, const char *value, struct error *err)
 {
+	(void)value;
 	(void)err;
 	reading->shown.is_absolute |= option == OPTION_ABSOLUTE;
 	return 0;
@@ -54,8 +55,8 @@ static int run(int argc, char **argv)
 		{ "absolute", no_argument, NULL, OPTION_ABSOLUTE },
 		{ 0 },
 	};
-	static const struct reader_command command = { "diff", help, options,	      take_option,
-						       check,  load, .compares = true };
+	static const struct reader_command command = { help,  options, take_option,
+						       check, load,    .compares = true };
 
 	return reading_run(&command, argc, argv);
 }

@@ -1,20 +1,19 @@
 // sonde doctor: says whether this host, and one process on it, can be profiled.
-#include <getopt.h>
-
-#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "capture/survey.h"
 #include "cli/arguments.h"
 #include "cli/checkup.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
+#include "cli/naming_arguments.h"
 
 static const char usage[] =
 	"usage: sonde doctor [OPTION]...\n"
 	"\n"
-	"Checks that this host can be profiled, and gives the fix for what is wrong. The status is "
-	"1\n"
-	"if sampling cannot work.\n"
+	"Checks that this host can be profiled, and gives the fix for what is wrong. The status "
+	"is\n"
+	"1 if sampling cannot work.\n"
 	"\n"
 	"  -p, --pid PID        list this process's files, with their unwind tables and symbols\n"
 	"      --debug-dir DIR  look for debug files here too; may be repeated\n"
@@ -22,9 +21,31 @@ static const char usage[] =
 	"  -v, --verbose        show details, such as the verifier's log\n";
 
 enum {
-	OPTION_DEBUG_DIR = 0x100,
-	OPTION_BTF,
+	OPTION_BTF = FIRST_OPTION_AFTER_NAMING,
 };
+
+struct request {
+	uint64_t pid; // 0 for none
+	const char *btf_path;
+	struct naming_arguments naming;
+};
+
+static void request_free(struct request *request)
+{
+	naming_arguments_free(&request->naming);
+}
+
+static int take_option(void *context, int option, const char *value, struct error *err)
+{
+	struct request *request = context;
+
+	if (option == 'p')
+		return parse_number("-p", value, 1, INT32_MAX, &request->pid, err);
+	if (option != OPTION_BTF)
+		return naming_arguments_take(&request->naming, option, value, err);
+	request->btf_path = value;
+	return 0;
+}
 
 static void print_line(const char *prefix, const char *text)
 {
@@ -46,45 +67,32 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "pid", required_argument, NULL, 'p' },
-		{ "debug-dir", required_argument, NULL, OPTION_DEBUG_DIR },
 		{ "btf", required_argument, NULL, OPTION_BTF },
-		{ "verbose", no_argument, NULL, 'v' },
+		NAMING_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	AUTO_VEC VEC(const char *) debug_dirs = { 0 };
-	const char *btf_path = NULL;
+	static const struct command_line line = {
+		":p:h" NAMING_SHORT_OPTIONS, options, { usage }, take_option
+	};
+	AUTO(request_free) struct request request = { 0 };
 	struct error err = { 0 };
-	uint64_t pid = 0;
+	int status = command_line_read(&line, &request, argc, argv);
 
-	for (int option; (option = getopt_long(argc, argv, ":p:vh", options, NULL)) >= 0;) {
-		if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		if (option == '?' || option == ':')
-			return option_error("doctor", option, argv);
-		if (option == 'p' && parse_number("-p", optarg, 1, INT32_MAX, &pid, &err))
-			return usage_error("doctor", &err);
-		if (option == OPTION_DEBUG_DIR && worker_check_debug_dir(optarg, &err))
-			return usage_error("doctor", &err);
-		if (option == OPTION_DEBUG_DIR)
-			VEC_PUSH(&debug_dirs, optarg);
-		else if (option == OPTION_BTF)
-			btf_path = optarg;
-		else if (option == 'v')
-			log_set_verbose(true);
-	}
+	if (status != GO_ON)
+		return status;
 	if (optind < argc) {
 		error_say(&err, -EINVAL, "doctor takes no argument such as '%s'", argv[optind]);
 		return usage_error("doctor", &err);
 	}
-	bool is_fit = checkup_host(btf_path);
-	const struct survey_options survey = { (uint32_t)pid, debug_dirs.items, debug_dirs.count,
-					       print_module };
+	bool is_fit = checkup_host(request.btf_path);
+	const struct survey_options survey = { (uint32_t)request.pid,
+					       request.naming.debug_dirs.items,
+					       request.naming.debug_dirs.count, print_module };
 
-	if (pid && survey_process(&survey, &err)) {
+	if (request.pid && survey_process(&survey, &err)) {
 		fflush(stdout);
-		log_error(&err);
-		return EXIT_FAILURE;
+		return failure(&err);
 	}
 	return is_fit ? EXIT_SUCCESS : EXIT_FAILURE;
 }

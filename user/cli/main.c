@@ -1,3 +1,4 @@
+// Picks the command, or becomes a worker.
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

@@ -4,13 +4,14 @@
 
 #include "base/log.h"
 #include "cli/arguments.h"
-#include "cli/command.h"
+#include "cli/command_line.h"
 #include "format/load.h"
 #include "format/print.h"
 #include "profile/labels.h"
 #include "profile/sample_types.h"
 #include "profile/tally.h"
 
+// clang-format off
 static const char shared_help[] =
 	"      --by WHAT           function, line, file, module, or a label such as comm\n"
 	"      --sort self|total   what orders the rows; self by default\n"
@@ -19,8 +20,7 @@ static const char shared_help[] =
 	"      --invert            start trees and flame graphs from the leaves\n"
 	"      --min-percent SHARE  leave smaller nodes out of a tree (0.5) or an SVG (0.1)\n"
 	"      --sample-type NAME  which of the profile's values, such as alloc_space\n"
-	"  -o, --output FILE       write .txt, .html, .svg, .folded or .pb.gz instead of "
-	"printing;\n"
+	"  -o, --output FILE       write .txt, .html, .svg, .folded or .pb.gz instead of printing;\n"
 	"                          - is standard output; may be repeated\n"
 	"  -f, --format FORMAT     the format, whatever the extension\n"
 	"\n"
@@ -28,6 +28,7 @@ static const char shared_help[] =
 	"      --focus REGEX       only stacks with a function, file or module that matches\n"
 	"      --ignore REGEX      no such stacks\n"
 	"      --label KEY=VALUE   only samples with this label; they are then the whole\n";
+// clang-format on
 
 static void reading_free(struct reading *reading)
 {
@@ -42,55 +43,63 @@ static void reading_free(struct reading *reading)
 		profile_destroy(reading->profiles[side]);
 }
 
-// `status` is that of adding optarg to the filter.
-static int note_filter(struct reading *reading, const char *option, int status, struct error *err)
+static int take_filter(struct reading *reading, int option, const char *value, struct error *err)
 {
-	if (status)
-		return error_wrap(err, status, "%s", option);
+	struct filter *filter = &reading->filter;
+	const char *name = option == OPTION_LABEL   ? "--label"
+			   : option == OPTION_FOCUS ? "--focus"
+						    : "--ignore";
+	int ret = option == OPTION_LABEL
+			  ? filter_add_label(filter, value, err)
+			  : patterns_add(option == OPTION_FOCUS ? &filter->focus : &filter->ignore,
+					 value, err);
+
+	if (ret)
+		return error_wrap(err, ret, "%s", name);
 	print_format(&reading->filter_words, "%s%s %s", reading->filter_words.count ? " " : "",
-		     option, optarg);
+		     name, value);
 	return 0;
 }
 
-static int take_percent(double *percent, struct error *err)
+static int take_percent(const char *value, double *percent, struct error *err)
 {
 	char *end;
 
-	*percent = strtod(optarg, &end);
-	if (end == optarg || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
+	*percent = strtod(value, &end);
+	if (end == value || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
 		return error_say(err, -EINVAL,
-				 "--min-percent takes a number from 0 to 100, not '%s'", optarg);
+				 "--min-percent takes a number from 0 to 100, not '%s'", value);
 	// To a presentation, 0 means the default.
 	*percent = *percent > 0 ? *percent : 1e-30;
 	return 0;
 }
 
-static int take_rows(size_t *rows, struct error *err)
+static int take_rows(const char *value, size_t *rows, struct error *err)
 {
 	uint64_t number = 0;
-	int ret = parse_number("-n", optarg, 0, INT32_MAX, &number, err);
+	int ret = parse_number("-n", value, 0, INT32_MAX, &number, err);
 
 	*rows = number ? (size_t)number : ALL_ROWS;
 	return ret;
 }
 
-static int take_option(struct reading *reading, int option, struct error *err)
+static int take_option(void *context, int option, const char *value, struct error *err)
 {
+	struct reading *reading = context;
 	struct presentation *shown = &reading->shown;
-	struct filter *filter = &reading->filter;
 
 	switch (option) {
 	case OPTION_BY:
-		shown->by = optarg;
+		shown->by = value;
 		return 0;
 	case OPTION_SORT:
-		shown->by_total = !strcmp(optarg, "total");
-		if (!shown->by_total && strcmp(optarg, "self") != 0)
+		shown->by_total = !strcmp(value, "total");
+		if (!shown->by_total && strcmp(value, "self") != 0)
 			return error_say(err, -EINVAL, "--sort takes self or total, not '%s'",
-					 optarg);
+					 value);
 		return 0;
 	case 'n':
-		return take_rows(&shown->rows, err);
+		return take_rows(value, &shown->rows, err);
 	case OPTION_RAW:
 		shown->is_raw = true;
 		return 0;
@@ -98,24 +107,22 @@ static int take_option(struct reading *reading, int option, struct error *err)
 		shown->inverted = true;
 		return 0;
 	case OPTION_MIN_PERCENT:
-		return take_percent(&shown->min_percent, err);
+		return take_percent(value, &shown->min_percent, err);
 	case OPTION_SAMPLE_TYPE:
-		shown->sample_type = optarg;
+		shown->sample_type = value;
 		return 0;
 	case OPTION_FOCUS:
-		return note_filter(reading, "--focus", patterns_add(&filter->focus, optarg, err),
-				   err);
 	case OPTION_IGNORE:
-		return note_filter(reading, "--ignore", patterns_add(&filter->ignore, optarg, err),
-				   err);
 	case OPTION_LABEL:
-		return note_filter(reading, "--label", filter_add_label(filter, optarg, err), err);
+		return take_filter(reading, option, value, err);
 	case 'o':
-		VEC_PUSH(&reading->paths, optarg);
+		VEC_PUSH(&reading->paths, value);
+		return 0;
+	case 'f':
+		reading->format = value;
 		return 0;
 	default:
-		reading->format = optarg;
-		return 0;
+		return reading->command->take_option(reading, option, value, err);
 	}
 }
 
@@ -134,47 +141,41 @@ static int take_inputs(struct reading *reading, int argc, char **argv, struct er
 	return 0;
 }
 
-// Returns an exit status, or -1 to go on.
-static int parse(const struct reader_command *command, struct reading *reading, int argc,
-		 char **argv)
+// Returns an exit status, or GO_ON.
+static int parse(struct reading *reading, int argc, char **argv)
 {
+	const struct command_line line = { ":n:o:f:h",
+					   reading->command->options,
+					   { reading->command->help, shared_help },
+					   take_option };
 	struct error err = { 0 };
+	int status = command_line_read(&line, reading, argc, argv);
 
-	for (int option;
-	     (option = getopt_long(argc, argv, ":n:o:f:h", command->options, NULL)) >= 0;) {
-		if (option == 'h')
-			return printf("%s%s", command->help, shared_help) < 0;
-		if (option == '?' || option == ':')
-			return option_error(command->name, option, argv);
-		if (option >= FIRST_READER_OPTION ? command->take_option(reading, option, &err)
-						  : take_option(reading, option, &err))
-			return usage_error(command->name, &err);
-	}
-	if (take_inputs(reading, argc, argv, &err) || command->check(reading, &err))
-		return usage_error(command->name, &err);
+	if (status != GO_ON)
+		return status;
+	if (take_inputs(reading, argc, argv, &err) || reading->command->check(reading, &err))
+		return usage_error(argv[0], &err);
 	if (reading->filter_words.count) {
 		buffer_put_string(&reading->filter_words, "");
 		reading->shown.filter = (const char *)reading->filter_words.items;
 	}
-	return -1;
+	return GO_ON;
 }
 
-static int open_outputs(const struct reader_command *command, struct reading *reading,
-			struct error *err)
+static int open_outputs(struct reading *reading, struct error *err)
 {
-	bool is_printed =
-		!reading->paths.count || (command->compares && reading->paths.count == 1 &&
-					  !strcmp(reading->paths.items[0], "-"));
+	bool compares = reading->command->compares;
+	// The usual format of a stream cannot hold a comparison.
+	bool is_printed = !reading->paths.count || (compares && reading->paths.count == 1 &&
+						    !strcmp(reading->paths.items[0], "-"));
+	const char *format = !reading->format && is_printed ? "txt" : reading->format;
 
 	if (!reading->paths.count)
 		VEC_PUSH(&reading->paths, "-");
-	int ret = outputs_create(reading->paths.items, reading->paths.count,
-				 reading->format
-					 ?: is_printed ? "txt"
-						       : NULL,
+	int ret = outputs_create(reading->paths.items, reading->paths.count, format,
 				 &reading->outputs, err);
 
-	return !ret && command->compares ? outputs_check_comparison(reading->outputs, err) : ret;
+	return !ret && compares ? outputs_check_comparison(reading->outputs, err) : ret;
 }
 
 int reading_load(const char *path, struct profile **out, const char **name, struct error *err)
@@ -237,27 +238,25 @@ static int narrow(struct reading *reading, enum side side, struct error *err)
 
 int reading_run(const struct reader_command *command, int argc, char **argv)
 {
-	AUTO(reading_free) struct reading reading = { 0 };
+	AUTO(reading_free) struct reading reading = { .command = command };
 	struct error err = { 0 };
 
 	// For the widths of characters, and what `.` is in an expression.
 	setlocale(LC_CTYPE, "");
-	int status = parse(command, &reading, argc, argv);
+	int status = parse(&reading, argc, argv);
 
-	if (status >= 0)
+	if (status != GO_ON)
 		return status;
-	int ret = open_outputs(command, &reading, &err);
+	int ret = open_outputs(&reading, &err);
 
 	if (ret == -EINVAL)
-		return usage_error(command->name, &err);
+		return usage_error(argv[0], &err);
 	ret = ret ?: command->load(&reading, &err);
 	ret = ret ?: check_labels(&reading, &err);
 	for (enum side side = 0; !ret && side < SIDE_COUNT && reading.profiles[side]; side++)
 		ret = narrow(&reading, side, &err);
-	if (ret) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
+	if (ret)
+		return failure(&err);
 	outputs_let_reader_leave(reading.outputs);
 	return outputs_present(reading.outputs, &reading.shown) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

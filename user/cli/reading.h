@@ -38,8 +38,10 @@ enum {
 	{ "help", no_argument, NULL, 'h' }
 // clang-format on
 
-// All zeros is a start.
+struct reader_command;
+
 struct reading {
+	const struct reader_command *command;
 	struct presentation shown;
 	struct filter filter;
 	struct buffer filter_words;
@@ -51,14 +53,15 @@ struct reading {
 	struct time_range range;
 	struct outputs *outputs;
 	struct profile *profiles[SIDE_COUNT];
+	char title[32]; // of a sum: "3 files"
 };
 
 struct reader_command {
-	const char *name;
 	const char *help; // the shared options follow it
 	const struct option *options;
 	// These two fail only for bad usage. `check` follows the last option.
-	int (*take_option)(struct reading *reading, int option, struct error *err);
+	int (*take_option)(struct reading *reading, int option, const char *value,
+			   struct error *err);
 	int (*check)(struct reading *reading, struct error *err);
 	// Fills in `profiles` and their names.
 	int (*load)(struct reading *reading, struct error *err);

@@ -1,11 +1,11 @@
 // sonde record: samples, and writes a profile.
-#include "base/buffer.h"
-#include "base/log.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/outputs.h"
 #include "cli/recording.h"
 #include "cli/stats.h"
 #include "cli/summary.h"
+#include "format/print.h"
 
 #define COMMAND_HZ 999
 #define DEFAULT_HZ 99
@@ -15,6 +15,28 @@ enum {
 	OPTION_NO_SYMBOLIZE,
 	OPTION_OFF_CPU,
 };
+
+// clang-format off
+static const char help[] =
+	"usage: sonde record [OPTION]... [-- COMMAND [ARG]...]\n"
+	"\n"
+	"Samples the stacks of a command, or of a target for as long as the command runs, or\n"
+	"else of every process. Ctrl-C stops the capture and still writes it.\n"
+	"\n"
+	"Targets:\n";
+
+static const char options_help[] =
+	"\n"
+	"Options:\n"
+	"  -F, --frequency HZ        samples a second on each CPU; 999 for a command, else 99\n"
+	"  -d, --duration TIME       stop after this long, such as 30, 500ms or 2m\n"
+	"  -o, --output FILE         " DEFAULT_PROFILE " by default, - for standard output; the\n"
+	"                            extension picks the format; may be repeated\n"
+	"  -f, --format FORMAT       the format, whatever the extension\n"
+	"      --stats FILE          write the capture's figures as JSON\n"
+	"      --off-cpu             time spent blocked or preempted, not time on a CPU\n"
+	"      --no-symbolize        leave the names in files to `sonde symbolize`\n";
+// clang-format on
 
 struct record {
 	struct capture_arguments capture;
@@ -28,53 +50,28 @@ struct record {
 
 static void record_free(struct record *record)
 {
-	if (record->outputs)
-		outputs_destroy(record->outputs);
+	outputs_destroy(record->outputs);
 	if (record->stats)
 		output_file_destroy(record->stats);
 	capture_arguments_free(&record->capture);
 	VEC_FREE(&record->paths);
 }
 
-static void print_help(void)
+static int take_option(void *context, int option, const char *value, struct error *err)
 {
-	printf("usage: sonde record [OPTION]... [-- COMMAND [ARG]...]\n"
-	       "\n"
-	       "Samples the stacks of a command, or of a target for as long as the command runs, "
-	       "or\n"
-	       "else of every process. Ctrl-C stops the capture and still writes it.\n"
-	       "\n"
-	       "Targets:\n"
-	       "%s"
-	       "\n"
-	       "Options:\n"
-	       "  -F, --frequency HZ        samples a second on each CPU; %d for a command, else "
-	       "%d\n"
-	       "  -d, --duration TIME       stop after this long, such as 30, 500ms or 2m\n"
-	       "  -o, --output FILE         " DEFAULT_PROFILE
-	       " by default, - for standard output; the\n"
-	       "                            extension picks the format; may be repeated\n"
-	       "  -f, --format FORMAT       the format, whatever the extension\n"
-	       "      --stats FILE          write the capture's figures as JSON\n"
-	       "      --off-cpu             time spent blocked or preempted, not time on a CPU\n"
-	       "      --no-symbolize        leave the names in files to `sonde symbolize`\n"
-	       "%s",
-	       target_help, COMMAND_HZ, DEFAULT_HZ, sampling_help);
-}
+	struct record *record = context;
 
-static int take_option(struct record *record, int option, struct error *err)
-{
 	switch (option) {
 	case 'd':
-		return parse_time("-d", optarg, &record->recording.duration_ns, err);
+		return parse_time("-d", value, &record->recording.duration_ns, err);
 	case 'o':
-		VEC_PUSH(&record->paths, optarg);
+		VEC_PUSH(&record->paths, value);
 		return 0;
 	case 'f':
-		record->format = optarg;
+		record->format = value;
 		return 0;
 	case OPTION_STATS:
-		record->stats_path = optarg;
+		record->stats_path = value;
 		return 0;
 	case OPTION_NO_SYMBOLIZE:
 		record->capture.options.no_symbolize = true;
@@ -83,11 +80,11 @@ static int take_option(struct record *record, int option, struct error *err)
 		record->capture.options.sampler.off_cpu = true;
 		return 0;
 	default:
-		return capture_arguments_take(&record->capture, option, optarg, err);
+		return capture_arguments_take(&record->capture, option, value, err);
 	}
 }
 
-// Returns an exit status, or -1 to go on.
+// Returns an exit status, or GO_ON.
 static int parse(struct record *record, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -101,19 +98,17 @@ static int parse(struct record *record, int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	static const struct command_line line = {
+		"+:d:o:f:h" CAPTURE_SHORT_OPTIONS,
+		options,
+		{ help, target_help, options_help, sampling_help },
+		take_option,
+	};
 	struct error err = { 0 };
+	int status = command_line_read(&line, record, argc, argv);
 
-	for (int option; (option = getopt_long(argc, argv, "+:d:o:f:h" CAPTURE_SHORT_OPTIONS,
-					       options, NULL)) >= 0;) {
-		if (option == 'h') {
-			print_help();
-			return EXIT_SUCCESS;
-		}
-		if (option == '?' || option == ':')
-			return option_error("record", option, argv);
-		if (take_option(record, option, &err))
-			return usage_error("record", &err);
-	}
+	if (status != GO_ON)
+		return status;
 	record->recording.command = optind < argc ? argv + optind : NULL;
 	bool wants_detail = record->capture.options.sampler.off_cpu ||
 			    (optind < argc && !capture_arguments_have_target(&record->capture));
@@ -123,7 +118,7 @@ static int parse(struct record *record, int argc, char **argv)
 		return usage_error("record", &err);
 	if (!record->paths.count)
 		VEC_PUSH(&record->paths, DEFAULT_PROFILE);
-	return -1;
+	return GO_ON;
 }
 
 static int open_outputs(struct record *record, struct error *err)
@@ -143,14 +138,10 @@ static char *list_paths(const struct record *record)
 {
 	struct buffer text = { 0 };
 
-	VEC_FOREACH(path, &record->paths) {
-		const char *name = strcmp(*path, "-") ? *path : "standard output";
-
-		buffer_put(&text, ", ", text.count ? 2 : 0);
-		buffer_put(&text, name, strlen(name));
-	}
-	buffer_put_string(&text, "");
-	return (char *)text.items;
+	VEC_FOREACH(path, &record->paths)
+		print_format(&text, "%s%s", text.count ? ", " : "",
+			     strcmp(*path, "-") ? *path : "standard output");
+	return print_finish(&text);
 }
 
 static int deliver(void *context, struct capture_result *result, struct capture *capture)
@@ -167,10 +158,8 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	summary_print(result, &check, costs.plan.off_cpu, ret ? NULL : paths);
 	// Writing is part of the cost.
 	costs = capture_costs(capture);
-	if (record->stats && stats_write(record->stats, result, &costs, &err)) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
+	if (record->stats && stats_write(record->stats, result, &costs, &err))
+		return failure(&err);
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -180,16 +169,12 @@ static int run(int argc, char **argv)
 	struct error err = { 0 };
 	int status = parse(&record, argc, argv);
 
-	if (status >= 0)
+	if (status != GO_ON)
 		return status;
 	int ret = open_outputs(&record, &err);
 
-	if (ret == -EINVAL)
-		return usage_error("record", &err);
-	if (ret) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
+	if (ret)
+		return ret == -EINVAL ? usage_error("record", &err) : failure(&err);
 	record.recording.capture = &record.capture;
 	record.recording.uses_stdout = outputs_use_stdout(record.outputs) ||
 				       (record.stats && output_file_is_stdout(record.stats));

@@ -36,10 +36,10 @@ static bool is_folder(const char *path)
 	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
-static int take_option(struct reading *reading, int option, struct error *err)
+static int take_option(struct reading *reading, int option, const char *value, struct error *err)
 {
 	if (option == OPTION_SINCE || option == OPTION_UNTIL) {
-		*(option == OPTION_SINCE ? &reading->since : &reading->until) = optarg;
+		*(option == OPTION_SINCE ? &reading->since : &reading->until) = value;
 		return 0;
 	}
 	if (option == OPTION_TREE) {
@@ -47,14 +47,14 @@ static int take_option(struct reading *reading, int option, struct error *err)
 		return 0;
 	}
 	if (option == OPTION_SOURCE) {
-		int ret = patterns_add(&reading->shown.source, optarg, err);
+		int ret = patterns_add(&reading->shown.source, value, err);
 
 		return ret ? error_wrap(err, ret, "--source") : 0;
 	}
-	if (!is_folder(optarg))
+	if (!is_folder(value))
 		return error_say(err, -EINVAL, "--source-dir takes a folder, and %s is none",
-				 optarg);
-	VEC_PUSH(&reading->shown.source_dirs, optarg);
+				 value);
+	VEC_PUSH(&reading->shown.source_dirs, value);
 	return 0;
 }
 
@@ -92,7 +92,6 @@ static int add_file(const struct reading *reading, const char *path, struct merg
 
 static int load_sum(struct reading *reading, struct error *err)
 {
-	static char title[32];
 	AUTO(merger_free) struct merger merger = { 0 };
 	bool has_folder = false;
 	size_t count = 0;
@@ -116,9 +115,9 @@ static int load_sum(struct reading *reading, struct error *err)
 		return error_remedy(err, -ENODATA,
 				    "Without --since and --until a report gives its time.");
 	}
-	snprintf(title, sizeof(title), "%zu %s%s", count, has_folder ? "window" : "file",
-		 count == 1 ? "" : "s");
-	reading->shown.sides[SIDE_AFTER].name = title;
+	snprintf(reading->title, sizeof(reading->title), "%zu %s%s", count,
+		 has_folder ? "window" : "file", count == 1 ? "" : "s");
+	reading->shown.sides[SIDE_AFTER].name = reading->title;
 	reading->profiles[SIDE_AFTER] = TAKE(merger.sum);
 	return 0;
 }
@@ -149,9 +148,8 @@ static int run(int argc, char **argv)
 		{ "until", required_argument, NULL, OPTION_UNTIL },
 		{ 0 },
 	};
-	static const struct reader_command command = { "report",	 help,	options,
-						       take_option,	 check, load,
-						       .compares = false };
+	static const struct reader_command command = { help,  options, take_option,
+						       check, load,    .compares = false };
 
 	return reading_run(&command, argc, argv);
 }

@@ -1,14 +1,10 @@
 // sonde symbolize: names the frames of a profile that was recorded earlier, or elsewhere.
-#include <getopt.h>
-
-#include "base/log.h"
-#include "base/numbers.h"
-#include "capture/apply_names.h"
-#include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
+#include "cli/name_later.h"
+#include "cli/naming_arguments.h"
 #include "cli/outputs.h"
 #include "format/load.h"
-#include "profile/prune.h"
 
 static const char usage[] =
 	"usage: sonde symbolize PROFILE -o FILE [OPTION]...\n"
@@ -21,164 +17,47 @@ static const char usage[] =
 	"      --debug-dir DIR  look for binaries and debug files here too; may be repeated\n"
 	"  -v, --verbose        say where each file's names came from\n";
 
-// How much a location says. It is replaced only by something better.
-enum detail {
-	DETAIL_NONE,
-	DETAIL_OFFSET, // MODULE+0xSTART
-	DETAIL_NAME,
-	DETAIL_LINE,
+struct request {
+	VEC(const char *) paths;
+	const char *format;
+	struct naming_arguments naming;
 };
 
-// The locations of one mapping that could say more.
-struct group {
-	VEC(uint32_t) locations;
-	VEC(uint64_t) offsets; // from the start of the file, or of the kernel's text
-};
-
-struct job {
-	struct profile *profile;
-	struct symbolizer *symbolizer;
-	struct pool explained; // the paths that a warning has been about
-};
-
-static const struct profile_function *outermost_function(const struct profile *profile,
-							 uint32_t location)
+static void request_free(struct request *request)
 {
-	size_t count;
-	const struct profile_line *lines = profile_lines(profile, location, &count);
-
-	return count ? profile_function(profile, lines[count - 1].function) : NULL;
+	VEC_FREE(&request->paths);
+	naming_arguments_free(&request->naming);
 }
 
-static enum detail detail_of_location(const struct profile *profile, uint32_t location)
+static int take_option(void *context, int option, const char *value, struct error *err)
 {
-	const struct profile_function *function = outermost_function(profile, location);
+	struct request *request = context;
 
-	if (!function)
-		return DETAIL_NONE;
-	if (function->filename)
-		return DETAIL_LINE;
-	return strstr(profile_string(profile, function->name), "+0x") ? DETAIL_OFFSET : DETAIL_NAME;
-}
-
-static enum detail detail_of_answer(const struct names *names, const struct address_names *answer)
-{
-	if (!answer->named)
-		return DETAIL_OFFSET;
-	return *names->frames.items[answer->first_frame].file ? DETAIL_LINE : DETAIL_NAME;
-}
-
-// A kernel mapping need not start at the kernel's text, so its lines count only if the name agrees.
-static bool agrees(const struct profile *profile, uint32_t location, const struct names *names,
-		   const struct address_names *answer)
-{
-	const struct profile_function *function = outermost_function(profile, location);
-	const char *name = names->frames.items[answer->first_frame + answer->frame_count - 1].name;
-
-	return function && !strcmp(profile_string(profile, function->name), name);
-}
-
-// Returns how many locations still have no name.
-static size_t apply_better(struct profile *profile, struct group *group, bool is_kernel,
-			   struct names *names)
-{
-	size_t unnamed = 0;
-	size_t kept = 0;
-
-	for (size_t i = 0; i < group->locations.count; i++) {
-		uint32_t location = group->locations.items[i];
-		const struct address_names *answer = &names->addresses.items[i];
-		enum detail had = detail_of_location(profile, location);
-		enum detail offered = detail_of_answer(names, answer);
-
-		unnamed += MAX(had, offered) < DETAIL_NAME;
-		if (offered > had && (!is_kernel || agrees(profile, location, names, answer))) {
-			group->locations.items[kept] = location;
-			names->addresses.items[kept++] = *answer;
-		}
-	}
-	names->addresses.count = kept;
-	apply_names(profile, group->locations.items, names);
-	return unnamed;
-}
-
-static void explain(struct job *job, const char *path, const struct names *names, size_t unnamed)
-{
-	uint32_t known = pool_count(&job->explained);
-
-	if (pool_add_string(&job->explained, path) < known || names->warned)
-		return;
-	if (unnamed)
-		log_warning("%s: %s. %s", path, names->origin, names->remedy);
-	else if (!*names->build_id && !names->unreadable)
-		log_warning("%s has no build ID, so its names are right only if it has not changed",
-			    path);
+	if (option == 'o')
+		VEC_PUSH(&request->paths, value);
+	else if (option == 'f')
+		request->format = value;
 	else
-		log_debug("%s: %s", path, names->origin);
+		return naming_arguments_take(&request->naming, option, value, err);
+	return 0;
 }
 
-static void name_group(struct job *job, const struct profile_mapping *mapping, struct group *group)
+static int symbolize(const struct request *request, const char *path)
 {
-	const char *path = profile_string(job->profile, mapping->path);
-	const char *build_id = profile_string(job->profile, mapping->build_id);
-	struct recorded_mapping recorded = { build_id, mapping->file_offset,
-					     mapping->limit - mapping->start };
-	bool is_kernel = !strcmp(path, KERNEL_MAPPING);
-	AUTO(names_free) struct names names = { 0 };
-
-	log_status("naming %s", path);
-	if (is_kernel)
-		symbolizer_name_vmlinux(job->symbolizer, build_id, group->offsets.items,
-					group->offsets.count, &names);
-	else if (path[0] != '[' || !strcmp(path, "[vdso]"))
-		symbolizer_name_recorded(job->symbolizer, path, &recorded, group->offsets.items,
-					 group->offsets.count, &names);
-	else
-		return;
-	explain(job, path, &names, apply_better(job->profile, group, is_kernel, &names));
-}
-
-static void name_profile(struct job *job)
-{
-	struct profile *profile = job->profile;
-	AUTO_FREE struct group *groups = mem_alloc(profile->mappings.count, sizeof(*groups));
-
-	for (uint32_t i = 0; i < profile->locations.count; i++) {
-		struct profile_location location = profile->locations.items[i];
-
-		if (location.mapping == NO_MAPPING || detail_of_location(profile, i) == DETAIL_LINE)
-			continue;
-		const struct profile_mapping *mapping = &profile->mappings.items[location.mapping];
-
-		VEC_PUSH(&groups[location.mapping].locations, i);
-		VEC_PUSH(&groups[location.mapping].offsets,
-			 location.address - mapping->start + mapping->file_offset);
-	}
-	for (size_t i = 0; i < profile->mappings.count; i++) {
-		if (groups[i].locations.count && profile->mappings.items[i].path)
-			name_group(job, &profile->mappings.items[i], &groups[i]);
-		VEC_FREE(&groups[i].locations);
-		VEC_FREE(&groups[i].offsets);
-	}
-	log_clear_status();
-	profile_prune(profile);
-}
-
-static int symbolize(const char *path, const struct symbolizer_options *options,
-		     struct outputs *outputs)
-{
+	const struct symbolizer_options naming = { request->naming.debug_dirs.items,
+						   request->naming.debug_dirs.count,
+						   .files_only = true };
+	AUTO_DESTROY(outputs) struct outputs *outputs = NULL;
 	AUTO_DESTROY(profile) struct profile *profile = NULL;
 	struct error err = { 0 };
+	int ret = outputs_create(request->paths.items, request->paths.count, request->format,
+				 &outputs, &err);
 
-	if (profile_load(path, &profile, &err)) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
-	struct job job = { .profile = profile, .symbolizer = symbolizer_create(options) };
-
-	name_profile(&job);
-	symbolizer_destroy(job.symbolizer);
-	pool_free(&job.explained);
+	if (ret == -EINVAL)
+		return usage_error("symbolize", &err);
+	if (ret || profile_load(path, &profile, &err))
+		return failure(&err);
+	name_later(profile, &naming);
 	return outputs_write(outputs, profile) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -187,50 +66,25 @@ static int run(int argc, char **argv)
 	static const struct option options[] = {
 		{ "output", required_argument, NULL, 'o' },
 		{ "format", required_argument, NULL, 'f' },
-		{ "debug-dir", required_argument, NULL, 'D' },
-		{ "verbose", no_argument, NULL, 'v' },
+		NAMING_LONG_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
-	AUTO_VEC VEC(const char *) paths = { 0 };
-	AUTO_VEC VEC(const char *) debug_dirs = { 0 };
-	AUTO_DESTROY(outputs) struct outputs *outputs = NULL;
-	const char *format = NULL;
+	static const struct command_line line = {
+		":o:f:h" NAMING_SHORT_OPTIONS, options, { usage }, take_option
+	};
+	AUTO(request_free) struct request request = { 0 };
 	struct error err = { 0 };
+	int status = command_line_read(&line, &request, argc, argv);
 
-	for (int option; (option = getopt_long(argc, argv, ":o:f:vh", options, NULL)) != -1;) {
-		if (option == 'o')
-			VEC_PUSH(&paths, optarg);
-		else if (option == 'f')
-			format = optarg;
-		else if (option == 'D' && worker_check_debug_dir(optarg, &err))
-			return usage_error(argv[0], &err);
-		else if (option == 'D')
-			VEC_PUSH(&debug_dirs, optarg);
-		else if (option == 'v')
-			log_set_verbose(true);
-		else if (option == 'h')
-			return fputs(usage, stdout) < 0;
-		else
-			return option_error(argv[0], option, argv);
-	}
-	if (argc - optind != 1 || !paths.count) {
+	if (status != GO_ON)
+		return status;
+	if (argc - optind != 1 || !request.paths.count) {
 		error_say(&err, -EINVAL,
 			  argc - optind != 1 ? "name one profile" : "-o FILE is missing");
 		return usage_error(argv[0], &err);
 	}
-	int ret = outputs_create(paths.items, paths.count, format, &outputs, &err);
-
-	if (ret == -EINVAL)
-		return usage_error(argv[0], &err);
-	if (ret) {
-		log_error(&err);
-		return EXIT_FAILURE;
-	}
-	struct symbolizer_options naming = { debug_dirs.items, debug_dirs.count,
-					     .files_only = true };
-
-	return symbolize(argv[optind], &naming, outputs);
+	return symbolize(&request, argv[optind]);
 }
 
 const struct command symbolize_command = {

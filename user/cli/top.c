@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/file_limit.h"
 #include "cli/watched.h"
 #include "format/format.h"
@@ -19,6 +19,18 @@
 #include "top/terminal.h"
 
 #define DEFAULT_HZ 99
+
+static const char help[] =
+	"usage: sonde top [OPTION]...\n"
+	"\n"
+	"Shows the hottest functions, processes and containers, live. ? lists the keys.\n"
+	"\n"
+	"Targets, by default every process:\n";
+
+static const char options_help[] =
+	"\n"
+	"Options:\n"
+	"  -F, --frequency HZ        samples a second on each CPU; 99 by default\n";
 
 struct session {
 	struct capture_arguments arguments;
@@ -44,7 +56,12 @@ static void session_free(struct session *session)
 	capture_arguments_free(&session->arguments);
 }
 
-// Returns an exit status, or -1 to go on.
+static int take_option(void *arguments, int option, const char *value, struct error *err)
+{
+	return capture_arguments_take(arguments, option, value, err);
+}
+
+// Returns an exit status, or GO_ON.
 static int parse(struct capture_arguments *arguments, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -52,31 +69,21 @@ static int parse(struct capture_arguments *arguments, int argc, char **argv)
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
+	static const struct command_line line = {
+		":h" CAPTURE_SHORT_OPTIONS,
+		options,
+		{ help, target_help, options_help, sampling_help },
+		take_option,
+	};
 	struct error err = { 0 };
+	int status = command_line_read(&line, arguments, argc, argv);
 
-	for (int option;
-	     (option = getopt_long(argc, argv, ":h" CAPTURE_SHORT_OPTIONS, options, NULL)) >= 0;) {
-		if (option == 'h')
-			return printf("usage: sonde top [OPTION]...\n\n"
-				      "Shows the hottest functions, processes and containers, "
-				      "live. ? lists the keys.\n\n"
-				      "Targets, by default every process:\n%s\n"
-				      "Options:\n"
-				      "  -F, --frequency HZ        samples a second on each CPU; "
-				      "%d by default\n%s",
-				      target_help, DEFAULT_HZ, sampling_help) < 0;
-		if (option == '?' || option == ':')
-			return option_error("top", option, argv);
-		if (capture_arguments_take(arguments, option, optarg, &err))
-			return usage_error("top", &err);
-	}
-	if (optind < argc) {
-		error_say(&err, -EINVAL, "top runs no command, and was given '%s'", argv[optind]);
-		error_remedy(&err, -EINVAL, "Start it yourself, and name it with -p.");
+	if (status != GO_ON)
+		return status;
+	if (refuse_command("top", argv[optind], &err) ||
+	    capture_arguments_finish(arguments, DEFAULT_HZ, &err))
 		return usage_error("top", &err);
-	}
-	return capture_arguments_finish(arguments, DEFAULT_HZ, &err) ? usage_error("top", &err)
-								     : -1;
+	return GO_ON;
 }
 
 static int save(const struct profile *profile, const char *path, struct error *err)
@@ -221,7 +228,7 @@ static int run(int argc, char **argv)
 	struct error err = { 0 };
 	int status = parse(&session.arguments, argc, argv);
 
-	if (status >= 0)
+	if (status != GO_ON)
 		return status;
 	setlocale(LC_CTYPE, "");
 	int ret = start(&session, &err);
@@ -229,9 +236,7 @@ static int run(int argc, char **argv)
 	while (!ret && !session.top.wants_to_quit)
 		ret = take_turn(&session, &err);
 	terminal_close();
-	if (ret)
-		log_error(&err);
-	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
+	return ret ? failure(&err) : EXIT_SUCCESS;
 }
 
 const struct command top_command = {

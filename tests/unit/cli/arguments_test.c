@@ -1,9 +1,6 @@
 #include "cli/arguments.h"
 
-#include <getopt.h>
-
 #include "base/numbers.h"
-#include "cli/command.h"
 #include "tests/unit/files.h"
 
 #define LIST(...) ((const char *[]){ __VA_ARGS__, NULL })
@@ -86,48 +83,6 @@ TEST(pids_add_up_without_repeats)
 	assert_memory_equal(pids.items, ((uint32_t[]){ 12, 34, 5 }), 12);
 }
 
-static void complains(const char **arguments, const char *expected)
-{
-	static const struct option options[] = {
-		{ "all", no_argument, NULL, 'a' },
-		{ "stats", required_argument, NULL, 256 },
-		{ "threads", no_argument, NULL, 257 },
-		{ 0 },
-	};
-	char *argv[8] = { "record" };
-	int argc = 1;
-	int result;
-
-	while (*arguments)
-		argv[argc++] = (char *)*arguments++;
-	optind = 0;
-	do
-		result = getopt_long(argc, argv, "+:ao:", options, NULL);
-	while (result != '?' && result != ':' && result != -1);
-
-	unlink("log");
-	int saved = divert(STDERR_FILENO, "log");
-	int status = option_error("record", result, argv);
-
-	restore(STDERR_FILENO, saved);
-	AUTO_FREE char *text =
-		mem_printf("sonde: %s\n  `sonde record --help` lists the options.\n", expected);
-
-	assert_int_equal(status, EXIT_USAGE);
-	assert_new_string(file_text("log"), text);
-}
-
-TEST(the_wrong_option_is_the_one_named)
-{
-	complains(LIST("-z"), "record has no option -z");
-	complains(LIST("--nothing=1"), "record has no option --nothing");
-	complains(LIST("--stats=x", "-za"), "record has no option -z");
-	complains(LIST("-ao"), "-o needs a value");
-	complains(LIST("--stats"), "--stats needs a value");
-	complains(LIST("--threads=2"), "--threads takes no value");
-	complains(LIST("--all=1", "-a"), "--all takes no value");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,7 +90,6 @@ int main(void)
 		cmocka_unit_test(times),
 		cmocka_unit_test(sizes),
 		cmocka_unit_test(pids_add_up_without_repeats),
-		folder_test(the_wrong_option_is_the_one_named),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
