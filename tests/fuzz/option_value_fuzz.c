@@ -1,7 +1,7 @@
 // The value of an option, given to the parser of each kind of value.
 #include "agent/push_url.h"
 #include "cli/arguments.h"
-#include "cli/time_range.h"
+#include "cli/time_arguments.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW_MS 1800000000000

@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "cli/outputs.h"
-#include "cli/time_range.h"
+#include "cli/time_arguments.h"
 #include "format/presentation.h"
 
 enum {

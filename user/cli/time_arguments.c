@@ -1,4 +1,4 @@
-#include "cli/time_range.h"
+#include "cli/time_arguments.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -145,15 +145,4 @@ int time_range_parse(const char *since, const char *until, int64_t now_ms, struc
 	error_say(err, -EINVAL, "--since is %s, which is not before --until, %s",
 		  time_text_of(out->since_ms).text, time_text_of(out->until_ms).text);
 	return error_remedy(err, -EINVAL, "The earlier time goes with --since.");
-}
-
-struct time_text time_text_of(int64_t time_ms)
-{
-	time_t seconds = (time_t)(time_ms / 1000);
-	struct time_text out = { "" };
-	struct tm parts;
-
-	if (localtime_r(&seconds, &parts))
-		strftime(out.text, sizeof(out.text), "%Y-%m-%d %H:%M:%S %Z", &parts);
-	return out;
 }

@@ -1,7 +1,7 @@
 // Reading back the folder in which `sonde agent` stores its windows.
 #pragma once
 
-#include "cli/time_range.h"
+#include "agent/time_range.h"
 #include "profile/merge.h"
 
 // Adds each window that meets the range, whole, and counts it. One that is damaged is left out with

@@ -1,4 +1,4 @@
-#include "cli/time_range.h"
+#include "cli/time_arguments.h"
 
 #include <errno.h>
 #include <stdlib.h>

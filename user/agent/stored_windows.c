@@ -1,4 +1,4 @@
-#include "cli/stored_windows.h"
+#include "agent/stored_windows.h"
 
 #include <sys/stat.h>
 
@@ -78,6 +78,8 @@ int stored_windows_add(const char *path, struct time_range range, struct merger 
 	int ret = list_windows(path, range, &listing, err);
 	size_t before = *count;
 
+	if (ret)
+		return ret;
 	VEC_FOREACH(name, &listing.wanted) {
 		AUTO_FREE char *file =
 			mem_printf("%s/%s", path, window_name_format(name, STORED_SUFFIX).text);
@@ -91,8 +93,8 @@ int stored_windows_add(const char *path, struct time_range range, struct merger 
 			log_warning("%s; it is left out", err->message);
 		*count += !ret;
 	}
-	if (*count > before || !listing.wanted.count)
-		return listing.wanted.count ? 0 : ret;
+	if (*count > before)
+		return 0;
 	error_say(err, -ENODATA, "%s has no readable window from that time", path);
 	return error_remedy(err, -ENODATA, "Choose a longer time.");
 }
