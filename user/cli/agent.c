@@ -1,5 +1,4 @@
 // sonde agent: samples all the time, and stores, serves or pushes the windows.
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 
@@ -8,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/file_limit.h"
+#include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/quantity.h"
 
@@ -25,27 +25,19 @@ static void endings_free(struct endings *endings)
 	close_fd(&endings->epoll_fd);
 }
 
-// Before there are threads, which would otherwise get the signals.
 static int watch_endings(struct endings *endings, const struct number_list *pids, struct error *err)
 {
 	struct epoll_event readable = { .events = EPOLLIN };
-	struct sigaction hangup;
-	sigset_t caught;
 	int ret = watched_open(&endings->watched, pids, err);
 
 	if (ret)
 		return ret;
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	// Under nohup a hangup is to be ignored.
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
 	// The reader of the log may go away.
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	endings->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+	endings->signal_fd = signals_catch((const int[]){ 0 }, NULL, err);
+	if (endings->signal_fd < 0)
+		return endings->signal_fd;
 	endings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->signal_fd, &readable) ||
 	    (pids->count &&

@@ -9,6 +9,7 @@
 #include "base/numbers.h"
 #include "cli/file_limit.h"
 #include "cli/launch.h"
+#include "cli/signals.h"
 #include "cli/watched.h"
 
 #define STATUS_INTERVAL_NS (250 * NS_PER_MS)
@@ -39,22 +40,10 @@ static void recording_free(struct recording *recording)
 
 static int catch_signals(struct recording *recording, sigset_t *before, struct error *err)
 {
-	struct sigaction hangup;
-	sigset_t caught;
-
-	sigemptyset(&caught);
-	sigaddset(&caught, SIGINT);
-	sigaddset(&caught, SIGTERM);
-	sigaddset(&caught, SIGCHLD);
-	sigaddset(&caught, SIGPIPE);
-	// Under nohup a hangup is to be ignored.
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaddset(&caught, SIGHUP);
 	// Where this is ignored, children vanish with their status.
 	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &caught, before);
-	recording->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return recording->signal_fd < 0 ? error_set(err, -errno, "wait for signals") : 0;
+	recording->signal_fd = signals_catch((const int[]){ SIGCHLD, SIGPIPE, 0 }, before, err);
+	return MIN(recording->signal_fd, 0);
 }
 
 static void take_signals(struct recording *recording)

@@ -1,7 +1,6 @@
 // sonde top: samples, and shows the hottest functions as it goes.
 #include <locale.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
@@ -12,6 +11,7 @@
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/file_limit.h"
+#include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/format.h"
 #include "top/keys.h"
@@ -113,20 +113,12 @@ static int save(const struct profile *profile, const char *path, struct error *e
 	return ret ?: output_file_write(file, bytes.items, bytes.count, err);
 }
 
-// Before there are threads, which would otherwise get the signals.
 static int catch_signals(struct session *session, struct error *err)
 {
-	static const int numbers[] = {
-		SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGWINCH, SIGTSTP, SIGCONT
-	};
-	sigset_t caught;
+	static const int others[] = { SIGPIPE, SIGWINCH, SIGTSTP, SIGCONT, 0 };
 
-	sigemptyset(&caught);
-	for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
-		sigaddset(&caught, numbers[i]);
-	sigprocmask(SIG_BLOCK, &caught, NULL);
-	session->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
-	return session->signal_fd < 0 ? error_set(err, -errno, "wait for signals") : 0;
+	session->signal_fd = signals_catch(others, NULL, err);
+	return MIN(session->signal_fd, 0);
 }
 
 static int start(struct session *session, struct error *err)
