@@ -25,10 +25,11 @@ static void endings_free(struct endings *endings)
 	close_fd(&endings->epoll_fd);
 }
 
-static int watch_endings(struct endings *endings, const struct number_list *pids, struct error *err)
+static int watch_endings(struct endings *endings, const struct capture_arguments *capture,
+			 struct error *err)
 {
 	struct epoll_event readable = { .events = EPOLLIN };
-	int ret = watched_open(&endings->watched, pids, err);
+	int ret = watched_open(&endings->watched, capture, err);
 
 	if (ret)
 		return ret;
@@ -40,19 +41,19 @@ static int watch_endings(struct endings *endings, const struct number_list *pids
 		return endings->signal_fd;
 	endings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->signal_fd, &readable) ||
-	    (pids->count &&
+	    (capture->pids.count &&
 	     epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->watched.epoll_fd, &readable)))
 		return error_set(err, -errno, "wait for signals");
 	return 0;
 }
 
-static bool is_time_to_end(struct endings *endings, const struct capture_options *capture)
+static bool is_time_to_end(struct endings *endings)
 {
 	struct signalfd_siginfo info;
 
 	if (read(endings->signal_fd, &info, sizeof(info)) == sizeof(info))
 		return true;
-	if (!watched_have_ended(&endings->watched) || selection_count(&capture->targets.selection))
+	if (!watched_have_ended(&endings->watched))
 		return false;
 	log_note("The target has ended.");
 	return true;
@@ -83,7 +84,7 @@ static int sample(struct agent *agent, struct endings *endings, const struct age
 	announce(options, agent);
 	do
 		ret = agent_take_turn(agent, endings->epoll_fd, &err);
-	while (!ret || (ret > 0 && !is_time_to_end(endings, options->capture)));
+	while (!ret || (ret > 0 && !is_time_to_end(endings)));
 
 	// What was sampled before a failure is still worth having.
 	if (!agent_finish(agent, ret < 0 ? NULL : &err) && ret >= 0)
@@ -102,7 +103,7 @@ static int run(int argc, char **argv)
 	if (status != GO_ON)
 		return status;
 	file_limit_raise();
-	if (watch_endings(&endings, &arguments.capture.pids, &err) ||
+	if (watch_endings(&endings, &arguments.capture, &err) ||
 	    agent_start(&arguments.options, &agent, &err))
 		_exit(failure(&err));
 	_exit(sample(agent, &endings, &arguments.options));

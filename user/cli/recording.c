@@ -74,7 +74,7 @@ static int start(struct recording *recording, struct error *err)
 	if (!ret && options->command)
 		ret = launch_prepare(&recording->launch, &command, err);
 	file_limit_raise();
-	if (ret || (ret = watched_open(&recording->watched, &options->capture->pids, err)))
+	if (ret || (ret = watched_open(&recording->watched, options->capture, err)))
 		return ret;
 	bool samples_command = options->command && !capture_arguments_have_target(options->capture);
 	AUTO_FREE char *target = samples_command ? mem_strdup(options->command[0])
@@ -107,9 +107,7 @@ static int wait_and_serve(struct recording *recording, uint64_t deadline_ns, str
 		recording->is_over |= recording->launch.pid && launch_has_ended(&recording->launch);
 	}
 	if (fds[2].revents && watched_have_ended(&recording->watched))
-		recording->is_over |=
-			!recording->launch.pid &&
-			!selection_count(&recording->options->capture->options.targets.selection);
+		recording->is_over |= !recording->launch.pid;
 	return capture_service(recording->capture, err);
 }
 

@@ -132,7 +132,7 @@ static int start(struct session *session, struct error *err)
 	top_init(&session->top);
 	file_limit_raise();
 	ret = ret ?: catch_signals(session, err);
-	ret = ret ?: watched_open(&session->watched, &session->arguments.pids, err);
+	ret = ret ?: watched_open(&session->watched, &session->arguments, err);
 	ret = ret ?: capture_start(&session->arguments.options, &session->capture, err);
 	session->next_cut_ns = monotonic_ns() + NS_PER_SEC;
 	session->needs_drawing = true;

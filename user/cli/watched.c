@@ -22,9 +22,15 @@ static int explain(uint32_t pid, int code, struct error *err)
 	return error_remedy(err, -ESRCH, "`pgrep NAME` gives the ids of those that are running.");
 }
 
-int watched_open(struct watched *watched, const struct number_list *pids, struct error *err)
+int watched_open(struct watched *watched, const struct capture_arguments *arguments,
+		 struct error *err)
 {
-	*watched = (struct watched){ .epoll_fd = pids->count ? epoll_create1(EPOLL_CLOEXEC) : -1 };
+	const struct number_list *pids = &arguments->pids;
+
+	*watched = (struct watched){
+		.epoll_fd = pids->count ? epoll_create1(EPOLL_CLOEXEC) : -1,
+		.has_other_targets = selection_count(&arguments->options.targets.selection),
+	};
 	VEC_FOREACH(pid, pids) {
 		int fd = (int)syscall(SYS_pidfd_open, *pid, 0);
 
@@ -55,5 +61,5 @@ bool watched_have_ended(struct watched *watched)
 
 	while (watched->running && epoll_wait(watched->epoll_fd, &event, 1, 0) > 0)
 		watched->running--;
-	return watched->fds.count && !watched->running;
+	return watched->fds.count && !watched->running && !watched->has_other_targets;
 }

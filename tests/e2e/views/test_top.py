@@ -9,6 +9,7 @@ import signal
 import pytest
 
 from support import SONDE
+from support.containers import Cgroups
 from support.processes import run, wait_for
 from support.profile import Profile
 
@@ -136,6 +137,19 @@ def test_any_size_a_suspension_and_the_end_of_the_target(top, spin):
     assert " hot" in top.expect("ENDED")
     top.press("C-c")
     top.expect_restored(0)
+
+
+@pytest.mark.root
+def test_a_cgroup_is_sampled_on_after_the_process_beside_it_has_ended(started, pane, spin, spawn,
+                                                                      fixture):
+    cgroups = started.enter_context(Cgroups())
+    later = cgroups.command("", fixture("spin", output="later"), LONG_ENOUGH_MS)
+    pane.start("-p", spin.pid, "--cgroup", cgroups.top)
+    pane.expect("1 Functions")
+    spin.end()
+    pane.press("2")
+    spawn(*later)
+    assert "ENDED" not in pane.expect(r"ENDED| later \(")
 
 
 @pytest.mark.root
