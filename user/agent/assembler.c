@@ -1,6 +1,7 @@
 #include "agent/assembler.h"
 
 #include "agent/complaint.h"
+#include "agent/excerpt.h"
 #include "agent/exposition.h"
 #include "agent/sum.h"
 #include "base/job_thread.h"

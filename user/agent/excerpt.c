@@ -25,18 +25,6 @@ static void excerpt_free(struct excerpt *excerpt)
 	VEC_FREE(&excerpt->labels);
 }
 
-const char *label_text(const struct profile *profile, uint32_t labels, const char *key)
-{
-	size_t count;
-
-	for (const struct profile_label *label = profile_labels(profile, labels, &count); count;
-	     count--, label++) {
-		if (!strcmp(profile_string(profile, label->key), key))
-			return profile_string(profile, label->text);
-	}
-	return "";
-}
-
 static void move_string(struct excerpt *excerpt, uint32_t *string)
 {
 	*string = pool_add_string(&excerpt->to->strings, profile_string(excerpt->from, *string));

@@ -17,6 +17,3 @@ struct excerpt_style {
 // With null `samples`, all of them.
 struct profile *excerpt_make(const struct profile *from, const uint32_t *samples, size_t count,
 			     const struct excerpt_style *style);
-
-// The text of a label in that set, or "".
-const char *label_text(const struct profile *profile, uint32_t labels, const char *key);

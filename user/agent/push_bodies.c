@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "agent/excerpt.h"
 #include "agent/series.h"
 #include "base/clock.h"
 #include "format/pprof.h"

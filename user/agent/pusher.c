@@ -56,8 +56,8 @@ struct pusher {
 	size_t next_body;
 	bool was_rejected;
 	unsigned failures;
-	uint64_t suspect_sequence; // those before it were set aside for one that has just gone
-				   // through
+	// Those before it were set aside for one that has just gone through.
+	uint64_t suspect_sequence;
 
 	uint64_t backoff_ns; // 0 after an answer that needs no retry
 	uint64_t retry_ns;

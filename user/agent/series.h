@@ -1,7 +1,8 @@
 // The samples of a window, grouped as Pyroscope's series: one for each container or service.
 #pragma once
 
-#include "agent/excerpt.h"
+#include "agent/label_pairs.h"
+#include "profile/profile.h"
 
 // A window's other services, the coolest, share one series. So do its lost samples.
 #define MAX_SERIES 256

@@ -2,6 +2,7 @@
 
 #include "agent/complaint.h"
 #include "agent/courier.h"
+#include "agent/exposition.h"
 #include "base/scope.h"
 
 enum fate {

@@ -1,7 +1,6 @@
 // The windows on disk that `sonde report DIR` reads.
 #pragma once
 
-#include "agent/exposition.h"
 #include "agent/shelf.h"
 
 struct store;

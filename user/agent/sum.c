@@ -1,5 +1,6 @@
 #include "agent/sum.h"
 
+#include "agent/excerpt.h"
 #include "capture/result.h"
 
 static size_t memory_of(const struct profile *profile)

@@ -2,7 +2,7 @@
 // twice that only the time, as [lost]. Its total stays true.
 #pragma once
 
-#include "agent/excerpt.h"
+#include "agent/label_pairs.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
 

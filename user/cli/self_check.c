@@ -39,9 +39,8 @@ static void compare(const struct capture_costs *costs, struct self_check *check)
 			 mem_printf(
 				 "the samples cover %.3f s more CPU time than the kernel charged, "
 				 "which is more than sampling error. The kernel's account leaves "
-				 "out "
-				 "children that no target waited for, and time that a hypervisor "
-				 "took",
+				 "out children that no target waited for, and time that a "
+				 "hypervisor took",
 				 sampled_s - charged_s));
 }
 

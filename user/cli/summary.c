@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "cli/container_table.h"
 #include "format/short_name.h"
+#include "profile/labels.h"
 #include "profile/tally.h"
 
 #define HOTTEST_FUNCTIONS 10
@@ -58,9 +59,10 @@ static void print_time_off_cpu(const struct profile *profile)
 	int64_t preempted_ns = 0;
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		const char *state = sample_label_text(profile, sample, LABEL_STATE);
+		const char *state =
+			label_text(profile, profile_sample(profile, sample)->labels, LABEL_STATE);
 
-		if (state && !strcmp(state, STATE_PREEMPTED))
+		if (!strcmp(state, STATE_PREEMPTED))
 			preempted_ns += profile_values(profile, sample)[TIME_VALUE];
 	}
 	log_note("Time off the CPU, over all threads: %.3f s blocked, %.3f s preempted",
@@ -134,8 +136,7 @@ void summary_print(const struct capture_result *result, const struct self_check 
 	explain_truncation(weighed);
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
-			 "run. "
-			 "Lower -F, or see --map-size.");
+			 "run. Lower -F, or see --map-size.");
 	if (off_cpu)
 		print_time_off_cpu(result->profile);
 	if (check->account)

@@ -6,6 +6,7 @@
 #include "format/folded.h"
 #include "format/html.h"
 #include "format/pprof.h"
+#include "format/print.h"
 #include "format/svg.h"
 #include "format/text.h"
 
@@ -50,21 +51,15 @@ const struct format *format_by_extension(const char *path)
 	return NULL;
 }
 
-static void put(struct buffer *list, const char *separator, const char *text)
-{
-	buffer_put(list, separator, strlen(separator));
-	buffer_put(list, text, strlen(text));
-}
-
 char *format_list(void)
 {
 	struct buffer list = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
-		put(&list, i ? "), " : "", formats[i].name);
+		print_format(&list, "%s%s", i ? "), " : "", formats[i].name);
 		for (size_t j = 0; formats[i].extensions[j]; j++)
-			put(&list, j ? ", " : " (", formats[i].extensions[j]);
+			print_format(&list, "%s%s", j ? ", " : " (", formats[i].extensions[j]);
 	}
-	buffer_put_string(&list, ")");
-	return (char *)list.items;
+	print_text(&list, ")");
+	return print_finish(&list);
 }

@@ -1,7 +1,9 @@
 #include "format/pprof_unpack.h"
 
+#include <errno.h>
+
 #include "format/gzip.h"
-#include "format/pprof.h"
+#include "format/read_limits.h"
 
 static void *allocate(void *arena, size_t size)
 {

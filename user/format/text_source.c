@@ -1,7 +1,6 @@
 // The source of functions, with the value of each line.
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/numbers.h"
 #include "format/source_file.h"
 #include "format/text_page.h"

@@ -25,7 +25,8 @@ struct grower {
 	VEC(struct branch) waiting;
 };
 
-double call_tree_scale(const struct view *view, enum side side)
+// What a value of 1 on that side adds to a width.
+static double scale_of(const struct view *view, enum side side)
 {
 	double weights[SIDE_COUNT];
 	double sum = 0;
@@ -149,7 +150,7 @@ void call_tree_make(struct call_tree *tree, const struct view *view, bool invert
 		.inverted = inverted,
 		// Widths are sums of rounded terms, and one exactly at the limit is to stay.
 		.min_width = min_width * (1 - 1e-9),
-		.scales = { call_tree_scale(view, SIDE_AFTER), call_tree_scale(view, SIDE_BEFORE) },
+		.scales = { scale_of(view, SIDE_AFTER), scale_of(view, SIDE_BEFORE) },
 		.order = order,
 		.copy = copy,
 		.groups = groups,

@@ -25,5 +25,3 @@ struct call_tree {
 // Leaves out the nodes that are narrower than `min_width`, without ever making them.
 void call_tree_make(struct call_tree *tree, const struct view *view, bool inverted,
 		    double min_width);
-// What a value of 1 on that side adds to a width.
-double call_tree_scale(const struct view *view, enum side side);

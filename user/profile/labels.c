@@ -13,6 +13,18 @@ const char *label_value(const struct profile *profile, const struct profile_labe
 	return digits->text;
 }
 
+const char *label_text(const struct profile *profile, uint32_t labels, const char *key)
+{
+	size_t count;
+
+	for (const struct profile_label *label = profile_labels(profile, labels, &count); count;
+	     count--, label++) {
+		if (!strcmp(profile_string(profile, label->key), key))
+			return profile_string(profile, label->text);
+	}
+	return "";
+}
+
 static void collect_keys(const struct profile *profile, struct pool *keys)
 {
 	for (uint32_t set = 0; set < pool_count(&profile->label_sets); set++) {

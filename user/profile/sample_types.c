@@ -81,6 +81,9 @@ int sample_types_narrow(struct profile *profile, const struct profile *other, st
 		error_say(err, -EDOM, "they measure different things: %s against %s", ours, theirs);
 		return error_remedy(err, -EDOM, "Give profiles of one kind.");
 	}
+	// A sum of thousands of windows comes here for each.
+	if (kept.count == width)
+		return 0;
 	profile->values.count = 0;
 	for (size_t sample = 0; sample < profile_sample_count(profile); sample++) {
 		VEC_FOREACH(index, &kept)

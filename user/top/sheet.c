@@ -10,7 +10,7 @@
 static const struct {
 	const char *key; // the label that has a row for each value
 	const char *name_heading;
-	const char *note_heading;
+	const char *note_heading; // where there is a key, also the label that fills the column
 } kinds[] = {
 	[PAGE_FUNCTIONS] = { NULL, "function", "module" },
 	[PAGE_PROCESSES] = { "pid", "process", "container" },
@@ -67,14 +67,14 @@ static void add_function(struct maker *maker, const struct tally_row *sums, cons
 					   has_self, frame->kind });
 }
 
-static const char *label_text(const struct maker *maker, uint32_t labels, const char *key)
+static const char *label_in(const struct maker *maker, uint32_t labels, const char *key)
 {
 	return view_text(maker->view, view_label(maker->view, labels, key));
 }
 
 static char *owner_name(const struct maker *maker, uint32_t labels, const char *value)
 {
-	const char *container = label_text(maker, labels, "container");
+	const char *container = label_in(maker, labels, "container");
 
 	if (maker->page->kind == PAGE_CONTAINERS)
 		return *value ? mem_printf("%.*s", *container ? INT32_MAX : 12,
@@ -83,14 +83,14 @@ static char *owner_name(const struct maker *maker, uint32_t labels, const char *
 	if (!*value)
 		return mem_strdup(FRAME_LOST);
 	if (maker->page->kind == PAGE_PROCESSES)
-		return mem_printf("%s (%s)", label_text(maker, labels, LABEL_PROCESS), value);
+		return mem_printf("%s (%s)", label_in(maker, labels, LABEL_PROCESS), value);
 	return mem_strdup(value);
 }
 
 static void add_owner(struct maker *maker, const struct tally_row *sums)
 {
-	const char *value = label_text(maker, sums->example, kinds[maker->page->kind].key);
-	const char *note = label_text(maker, sums->example, kinds[maker->page->kind].note_heading);
+	const char *value = label_in(maker, sums->example, kinds[maker->page->kind].key);
+	const char *note = label_in(maker, sums->example, kinds[maker->page->kind].note_heading);
 
 	add_row(maker,
 		(struct sheet_row){ mem_strdup(value), owner_name(maker, sums->example, value),
@@ -182,7 +182,7 @@ void sheet_make(struct sheet *sheet, const struct view *view, const struct page 
 
 	memset(&scoped.stacks, 0, sizeof(scoped.stacks));
 	VEC_FOREACH(stack, &view->stacks) {
-		if (page->scope_key && strcmp(label_text(&maker, stack->labels, page->scope_key),
+		if (page->scope_key && strcmp(label_in(&maker, stack->labels, page->scope_key),
 					      page->scope_value) != 0)
 			continue;
 		VEC_PUSH(&scoped.stacks, *stack);
