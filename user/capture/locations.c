@@ -365,6 +365,7 @@ static void tally_sample(const struct locations *locations, uint32_t sample,
 		tally->last_sample = sample + 1;
 		if (!note->is_named && tally->last_unnamed_sample <= sample) {
 			tally->summary.unnamed_samples += count;
+			tally->summary.unnamed_ns += (uint64_t)profile_values(profile, sample)[1];
 			tally->last_unnamed_sample = sample + 1;
 		}
 	}

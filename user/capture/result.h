@@ -25,6 +25,7 @@ struct module_summary {
 	uint32_t remedy;
 	uint64_t samples;	  // with a frame in it
 	uint64_t unnamed_samples; // with a frame in it that has no name
+	uint64_t unnamed_ns;
 };
 
 struct capture_result {
