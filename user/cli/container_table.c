@@ -13,12 +13,12 @@ struct container_row {
 	uint32_t name;
 	uint32_t pod;
 	uint32_t namespace;
-	int64_t cpu_ns;
+	int64_t time_ns;
 };
 
 static struct container_row row_of(const struct profile *profile, uint32_t sample)
 {
-	struct container_row row = { .cpu_ns = profile_values(profile, sample)[1] };
+	struct container_row row = { .time_ns = profile_values(profile, sample)[1] };
 	size_t count;
 	const struct profile_label *label =
 		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
@@ -43,7 +43,7 @@ static int compare_rows(const void *a, const void *b)
 	const struct container_row *left = a;
 	const struct container_row *right = b;
 
-	return COMPARE(right->cpu_ns, left->cpu_ns) ?: COMPARE(left->id, right->id);
+	return COMPARE(right->time_ns, left->time_ns) ?: COMPARE(left->id, right->id);
 }
 
 static char *describe(const struct profile *profile, const struct container_row *row)
@@ -61,7 +61,7 @@ static char *describe(const struct profile *profile, const struct container_row 
 	return row->name ? mem_strdup(name) : mem_printf("%.*s", SHORT_ID_DIGITS, id);
 }
 
-void container_table_print(const struct profile *profile)
+void container_table_print(const struct profile *profile, bool off_cpu)
 {
 	AUTO_VEC VEC(struct container_row) rows = { 0 };
 	AUTO(pool_free) struct pool ids = { 0 };
@@ -73,7 +73,7 @@ void container_table_print(const struct profile *profile)
 		uint32_t index = pool_add(&ids, &row.id, sizeof(row.id));
 
 		if (index < rows.count) {
-			rows.items[index].cpu_ns += row.cpu_ns;
+			rows.items[index].time_ns += row.time_ns;
 			continue;
 		}
 		VEC_PUSH(&rows, row);
@@ -83,12 +83,12 @@ void container_table_print(const struct profile *profile)
 		return;
 	VEC_SORT(&rows, compare_rows);
 	log_note("%s", "");
-	log_note("  share  CPU time  container");
+	log_note("  share %9s  container", off_cpu ? "off CPU" : "CPU time");
 	for (size_t i = 0; i < MIN(rows.count, SHOWN_CONTAINERS); i++) {
 		AUTO_FREE char *text = describe(profile, &rows.items[i]);
 
-		log_note("%6.1f%% %7.2f s  %s", percent((uint64_t)rows.items[i].cpu_ns, total_ns),
-			 (double)rows.items[i].cpu_ns / NS_PER_SEC, text);
+		log_note("%6.1f%% %7.2f s  %s", percent((uint64_t)rows.items[i].time_ns, total_ns),
+			 (double)rows.items[i].time_ns / NS_PER_SEC, text);
 	}
 	if (rows.count > SHOWN_CONTAINERS)
 		log_note("%19s%zu more", "", rows.count - SHOWN_CONTAINERS);

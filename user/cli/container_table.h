@@ -1,7 +1,7 @@
-// CPU time by container, for the summary of a capture.
+// Time by container, for the summary of a capture.
 #pragma once
 
 #include "profile/profile.h"
 
 // Prints nothing unless the profile has several containers.
-void container_table_print(const struct profile *profile);
+void container_table_print(const struct profile *profile, bool off_cpu);

@@ -88,11 +88,11 @@ static void explain_truncation(const struct sample_totals *totals)
 
 static int compare_unnamed(const void *a, const void *b)
 {
-	return COMPARE(((const struct module_summary *)b)->unnamed_samples,
-		       ((const struct module_summary *)a)->unnamed_samples);
+	return COMPARE(((const struct module_summary *)b)->unnamed_ns,
+		       ((const struct module_summary *)a)->unnamed_ns);
 }
 
-static void explain_missing_names(const struct capture_result *result)
+static void explain_missing_names(const struct capture_result *result, bool off_cpu)
 {
 	const struct profile *profile = result->profile;
 	AUTO_VEC VEC(struct module_summary) modules = { 0 };
@@ -101,15 +101,15 @@ static void explain_missing_names(const struct capture_result *result)
 	VEC_SORT(&modules, compare_unnamed);
 	for (size_t i = 0; i < MIN(modules.count, EXPLAINED_MODULES); i++) {
 		const struct module_summary *module = &modules.items[i];
-		double unnamed = percent(module->unnamed_samples, result->totals.samples);
+		double unnamed = percent(module->unnamed_ns, result->times.samples);
 
 		if (unnamed < NOTABLE_PERCENT)
 			return;
 		if (!i)
 			log_note("%s", "");
-		log_note("%s has unnamed frames in %.0f%% of samples: %s.",
+		log_note("%s has unnamed frames in %.0f%% of %s: %s.",
 			 profile_string(profile, module->path), unnamed,
-			 profile_string(profile, module->origin));
+			 off_cpu ? "the time" : "samples", profile_string(profile, module->origin));
 		if (module->remedy)
 			log_note("  %s", profile_string(profile, module->remedy));
 	}
@@ -143,8 +143,8 @@ void summary_print(const struct capture_result *result, const struct self_check 
 		log_note("%s", check->account);
 	if (totals->samples)
 		print_hottest(result->profile);
-	container_table_print(result->profile);
-	explain_missing_names(result);
+	container_table_print(result->profile, off_cpu);
+	explain_missing_names(result, off_cpu);
 	VEC_FOREACH(warning, &check->warnings)
 		log_warning("%s", *warning);
 }
