@@ -16,11 +16,22 @@
 #define NAME_CHARACTERS                                                                            \
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.!#$%&'*+^`|~"
 
+// A pipe gives its text in as many pieces as it was written in.
+static ssize_t read_to_end(int fd, char *text, size_t room)
+{
+	size_t size = 0;
+	ssize_t got = 0;
+
+	while (size < room && (got = read(fd, text + size, room - size)) > 0)
+		size += (size_t)got;
+	return got < 0 ? got : (ssize_t)size;
+}
+
 static int read_text(const char *path, char **out, struct error *err)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	AUTO_FREE char *text = mem_alloc(MAX_SIZE + 2, 1);
-	ssize_t size = fd < 0 ? -1 : read(fd, text, MAX_SIZE + 1);
+	ssize_t size = fd < 0 ? -1 : read_to_end(fd, text, MAX_SIZE + 1);
 
 	// What was given for a path may be the credential itself.
 	if (size < 0 && (errno == ENOENT || errno == ENAMETOOLONG))

@@ -1,7 +1,10 @@
 """Pushing to a stand-in for Pyroscope, through its faults and the agent's restarts."""
 
+import fcntl
 import gzip
+import os
 import socket
+import termios
 from collections import Counter
 
 from support.agents import window_paths, windows
@@ -176,6 +179,18 @@ def test_headers_come_from_their_file_and_stay_out_of_the_log(agent, receiver, t
     assert (first["Authorization"], first["X-Scope-OrgID"]) == (f"Basic {SECRET}", "a")
     assert {push.path for push in receiver.pushes} == {API_PATH}
     assert SECRET not in running.stderr and "Check the credentials" in running.stderr
+
+
+def test_headers_that_come_through_a_pipe_in_pieces_are_all_sent(agent, receiver, tmp_path):
+    reader, writer = os.pipe()
+    with open(reader, "rb"), open(writer, "wb", buffering=0) as pipe:
+        pipe.write(b"X-Scope-OrgID: te")
+        agent("--push", receiver.listen().url, "--push-headers", f"/dev/fd/{reader}",
+              *spool_up(tmp_path / "spool", one_stack()), wait=False, pass_fds=[reader])
+        wait_for(lambda: not any(fcntl.ioctl(reader, termios.FIONREAD, bytes(4))), "a first read")
+        pipe.write(b"am\nAuthorization: Bearer b\n")
+    headers = wait_for(lambda: receiver.pushes, "a push")[0].headers
+    assert (headers["X-Scope-OrgID"], headers.get("Authorization")) == ("team", "Bearer b")
 
 
 def test_certificate_and_its_name_are_verified(agent, receiver, tmp_path):
