@@ -82,9 +82,15 @@ static int add_file(const struct reading *reading, const char *path, struct merg
 	const char *name;
 	int ret = reading_load(path, &profile, &name, err);
 
-	if (ret || !time_range_meets(reading->range, profile->time_ns / (int64_t)NS_PER_MS,
-				     MAX(profile->duration_ns, 0) / (int64_t)NS_PER_MS))
+	if (ret)
 		return ret;
+	if (!profile->time_ns && (reading->since || reading->until)) {
+		log_warning("%s does not say when it was recorded; it is left out", name);
+		return 0;
+	}
+	if (!time_range_meets(reading->range, profile->time_ns / (int64_t)NS_PER_MS,
+			      MAX(profile->duration_ns, 0) / (int64_t)NS_PER_MS))
+		return 0;
 	++*count;
 	ret = merger_add(merger, profile, err);
 	return ret ? error_wrap(err, ret, "cannot add %s to the files before it", name) : 0;

@@ -51,6 +51,14 @@ def test_time_ago_and_clock_time_over_several_folders(found, night, store, tmp_p
     assert found("other", "--since", f"{now - timedelta(minutes=6):%H:%M}") == {"lately"}
 
 
+@pytest.mark.parametrize("option, expected", [("--since", "after 1\nbackup 1\nvacuum 1\n"),
+                                              ("--until", "before 1\n")])
+def test_file_with_no_time_is_left_out_with_a_warning(sonde, night, store, option, expected):
+    result = sonde("report", store, "-", option, "2026-01-31T03:12Z", "-f", "folded",
+                   input="timeless 1").check()
+    assert result.stdout == expected and "standard input does not say when" in result.stderr
+
+
 def test_damaged_window_is_left_out_with_a_warning(sonde, night, store):
     night[0].write_bytes(night[0].read_bytes()[:30])
     night[1].unlink()
