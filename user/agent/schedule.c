@@ -139,6 +139,15 @@ static void add_slice(struct schedule *schedule, struct slice added)
 	VEC_PUSH(&schedule->slices, added);
 }
 
+// The capture takes the moment of a cut itself, so a scrape's time runs from just after it.
+static void start_scrapes(struct schedule *schedule)
+{
+	VEC_FOREACH(booking, &schedule->bookings) {
+		if (booking->first_slice == schedule->slices_in + schedule->slices.count)
+			booking->end_ns = monotonic_ns() + booking->duration_ns;
+	}
+}
+
 static int cut(struct schedule *schedule, struct error *err)
 {
 	uint64_t now_ns = monotonic_ns();
@@ -155,7 +164,10 @@ static int cut(struct schedule *schedule, struct error *err)
 		schedule->window_end_ns = now_ns + schedule->interval_ns;
 	schedule->last_cut_ns = now_ns;
 	schedule->name_early_ns = now_ns + NAME_EARLY_NS;
-	return capture_cut(schedule->capture, err);
+	int ret = capture_cut(schedule->capture, err);
+
+	start_scrapes(schedule);
+	return ret;
 }
 
 static void hand_on(struct schedule *schedule, struct capture_result *result)
