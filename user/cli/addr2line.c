@@ -104,9 +104,13 @@ struct word {
 static int add_character(struct request *request, struct word *word, char character,
 			 struct error *err)
 {
-	if (!isspace((unsigned char)character) && word->length < MAX_WORD_LENGTH) {
-		word->text[word->length++] = (char)(character ? character : '?');
-		return 0;
+	if (!isspace((unsigned char)character)) {
+		if (word->length < MAX_WORD_LENGTH) {
+			word->text[word->length++] = (char)(character ? character : '?');
+			return 0;
+		}
+		// Its start alone could pass for an address.
+		memset(word->text + MAX_WORD_LENGTH - 3, '.', 3);
 	}
 	word->text[word->length] = '\0';
 	word->length = 0;

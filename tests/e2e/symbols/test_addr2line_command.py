@@ -83,6 +83,8 @@ def test_object_file_is_refused_since_its_addresses_are_not_final(fixture, sonde
 def test_bad_word_on_standard_input_fails_after_the_answers_before_it(fixture, sonde):
     result = sonde("addr2line", "-e", build_chain(fixture), input="0\nmain\n1\n").check(1)
     assert result.stdout == "0x0: chain+0x0\n" and "'main' is not an address" in result.stderr
+    result = sonde("addr2line", "-e", build_chain(fixture), input="0" * 64 + "11a9").check(1)
+    assert not result.stdout and "0...' is not an address" in result.stderr
 
 
 def test_full_disk_is_a_failure(fixture, sonde):
