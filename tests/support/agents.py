@@ -13,6 +13,8 @@ from support.processes import TIMEOUT, Process, wait_for
 from support.profile import Profile
 
 WINDOW_NAME = re.compile(r"sonde-(\d{8}T\d{6}\.\d{3})Z-(\d+)ms-(\d+)\.(pb\.gz|pending)")
+# With these a window of spin.c fits one block of 4 KiB, however long it is and whatever interrupts.
+SMALL_WINDOWS = ["--user-only"]
 
 
 def window_paths(folder):

@@ -7,7 +7,7 @@ import socket
 import termios
 from collections import Counter
 
-from support.agents import window_paths, windows
+from support.agents import SMALL_WINDOWS, window_paths, windows
 from support.containers import new_id, write_docker_file
 from support.made_up import MadeUp, server
 from support.processes import run, wait_for
@@ -57,7 +57,7 @@ def test_each_container_and_service_is_one_series(agent, work, receiver, tmp_pat
         shared = {"__name__": "process_cpu", "host": socket.gethostname(), "region": "eu"}
         return tuple(sorted({**shared, **labels}.items())), process
 
-    wait_for(lambda: len(seen()) >= 4, "four processes to arrive", 30)
+    wait_for(lambda: len(seen()) >= 4, "four processes to arrive")
     assert seen() == {series("nginx", service_name="web", container="web", image="shop:2"),
                       series("postgres", service_name="db"), series("backup", service_name="db"),
                       series("loose", service_name="loose")}
@@ -88,13 +88,13 @@ def test_every_window_arrives_once_after_an_outage_and_a_restart(agent, work, re
 
 def test_faults_are_retried_with_backoff_and_a_refusal_is_dropped(agent, receiver, tmp_path):
     receiver.script = [Answer(429, [("Retry-After", 1)]), Answer(), Answer(500), Answer(503),
-                       Answer(), Answer(400, text="too old\x1b[2J"), Answer(None)]
-    running = agent("--push", receiver.listen().url, "--push-timeout", "2s",
+                       Answer(), Answer(400, text="too old\x1b[2J"), Answer(408)]
+    running = agent("--push", receiver.listen().url,
                     *spool_up(tmp_path / "spool", *(one_stack() for _ in range(4))))
     running.wait_for_metric("push_windows_total:sent", 3)
     pushes = receiver.pushes
     assert [(push.series[0].profile.time_ns // 10**10, push.status) for push in pushes] == [
-        (1, 429), (1, 200), (2, 500), (2, 503), (2, 200), (3, 400), (4, None), (4, 200)]
+        (1, 429), (1, 200), (2, 500), (2, 503), (2, 200), (3, 400), (4, 408), (4, 200)]
     waits = [later.time - earlier.time for earlier, later in zip(pushes, pushes[1:])]
     assert waits[0] >= 1 and waits[2] >= 0.25 and waits[3] >= 0.5, waits
     metrics = running.metrics()
@@ -105,6 +105,16 @@ def test_faults_are_retried_with_backoff_and_a_refusal_is_dropped(agent, receive
         "push_requests_total:throttled": 1, "push_requests_total:server_error": 2,
         "push_requests_total:no_answer": 1}
     assert "answered 400: too old\\x1b[2J. That window is dropped." in running.stderr
+
+
+def test_request_that_times_out_is_tried_again(agent, receiver, tmp_path):
+    receiver.usual = Answer(None)
+    running = agent("--push", receiver.listen().url, "--push-timeout", "100ms",
+                    *spool_up(tmp_path / "spool", one_stack()))
+    wait_for(lambda: len(receiver.pushes) >= 2, "a second try")
+    metrics = running.metrics()
+    assert metrics["push_requests_total:no_answer"] and metrics["spool_windows"] == 1
+    assert "cannot push to" in running.stderr
 
 
 def test_window_that_the_server_always_fails_on_does_not_hold_up_the_rest(agent, receiver,
@@ -123,7 +133,8 @@ def test_server_that_hangs_holds_up_nothing_and_the_spool_keeps_to_its_size(agen
     receiver.usual = Answer(None)
     work()
     running = agent("--push", receiver.listen().url, "--push-timeout", "1h", "--dir", store,
-                    "--max-spool", "12K")
+                    "--max-spool", "12K", *SMALL_WINDOWS)
+    wait_for(lambda: receiver.pushes, "the push that hangs")
     running.wait_for_metric("push_windows_total:spool_full", 2)
     running.stop()
     assert "the spool is full" in running.stderr and len(receiver.pushes) == 1

@@ -7,14 +7,14 @@ import socket
 from contextlib import suppress
 
 from e2e.symbols.toolchains import go_pprof
-from support.processes import run, wait_for
+from support.processes import TIMEOUT, run, wait_for
 
 CHAIN = ["hot", "mid", "outer", "main"]
 PROFILE = "/debug/pprof/profile"
 
 
 def connect(started, running, first_bytes):
-    client = started.enter_context(socket.create_connection(("127.0.0.1", running.port), 60))
+    client = started.enter_context(socket.create_connection(("127.0.0.1", running.port), TIMEOUT))
     client.sendall(first_bytes)
     return client
 
@@ -44,7 +44,7 @@ def test_scrapes_that_overlap_each_get_their_own_period_and_labels(agent, work):
     work("db")
     running = agent("--interval", "300ms", "--label", "region=eu")
     running.wait_until_named("web").wait_until_named("db")
-    long = running.ask(f"{PROFILE}?seconds=2")
+    long = running.ask(f"{PROFILE}?seconds=600")
     running.wait_for_metric("open_scrapes")
     running.wait_for_more("windows_total", 1)
     asked = {query: running.ask(f"{PROFILE}?seconds=1&{query}") for query in (
@@ -52,9 +52,10 @@ def test_scrapes_that_overlap_each_get_their_own_period_and_labels(agent, work):
     profiles = {query: reply().profile for query, reply in asked.items()}
     assert [set(profile.by("comm")) for profile in profiles.values()] == [
         {"web"}, {"web"}, {"web", "db"}, set()]
-    assert all(profile.duration_ns >= 0.99e9 for profile in profiles.values())
+    assert all(profile.duration_ns >= 10**9 for profile in profiles.values())
+    running.stop()
     whole, part = long().profile, profiles["comm=web"]
-    assert whole.duration_ns >= 1.99e9 and whole.time_ns < part.time_ns
+    assert whole.duration_ns > part.duration_ns and whole.time_ns < part.time_ns
     assert whole.share(CHAIN) > 0.9 and part.share(CHAIN) > 0.9, whole
 
 
@@ -117,7 +118,8 @@ def test_slow_and_greedy_clients_keep_nobody_out(started, agent):
     running.wait_for_metric("open_scrapes", 16)
     slow = [connect(started, running, b"GET /metrics HTTP/1.1\r\nHost:") for _ in range(200)]
     assert running.get("/healthz").status == 200
-    assert slow[0].recv(1) == b"" and running.metrics()["http_connections_cut_total"] >= 150
+    running.wait_for_metric("http_connections_cut_total", 150)
+    assert slow[0].recv(1) == b""
     refused = running.get(f"{PROFILE}?seconds=1")
     assert refused.status == 503 and refused.headers["Retry-After"]
     waiting.pop().hang_up()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agents import WINDOW_NAME, Agent, window_paths, windows
+from support.agents import SMALL_WINDOWS, WINDOW_NAME, Agent, window_paths, windows
 from support.processes import run, wait_for
 
 CHAIN = ["hot", "mid", "outer", "main"]
@@ -109,7 +109,8 @@ def test_full_disk_stops_neither_sampling_nor_pushing(started, agent, work, rece
 def test_stalled_disk_and_clock_step_do_not_stop_sampling(agent, work, fixture, store, tmp_path):
     faults = fixture("agent/faults", extra="-shared -fPIC")
     work()
-    running = agent("--dir", store, "--max-disk", "16K", env={"LD_PRELOAD": faults})
+    running = agent("--dir", store, "--max-disk", "16K", *SMALL_WINDOWS,
+                    env={"LD_PRELOAD": faults})
     running.wait_for_metric("store_windows_total:written", 4)
     (tmp_path / "stall").touch()
     written = running.metrics()["store_windows_total:written"]
@@ -139,7 +140,7 @@ def test_names_come_back_after_the_workers_were_killed(agent, work, store):
     work("second")
     wait_for(lambda: any(window.count(lambda sample: sample.has(CHAIN)
                                       and sample.labels["comm"] == "second")
-                         for window in windows(store)), "names for the second program", 30)
+                         for window in windows(store)), "names for the second program")
 
 
 def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, store):
@@ -159,9 +160,9 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, s
     assert left() == objects
     running.send(signal.SIGKILL)
     running.wait()
-    wait_for(lambda: not left(), "the programs and maps to go", 30)
+    wait_for(lambda: not left(), "the programs and maps to go")
     wait_for(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in workers),
-             "the workers to go", 30)
+             "the workers to go")
     assert sum(window.total for window in windows(store)) > 0
 
 
@@ -173,10 +174,13 @@ def test_too_many_stacks_shed_detail_and_keep_the_total(agent, cgroups, spawn, f
     wait_for(lambda: running.get("/?comm=none").status == 200
              and running.metrics()["samples_shed_total:window"], "the window to fill")
     metrics = running.metrics()
-    running.stop()
+    running.send(signal.SIGTERM)
+    # It may be more than the socket holds, so it is read before the agent has gone.
+    scraped = scrape().profile
+    running.wait().check()
     [window] = windows(store)
     assert "more stacks than fit" in running.stderr and window.total >= metrics["samples_total"]
-    for profile in (window, scrape().profile):
+    for profile in (window, scraped):
         shed = profile.matching(lambda sample: sample.truncated == "memory_budget")
         assert shed and all(len(sample.locations) == 2 for sample in shed), profile
         assert profile.count("main")

@@ -6,6 +6,7 @@ from selenium.webdriver.support.select import Select
 
 from support.browser import Browser
 from support.made_up import HOSTILE, MadeUp, shown
+from support.processes import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +63,7 @@ def test_click_zooms_and_back_and_reset_undo_it(page):
     assert (share(page, "sys_write"), page.frame("parse")) == (1, None)
     assert [row[2] for row in page.table()] == ["sys_write", "main", "write"]
     page.driver.back()
+    wait_for(lambda: not page.find("#reset").is_enabled(), "the page to go back")
     page.settle()
     assert share(page, "write") == 0.2
     page.point_at("parse", click=True)

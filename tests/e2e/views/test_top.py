@@ -13,7 +13,9 @@ from support.containers import Cgroups
 from support.processes import run, wait_for
 from support.profile import Profile
 
-LONG_ENOUGH_MS = 100_000
+LONG_ENOUGH_MS = 600_000
+# The status comes last, so `after` is whole once it is on the screen.
+EPILOGUE = "status=$?; stty -g >after; echo status $status"
 
 
 class Pane:
@@ -23,7 +25,9 @@ class Pane:
         self.folder = folder
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket"]
         spawn(*self._tmux, "-D", env={"LC_ALL": "C.UTF-8", "NO_COLOR": None, "PS1": "$ "})
-        wait_for((folder / "tmux.socket").exists, "tmux to start")
+        # A client that found the socket and no listener yet would start a server of its own.
+        wait_for(lambda: not run(*self._tmux, "-N", "show-options", "-s", cwd=folder).status,
+                 "tmux to start")
         self.tmux("new-session", "-d", "-x", 100, "-y", 24, "-c", folder, "dash", "-i")
 
     def tmux(self, *arguments):
@@ -36,7 +40,7 @@ class Pane:
         """dash does not put the terminal's modes back itself, so `after` shows what top left."""
         command = shlex.join(map(str, [SONDE, "top", *options]))
         (self.folder / "start").write_text(f"echo $$ >pid; exec env {env} {command}")
-        self.press("stty -g >before; sh start; echo status $?; stty -g >after", "Enter")
+        self.press(f"stty -g >before; sh start; {EPILOGUE}", "Enter")
 
     @property
     def pid(self):
@@ -48,15 +52,13 @@ class Pane:
     def expect(self, pattern, present=True):
         try:
             return wait_for(lambda: (re.search(pattern, text := self.screen(), re.M) is not None)
-                            == present and text, pattern, timeout=20)
+                            == present and text, pattern)
         except AssertionError as timeout:
             raise AssertionError(f"{timeout}\n{self.screen()}") from None
 
     def expect_restored(self, status):
         self.expect(f"status {status}$")
-        after = self.folder / "after"
-        wait_for(lambda: after.exists() and after.read_text(), "stty")
-        assert after.read_text() == (self.folder / "before").read_text()
+        assert (self.folder / "after").read_text() == (self.folder / "before").read_text()
         modes = self.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{keypad_flag}")
         assert modes == "0 1 0\n"
 
@@ -131,7 +133,7 @@ def test_any_size_a_suspension_and_the_end_of_the_target(top, spin):
     top.press("C-z")
     top.expect("Stopped")
     assert top.tmux("display", "-p", "#{alternate_on}") == "0\n"
-    top.press("fg; echo status $?; stty -g >after", "Enter")
+    top.press(f"fg; {EPILOGUE}", "Enter")
     top.expect("1 Functions")
     spin.end()
     assert " hot" in top.expect("ENDED")
