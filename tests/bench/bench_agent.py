@@ -1,4 +1,4 @@
-"""The agent's totals, a cold scrape and overload; by name in AGENT_BENCH, `outage` and `soak`."""
+"""The agent's totals, a cold scrape and overload; by name in PARTS, `outage` and `soak`."""
 
 import itertools
 import os
@@ -12,8 +12,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench.figures import Figures
-from bench.profilers import workbench
+from bench.profilers import run_parts
 from support import FIXTURES
 from support.agents import Agent, windows
 from support.containers import Cgroups, Runc, install, overlay, write_docker_file
@@ -223,17 +222,5 @@ def soak(bench, figures):
                   at_rest[-1] <= at_rest[0], "no more", " ".join(map(str, at_rest)))
 
 
-def main():
-    parts = {part.__name__: part for part in (totals, cold, overload, outage, soak)}
-    names = os.environ.get("AGENT_BENCH", "totals cold overload").split()
-    if unknown := set(names) - set(parts):
-        return f"no part '{min(unknown)}'. AGENT_BENCH takes any of: {' '.join(parts)}"
-    figures = Figures()
-    with workbench() as bench:
-        for name in names:
-            parts[name](bench, figures)
-    return figures.finish()
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(totals, cold, overload, on_request=(outage, soak)))

@@ -1,18 +1,18 @@
 """What sonde itself costs. docs/performance.md explains each figure.
 
-PARTS in the environment picks some of the parts, and RUNS how often the short ones are repeated.
+PARTS in the environment picks some of the parts, and RUNS how often each is repeated.
 """
 
 import os
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from statistics import median
 from types import SimpleNamespace
 
 from bench import footprint, workloads
-from bench.figures import Figures
-from bench.profilers import RATE_HZ, workbench
+from bench.profilers import RATE_HZ, run_parts
 from bench.workloads import Workload
 from support import SONDE
 from support.containers import Cgroups
@@ -52,7 +52,7 @@ def watch_agent(bench, rate_hz, seconds):
     with Cgroups() as cgroups, footprint.bpf_clock(), ExitStack() as stack:
         keep_all_cores_busy(stack, cgroups)
         agent = stack.enter_context(Process(SONDE, "agent", "-F", rate_hz, "--cgroup", cgroups.top,
-                                            "--dir", bench.folder / f"windows-{rate_hz}"))
+                                            "--dir", tempfile.mkdtemp(dir=bench.folder)))
 
         def totals():
             assert agent.running, agent.end()
@@ -70,25 +70,33 @@ def watch_agent(bench, rate_hz, seconds):
                                maps=footprint.map_bytes(agent.pid))
 
 
-def memory_row(run):
-    return {"what": "peak memory", "value": f"{run.peak / MIB:.0f} MiB",
-            "detail": f"{run.held / MIB:.0f} MiB between peaks, {run.maps / MIB:.0f} of them maps"}
+def median_of(runs, name):
+    return median(getattr(run, name) for run in runs)
+
+
+def memory_row(runs):
+    return {"what": "peak memory", "value": f"{median_of(runs, 'peak') / MIB:.0f} MiB",
+            "detail": f"{spread([run.peak / MIB for run in runs], '.0f')}; "
+                      f"{median_of(runs, 'held') / MIB:.0f} MiB between peaks, "
+                      f"{median_of(runs, 'maps') / MIB:.0f} of them maps"}
 
 
 def judge_agent(bench, figures, rate_hz, seconds, most_cpu):
-    run = watch_agent(bench, rate_hz, seconds)
+    runs, = repeat(lambda: watch_agent(bench, rate_hz, seconds))
+    busy, shares = median_of(runs, "busy"), [run.own + run.bpf for run in runs]
     figures.heading(f"agent at {rate_hz} Hz, the second half of {seconds} s")
-    figures.judge("the workload's share of the machine", f"{run.busy:.0%}", run.busy >= 0.9,
-                  "at least 90%")
-    figures.judge("sonde's share", f"{run.own + run.bpf:.3%}", run.own + run.bpf <= most_cpu,
-                  f"at most {most_cpu:.1%}", f"{run.bpf:.3%} of it in BPF")
-    return run
+    figures.judge("the workload's share of the machine", f"{busy:.0%}", busy >= 0.9, "at least 90%")
+    figures.judge("sonde's share", f"{median(shares):.3%}", median(shares) <= most_cpu,
+                  f"at most {most_cpu:.1%}",
+                  f"{spread(shares, '.3%')}; {median_of(runs, 'bpf'):.3%} of it in BPF")
+    return runs
 
 
 # Each half of these runs is a whole number of the minutes at which caches are tidied.
 def agent_19(bench, figures):
-    run = judge_agent(bench, figures, 19, 360, 0.002)
-    figures.judge(met=run.peak <= 64 * MIB, target="at most 64 MiB", **memory_row(run))
+    runs = judge_agent(bench, figures, 19, 360, 0.002)
+    figures.judge(met=median_of(runs, "peak") <= 64 * MIB, target="at most 64 MiB",
+                  **memory_row(runs))
 
 
 def agent_99(bench, figures):
@@ -97,11 +105,12 @@ def agent_99(bench, figures):
 
 def agent_256(bench, figures):
     """As many samples a second, and so the same maps and drains, as a large host has at 19 Hz."""
-    run = watch_agent(bench, MANY_CPUS * 19 // os.cpu_count(), 60)
+    runs, = repeat(lambda: watch_agent(bench, MANY_CPUS * 19 // os.cpu_count(), 60))
     figures.heading(f"agent with the samples of {MANY_CPUS} CPUs at 19 Hz")
-    figures.show("the workload's share of the machine", f"{run.busy:.0%}")
-    figures.show("CPU time outside BPF", f"{run.own * os.cpu_count():.1%}", "of one CPU")
-    figures.show(**memory_row(run))
+    figures.show("the workload's share of the machine", f"{median_of(runs, 'busy'):.0%}")
+    figures.show("CPU time outside BPF", f"{median_of(runs, 'own') * os.cpu_count():.1%}",
+                 "of one CPU")
+    figures.show(**memory_row(runs))
 
 
 def ns_to_pass_over_a_task(workload):
@@ -190,18 +199,5 @@ def slowdown(bench, figures):
             figures.show(what, f"{median(changes):+.1%}", spread(changes, "+.1%"))
 
 
-def main():
-    parts = {part.__name__: part
-             for part in (start, perf, bpf, scale, slowdown, agent_19, agent_99, agent_256)}
-    chosen = os.environ.get("PARTS", "").split() or parts
-    if not set(chosen) <= set(parts):
-        return f"PARTS takes any of: {' '.join(parts)}"
-    figures = Figures()
-    with workbench() as bench:
-        for name in chosen:
-            parts[name](bench, figures)
-    return figures.finish()
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_parts(start, perf, bpf, scale, slowdown, agent_19, agent_99, agent_256))

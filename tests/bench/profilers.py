@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional
 
+from bench.figures import Figures
 from bench.workloads import TIMEOUT
 from support import SONDE, roots
 from support.processes import Process
@@ -117,3 +118,16 @@ def workbench():
     os.environ.pop("DEBUGINFOD_URLS", None)
     with tempfile.TemporaryDirectory(prefix="sonde-bench-") as folder:
         yield Bench(Path(folder))
+
+
+def run_parts(*usual, on_request=()):
+    """Runs the usual functions, or those that PARTS in the environment names. Gives the status."""
+    parts = {part.__name__: part for part in (*usual, *on_request)}
+    names = os.environ.get("PARTS", "").split() or [part.__name__ for part in usual]
+    if unknown := set(names) - set(parts):
+        return f"no part '{min(unknown)}'. PARTS takes any of: {' '.join(parts)}"
+    figures = Figures()
+    with workbench() as bench:
+        for name in names:
+            parts[name](bench, figures)
+    return figures.finish()
