@@ -30,8 +30,9 @@ cp /etc/hosts "$root/etc/hosts"
 	cp -rL /usr/local/share/ca-certificates "$root/usr/local/share/"
 git -c safe.directory='*' clone --quiet --bare "file://$PWD" "$root/origin"
 if [ "$1" = deb ]; then
-	make O="$scratch/build" deb >/dev/null
-	cp "$scratch"/build/*.deb "$root/sonde.deb"
+	git clone --quiet "$root/origin" "$scratch/source"
+	make -C "$scratch/source" deb >/dev/null
+	cp "$scratch"/source/build/*.deb "$root/sonde.deb"
 fi
 chroot "$root" sh -c 'useradd --create-home user && chown -R user /origin'
 echo 'user ALL=(ALL) NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
