@@ -10,6 +10,7 @@ import pytest
 from support.containers import install, overlay, write_docker_file
 from support.processes import run, wait_for
 from support.sampling import tolerance
+from support.warm_up import is_over_budget
 
 APP = "/usr/bin/app"
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -171,7 +172,7 @@ def test_totals_match_each_containers_own_account(start_record, spawn, runc, cgr
     for name, container in containers.items():
         expected = charged_ns[name] / profile.period
         counted = profile.count(lambda sample: sample.labels.get("container_id") == container.id
-                                and sample.has("work"))
+                                and (sample.has("work") or is_over_budget(sample)))
         share = expected / profile.total
         assert abs(counted - expected) <= 0.03 * expected + profile.total * tolerance(
             share, profile.total), (name, counted, expected)
