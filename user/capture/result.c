@@ -9,19 +9,6 @@ void capture_result_destroy(struct capture_result *result)
 	free(result);
 }
 
-const char *sample_label_text(const struct profile *profile, uint32_t sample, const char *key)
-{
-	size_t count;
-	const struct profile_label *label =
-		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
-
-	for (; count; count--, label++) {
-		if (!strcmp(profile_string(profile, label->key), key))
-			return profile_string(profile, label->text);
-	}
-	return NULL;
-}
-
 uint64_t totals_complete(const struct sample_totals *totals)
 {
 	return totals->ends[END_COMPLETE] + totals->ends[END_NO_USER_STACK];

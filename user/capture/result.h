@@ -42,9 +42,6 @@ struct capture_result {
 void capture_result_destroy(struct capture_result *result);
 DEFINE_AUTO(capture_result);
 
-// NULL if the sample has no such label.
-const char *sample_label_text(const struct profile *profile, uint32_t sample, const char *key);
-
 uint64_t totals_complete(const struct sample_totals *totals);
 uint64_t totals_lost(const struct sample_totals *totals);
 uint64_t totals_truncated(const struct sample_totals *totals);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "profile/labels.h"
 #include "profile/prune.h"
 
 #define NO_LOCATION UINT32_MAX
@@ -316,9 +317,10 @@ static void recount_ends(const struct profile *profile, size_t value_index, uint
 	uint64_t still_cut[END_COUNT] = { 0 };
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		const char *reason = sample_label_text(profile, sample, LABEL_TRUNCATED);
+		const char *reason = label_text(profile, profile_sample(profile, sample)->labels,
+						LABEL_TRUNCATED);
 
-		for (enum stack_end end = END_DEPTH_LIMIT; reason && end < END_COUNT; end++) {
+		for (enum stack_end end = END_DEPTH_LIMIT; *reason && end < END_COUNT; end++) {
 			if (!strcmp(reason, stack_end_name(end)))
 				still_cut[end] +=
 					(uint64_t)profile_values(profile, sample)[value_index];

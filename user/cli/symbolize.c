@@ -1,7 +1,7 @@
 // sonde symbolize: names the frames of a profile that was recorded earlier, or elsewhere.
+#include "capture/name_later.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
-#include "cli/name_later.h"
 #include "cli/naming_arguments.h"
 #include "cli/outputs.h"
 #include "format/load.h"

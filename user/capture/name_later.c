@@ -1,4 +1,4 @@
-#include "cli/name_later.h"
+#include "capture/name_later.h"
 
 #include "base/log.h"
 #include "base/numbers.h"

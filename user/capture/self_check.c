@@ -1,4 +1,4 @@
-#include "cli/self_check.h"
+#include "capture/self_check.h"
 
 #include <inttypes.h>
 #include <math.h>
