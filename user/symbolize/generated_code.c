@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/cpu_event.h"
+#include "base/cpu_set.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 
@@ -23,11 +24,15 @@ struct extent {
 	uint64_t changed_ns; // when that was noticed
 };
 
+struct cpu_ring {
+	struct cpu_event event;
+	struct perf_event_mmap_page *control;
+};
+
 struct generated_code {
-	VEC(struct perf_event_mmap_page *) rings;
+	VEC(struct cpu_ring) rings;
 	size_t ring_bytes;
 	VEC(struct extent) extents;
-	bool is_following;
 	uint64_t updated_ns;
 };
 
@@ -36,22 +41,53 @@ static size_t mapped_bytes(const struct generated_code *code)
 	return (size_t)getpagesize() + code->ring_bytes;
 }
 
-static int follow_cpu(struct generated_code *code, uint32_t cpu)
+static int open_ring(struct generated_code *code, uint32_t cpu)
 {
 	const struct perf_event_attr attr = { .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1 };
-	struct cpu_event event;
-	int ret = cpu_event_open(&event, attr, cpu);
-	// The mapping alone keeps the event alive.
-	AUTO_CLOSE int fd = event.fd;
+	struct cpu_ring ring;
+	int ret = cpu_event_open(&ring.event, attr, cpu);
 
 	if (ret)
 		return ret;
-	void *ring = mmap(NULL, mapped_bytes(code), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (ring == MAP_FAILED)
+	ring.control = mmap(NULL, mapped_bytes(code), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    ring.event.fd, 0);
+	if (ring.control == MAP_FAILED) {
+		close_fd(&ring.event.fd);
 		return -errno;
+	}
 	VEC_PUSH(&code->rings, ring);
 	return 0;
+}
+
+static void close_ring(const struct generated_code *code, struct cpu_ring *ring)
+{
+	munmap(ring->control, mapped_bytes(code));
+	close(ring->event.fd);
+}
+
+// Gives each online CPU a ring that works. False if one had none, and so may have gone unheard.
+static bool follow_cpus(struct generated_code *code)
+{
+	struct cpu_set missing;
+	bool heard_all = !cpu_set_read_online(&missing, NULL);
+
+	for (size_t i = code->rings.count; i--;) {
+		struct cpu_ring *ring = &code->rings.items[i];
+
+		cpu_event_visit(&ring->event);
+		if (cpu_event_visit(&ring->event)) {
+			cpu_set_remove(&missing, ring->event.cpu);
+			continue;
+		}
+		close_ring(code, ring);
+		*ring = code->rings.items[--code->rings.count];
+		heard_all = false;
+	}
+	CPU_SET_FOREACH(cpu, &missing) {
+		if (open_ring(code, cpu))
+			break;
+	}
+	return heard_all && !cpu_set_count(&missing);
 }
 
 struct generated_code *generated_code_create(void)
@@ -61,12 +97,7 @@ struct generated_code *generated_code_create(void)
 	size_t wanted_bytes = CLAMP(ALL_RINGS_BYTES / cpu_count, 16 * KIB, 64 * KIB);
 
 	code->ring_bytes = round_up_pow2(MAX(wanted_bytes, (size_t)getpagesize()));
-	code->is_following = true;
-	for (uint32_t cpu = 0; cpu < cpu_count && code->is_following; cpu++) {
-		int ret = follow_cpu(code, cpu);
-
-		code->is_following = !ret || ret == -ENODEV; // that one is offline
-	}
+	follow_cpus(code);
 	return code;
 }
 
@@ -96,7 +127,7 @@ void generated_code_destroy(struct generated_code *code)
 	if (!code)
 		return;
 	VEC_FOREACH(ring, &code->rings)
-		munmap(*ring, mapped_bytes(code));
+		close_ring(code, ring);
 	VEC_FREE(&code->rings);
 	forget_all(code);
 	free(code);
@@ -148,13 +179,13 @@ static bool read_ring(struct generated_code *code, struct perf_event_mmap_page *
 
 bool generated_code_update(struct generated_code *code)
 {
-	bool whole = code->is_following;
+	bool whole = follow_cpus(code);
 
 	if (code->updated_ns > REMEMBER_FREED_NS)
 		forget_freed(code, code->updated_ns - REMEMBER_FREED_NS);
 	code->updated_ns = monotonic_ns();
 	VEC_FOREACH(ring, &code->rings)
-		whole &= read_ring(code, *ring);
+		whole &= read_ring(code, ring->control);
 	if (!whole)
 		forget_all(code);
 	return whole;
