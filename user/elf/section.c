@@ -34,7 +34,7 @@ bool section_exists(const struct elf_file *file, const char *name)
 
 // Returns the ELFCOMPRESS_ type.
 static uint32_t read_compression(const struct elf_file *file, bool is_gnu, struct cursor *stored,
-				 uint64_t *size)
+				 size_t *size)
 {
 	if (is_gnu) {
 		const void *magic = cursor_take(stored, strlen(GNU_MAGIC));
@@ -82,7 +82,7 @@ static int expand(const struct elf_file *file, uint64_t file_offset, bool is_gnu
 {
 	struct section_key key = { .file_offset = file_offset };
 	struct cursor stored = cursor_over(section->bytes, section->size);
-	uint64_t size;
+	size_t size;
 	uint32_t type = read_compression(file, is_gnu, &stored, &size);
 
 	if (stored.failed || !size)
@@ -91,7 +91,7 @@ static int expand(const struct elf_file *file, uint64_t file_offset, bool is_gnu
 		return error_say(err, -ENOTSUP, "compression type %u is not supported", type);
 
 	bool has_key = elf_file_identity(file, &key.file);
-	const uint8_t *bytes = has_key ? section_cache_find(&key, size) : NULL;
+	const uint8_t *bytes = has_key ? section_cache_find(&key, &size) : NULL;
 	int ret = bytes ? 0 : inflate_into_cache(type, stored, size, &bytes, err);
 
 	if (ret)
@@ -132,6 +132,45 @@ int section_load(const struct elf_file *file, const char *name, struct section *
 	}
 	*out = section;
 	return 0;
+}
+
+// Keeps a copy if there is room.
+static void offer_to_cache(const struct section_key *key, const struct buffer *contents)
+{
+	uint8_t *bytes = contents->count ? section_cache_reserve(contents->count) : NULL;
+
+	if (!bytes)
+		return;
+	memcpy(bytes, contents->items, contents->count);
+	section_cache_publish(bytes, key);
+	section_cache_release(bytes);
+}
+
+int section_unpack_xz(const struct elf_file *file, const char *name, size_t max_size,
+		      struct buffer *out, struct error *err)
+{
+	AUTO(section_release) struct section packed = { 0 };
+	struct section_key key = { .is_xz = true };
+	GElf_Shdr header;
+	size_t size;
+	int ret = section_load(file, name, &packed, err);
+
+	if (ret)
+		return ret;
+	if (!elf_file_identity(file, &key.file) || !elf_file_section(file, name, &header))
+		return decompress_xz(packed.bytes, packed.size, out, max_size, err);
+	key.file_offset = header.sh_offset;
+	const uint8_t *kept = section_cache_find(&key, &size);
+
+	if (kept) {
+		buffer_put(out, kept, size);
+		section_cache_release(kept);
+		return 0;
+	}
+	ret = decompress_xz(packed.bytes, packed.size, out, max_size, err);
+	if (!ret)
+		offer_to_cache(&key, out);
+	return ret;
 }
 
 void section_release(struct section *section)

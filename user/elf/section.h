@@ -1,6 +1,7 @@
 // The contents of one section, decompressed if need be.
 #pragma once
 
+#include "base/buffer.h"
 #include "elf/elf_file.h"
 
 // All zeros is an empty one.
@@ -16,6 +17,9 @@ struct section {
 int section_load(const struct elf_file *file, const char *name, struct section *out,
 		 struct error *err);
 void section_release(struct section *section);
+// Fills an empty `out` from a section that holds an xz stream. Fails as section_load() does.
+int section_unpack_xz(const struct elf_file *file, const char *name, size_t max_size,
+		      struct buffer *out, struct error *err);
 
 // Whether section_load() would find it.
 bool section_exists(const struct elf_file *file, const char *name);

@@ -58,14 +58,14 @@ void section_cache_trim(size_t max_bytes)
 	make_room(0);
 }
 
-const uint8_t *section_cache_find(const struct section_key *key, size_t size)
+const uint8_t *section_cache_find(const struct section_key *key, size_t *size)
 {
 	for (struct list_link *link = cache.entries.last; link; link = link->previous) {
 		struct entry *entry = LIST_ITEM(link, struct entry, link);
 
-		if (entry->is_published && entry->size == size &&
-		    !memcmp(&entry->key, key, sizeof(*key))) {
+		if (entry->is_published && !memcmp(&entry->key, key, sizeof(*key))) {
 			entry->users++;
+			*size = entry->size;
 			return entry->bytes;
 		}
 	}

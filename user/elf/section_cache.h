@@ -9,14 +9,15 @@
 struct section_key {
 	struct file_identity file;
 	uint64_t file_offset;
+	uint64_t is_xz; // such a section may be compressed in the usual way too
 };
 
 // Sections that are not in use make way once all together take more than this, which starts as 0.
 // Also drops those that have not been used for some minutes.
 void section_cache_trim(size_t max_bytes);
 
-// Holds the section's bytes, or gives NULL.
-const uint8_t *section_cache_find(const struct section_key *key, size_t size);
+// Holds the section's bytes and gives their size, or returns NULL.
+const uint8_t *section_cache_find(const struct section_key *key, size_t *size);
 // Room for a section, which is held. NULL if there is no memory.
 uint8_t *section_cache_reserve(size_t size);
 // The bytes have been filled in, and may be found from now on.

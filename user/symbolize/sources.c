@@ -1,7 +1,6 @@
 #include "symbolize/sources.h"
 
 #include "base/numbers.h"
-#include "elf/decompress.h"
 #include "elf/section.h"
 #include "symbolize/debuginfod.h"
 #include "worker/channel.h"
@@ -141,13 +140,13 @@ int sources_open_vmlinux(struct sources *sources, const struct served_request *r
 
 static void open_mini_debug_info(struct sources *sources)
 {
-	AUTO(section_release) struct section packed = { 0 };
 	AUTO_BUFFER struct buffer image = { 0 };
 	struct error err = { 0 };
 
-	if (section_load(sources->binary, ".gnu_debugdata", &packed, NULL))
+	if (!section_exists(sources->binary, ".gnu_debugdata"))
 		return;
-	if (decompress_xz(packed.bytes, packed.size, &image, MAX_MINI_DEBUG_BYTES, &err) ||
+	if (section_unpack_xz(sources->binary, ".gnu_debugdata", MAX_MINI_DEBUG_BYTES, &image,
+			      &err) ||
 	    elf_file_create_in_memory(TAKE(image.items), image.count, &sources->mini, &err))
 		error_wrap(&sources->why_no_debug, 0, ".gnu_debugdata: %s", err.message);
 }
