@@ -125,3 +125,12 @@ const char *text_basename(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+const char *text_path_within(const char *path, const char *folder)
+{
+	size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+
+	if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+		return NULL;
+	return path + length;
+}

@@ -18,3 +18,5 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 // What follows the last slash.
 const char *text_basename(const char *path);
+// What follows `folder` in a path that is inside it: "" or "/a/b". NULL for any other path.
+const char *text_path_within(const char *path, const char *folder);

@@ -80,10 +80,9 @@ const struct hierarchy *hierarchies_by_controller(const struct hierarchies *all,
 // Moves `path` from under `from` to under `to`.
 static char *rebase(const char *path, const char *from, const char *to)
 {
-	size_t length = strcmp(from, "/") ? strlen(from) : 0;
-	const char *rest = path + length;
+	const char *rest = text_path_within(path, from);
 
-	if (strncmp(path, from, length) != 0 || (*rest && *rest != '/'))
+	if (!rest)
 		return NULL;
 	if (!*rest || !strcmp(rest, "/"))
 		return mem_strdup(to);

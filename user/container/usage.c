@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/small_file.h"
+#include "base/text.h"
 
 // On a hybrid host a cgroup's tasks may be in either hierarchy, or in both.
 enum {
@@ -43,13 +44,6 @@ static struct reading read_ledger(const struct hierarchies *all, int ledger, con
 				 ledger == LEDGER_V2 ? number * 1000 : number };
 }
 
-static bool is_inside(const char *path, const char *parent)
-{
-	size_t length = strcmp(parent, "/") ? strlen(parent) : 0;
-
-	return !strncmp(path, parent, length) && (!path[length] || path[length] == '/');
-}
-
 void cgroup_usage_add(struct cgroup_usage *usage, const struct hierarchies *all, const char *path,
 		      bool is_new)
 {
@@ -57,11 +51,11 @@ void cgroup_usage_add(struct cgroup_usage *usage, const struct hierarchies *all,
 	size_t kept = 0;
 
 	VEC_FOREACH(account, &usage->accounts) {
-		if (is_inside(path, account->path))
+		if (text_path_within(path, account->path))
 			return;
 	}
 	VEC_FOREACH(account, &usage->accounts) {
-		if (is_inside(account->path, path))
+		if (text_path_within(account->path, path))
 			free(account->path);
 		else
 			usage->accounts.items[kept++] = *account;

@@ -230,10 +230,9 @@ static bool try_named(struct hunt *hunt, const char *path)
 		return true;
 	// A tree such as /usr/lib/debug can be unpacked anywhere and given as a debug folder.
 	for (size_t i = 0; i < search->debug_dir_count; i++) {
-		const char *dir = search->debug_dirs[i];
+		const char *rest = text_path_within(path, search->debug_dirs[i]);
 
-		if (text_starts_with(path, dir) && path[strlen(dir)] == '/' &&
-		    try_debug_dirs(hunt, path + strlen(dir)))
+		if (rest && *rest && try_debug_dirs(hunt, rest))
 			return true;
 	}
 	return try_bare_name(hunt, path);

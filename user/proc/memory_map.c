@@ -5,7 +5,6 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "proc/blame.h"
@@ -54,16 +53,15 @@ static void read_regions(uint32_t tid, struct region_list *list)
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 	char root[PATH_MAX] = "";
-	// The kernel gives paths as we see them, which after a chroot begin with that root.
-	size_t root_length = (size_t)MAX(readlink(root_path, root, sizeof(root) - 1), 0);
 
+	// The kernel gives paths as we see them, which after a chroot begin with that root.
+	(void)!readlink(root_path, root, sizeof(root) - 1);
 	while (maps && getline(&line, &capacity, maps) > 0) {
 		struct code_region region;
 
 		if (!memory_map_parse_line(line, &region))
 			continue;
-		if (text_starts_with(region.path, root) && region.path[root_length] == '/')
-			region.path += root_length;
+		region.path = text_path_within(region.path, root) ?: region.path;
 		region.path = pool_get(&list->paths, pool_add_string(&list->paths, region.path));
 		VEC_PUSH(&list->regions, region);
 	}

@@ -242,11 +242,6 @@ static int open_for_worker(const struct worker *worker, const struct binary *bin
 	return open_in(dir, path);
 }
 
-static bool is_inside(const char *path, const char *folder)
-{
-	return text_starts_with(path, folder) && path[strlen(folder)] == '/';
-}
-
 static bool is_host_root(int root_fd)
 {
 	struct stat own;
@@ -265,7 +260,8 @@ static int open_unless_avoided(const struct worker *worker, const struct binary 
 
 	for (size_t i = 0; i < worker->debug_dirs.count; i++) {
 		if (folder == FOLDER_HOST_DEBUG + i ||
-		    (folder == FOLDER_TARGET_ROOT && is_inside(path, worker->debug_dirs.items[i]) &&
+		    (folder == FOLDER_TARGET_ROOT &&
+		     text_path_within(path, worker->debug_dirs.items[i]) &&
 		     is_host_root(binary->root_fd)))
 			avoided_until_ns = &worker->avoided_until_ns[i];
 	}

@@ -66,6 +66,16 @@ TEST(ends_of_text)
 	assert_string_equal(text_basename("a/"), "");
 }
 
+TEST(path_is_within_a_folder_only_at_a_slash)
+{
+	assert_string_equal(text_path_within("/a/b/c", "/a"), "/b/c");
+	assert_string_equal(text_path_within("/a", "/a"), "");
+	assert_string_equal(text_path_within("/a", "/"), "/a");
+	assert_null(text_path_within("/ab", "/a"));
+	assert_null(text_path_within("/a", "/a/b"));
+	assert_null(text_path_within("[vdso]", "/"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -74,6 +84,7 @@ int main(void)
 		cmocka_unit_test(printable_text_cannot_drive_a_terminal),
 		cmocka_unit_test(shortening_counts_characters),
 		cmocka_unit_test(ends_of_text),
+		cmocka_unit_test(path_is_within_a_folder_only_at_a_slash),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
