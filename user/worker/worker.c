@@ -1,14 +1,11 @@
 #include "worker/worker.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -17,27 +14,19 @@
 #include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/small_file.h"
-#include "base/text.h"
 #include "worker/channel.h"
+#include "worker/file_access.h"
 
-#ifndef AT_STATX_DONT_SYNC
-#define AT_STATX_DONT_SYNC 0x4000
-#endif
-
-#define DEFAULT_DEBUG_DIR "/usr/lib/debug"
-#define OPEN_TIMEOUT_NS (3 * NS_PER_SEC)
 #define REAP_TIMEOUT_NS (200 * NS_PER_MS)
-// How long a process may do nothing at all, and how long a folder that did not answer is avoided.
+// How long a process may do nothing at all.
 #define STALL_NS (4 * NS_PER_SEC)
-#define AVOID_FOLDER_NS (300 * NS_PER_SEC)
 // Room for a path or a failure's text, however small the reply may be.
 #define MIN_MESSAGE_LIMIT (16 * KIB)
 
 struct worker {
 	const char *role;
 	size_t memory_limit;
-	VEC(char *) debug_dirs;
-	uint64_t *avoided_until_ns; // for each of them
+	struct file_access access;
 	int socket;
 	VEC(pid_t) stuck; // killed, and not yet gone
 
@@ -55,14 +44,6 @@ int worker_check_debug_dir(const char *path, struct error *err)
 	return 0;
 }
 
-// Only such a path can be tried inside a target's root too, where its links may lead anywhere.
-static char *from_root(const char *path)
-{
-	AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-
-	return here ? mem_printf("%s/%s", here, path) : mem_strdup(path);
-}
-
 struct worker *worker_create(const struct worker_options *options)
 {
 	struct worker *worker = NEW(struct worker);
@@ -71,10 +52,7 @@ struct worker *worker_create(const struct worker_options *options)
 	worker->memory_limit = options->memory_limit;
 	worker->socket = -1;
 	pthread_mutex_init(&worker->lock, NULL);
-	for (size_t i = 0; i < options->debug_dir_count; i++)
-		VEC_PUSH(&worker->debug_dirs, from_root(options->debug_dirs[i]));
-	VEC_PUSH(&worker->debug_dirs, from_root(DEFAULT_DEBUG_DIR));
-	worker->avoided_until_ns = mem_alloc(worker->debug_dirs.count, sizeof(uint64_t));
+	file_access_init(&worker->access, options->debug_dirs, options->debug_dir_count);
 	return worker;
 }
 
@@ -90,7 +68,8 @@ static int spawn(const struct worker *worker, int socket, pid_t *pid)
 	sigset_t no_signals;
 
 	VEC_APPEND(&argv, fixed, ARRAY_LEN(fixed));
-	VEC_APPEND(&argv, worker->debug_dirs.items, worker->debug_dirs.count);
+	VEC_FOREACH(dir, &worker->access.debug_dirs)
+		VEC_PUSH(&argv, dir->path);
 	VEC_PUSH(&argv, NULL);
 
 	posix_spawn_file_actions_init(&actions);
@@ -208,70 +187,9 @@ void worker_destroy(struct worker *worker)
 	if (!worker)
 		return;
 	stop(worker);
-	VEC_FOREACH(dir, &worker->debug_dirs)
-		free(*dir);
-	VEC_FREE(&worker->debug_dirs);
+	file_access_free(&worker->access);
 	VEC_FREE(&worker->stuck);
-	free(worker->avoided_until_ns);
 	free(worker);
-}
-
-static int open_in(int root_fd, const char *path)
-{
-	if (root_fd < 0)
-		return -ENOENT;
-	AUTO_CLOSE int located = safe_locate(root_fd, path, OPEN_TIMEOUT_NS);
-
-	return located < 0 ? located : safe_open_elf(located, OPEN_TIMEOUT_NS);
-}
-
-// Whatever it asks for, a worker gets only ELF files, from the target's root or a debug folder.
-static int open_for_worker(const struct worker *worker, const struct binary *binary,
-			   uint32_t folder, const char *path)
-{
-	if (folder == FOLDER_BINARY)
-		return binary->fd < 0 ? -ENOENT : safe_open_elf(binary->fd, OPEN_TIMEOUT_NS);
-	if (folder == FOLDER_TARGET_ROOT)
-		return open_in(binary->root_fd, path);
-	if (folder - FOLDER_HOST_DEBUG >= worker->debug_dirs.count)
-		return -EINVAL;
-
-	AUTO_CLOSE int dir = open(worker->debug_dirs.items[folder - FOLDER_HOST_DEBUG],
-				  O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	return open_in(dir, path);
-}
-
-static bool is_host_root(int root_fd)
-{
-	struct stat own;
-	struct stat other;
-
-	return !stat("/", &own) &&
-	       !fstatat(root_fd, "", &other, AT_EMPTY_PATH | AT_STATX_DONT_SYNC) &&
-	       own.st_dev == other.st_dev && own.st_ino == other.st_ino;
-}
-
-// A debug folder is searched for every file, so it must not make each of them wait.
-static int open_unless_avoided(const struct worker *worker, const struct binary *binary,
-			       uint32_t folder, const char *path)
-{
-	uint64_t *avoided_until_ns = NULL;
-
-	for (size_t i = 0; i < worker->debug_dirs.count; i++) {
-		if (folder == FOLDER_HOST_DEBUG + i ||
-		    (folder == FOLDER_TARGET_ROOT &&
-		     text_path_within(path, worker->debug_dirs.items[i]) &&
-		     is_host_root(binary->root_fd)))
-			avoided_until_ns = &worker->avoided_until_ns[i];
-	}
-	if (avoided_until_ns && monotonic_ns() < *avoided_until_ns)
-		return -ETIMEDOUT;
-	int fd = open_for_worker(worker, binary, folder, path);
-
-	if (avoided_until_ns && fd == -ETIMEDOUT)
-		*avoided_until_ns = monotonic_ns() + AVOID_FOLDER_NS;
-	return fd;
 }
 
 static int download_for_worker(const struct worker_request *request, const char *path,
@@ -285,7 +203,7 @@ static int download_for_worker(const struct worker_request *request, const char 
 	return fd < 0 ? fd : safe_open_elf(fd, OPEN_TIMEOUT_NS);
 }
 
-static int answer_open(const struct worker *worker, const struct worker_request *request,
+static int answer_open(struct worker *worker, const struct worker_request *request,
 		       const struct buffer *message, uint64_t *deadline_ns)
 {
 	struct cursor cursor = cursor_over(message->items, message->count);
@@ -295,9 +213,10 @@ static int answer_open(const struct worker *worker, const struct worker_request 
 
 	if (cursor.failed)
 		return -EBADMSG;
-	AUTO_CLOSE int fd = folder == FOLDER_SERVERS
-				    ? download_for_worker(request, path, deadline_ns)
-				    : open_unless_avoided(worker, request->binary, folder, path);
+	AUTO_CLOSE int fd =
+		folder == FOLDER_SERVERS
+			? download_for_worker(request, path, deadline_ns)
+			: file_access_open(&worker->access, request->binary, folder, path);
 
 	buffer_put_u32(&answer, (uint32_t)MIN(fd, 0));
 	return channel_send(worker->socket, MESSAGE_OPENED, &answer, fd, *deadline_ns);
