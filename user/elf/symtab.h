@@ -1,9 +1,8 @@
-// The function symbols that cover a batch of addresses, gathered from one or more tables.
+// The symbol tables of a file, also when it has no section headers.
 #pragma once
 
-#include "elf/address_batch.h"
 #include "elf/alias.h"
-#include "elf/fde_index.h"
+#include "elf/elf_file.h"
 
 // One symbol table of a file. All zeros is an empty one.
 struct symbol_table {
@@ -27,18 +26,3 @@ struct symbol {
 };
 
 struct symbol symbol_from_entry(const GElf_Sym *entry, const char *name);
-
-struct symbol_matches;
-
-struct symbol_matches *symbol_matches_create(struct address_batch batch);
-void symbol_matches_destroy(struct symbol_matches *matches);
-DEFINE_AUTO(symbol_matches);
-
-void symbol_matches_add(struct symbol_matches *matches, const struct symbol_table *table);
-// One with a size that no table lists.
-void symbol_matches_add_one(struct symbol_matches *matches, const struct symbol *symbol);
-
-// The symbol of the address at `position`, or NULL. One without a size is believed only as far as
-// its section, the next symbol and the unwind tables allow.
-const struct symbol *symbol_matches_get(const struct symbol_matches *matches, size_t position,
-					const struct fde_index *functions);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hashmap.h"
 #include "base/numbers.h"
+#include "elf/fde_index.h"
 #include "elf/symtab.h"
 #include "worker/channel.h"
 #include "worker/serve.h"

@@ -4,7 +4,7 @@
 #include "dwarf/frames.h"
 #include "elf/go_table.h"
 #include "elf/plt.h"
-#include "elf/symtab.h"
+#include "elf/symbol_matches.h"
 #include "elf/vdso.h"
 #include "symbolize/demangle.h"
 #include "symbolize/origin.h"
