@@ -3,7 +3,6 @@
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/file_pages.h"
 #include "base/numbers.h"
@@ -128,6 +127,11 @@ const GElf_Ehdr *elf_file_header(const struct elf_file *file)
 	return &file->header;
 }
 
+bool elf_file_is_32_bit(const struct elf_file *file)
+{
+	return file->header.e_ident[EI_CLASS] == ELFCLASS32;
+}
+
 const char *elf_file_build_id(const struct elf_file *file)
 {
 	return file->build_id;
@@ -232,9 +236,17 @@ const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr,
 	return NULL;
 }
 
+struct cursor elf_file_cursor_at(const struct elf_file *file, uint64_t elf_addr)
+{
+	size_t size;
+	const uint8_t *bytes = elf_file_bytes_at(file, elf_addr, &size);
+
+	return cursor_over(bytes, size);
+}
+
 uint64_t elf_file_dynamic_value(const struct elf_file *file, int64_t tag)
 {
-	bool is_32_bit = file->header.e_ident[EI_CLASS] == ELFCLASS32;
+	bool is_32_bit = elf_file_is_32_bit(file);
 
 	VEC_FOREACH(segment, &file->segments) {
 		if (segment->p_type != PT_DYNAMIC)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/file_identity.h"
 #include "base/scope.h"
@@ -23,6 +24,7 @@ DEFINE_AUTO(elf_file);
 
 Elf *elf_file_handle(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
+bool elf_file_is_32_bit(const struct elf_file *file);
 
 // The whole file.
 const uint8_t *elf_file_bytes(const struct elf_file *file, size_t *size);
@@ -47,6 +49,8 @@ const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);
 
 // The bytes loaded at `elf_addr`, and how many follow in that segment. NULL if there are none.
 const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t elf_addr, size_t *size);
+// The same as a cursor.
+struct cursor elf_file_cursor_at(const struct elf_file *file, uint64_t elf_addr);
 
 // The value of a DT_ tag in the dynamic segment, or 0.
 uint64_t elf_file_dynamic_value(const struct elf_file *file, int64_t tag);

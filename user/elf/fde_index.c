@@ -31,17 +31,12 @@ struct fde_index {
 	size_t count;
 };
 
-static const unsigned char *identity(const struct fde_index *index)
-{
-	return elf_file_header(index->file)->e_ident;
-}
-
 // Reads a DW_EH_PE_ value without applying its base.
 static uint64_t read_encoded(const struct fde_index *index, struct cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & 0x0f) {
 	case DW_EH_PE_absptr:
-		if (identity(index)[EI_CLASS] == ELFCLASS32)
+		if (elf_file_is_32_bit(index->file))
 			return CURSOR_READ(cursor, uint32_t);
 		return CURSOR_READ(cursor, uint64_t);
 	case DW_EH_PE_uleb128:
@@ -83,7 +78,8 @@ static int read_entry(const struct fde_index *index, Dwarf_Off offset, Dwarf_Off
 
 	if (offset >= table.d_size)
 		return 1;
-	return dwarf_next_cfi(identity(index), &table, index->is_eh_frame, offset, next, entry);
+	return dwarf_next_cfi(elf_file_header(index->file)->e_ident, &table, index->is_eh_frame,
+			      offset, next, entry);
 }
 
 // How the entries that share a CIE write their addresses. DW_EH_PE_omit if it is damaged.
@@ -160,9 +156,7 @@ static void read_all_entries(struct fde_index *index)
 // Finds .eh_frame by the program headers, so that it works without section headers too.
 static void read_search_table(struct fde_index *index, uint64_t header_addr)
 {
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(index->file, header_addr, &size);
-	struct cursor cursor = cursor_over(bytes, size);
+	struct cursor cursor = elf_file_cursor_at(index->file, header_addr);
 	struct {
 		uint8_t version, table_encoding, count_encoding, row_encoding;
 	} header;

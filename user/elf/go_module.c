@@ -30,9 +30,7 @@ static uint64_t read_word(const struct image *image, uint64_t elf_addr, size_t i
 {
 	uint64_t word_addr = elf_addr + index * image->word_size;
 	const struct relocation *relocation = relocations_find(&image->relocations, word_addr);
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(image->file, word_addr, &size);
-	struct cursor cursor = cursor_over(bytes, size);
+	struct cursor cursor = elf_file_cursor_at(image->file, word_addr);
 
 	if (relocation && relocation->addend)
 		return relocation->addend;
@@ -43,9 +41,7 @@ static uint64_t read_word(const struct image *image, uint64_t elf_addr, size_t i
 // The table's magic number if its header is at `elf_addr`, or 0.
 static uint32_t read_magic(const struct image *image, uint64_t elf_addr)
 {
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(image->file, elf_addr, &size);
-	struct cursor header = cursor_over(bytes, size);
+	struct cursor header = elf_file_cursor_at(image->file, elf_addr);
 	uint32_t magic = CURSOR_READ(&header, uint32_t);
 	uint16_t padding = CURSOR_READ(&header, uint16_t);
 	uint8_t instruction_size = CURSOR_READ(&header, uint8_t);
@@ -68,14 +64,13 @@ static bool is_module_data(const struct image *image, uint64_t elf_addr)
 
 static uint64_t search_segment(const struct image *image, const GElf_Phdr *segment)
 {
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(image->file, segment->p_vaddr, &size);
-	struct cursor words = cursor_over(bytes, size);
+	struct cursor words = elf_file_cursor_at(image->file, segment->p_vaddr);
+	uint64_t end_addr = segment->p_vaddr + words.left;
 	uint64_t previous = 0;
 
 	cursor_take(&words, -segment->p_vaddr % image->word_size);
 	while (!words.failed) {
-		uint64_t elf_addr = segment->p_vaddr + size - words.left - image->word_size;
+		uint64_t elf_addr = end_addr - words.left - image->word_size;
 		uint64_t word = image->word_size == 8 ? CURSOR_READ(&words, uint64_t)
 						      : CURSOR_READ(&words, uint32_t);
 
@@ -144,10 +139,7 @@ static bool may_be_go(const struct elf_file *file)
 
 bool go_module_find(const struct elf_file *file, struct go_module *out)
 {
-	struct image image = { .file = file,
-			       .word_size = elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS32
-						    ? 4
-						    : 8 };
+	struct image image = { .file = file, .word_size = elf_file_is_32_bit(file) ? 4 : 8 };
 	uint64_t module_data = may_be_go(file) ? find_module_data(&image) : 0;
 
 	if (module_data) {

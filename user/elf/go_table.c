@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/hashmap.h"
+#include "base/numbers.h"
 #include "elf/go_module.h"
 #include "elf/section.h"
 
@@ -85,7 +86,7 @@ struct go_table *go_table_create(const struct elf_file *file)
 
 	table.function_count = read_word(&header, word_size);
 	cursor_take(&header, 2 * (size_t)word_size); // the number of files, and the text's start
-	for (size_t i = 0; i < sizeof(parts) / sizeof(parts[0]); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
 		struct cursor part = cursor_at(&whole, read_word(&header, word_size));
 
 		if (part.failed || header.failed)
@@ -223,15 +224,13 @@ static bool find_call(const struct go_table *table, const struct record *record,
 	uint32_t tree = offset_at(record->offsets,
 				  (uint64_t)record->head.pcdata_count + FUNCDATA_INLINE_TREE);
 	size_t entry_size = table->has_start_lines ? 16 : 20;
-	struct section entry = { 0 };
 
 	if (index < 0 || tree == UINT32_MAX)
 		return false;
-	entry.bytes = elf_file_bytes_at(
-		table->file, table->module.funcdata + tree + (uint32_t)index * entry_size,
-		&entry.size);
-	struct cursor fields = cursor_at(&entry, table->has_start_lines ? 4 : 12);
+	struct cursor fields = elf_file_cursor_at(
+		table->file, table->module.funcdata + tree + (uint32_t)index * entry_size);
 
+	cursor_take(&fields, table->has_start_lines ? 4 : 12);
 	out->name = CURSOR_READ(&fields, uint32_t);
 	out->call_offset = CURSOR_READ(&fields, uint32_t);
 	out->start_line = table->has_start_lines ? CURSOR_READ(&fields, uint32_t) : 0;

@@ -13,14 +13,6 @@ struct stub {
 	uint64_t slot_addr; // 0 if unknown
 };
 
-static struct cursor code_at(const struct elf_file *file, uint64_t elf_addr)
-{
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(file, elf_addr, &size);
-
-	return cursor_over(bytes, size);
-}
-
 static bool skip(struct cursor *code, const char *bytes)
 {
 	size_t size = strlen(bytes);
@@ -30,7 +22,7 @@ static bool skip(struct cursor *code, const char *bytes)
 
 static uint64_t decode_x86(const struct elf_file *file, uint64_t stub_addr)
 {
-	struct cursor code = code_at(file, stub_addr);
+	struct cursor code = elf_file_cursor_at(file, stub_addr);
 	size_t size = code.left;
 	bool is_64_bit = elf_file_header(file)->e_machine == EM_X86_64;
 
@@ -64,12 +56,12 @@ static uint64_t find_slot_arm64(const struct elf_file *file, uint64_t plt_addr, 
 {
 	const uint32_t bti_c = 0xd503245f;
 	uint64_t here = elf_addr & ~(uint64_t)3;
-	struct cursor code = code_at(file, here);
+	struct cursor code = elf_file_cursor_at(file, here);
 
 	if (CURSOR_READ(&code, uint32_t) == bti_c)
 		here += 4;
 	for (uint64_t addr = here; addr >= plt_addr && here - addr < 24; addr -= 4) {
-		code = code_at(file, addr);
+		code = elf_file_cursor_at(file, addr);
 		uint32_t adrp = CURSOR_READ(&code, uint32_t);
 		uint32_t ldr = CURSOR_READ(&code, uint32_t);
 

@@ -43,7 +43,7 @@ static uint32_t read_compression(const struct elf_file *file, bool is_gnu, struc
 		*size = be64toh(CURSOR_READ(stored, uint64_t));
 		return ELFCOMPRESS_ZLIB;
 	}
-	if (elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS32) {
+	if (elf_file_is_32_bit(file)) {
 		Elf32_Chdr header = CURSOR_READ(stored, Elf32_Chdr);
 
 		*size = header.ch_size;

@@ -140,7 +140,7 @@ static void offer(struct symbol_matches *matches, const struct symbol_table *tab
 // NULL unless they can be read in place, which is several times as fast as asking libelf.
 static const Elf64_Sym *native_entries(const struct symbol_table *table)
 {
-	if (!table->count || elf_file_header(table->file)->e_ident[EI_CLASS] != ELFCLASS64 ||
+	if (!table->count || elf_file_is_32_bit(table->file) ||
 	    table->symbols->d_type != ELF_T_SYM ||
 	    (uintptr_t)table->symbols->d_buf % _Alignof(Elf64_Sym))
 		return NULL;

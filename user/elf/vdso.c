@@ -17,9 +17,8 @@ static bool is_vdso(const struct symbol_table *exports)
 // 0 unless the function starts with a jump.
 static uint64_t find_target(const struct elf_file *file, const GElf_Sym *function)
 {
-	size_t size;
-	const uint8_t *bytes = elf_file_bytes_at(file, function->st_value, &size);
-	struct cursor code = cursor_over(bytes, size);
+	struct cursor code = elf_file_cursor_at(file, function->st_value);
+	size_t size = code.left;
 	struct cursor after_marker = code;
 	int64_t distance;
 

@@ -205,9 +205,7 @@ static void write_stretch(struct file_rules *rules, const struct debug_search *s
 
 static bool is_native(const struct elf_file *file)
 {
-	const GElf_Ehdr *header = elf_file_header(file);
-
-	return header->e_machine == NATIVE_MACHINE && header->e_ident[EI_CLASS] == ELFCLASS64;
+	return elf_file_header(file)->e_machine == NATIVE_MACHINE && !elf_file_is_32_bit(file);
 }
 
 void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
