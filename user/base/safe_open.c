@@ -124,7 +124,7 @@ static bool is_kernel_interface(const struct statfs *filesystem)
 	}
 }
 
-static int open_elf_blocking(int fd, const char *link)
+static int open_elf_blocking(int fd, __attribute__((unused)) const char *no_path)
 {
 	struct statfs filesystem;
 	char magic[SELFMAG];
@@ -137,7 +137,7 @@ static int open_elf_blocking(int fd, const char *link)
 	    (!fstatfs(fd, &filesystem) && is_kernel_interface(&filesystem)))
 		return -EINVAL;
 
-	snprintf(path, sizeof(path), "%s/%d", link, fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	AUTO_CLOSE int opened = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
 	if (opened < 0)
@@ -153,5 +153,5 @@ static int open_elf_blocking(int fd, const char *link)
 
 int safe_open_elf(int fd, uint64_t timeout_ns)
 {
-	return open_within(open_elf_blocking, fd, "/proc/self/fd", timeout_ns);
+	return open_within(open_elf_blocking, fd, "", timeout_ns);
 }

@@ -29,7 +29,7 @@ const struct hierarchy *hierarchies_by_controller(const struct hierarchies *all,
 // Splits a line of /proc/PID/cgroup in place. A path may hold colons.
 bool hierarchy_parse_line(char *line, uint32_t *id, char **controllers, char **path);
 
-// The caller frees what these three return.
+// The caller frees what the next three return.
 
 // The folder of a cgroup, or NULL if it lies outside the mount.
 char *hierarchy_folder(const struct hierarchy *hierarchy, const char *path);

@@ -4,7 +4,6 @@
 
 #include <dwarf.h>
 
-#include "base/numbers.h"
 #include "dwarf/function_names.h"
 #include "dwarf/line_table.h"
 #include "dwarf/scopes.h"

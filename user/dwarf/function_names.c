@@ -3,7 +3,6 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
-#include "dwarf/view.h"
 
 // References can go round in a circle.
 #define MAX_REFERENCES 8

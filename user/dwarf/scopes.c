@@ -46,8 +46,7 @@ static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 
 		if (start + bias < search->lowest_code)
 			continue;
-		BATCH_FOREACH(i, search->batch, start + bias, end + bias)
-		{
+		BATCH_FOREACH(i, search->batch, start + bias, end + bias) {
 			if (walk->out->innermost[i] == caller) {
 				walk->out->innermost[i] = index;
 				claimed++;

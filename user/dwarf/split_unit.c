@@ -150,7 +150,8 @@ static int open_dwo(struct wanted *wanted, struct error *err)
 {
 	const struct debug_search *search = wanted->source->search;
 	Dwarf_Die *skeleton = wanted->skeleton;
-	const char *name = die_string(skeleton, DW_AT_dwo_name) ?: die_string(skeleton, DW_AT_GNU_dwo_name) ?: "";
+	const char *standard_name = die_string(skeleton, DW_AT_dwo_name);
+	const char *name = standard_name ?: die_string(skeleton, DW_AT_GNU_dwo_name) ?: "";
 	const char *folder = die_string(skeleton, DW_AT_comp_dir) ?: "";
 	AUTO_FREE char *as_built =
 		name[0] == '/' ? mem_strdup(name) : mem_printf("%s/%s", folder, name);

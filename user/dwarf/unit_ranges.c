@@ -10,7 +10,7 @@ static void add_range(const struct unit_ranges *ranges, uint64_t start, uint64_t
 	if (start < ranges->lowest_code)
 		return;
 	BATCH_FOREACH(position, ranges->batch, start, end)
-	VEC_PUSH(out, position);
+		VEC_PUSH(out, position);
 }
 
 // libdw's reader would sort the ranges, and touch a page of .debug_info for each unit.

@@ -5,6 +5,7 @@
 
 // For `debug_dir` below: the path is absolute, inside the root of the binary's process.
 #define IN_TARGET_ROOT (-1)
+#define DEBUG_PATH_SIZE 1024
 
 struct debug_search {
 	const char *binary_path;
@@ -19,7 +20,7 @@ struct debug_search {
 
 struct debug_file {
 	struct elf_file *elf; // the caller destroys it
-	char path[1024];
+	char path[DEBUG_PATH_SIZE];
 };
 
 // Finds the file that matches `binary` by build ID, or by its .gnu_debuglink's CRC. Fails with

@@ -1,7 +1,6 @@
 #include "elf/go_module.h"
 
 #include "base/buffer.h"
-#include "base/numbers.h"
 #include "elf/relocations.h"
 
 // Words of the table's header, after its first eight bytes.

@@ -1,5 +1,4 @@
-// Where a Go program's runtime keeps its function table, for Go 1.18 and later. Stripping leaves
-// it.
+// Where the runtime of Go 1.18 or later keeps its function table, which survives stripping.
 #pragma once
 
 #include "elf/elf_file.h"

@@ -42,7 +42,6 @@ struct record_head {
 struct record {
 	struct record_head head;
 	uint32_t start_line;
-	uint8_t id;
 	uint8_t flags;
 	uint8_t funcdata_count;
 	struct cursor offsets; // of the pcdata, then of the funcdata
@@ -121,7 +120,7 @@ static struct record read_record(const struct go_table *table, uint32_t offset)
 	struct record record = { .head = CURSOR_READ(&cursor, struct record_head) };
 
 	record.start_line = table->has_start_lines ? CURSOR_READ(&cursor, uint32_t) : 0;
-	record.id = CURSOR_READ(&cursor, uint8_t);
+	cursor_take(&cursor, 1); // its id, whose meaning changes from one release to the next
 	record.flags = CURSOR_READ(&cursor, uint8_t);
 	cursor_take(&cursor, 1);
 	record.funcdata_count = CURSOR_READ(&cursor, uint8_t);
@@ -152,7 +151,6 @@ bool go_table_find(const struct go_table *table, uint64_t elf_addr, struct go_fu
 		.end = table->module.text + index_at(table, low).start,
 		.name = section_string(&table->names, record.head.name),
 		.flags = record.flags,
-		.id = record.id,
 		.record = entry.record,
 	};
 	// Go's linker lists the C that it links too, but with no tables.

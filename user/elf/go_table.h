@@ -6,7 +6,6 @@
 enum go_function_flag {
 	GO_TOP_FRAME = 1, // it has no caller
 	GO_SP_WRITE = 2,  // it sets the stack pointer in a way that frame sizes do not describe
-	GO_ASSEMBLY = 4,
 };
 
 struct go_function {
@@ -14,9 +13,6 @@ struct go_function {
 	uint64_t end; // the next one's start, so padding is included
 	const char *name;
 	uint8_t flags;
-	// Not 0 for wrappers and the runtime's special functions. The numbers change from one
-	// release of Go to the next, so tell those apart by name.
-	uint8_t id;
 	uint32_t record; // where the table keeps the rest
 };
 

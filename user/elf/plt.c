@@ -124,8 +124,7 @@ void plt_find_stubs(const struct elf_file *file, const struct symbol_table *symb
 
 		if (!elf_file_section_header(file, plt_sections[i], &plt))
 			continue;
-		BATCH_FOREACH(position, batch, plt.sh_addr, plt.sh_addr + plt.sh_size)
-		{
+		BATCH_FOREACH(position, batch, plt.sh_addr, plt.sh_addr + plt.sh_size) {
 			uint64_t slot_addr =
 				find_slot(file, plt.sh_addr, batch.elf_addrs[position]);
 

@@ -18,8 +18,7 @@ struct sighting {
 struct processes_options {
 	struct files *files; // must outlive the processes
 	size_t ring_bytes;   // see side_band_create()
-	// Past this, the mappings of idle processes are dropped, to be listed again. 0 for no
-	// limit.
+	// Past this, idle processes lose their mappings, to be listed again. 0 for no limit.
 	size_t max_bytes;
 	// Otherwise only those are followed that were added or sampled, and their descendants.
 	bool follow_all;

@@ -11,7 +11,7 @@ struct downloader;
 struct downloader *downloader_create(void);
 void downloader_destroy(struct downloader *downloader);
 
-// `context` is the downloader.
+// `context` is the downloader, so that this can be a worker request's `download`.
 // Returns a descriptor, -ENOSYS if there are no servers, -ENOENT if they lack the file, or another
 // -errno. Servers that once failed to answer are not waited for again for some minutes.
 int downloader_get(void *context, const char *path);

@@ -9,8 +9,7 @@ struct sources {
 	struct debug_search search;
 	// The binary, or its debug file if nothing else of it could be found.
 	struct elf_file *binary;
-	char binary_found_at[sizeof(
-		((struct debug_file *)0)->path)]; // "" if it is the one asked about
+	char binary_found_at[DEBUG_PATH_SIZE]; // "" if it is the one asked about
 	struct debug_file debug; // `elf` is null if the binary needs none, or there is none
 	struct elf_file *mini;	 // what .gnu_debugdata holds, if there is no debug file
 	struct error why_no_debug;

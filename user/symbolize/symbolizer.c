@@ -305,11 +305,6 @@ void symbolizer_forget(struct symbolizer *symbolizer, bool (*knows)(void *contex
 	name_cache_forget(&symbolizer->files, knows, context);
 }
 
-size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer)
-{
-	return symbolizer->files.bytes + symbolizer->vmlinux.bytes;
-}
-
 struct worker_usage symbolizer_usage(const struct symbolizer *symbolizer)
 {
 	return worker_usage(symbolizer->worker);

@@ -14,8 +14,7 @@ struct symbolizer_options {
 	// Each is 0 for its default.
 	size_t cache_bytes;
 	size_t worker_bytes;
-	// Saves following the code that the kernel loads, if symbolizer_name_kernel() is not
-	// needed.
+	// For a caller that names no kernel addresses: the kernel's code is then not followed.
 	bool files_only;
 };
 
@@ -54,8 +53,6 @@ void symbolizer_name_vmlinux(struct symbolizer *symbolizer, const char *build_id
 // Drops the cached names of the binaries whose ids `knows` denies.
 void symbolizer_forget(struct symbolizer *symbolizer, bool (*knows)(void *context, uint64_t id),
 		       void *context);
-// The memory that cached names take now.
-size_t symbolizer_cache_bytes(const struct symbolizer *symbolizer);
 // For any thread.
 struct worker_usage symbolizer_usage(const struct symbolizer *symbolizer);
 

@@ -206,8 +206,8 @@ static void convert_registers(Dwarf_Frame *frame, struct operations *kept, struc
 		int number = __builtin_ctzll(wanted);
 		struct recipe recipe;
 
-		// libdw calls most registers undefined where a table is silent, so that is
-		// unchanged.
+		// libdw calls most registers undefined where a table is silent about them, so an
+		// undefined one is taken to be unchanged.
 		if (convert_column(frame, number, kept, &recipe) != COLUMN_RECIPE)
 			continue;
 		if (number == REGISTER_SP) {

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "unwind/arch.h"
 
-// Three instructions have their first operand in these bits.
+// DW_CFA_advance_loc, DW_CFA_offset and DW_CFA_restore have their first operand in these bits.
 #define OPERAND_MASK 0x3f
 
 static uint64_t read_number(struct cursor *code)

@@ -109,8 +109,8 @@ static void fetch_page(struct job *base)
 	uint64_t file_offset = frame_file_offset(job->request.page << RULE_PAGE_SHIFT);
 	int ret = failure ? *failure : call_worker(job, file_offset, &reply);
 
-	// The verdict stands for a while, and a worker may be killed through no fault of the
-	// file's.
+	// A failure is remembered for a minute or more, so the file gets a second try: a worker may
+	// be killed through no fault of the file's.
 	if (!failure && (ret == -EPIPE || ret == -ETIMEDOUT))
 		ret = call_worker(job, file_offset, &reply);
 	if (!ret)

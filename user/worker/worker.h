@@ -26,8 +26,7 @@ struct worker_request {
 	size_t size;
 	uint64_t timeout_ns;
 	size_t max_reply_size;
-	// Optional. Answers FOLDER_SERVERS with a descriptor or -errno. It keeps its own time
-	// limit.
+	// Optional. Answers FOLDER_SERVERS with a descriptor or -errno. It limits its own time.
 	int (*download)(void *context, const char *path);
 	void *download_context;
 };
