@@ -46,18 +46,17 @@ static int open_in(int root_fd, const char *path)
 	return located < 0 ? located : safe_open_elf(located, OPEN_TIMEOUT_NS);
 }
 
-static int open_in_folder(const struct file_access *access, const struct binary *binary,
+static int open_in_folder(const struct debug_dir *searched, const struct binary *binary,
 			  uint32_t folder, const char *path)
 {
 	if (folder == FOLDER_BINARY)
 		return binary->fd < 0 ? -ENOENT : safe_open_elf(binary->fd, OPEN_TIMEOUT_NS);
 	if (folder == FOLDER_TARGET_ROOT)
 		return open_in(binary->root_fd, path);
-	if (folder - FOLDER_HOST_DEBUG >= access->debug_dirs.count)
+	if (!searched)
 		return -EINVAL;
 
-	AUTO_CLOSE int dir = open(access->debug_dirs.items[folder - FOLDER_HOST_DEBUG].path,
-				  O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int dir = open(searched->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	return open_in(dir, path);
 }
@@ -72,23 +71,28 @@ static bool is_host_root(int root_fd)
 	       own.st_dev == other.st_dev && own.st_ino == other.st_ino;
 }
 
+// The host's debug folder that the path is in, or NULL.
+static struct debug_dir *debug_dir_of(const struct file_access *access, const struct binary *binary,
+				      uint32_t folder, const char *path)
+{
+	VEC_FOREACH(dir, &access->debug_dirs) {
+		if (folder == FOLDER_HOST_DEBUG + (size_t)(dir - access->debug_dirs.items) ||
+		    (folder == FOLDER_TARGET_ROOT && text_path_within(path, dir->path) &&
+		     is_host_root(binary->root_fd)))
+			return dir;
+	}
+	return NULL;
+}
+
 // A debug folder is searched for every file, so it must not make each of them wait.
 int file_access_open(struct file_access *access, const struct binary *binary, uint32_t folder,
 		     const char *path)
 {
-	struct debug_dir *searched = NULL;
+	struct debug_dir *searched = debug_dir_of(access, binary, folder, path);
 
-	for (size_t i = 0; i < access->debug_dirs.count; i++) {
-		struct debug_dir *dir = &access->debug_dirs.items[i];
-
-		if (folder == FOLDER_HOST_DEBUG + i ||
-		    (folder == FOLDER_TARGET_ROOT && text_path_within(path, dir->path) &&
-		     is_host_root(binary->root_fd)))
-			searched = dir;
-	}
 	if (searched && monotonic_ns() < searched->avoided_until_ns)
 		return -ETIMEDOUT;
-	int fd = open_in_folder(access, binary, folder, path);
+	int fd = open_in_folder(searched, binary, folder, path);
 
 	if (searched && fd == -ETIMEDOUT)
 		searched->avoided_until_ns = monotonic_ns() + AVOID_FOLDER_NS;
