@@ -36,9 +36,10 @@ static __always_inline long read_return_address(struct stack_window *window, __u
 	if (address - window->start >= window->bytes) {
 		__u64 bytes = STACK_PAGE_BYTES - address % STACK_PAGE_BYTES;
 
+		bytes = bytes < sizeof(window->words) ? bytes : sizeof(window->words);
 		OPAQUE(bytes);
-		if (bytes > sizeof(window->words))
-			bytes = sizeof(window->words);
+		// The same number, with bounds that an old verifier can see.
+		bytes = (bytes - 1) % sizeof(window->words) + 1;
 		if (bpf_probe_read_user(window->words, bytes, (void *)address))
 			return -1;
 		window->start = address;
