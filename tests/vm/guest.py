@@ -59,9 +59,10 @@ def _write_initramfs(kernel, path):
 class Guest:
     """Has two CPUs, cgroup v2 alone, busybox and sonde."""
 
-    def __init__(self, kernel, folder):
+    def __init__(self, kernel, folder, qemu_options=()):
         self.kernel = kernel
         self._folder = folder
+        self._qemu_options = (*kernel.architecture.qemu_options, *qemu_options)
         self._qemu = None
         self._originals = {}
 
@@ -73,7 +74,7 @@ class Guest:
             ours.settimeout(TIMEOUT)
             self._port = ours.makefile("rwb")
             self._qemu = Process(
-                f"qemu-system-{architecture.machine}", *architecture.qemu_options, "-accel", "tcg",
+                f"qemu-system-{architecture.machine}", *self._qemu_options, "-accel", "tcg",
                 "-smp", 2, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
                 "-serial", "stdio", "-device", "virtio-serial-pci",
                 "-chardev", f"socket,id=jobs,fd={theirs.fileno()}",

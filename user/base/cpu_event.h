@@ -8,10 +8,19 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/numbers.h"
+
+// Where the kernel trusts no cycle counter, its clock for events moves only at its ticks, and a
+// virtual machine's ticks can be late.
+#define CPU_EVENT_MAX_STANDSTILL_NS (250 * NS_PER_MS)
+
 struct cpu_event {
 	int fd;
 	uint32_t cpu;
 	uint64_t enabled_ns; // at the last visit
+	uint64_t visited_ns;
+	uint64_t ran_until_ns; // as far as `enabled_ns` shows
 };
 
 // Fails with -ENODEV if the CPU is offline.
@@ -24,7 +33,22 @@ static inline int cpu_event_open(struct cpu_event *event, struct perf_event_attr
 		.fd = (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC),
 		.cpu = cpu,
 	};
+	event->visited_ns = event->ran_until_ns = monotonic_ns();
 	return event->fd < 0 ? -errno : 0;
+}
+
+// Takes in a visit's reading. False if that has stood still for too long.
+static inline bool cpu_event_is_running(struct cpu_event *event, uint64_t enabled_ns,
+					uint64_t now_ns)
+{
+	bool has_moved = enabled_ns != event->enabled_ns;
+
+	if (has_moved)
+		event->ran_until_ns =
+			MIN(now_ns, event->visited_ns + (enabled_ns - event->enabled_ns));
+	event->enabled_ns = enabled_ns;
+	event->visited_ns = now_ns;
+	return has_moved || now_ns - event->ran_until_ns < CPU_EVENT_MAX_STANDSTILL_NS;
 }
 
 // Reading an enabled event runs on its CPU, and so waits for any interrupt in progress there.
@@ -35,10 +59,9 @@ static inline bool cpu_event_visit(struct cpu_event *event)
 		uint64_t value;
 		uint64_t enabled_ns;
 	} reading;
-	uint64_t before_ns = event->enabled_ns;
+	// Taken first, so that a delay of ours is no standstill.
+	uint64_t now_ns = monotonic_ns();
 
-	if (read(event->fd, &reading, sizeof(reading)) != sizeof(reading))
-		return false;
-	event->enabled_ns = reading.enabled_ns;
-	return reading.enabled_ns != before_ns;
+	return read(event->fd, &reading, sizeof(reading)) == sizeof(reading) &&
+	       cpu_event_is_running(event, reading.enabled_ns, now_ns);
 }

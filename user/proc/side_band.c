@@ -144,7 +144,9 @@ int side_band_fd(const struct side_band *band)
 
 void side_band_follow_cpus(struct side_band *band)
 {
-	uint64_t before_ns = band->followed_ns;
+	// A ring that stopped just before the last call was not found out then.
+	uint64_t before_ns =
+		band->followed_ns - MIN(band->followed_ns, CPU_EVENT_MAX_STANDSTILL_NS);
 	struct error err = { 0 };
 	size_t kept = 0;
 

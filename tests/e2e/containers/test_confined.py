@@ -88,6 +88,8 @@ def test_each_capability_of_the_least_set_is_needed(as_nobody, spawn, program, f
         return
     has_stacks = (profile.count(["in_a", "run", "keeps_plugin", "main"])
                   > 0.9 * profile.by("pid")[process.pid])
-    has_kernel = any(frame.is_kernel and "+0x" not in frame.name for frame in profile.frames)
+    # BPF programs that are loaded meanwhile bring their own names.
+    has_kernel = any(frame.module == "[kernel.kallsyms]" and "+0x" not in frame.name
+                     for frame in profile.frames)
     assert (has_stacks, has_kernel) == (without in (None, "syslog"), without != "syslog"), result
     assert not without or f"CAP_{without.upper()}" in result.stderr, result
