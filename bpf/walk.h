@@ -240,7 +240,11 @@ __noinline int walk_one_frame(void)
 
 static long walk_callback(__u32 index __attribute__((unused)), void *unused __attribute__((unused)))
 {
-	return walk_one_frame() ? 1 : 0;
+	int is_over = walk_one_frame();
+
+	// The verifier must see that this is 0 or 1. Newer compilers know it, and would not check.
+	OPAQUE(is_over);
+	return is_over ? 1 : 0;
 }
 
 static __always_inline void hand_over_lazy(struct registers *to, int number,
