@@ -47,7 +47,7 @@ int dwarf_view_open(const struct dwarf_sections *sections, struct dwarf_view *ou
 void dwarf_view_close(struct dwarf_view *view)
 {
 	dwarf_end(view->dwarf);
-	elf_end(view->elf);
+	section_set_close(view->elf);
 	*view = (struct dwarf_view){ 0 };
 }
 

@@ -1,41 +1,86 @@
 #include "elf/section_set.h"
 
-static bool add_section(Elf *elf, size_t name, uint32_t type, const void *bytes, size_t size)
-{
-	Elf_Scn *section = elf_newscn(elf);
-	Elf64_Shdr *header = elf64_getshdr(section);
-	Elf_Data *data = elf_newdata(section);
+#include <stdlib.h>
+#include <string.h>
 
-	if (!header || !data)
+#include "base/memory.h"
+
+// A file whose sections each claim its first byte. The names follow the headers.
+struct outline {
+	Elf64_Ehdr header;
+	Elf64_Shdr sections[];
+};
+
+static struct outline *make_outline(uint16_t machine, const section_name *names,
+				    const struct section *sections, size_t count, size_t *size)
+{
+	size_t names_offset = sizeof(struct outline) + (2 + count) * sizeof(Elf64_Shdr);
+	size_t names_size = count * sizeof(*names);
+	struct outline *outline = mem_alloc(1, *size = names_offset + names_size);
+	uint16_t used = 2;
+
+	memcpy((char *)outline + names_offset, names, names_size);
+	// The section of names has an empty name itself.
+	outline->sections[1] = (Elf64_Shdr){ .sh_name = (uint32_t)names_size - 1,
+					     .sh_type = SHT_STRTAB,
+					     .sh_offset = names_offset,
+					     .sh_size = names_size };
+	for (size_t i = 0; i < count; i++) {
+		if (sections[i].size)
+			outline->sections[used++] =
+				(Elf64_Shdr){ .sh_name = (uint32_t)(i * sizeof(*names)),
+					      .sh_type = SHT_PROGBITS,
+					      .sh_size = 1 };
+	}
+	outline->header = (Elf64_Ehdr){ .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+						     HOST_BYTE_ORDER, EV_CURRENT },
+					.e_machine = machine,
+					.e_version = EV_CURRENT,
+					.e_shoff = sizeof(struct outline),
+					.e_ehsize = sizeof(Elf64_Ehdr),
+					.e_shentsize = sizeof(Elf64_Shdr),
+					.e_shnum = used,
+					.e_shstrndx = 1 };
+	return outline;
+}
+
+// Older versions of libdw ask for a section's data, and newer ones for its raw data, which only a
+// section that was read from a file has.
+static bool point_at(Elf_Scn *section, const struct section *contents)
+{
+	Elf_Data *raw = elf_rawdata(section, NULL);
+	Elf_Data *data = elf_getdata(section, NULL);
+
+	if (!raw || !data)
 		return false;
-	*header = (Elf64_Shdr){ .sh_name = (uint32_t)name, .sh_type = type, .sh_size = size };
-	data->d_buf = (void *)bytes;
-	data->d_size = size;
+	raw->d_buf = data->d_buf = (void *)contents->bytes;
+	raw->d_size = data->d_size = contents->size;
 	return true;
 }
 
 Elf *section_set_open(uint16_t machine, const section_name *names, const struct section *sections,
 		      size_t count)
 {
-	size_t names_size = count * sizeof(*names);
+	size_t size;
+	struct outline *outline = make_outline(machine, names, sections, count, &size);
 
-	// libelf wants a descriptor for a new file, but uses it only to write that file out.
 	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(STDERR_FILENO, ELF_C_WRITE, NULL);
-	Elf64_Ehdr *header = elf64_newehdr(elf);
-	// The section of names has an empty name itself.
-	bool is_whole = header && add_section(elf, names_size - 1, SHT_STRTAB, names, names_size);
+	Elf *elf = elf_memory((char *)outline, size);
+	bool is_whole = elf != NULL;
 
-	for (size_t i = 0; is_whole && i < count; i++)
-		is_whole = !sections[i].size || add_section(elf, i * sizeof(*names), SHT_PROGBITS,
-							    sections[i].bytes, sections[i].size);
-	if (!is_whole) {
-		elf_end(elf);
-		return NULL;
-	}
-	header->e_ident[EI_CLASS] = ELFCLASS64;
-	header->e_ident[EI_DATA] = HOST_BYTE_ORDER;
-	header->e_machine = machine;
-	header->e_shstrndx = 1;
-	return elf;
+	for (size_t i = 0, index = 2; is_whole && i < count; i++)
+		is_whole = !sections[i].size || point_at(elf_getscn(elf, index++), &sections[i]);
+	if (is_whole)
+		return elf;
+	elf_end(elf);
+	free(outline);
+	return NULL;
+}
+
+void section_set_close(Elf *elf)
+{
+	char *outline = elf ? elf_rawfile(elf, NULL) : NULL;
+
+	elf_end(elf);
+	free(outline);
 }

@@ -7,7 +7,7 @@
 // Of one size, so that an array of them can serve as a section of names.
 typedef char section_name[24];
 
-// Both arrays must outlive the handle, which elf_end() frees. Empty sections are left out. NULL if
-// libelf fails.
+// The sections' bytes must outlive the handle. Empty sections are left out. NULL if libelf fails.
 Elf *section_set_open(uint16_t machine, const section_name *names, const struct section *sections,
 		      size_t count);
+void section_set_close(Elf *elf);

@@ -80,7 +80,7 @@ void cfi_destroy(struct cfi *cfi)
 		dwarf_end(cfi->dwarf);
 	else if (cfi->table)
 		dwarf_cfi_end(cfi->table);
-	elf_end(cfi->elf);
+	section_set_close(cfi->elf);
 	section_release(&cfi->section);
 	fde_index_destroy(cfi->index);
 	free(cfi);
