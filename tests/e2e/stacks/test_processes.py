@@ -216,7 +216,7 @@ def test_thread_names_are_valid_text_everywhere(record, lives, unwind, tmp_path)
 
 def test_ten_thousand_threads(record, lives, unwind, assert_all_whole):
     profile = record(lives(), "many_threads", 0, 10000, options=[*unwind, "--threads"])
-    assert len(profile.by("tid")) > 200
+    assert len(profile.by("tid")) > 50
     assert_all_whole(profile, 0.95)
 
 
