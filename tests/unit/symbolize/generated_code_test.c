@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
+#include "base/cpu_event.h"
 #include "base/scope.h"
 #include "tests/unit/check.h"
 
@@ -28,6 +29,7 @@ TEST(cpu_that_went_unheard_is_owned_up_to_and_followed_again)
 	// Without the right to perf events there are none, and every update says so.
 	bool may_follow = stop_an_event();
 
+	usleep(2 * CPU_EVENT_MAX_STANDSTILL_NS / 1000);
 	assert_false(generated_code_update(code));
 	assert_int_equal(generated_code_update(code), may_follow);
 	generated_code_destroy(code);
