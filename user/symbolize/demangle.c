@@ -9,6 +9,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 // libiberty takes stack in proportion to the symbol's length.
@@ -73,6 +74,18 @@ bool is_mangled(const char *symbol)
 	return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
+// libiberty takes a hash with few different digits for none, and would show it.
+static void vary_rust_hash(char *symbol, size_t length)
+{
+	static const char varied[] = "17h0123456789abcdefE";
+	size_t tail_length = sizeof(varied) - 1;
+	char *tail = symbol + length - MIN(length, tail_length);
+
+	if (text_starts_with(tail, "17h") && strspn(tail + 3, "0123456789abcdef") == 16 &&
+	    tail[tail_length - 1] == 'E')
+		memcpy(tail, varied, sizeof(varied));
+}
+
 char *readable_name(const char *symbol)
 {
 	size_t length = length_without_suffixes(symbol);
@@ -80,7 +93,12 @@ char *readable_name(const char *symbol)
 	struct output out;
 
 	plain[length] = '\0';
-	if (!is_mangled(plain) || length > MAX_SYMBOL_LENGTH || !run(plain, &out))
+	if (!is_mangled(plain) || length > MAX_SYMBOL_LENGTH)
+		return plain;
+	AUTO_FREE char *varied = mem_strdup(plain);
+
+	vary_rust_hash(varied, length);
+	if (!run(varied, &out))
 		return plain;
 	free(plain);
 	return mem_strdup(out.text);

@@ -14,6 +14,7 @@ TEST(cpp_loses_its_parameters_and_keeps_its_templates)
 
 TEST(rust_loses_its_hash_in_both_manglings)
 {
+	assert_new_string(readable_name("_ZN4demo4join17hddd6ee66166e6e1dE"), "demo::join");
 	assert_new_string(
 		readable_name("_ZN4demo6shapes16Counter$LT$T$GT$3hot17h0123456789abcdefE.llvm.42"),
 		"demo::shapes::Counter<T>::hot");
