@@ -13,7 +13,7 @@
 #include "elf/build_id.h"
 
 #define LIBRARY "libdebuginfod.so.1"
-#define DEFAULT_PATIENCE_SECONDS 10
+#define DEFAULT_PATIENCE_SECONDS "10"
 #define REST_AFTER_FAILURE_NS (300 * NS_PER_SEC)
 
 // The library's stable interface, declared here so that building needs nothing of it.
@@ -41,6 +41,12 @@ struct downloader {
 
 struct downloader *downloader_create(void)
 {
+	// Newer versions of the library report no progress until a server answers, so its own
+	// limits must end that wait. They are set here, before any thread reads them.
+	if (getenv("DEBUGINFOD_URLS")) {
+		setenv("DEBUGINFOD_TIMEOUT", DEFAULT_PATIENCE_SECONDS, 0);
+		setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+	}
 	return NEW(struct downloader);
 }
 
@@ -56,8 +62,9 @@ static uint64_t read_patience_ns(void)
 	const char *text = getenv("DEBUGINFOD_TIMEOUT");
 	long seconds = text ? strtol(text, NULL, 10) : 0;
 
-	return (uint64_t)(seconds > 0 ? MIN(seconds, INT32_MAX) : DEFAULT_PATIENCE_SECONDS) *
-	       NS_PER_SEC;
+	if (seconds <= 0)
+		seconds = strtol(DEFAULT_PATIENCE_SECONDS, NULL, 10);
+	return (uint64_t)MIN(seconds, INT32_MAX) * NS_PER_SEC;
 }
 
 static bool load_library(struct downloader *downloader)
@@ -112,6 +119,7 @@ static int download(struct downloader *downloader, bool wants_binary, const char
 	downloader->received_at_ns = monotonic_ns();
 	downloader->stalled = false;
 	downloader->debuginfod_set_progressfn(downloader->client, on_progress);
+	on_progress(downloader->client, 0, 0);
 	int fd = find(downloader->client, (const unsigned char *)build_id, 0, NULL);
 
 	log_clear_status();
