@@ -82,9 +82,9 @@ static bool leads_elsewhere(struct flow *flow, const struct arrival *after_call)
 
 	while ((node = node_at(flow, offset)) && node->instruction.kind == INSTRUCTION_PADDING)
 		offset += node->instruction.size;
-	// Padding aligns a function or a loop, and no loop begins by leaving.
+	// Padding aligns a function or a loop, and no loop begins by leaving or with a landing.
 	if (node && offset != after_call->offset &&
-	    node->instruction.kind == INSTRUCTION_JUMP_COMPUTED)
+	    (node->instruction.kind == INSTRUCTION_JUMP_COMPUTED || node->instruction.is_landing))
 		return true;
 	return !node || node->is_entry ||
 	       (node->is_visited && !frame_shapes_agree(&node->shape, &after_call->shape));

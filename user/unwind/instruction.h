@@ -37,6 +37,7 @@ struct instruction {
 	uint8_t second;	  // a register that goes with `number`, one word higher
 	uint32_t written; // a REGISTER_BIT for each, if callees must save it or it is sp
 	int32_t amount;
+	bool is_landing; // it only marks a place to which a computed call or jump may lead
 	uint64_t target;
 };
 

@@ -213,6 +213,7 @@ struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, s
 
 	out.kind = INSTRUCTION_PLAIN;
 	out.size = (uint8_t)decoder->decoded->size;
+	out.is_landing = id == X86_INS_ENDBR64;
 	for (size_t i = 0; i < detail->op_count && !only_reads; i++) {
 		uint8_t number = number_of(&detail->operands[i]);
 

@@ -84,6 +84,20 @@ TEST(the_function_after_a_call_that_never_returns_has_its_own_frame)
 	assert_rule(code, 4, "sp+16");
 }
 
+TEST(a_landing_after_padding_begins_a_function)
+{
+	static const char code[] = "\x53"	      // 0: push %rbx
+				   "\xff\xd0"	      // 1: call *%rax, which never returns
+				   "\x90"	      // 3: nop
+				   "\xf3\x0f\x1e\xfa" // 4: endbr64
+				   "\x48\x83\xec\x10" // 8: sub $16, %rsp
+				   "\x48\x83\xc4\x10" // 12: add $16, %rsp
+				   "\xff\xe0";	      // 16: jmp *%rax
+
+	assert_rule(code, 4, "sp+8");
+	assert_rule(code, 12, "sp+24");
+}
+
 TEST(a_function_that_only_passes_its_call_on_has_no_frame)
 {
 	// push %rax; call *%rax; nop; jmp *%rdx
@@ -176,6 +190,7 @@ int main(void)
 		cmocka_unit_test(pushes_and_adjustments_move_the_return_address),
 		cmocka_unit_test(a_realigned_frame_is_found_by_its_frame_pointer),
 		cmocka_unit_test(the_function_after_a_call_that_never_returns_has_its_own_frame),
+		cmocka_unit_test(a_landing_after_padding_begins_a_function),
 		cmocka_unit_test(a_function_that_only_passes_its_call_on_has_no_frame),
 		cmocka_unit_test(the_cases_of_a_switch_are_in_its_frame),
 		cmocka_unit_test(code_that_clears_the_frame_pointer_and_pops_is_a_root),
