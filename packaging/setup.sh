@@ -46,7 +46,8 @@ packages_of() {
 installed() {
 	for name in $(echo "$1" | tr '|' ' '); do
 		case $manager in
-		apt-get) [ "$(dpkg-query -W -f '${db:Status-Status}' "$name")" = installed ] ;;
+		apt-get) [ "$(dpkg-query -W -f '${db:Status-Status}' "$name")" = installed ] ||
+			dpkg-query -W -f '${db:Status-Status}, ${Provides},\n' | grep "^installed.*, $name," ;;
 		dnf) rpm -q --whatprovides "$name" ;;
 		apk) apk info -e "$name" ;;
 		esac >/dev/null 2>&1 && return
@@ -56,7 +57,8 @@ installed() {
 
 first_available() {
 	for name in $(echo "$1" | tr '|' ' '); do
-		if LC_ALL=C apt-cache policy "$name" | grep -q 'Candidate: [0-9]'; then
+		if LC_ALL=C apt-cache policy "$name" | grep -q 'Candidate: [0-9]' ||
+			apt-get -qq --simulate install "$name" >/dev/null 2>&1; then
 			echo "$name"
 			return
 		fi
