@@ -13,6 +13,8 @@ from support.profile import Profile, parse_folded
 from support.sampling import assert_share
 
 SAME_ADDRESSES = "-no-pie -Wl,--build-id=none"
+# What sonde chooses on a small host, for the tests that flood it themselves.
+USUAL_RING = ["--map-size", "events=256k"]
 
 
 @pytest.fixture
@@ -215,7 +217,8 @@ def test_thread_names_are_valid_text_everywhere(record, lives, unwind, tmp_path)
 
 
 def test_ten_thousand_threads(record, lives, unwind, assert_all_whole):
-    profile = record(lives(), "many_threads", 0, 10000, options=[*unwind, "--threads"])
+    profile = record(lives(), "many_threads", 0, 10000,
+                     options=[*unwind, *USUAL_RING, "--threads"])
     assert len(profile.by("tid")) > 50
     assert_all_whole(profile, 0.95)
 
@@ -225,7 +228,7 @@ def test_a_hundred_thousand_mappings(spawn, start_record, lives, unwind, stacks,
                                      assert_walked_in_kernel, attached):
     command = [lives(), "many_mappings", 1500, 100000]
     if attached == "before":
-        process = recording = start_record(*command, options=[*unwind, "-F", 199])
+        process = recording = start_record(*command, options=[*unwind, *USUAL_RING, "-F", 199])
     else:
         process = spawn(*command)
         process.wait_for_output("ready")
