@@ -163,7 +163,8 @@ def test_native_shows_the_interpreters_own_frames(record):
     profile = record_work(record, "generators", until=has_enough_of(chain), options=["--native"])
     for sample in with_chain(profile, chain):
         if not sample.truncated:
-            for name in "numbers", "delegate", "<module>":
+            # From 3.12 a generator may run in its caller's call of the evaluation function.
+            for name in ["<module>"] + ["numbers", "delegate"] * (sys.version_info < (3, 12)):
                 caller = sample.frames[sample.names.index(name) + 1]
                 assert caller.module.startswith(("python", "libpython")), sample
 

@@ -64,6 +64,8 @@ def test_each_stub_is_named_after_what_it_leads_to(fixture, form):
     expected = ["second_import@plt", "chosen@plt", "first_import@plt"]
     if "-m32" in flags:  # its relocations keep the resolver's address elsewhere
         del expected[1], answers[2:4]
+    elif compiler == "clang" and len(stubs) == 2:  # a new one calls the only choice directly
+        del expected[1]
     assert [frames[0].function for frames in answers[::2]] == expected
     assert answers[::2] == answers[1::2]
     assert "_init" not in names_in(library, section(library, ".plt"))
