@@ -197,8 +197,7 @@ int pipeline_stop(struct pipeline *pipeline, uint64_t *stop_ns, struct error *er
 
 	runtime_set_take_time(pipeline->runtimes);
 	if (!pipeline->waits) {
-		sampler_stop(pipeline->sampler);
-		*stop_ns = monotonic_ns();
+		*stop_ns = sampler_stop(pipeline->sampler);
 		return 0;
 	}
 	*stop_ns = monotonic_ns();

@@ -237,10 +237,12 @@ int sampler_start(struct sampler *sampler, struct error *err)
 	return timers_start(sampler->timers, load_sampling_program_fd(sampler->bpf), err);
 }
 
-void sampler_stop(struct sampler *sampler)
+uint64_t sampler_stop(struct sampler *sampler)
 {
-	timers_stop(sampler->timers);
+	uint64_t stop_ns = timers_stop(sampler->timers);
+
 	sonde_bpf__detach(sampler->bpf);
+	return stop_ns;
 }
 
 uint64_t sampler_dither(struct sampler *sampler, uint64_t now_ns)

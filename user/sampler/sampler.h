@@ -66,8 +66,9 @@ void sampler_remove_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint6
 uint64_t sampler_unreported_cgroups(const struct sampler *sampler);
 
 int sampler_start(struct sampler *sampler, struct error *err);
-// What was sampled still has to be read and drained.
-void sampler_stop(struct sampler *sampler);
+// What was sampled still has to be read and drained. Returns the time at which the ticks ended:
+// letting go of the kernel's hooks can take a good part of a second more.
+uint64_t sampler_stop(struct sampler *sampler);
 // Keeps the timers out of step with the workload, and returns when to call again.
 uint64_t sampler_dither(struct sampler *sampler, uint64_t now_ns);
 void sampler_follow_cpus(struct sampler *sampler);

@@ -128,17 +128,20 @@ int timers_start(struct timers *timers, int program_fd, struct error *err)
 	return ret;
 }
 
-void timers_stop(struct timers *timers)
+uint64_t timers_stop(struct timers *timers)
 {
 	// Disabling runs on the event's CPU, and holds even if a child still has the descriptor.
 	VEC_FOREACH(cpu, &timers->cpus) {
 		for (size_t i = 0; i < timers->count; i++)
 			ioctl(cpu->events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 	}
+	uint64_t stop_ns = monotonic_ns();
+
 	VEC_FOREACH(cpu, &timers->cpus)
 		close_cpu(timers, cpu);
 	VEC_FREE(&timers->cpus);
 	timers->count = 0;
+	return stop_ns;
 }
 
 void timers_wait_out(struct timers *timers)

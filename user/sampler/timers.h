@@ -19,8 +19,8 @@ int timers_create(const struct timers_options *options, struct timers **out, str
 void timers_destroy(struct timers *timers);
 
 int timers_start(struct timers *timers, int program_fd, struct error *err);
-// No run of the program is in progress afterwards.
-void timers_stop(struct timers *timers);
+// No run of the program is in progress afterwards. Returns the time at which the ticks ended.
+uint64_t timers_stop(struct timers *timers);
 
 // Returns once every run of the program that had begun has ended.
 void timers_wait_out(struct timers *timers);

@@ -128,6 +128,17 @@ def test_total_of_an_attached_process_is_checked(spawn, record, fixture):
     assert_matches_cpu_time(record(options=["-p", process.pid, "-F", 999, "-d", 1]))
 
 
+@pytest.mark.root
+@pytest.mark.unsanitized
+def test_slow_letting_go_adds_to_neither_the_duration_nor_the_account(spawn, record, fixture):
+    process = spawn(fixture("spin"), 600000)
+    slow = fixture("stacks/slow_close", extra="-shared -fPIC", output="slow_close.so")
+    profile = record(options=["-p", process.pid, "-F", 999, "-d", "500ms"],
+                     env={"LD_PRELOAD": slow})
+    assert_matches_cpu_time(profile)
+    assert profile.time_ns + profile.duration_ns <= int(profile.stdout.split()[0]) - 10**9 // 2
+
+
 def test_time_that_the_kernel_charged_to_nobody_is_warned_of(record, fixture):
     # Children of a process that ignores SIGCHLD vanish with their account.
     profile = record(sys.executable, "-c", "import signal, subprocess; "
