@@ -9,9 +9,9 @@ from support.recording import Recording
 MOST_POINTS = 3
 
 
-def capture(bench, *arguments):
+def capture(bench, *arguments, rate_hz=RATE_HZ):
     with Recording(bench.programs.build("stacks/shares"), *arguments, folder=bench.folder,
-                   options=["-F", RATE_HZ]) as recording:
+                   options=["-F", rate_hz]) as recording:
         return recording.finish()
 
 
@@ -33,6 +33,8 @@ def main():
                         part / sum(used))
         compare(figures, "a quarter of each sampling period",
                 capture(bench, "in_step", 5000, 10**9 // RATE_HZ), "quarter", 0.25)
+        compare(figures, "a quarter of every 10 ms, at 99 Hz",
+                capture(bench, "in_step", 40000, 10**7, rate_hz=99), "quarter", 0.25)
         profile = capture(bench, "udp", 20000)
         user, system = map(int, profile.stdout.split())
         compare(figures, "kernel, in UDP sends, by getrusage", profile,

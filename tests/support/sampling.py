@@ -15,9 +15,9 @@ def tolerance(share, samples):
     return SIGMAS * math.sqrt(share * (1 - share) / samples) + SIGMAS**2 / (6 * samples)
 
 
-def assert_share(profile, wanted, expected):
-    """`wanted` is as for Profile.share."""
-    allowed = tolerance(expected, profile.total)
+def assert_share(profile, wanted, expected, clustered=0):
+    """`wanted` is as for Profile.share. Up to `clustered` samples may all fall on one side."""
+    allowed = tolerance(expected, profile.total) + clustered / profile.total
     assert allowed < max(expected, 1 - expected) / 2, f"too few samples to tell: {profile!r}"
     seen = profile.share(wanted)
     assert abs(seen - expected) <= allowed, (

@@ -65,3 +65,11 @@ static inline bool cpu_event_visit(struct cpu_event *event)
 	return read(event->fd, &reading, sizeof(reading)) == sizeof(reading) &&
 	       cpu_event_is_running(event, reading.enabled_ns, now_ns);
 }
+
+// A visit passes an event that ran for a while after the last one and then stopped. A second visit
+// finds it out.
+static inline bool cpu_event_still_runs(struct cpu_event *event)
+{
+	cpu_event_visit(event);
+	return cpu_event_visit(event);
+}

@@ -4,10 +4,19 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 
-#define MIN_STRETCH_NS (250 * NS_PER_MS)
-#define MIN_STRETCH_TICKS 128
+// A drawn period can still be in step by chance. These keep that to few ticks, at the cost of a
+// wake-up for each stretch.
+#define MIN_STRETCH_NS (100 * NS_PER_MS)
+#define MIN_STRETCH_TICKS_A_TIMER 16
 // However much is owed, the rate stays this close to the mean.
-#define MAX_CORRECTION 0.05
+#define MAX_CORRECTION 0.08
+
+// Each tick holds up its CPU a little. At high rates that may be enough to pull a workload into
+// step with a timer, so each timer gets a smaller share there.
+size_t dither_timer_count(uint64_t mean_period_ns)
+{
+	return mean_period_ns <= 5 * NS_PER_MS ? DITHER_MAX_TIMERS : 2;
+}
 
 // From 0 up to 1.
 static double draw(struct dither *dither)
@@ -18,18 +27,23 @@ static double draw(struct dither *dither)
 
 static void plan_stretch(struct dither *dither, uint64_t now_ns)
 {
-	double mean_ns = (double)dither->mean_period_ns;
-	double length_ns =
-		MAX((double)MIN_STRETCH_NS, MIN_STRETCH_TICKS * mean_ns) * (1 + draw(dither) / 2);
-	double ticks = length_ns / mean_ns;
-	// Half a tick is lost at the next restart, on average.
-	double wanted = dither->ticks_owed + 0.5;
-	double sweep = 1 + draw(dither);
-	double extra = CLAMP(wanted, -ticks * MAX_CORRECTION, ticks * MAX_CORRECTION);
+	size_t count = dither_timer_count(dither->mean_period_ns);
+	uint64_t least_ns =
+		MAX(MIN_STRETCH_NS, count * MIN_STRETCH_TICKS_A_TIMER * dither->mean_period_ns);
+	double length_ns = (double)least_ns * (1 + draw(dither) / 2);
+	double ticks = length_ns / (double)dither->mean_period_ns;
+	// Each timer loses half a tick at the next restart, on average.
+	double wanted = dither->ticks_owed + (double)count / 2;
+	double weights[DITHER_MAX_TIMERS];
+	double total = 0;
 
-	if (extra > -sweep && extra < sweep)
-		extra = draw(dither) < 0.5 + extra / sweep / 2 ? sweep : -sweep;
-	dither->period_ns = (uint64_t)(length_ns / (ticks + extra));
+	ticks += CLAMP(wanted, -ticks * MAX_CORRECTION, ticks * MAX_CORRECTION);
+	for (size_t i = 0; i < count; i++) {
+		weights[i] = 1 + 2 * draw(dither);
+		total += weights[i];
+	}
+	for (size_t i = 0; i < count; i++)
+		dither->periods_ns[i] = (uint64_t)(length_ns / (ticks * weights[i] / total));
 	dither->start_ns = now_ns;
 	dither->end_ns = now_ns + (uint64_t)length_ns;
 }
@@ -43,8 +57,10 @@ void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed,
 void dither_next(struct dither *dither, uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - dither->start_ns;
-	uint64_t ticks = elapsed_ns / dither->period_ns;
+	uint64_t ticks = 0;
 
+	for (size_t i = 0; i < dither_timer_count(dither->mean_period_ns); i++)
+		ticks += elapsed_ns / dither->periods_ns[i];
 	dither->ticks_owed += (double)elapsed_ns / (double)dither->mean_period_ns - (double)ticks;
 	plan_stretch(dither, now_ns);
 }

@@ -12,18 +12,11 @@
 #include "sampler/dither.h"
 #include "sampler/host.h"
 
-// Each tick holds up its CPU a little. At high rates that may be enough to pull a workload whose
-// cycle is near the period into step, faster than the dither moves on. So the rate is shared among
-// several timers, in no simple ratio, whose ticks together come at irregular gaps.
-static const double rate_shares[] = { 0.1713, 0.2231, 0.2772, 0.3284 };
-#define MAX_TIMERS ARRAY_LEN(rate_shares)
-#define MAX_SHARED_PERIOD_NS (5 * NS_PER_MS)
-
 // Each CPU dithers by itself. If their ticks came together, one CPU's would hold up a client just
 // as the next CPU's looked at its server, and would find that idle too often.
 struct cpu_timers {
-	struct dither dithers[MAX_TIMERS];
-	struct cpu_event events[MAX_TIMERS];
+	struct dither dither;
+	struct cpu_event events[DITHER_MAX_TIMERS];
 };
 
 struct timers {
@@ -55,15 +48,12 @@ static int open_cpu(struct timers *timers, uint32_t number, struct error *err)
 	struct cpu_timers cpu;
 	int ret = 0;
 
+	dither_start(&cpu.dither, timers->options.period_ns,
+		     hash_u64(timers->options.seed + number), monotonic_ns());
 	for (size_t i = 0; i < timers->count; i++) {
-		double share = timers->count == 1 ? 1 : rate_shares[i];
-
-		dither_start(&cpu.dithers[i], (uint64_t)((double)timers->options.period_ns / share),
-			     hash_u64(timers->options.seed + number * MAX_TIMERS + i),
-			     monotonic_ns());
 		const struct perf_event_attr attr = {
 			.config = PERF_COUNT_SW_CPU_CLOCK,
-			.sample_period = cpu.dithers[i].period_ns,
+			.sample_period = cpu.dither.periods_ns[i],
 			.exclude_idle = timers->options.skip_idle,
 		};
 
@@ -100,7 +90,7 @@ int timers_create(const struct timers_options *options, struct timers **out, str
 
 	timers->options = *options;
 	timers->program_fd = -1;
-	timers->count = options->period_ns <= MAX_SHARED_PERIOD_NS ? MAX_TIMERS : 1;
+	timers->count = dither_timer_count(options->period_ns);
 	int ret = open_where_missing(timers, err);
 
 	if (ret)
@@ -144,17 +134,22 @@ uint64_t timers_stop(struct timers *timers)
 	return stop_ns;
 }
 
-void timers_wait_out(struct timers *timers)
+static void keep_cpus_that(struct timers *timers, bool (*is_online)(struct cpu_event *))
 {
 	size_t kept = 0;
 
 	VEC_FOREACH(cpu, &timers->cpus) {
-		if (cpu_event_visit(&cpu->events[0]))
+		if (is_online(&cpu->events[0]))
 			timers->cpus.items[kept++] = *cpu;
 		else
 			close_cpu(timers, cpu);
 	}
 	timers->cpus.count = kept;
+}
+
+void timers_wait_out(struct timers *timers)
+{
+	keep_cpus_that(timers, cpu_event_visit);
 }
 
 void timers_follow_cpus(struct timers *timers)
@@ -163,9 +158,7 @@ void timers_follow_cpus(struct timers *timers)
 
 	if (!timers->count)
 		return;
-	// The second visit finds the timers that stopped since the one before the first.
-	timers_wait_out(timers);
-	timers_wait_out(timers);
+	keep_cpus_that(timers, cpu_event_still_runs);
 	if (open_where_missing(timers, &err))
 		log_warning("a CPU is not being sampled: %s", err.message);
 }
@@ -176,15 +169,13 @@ uint64_t timers_dither(struct timers *timers, uint64_t now_ns)
 		return timers->dither_ns;
 	timers->dither_ns = NO_DEADLINE;
 	VEC_FOREACH(cpu, &timers->cpus) {
-		for (size_t i = 0; i < timers->count; i++) {
-			struct dither *dither = &cpu->dithers[i];
-
-			if (now_ns >= dither->end_ns) {
-				dither_next(dither, monotonic_ns());
-				ioctl(cpu->events[i].fd, PERF_EVENT_IOC_PERIOD, &dither->period_ns);
-			}
-			timers->dither_ns = MIN(timers->dither_ns, dither->end_ns);
+		if (now_ns >= cpu->dither.end_ns) {
+			dither_next(&cpu->dither, monotonic_ns());
+			for (size_t i = 0; i < timers->count; i++)
+				ioctl(cpu->events[i].fd, PERF_EVENT_IOC_PERIOD,
+				      &cpu->dither.periods_ns[i]);
 		}
+		timers->dither_ns = MIN(timers->dither_ns, cpu->dither.end_ns);
 	}
 	return timers->dither_ns;
 }

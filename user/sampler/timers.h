@@ -26,5 +26,5 @@ uint64_t timers_stop(struct timers *timers);
 void timers_wait_out(struct timers *timers);
 // Starts timers on CPUs that have come online.
 void timers_follow_cpus(struct timers *timers);
-// Shifts the phase if that is due, and returns when to call again.
+// Draws new periods if that is due, and returns when to call again.
 uint64_t timers_dither(struct timers *timers, uint64_t now_ns);

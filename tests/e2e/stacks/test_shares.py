@@ -53,8 +53,9 @@ def test_known_split(record, shares, unwind, split):
 @pytest.mark.parametrize("hz, periods", [(1000, 1), (999, 1), (1000, 2), (1000, 0.5)])
 def test_cycle_in_step_with_the_timer(record, shares, unwind, hz, periods):
     cycle_ns = int(1_000_000_000 // hz * periods)
-    profile = record(shares, "in_step", 1500, cycle_ns, options=[*unwind, "-F", hz])
-    assert_share(profile, "quarter", 0.25)
+    profile = record(shares, "in_step", 2000, cycle_ns, options=[*unwind, "-F", hz])
+    # One timer can be in step for one stretch by chance, which is about 40 ticks.
+    assert_share(profile, "quarter", 0.25, clustered=40)
 
 
 def test_kernels_share_is_what_getrusage_says(record, shares):

@@ -1,46 +1,100 @@
 #include "sampler/dither.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/numbers.h"
 #include "tests/unit/check.h"
 
-#define PHASES 4
+static const uint64_t rates_hz[] = { 1, 19, 49, 99, 100, 199, 200, 999, 1000, 4999, 20000 };
 
-// Runs a timer for that long, as the kernel would, and counts its ticks by quarter of the period.
-static uint64_t run_timer(uint64_t period_ns, uint64_t length_ns, uint64_t by_phase[PHASES])
+struct run {
+	uint64_t period_ns;
+	uint64_t length_ns;
+	uint64_t seed;
+	uint64_t cycle_ns; // of the workload
+	uint64_t ticks;
+	uint64_t ticks_in_quarter; // of its cycle
+};
+
+// Runs one CPU's timers as the kernel would.
+static void run_timers(struct run *run)
 {
+	uint64_t phase_ns = hash_u64(~run->seed) % run->cycle_ns;
 	struct dither dither;
-	uint64_t ticks = 0;
 
-	dither_start(&dither, period_ns, 7, 0);
-	for (uint64_t now_ns = 0; now_ns < length_ns; dither_next(&dither, now_ns)) {
-		for (uint64_t at = now_ns + dither.period_ns; at <= dither.end_ns && at < length_ns;
-		     at += dither.period_ns) {
-			by_phase[at % period_ns * PHASES / period_ns]++;
-			ticks++;
+	dither_start(&dither, run->period_ns, hash_u64(run->seed), 0);
+	for (uint64_t now_ns = 0; now_ns < run->length_ns; dither_next(&dither, now_ns)) {
+		now_ns = MIN(dither.end_ns, run->length_ns);
+		for (size_t i = 0; i < dither_timer_count(run->period_ns); i++) {
+			for (uint64_t at = dither.start_ns;
+			     (at += dither.periods_ns[i]) <= now_ns;) {
+				run->ticks++;
+				run->ticks_in_quarter +=
+					(at + phase_ns) % run->cycle_ns < run->cycle_ns / 4;
+			}
 		}
-		now_ns = dither.end_ns;
 	}
-	return ticks;
 }
 
-TEST(the_mean_rate_is_exact_and_no_phase_is_favoured)
+TEST(the_mean_rate_is_exact)
 {
-	static const uint64_t rates_hz[] = { 19, 99, 999, 1000, 20000 };
-
-	for (size_t i = 0; i < sizeof(rates_hz) / sizeof(*rates_hz); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(rates_hz); i++) {
 		uint64_t period_ns = NS_PER_SEC / rates_hz[i];
-		uint64_t by_phase[PHASES] = { 0 };
+		struct run run = { period_ns, 400000 * period_ns, .cycle_ns = period_ns };
 
-		assert_in_range(run_timer(period_ns, 400000 * period_ns, by_phase), 399990, 400010);
-		for (int phase = 0; phase < PHASES; phase++)
-			assert_in_range(by_phase[phase], 96000, 104000);
+		run_timers(&run);
+		assert_in_range(run.ticks, 399995, 400005);
+		assert_in_range(run.ticks_in_quarter, 98000, 102000);
+	}
+}
+
+// As a multiple of what ticks at random times would give.
+static double variance_of_the_quarter(uint64_t period_ns, uint64_t cycle_ns)
+{
+	enum {
+		RUNS = 4000,
+		TICKS = 500
+	};
+	uint64_t length_ns = TICKS * period_ns / cycle_ns * cycle_ns;
+	double sum = 0;
+
+	for (uint64_t seed = 0; seed < RUNS; seed++) {
+		struct run run = { period_ns, length_ns, seed, .cycle_ns = cycle_ns };
+
+		run_timers(&run);
+		double excess = (double)run.ticks_in_quarter - (double)run.ticks / 4;
+
+		sum += excess * excess / ((double)run.ticks * 0.25 * 0.75);
+	}
+	return sum / RUNS;
+}
+
+TEST(no_cycle_is_measured_much_worse_than_by_random_ticks)
+{
+	for (size_t i = 0; i < ARRAY_LEN(rates_hz); i++) {
+		uint64_t period_ns = NS_PER_SEC / rates_hz[i];
+		const uint64_t cycles_ns[] = {
+			period_ns,     period_ns / 2,  2 * period_ns,	     3 * period_ns,
+			4 * period_ns, NS_PER_MS,      period_ns / 100 * 99, period_ns / 100 * 101,
+			4 * NS_PER_MS, 10 * NS_PER_MS,
+		};
+
+		for (size_t j = 0; j < ARRAY_LEN(cycles_ns); j++) {
+			double variance = variance_of_the_quarter(period_ns, cycles_ns[j]);
+
+			if (variance > 2.5)
+				fail_msg(
+					"%.1f times the variance at %lu Hz, with a cycle of %lu ns",
+					variance, rates_hz[i], cycles_ns[j]);
+		}
 	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_mean_rate_is_exact_and_no_phase_is_favoured),
+		cmocka_unit_test(the_mean_rate_is_exact),
+		cmocka_unit_test(no_cycle_is_measured_much_worse_than_by_random_ticks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
