@@ -156,8 +156,7 @@ void side_band_follow_cpus(struct side_band *band)
 			close_ring(band, ring);
 			continue;
 		}
-		cpu_event_visit(&ring->event);
-		ring->is_offline = !cpu_event_visit(&ring->event);
+		ring->is_offline = !cpu_event_still_runs(&ring->event);
 		band->rings.items[kept++] = *ring;
 	}
 	band->rings.count = kept;

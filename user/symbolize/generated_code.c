@@ -74,8 +74,7 @@ static bool follow_cpus(struct generated_code *code)
 	for (size_t i = code->rings.count; i--;) {
 		struct cpu_ring *ring = &code->rings.items[i];
 
-		cpu_event_visit(&ring->event);
-		if (cpu_event_visit(&ring->event)) {
+		if (cpu_event_still_runs(&ring->event)) {
 			cpu_set_remove(&missing, ring->event.cpu);
 			continue;
 		}

@@ -4,7 +4,7 @@
 
 #define TICK_NS (10 * NS_PER_MS)
 
-// Twice in a row, as the callers do. Both times are since the event was opened.
+// Twice in a row, as cpu_event_still_runs() does. Both times are since the event was opened.
 static bool seems_to_run(struct cpu_event *event, uint64_t enabled_ns, uint64_t now_ns)
 {
 	return cpu_event_is_running(event, enabled_ns, now_ns) &&
