@@ -152,13 +152,11 @@ static void add_checkpoint(struct capture *capture)
 	history_add(&capture->history, &capture->so_far);
 }
 
-// While the timers run, so that both figures are of one moment.
-static void check_targets(struct capture *capture, bool is_last)
+// While the timers run, so that the samples and the kernel's account are of one moment.
+static void check_targets(struct capture *capture, const struct sample_counters *counters,
+			  bool is_last)
 {
-	processes_update(capture->parts.processes);
-	struct sample_counters counters = sampler_counters(capture->parts.sampler);
-
-	targets_check(capture->parts.targets, counters.passed + counters.left_out, is_last);
+	targets_check(capture->parts.targets, counters->passed + counters->left_out, is_last);
 }
 
 // Takes every sample up to now out of the kernel.
@@ -168,6 +166,8 @@ static int drain(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	processes_update(capture->parts.processes);
+	if (!capture->stop_ns)
+		check_targets(capture, &counters, false);
 	int ret = pipeline_drain(&capture->parts, capture->stop_ns ? NO_DEADLINE : now_ns, err);
 
 	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
@@ -206,7 +206,6 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 {
 	processes_find_ended(capture->parts.processes);
 	processes_find_unmapped(capture->parts.processes);
-	check_targets(capture, false);
 	uint64_t now_ns = monotonic_ns();
 	int ret = drain(capture, err);
 
@@ -313,7 +312,10 @@ int capture_stop(struct capture *capture, struct error *err)
 {
 	if (capture->stop_ns)
 		return 0;
-	check_targets(capture, true);
+	processes_update(capture->parts.processes);
+	struct sample_counters counters = sampler_counters(capture->parts.sampler);
+
+	check_targets(capture, &counters, true);
 	int swept = pipeline_stop(&capture->parts, &capture->stop_ns, err);
 
 	watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
