@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/scope.h"
+#include "symbolize/debuginfod.h"
 
 static _Noreturn void run_child(int socket, const struct launch_options *options)
 {
@@ -14,6 +15,7 @@ static _Noreturn void run_child(int socket, const struct launch_options *options
 		if (options->diverts_output)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		sigprocmask(SIG_SETMASK, &options->signal_mask, NULL);
+		downloader_unset_limits();
 		execvp(options->argv[0], options->argv);
 		send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
 	}

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "cli/command.h"
 #include "runtime/python_probe.h"
+#include "symbolize/debuginfod.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
@@ -48,6 +49,7 @@ int main(int argc, char **argv)
 	struct error err = { 0 };
 
 	serve_if_worker(argc, argv);
+	downloader_set_limits();
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;

@@ -39,14 +39,34 @@ struct downloader {
 	bool stalled;
 };
 
+// Newer versions of the library report no progress until a server answers, so its own limits must
+// end that wait.
+static struct {
+	const char *name;
+	const char *value;
+	bool is_ours;
+} limits[] = {
+	{ .name = "DEBUGINFOD_TIMEOUT", .value = DEFAULT_PATIENCE_SECONDS },
+	{ .name = "DEBUGINFOD_RETRY_LIMIT", .value = "0" },
+};
+
+void downloader_set_limits(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++)
+		limits[i].is_ours =
+			!getenv(limits[i].name) && !setenv(limits[i].name, limits[i].value, 0);
+}
+
+void downloader_unset_limits(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(limits); i++) {
+		if (limits[i].is_ours)
+			unsetenv(limits[i].name);
+	}
+}
+
 struct downloader *downloader_create(void)
 {
-	// Newer versions of the library report no progress until a server answers, so its own
-	// limits must end that wait. They are set here, before any thread reads them.
-	if (getenv("DEBUGINFOD_URLS")) {
-		setenv("DEBUGINFOD_TIMEOUT", DEFAULT_PATIENCE_SECONDS, 0);
-		setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
-	}
 	return NEW(struct downloader);
 }
 

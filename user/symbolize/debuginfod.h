@@ -8,6 +8,11 @@
 
 struct downloader;
 
+// The library takes its limits from the environment, so set them before any thread exists. The
+// user's own values stay. A child that will run another program unsets ours.
+void downloader_set_limits(void);
+void downloader_unset_limits(void);
+
 struct downloader *downloader_create(void);
 void downloader_destroy(struct downloader *downloader);
 

@@ -85,6 +85,11 @@ def test_library_is_not_even_loaded_without_the_variable(stripped, mock, tmp_pat
     assert not loaded({"DEBUGINFOD_URLS": ""})
 
 
+def test_launched_command_gets_only_the_users_own_limits(record):
+    profile = record("env", env={"DEBUGINFOD_TIMEOUT": 7, "DEBUGINFOD_RETRY_LIMIT": None})
+    assert "DEBUGINFOD_TIMEOUT=7\n" in profile.stdout and "RETRY_LIMIT" not in profile.stdout
+
+
 def test_file_of_another_build_from_a_server_is_refused(fixture, stripped, mock, tmp_path):
     mock.status, mock.body = 200, copy(fixture("spin"), tmp_path / "other").read_bytes()
     chains, said = chains_in(stripped, "hot", env=client_of(mock.server_port, tmp_path))
