@@ -111,8 +111,19 @@ static void start_colours(void)
 		init_pair(colour, colour, -1);
 }
 
+// A serial line may not know it.
+static bool read_size(struct winsize *size)
+{
+	return !ioctl(STDOUT_FILENO, TIOCGWINSZ, size) && size->ws_row && size->ws_col;
+}
+
 int terminal_open(struct error *err)
 {
+	// Otherwise LINES and COLUMNS would win, at the start and after each suspension.
+	if (read_size(&(struct winsize){ 0 })) {
+		use_env(FALSE);
+		use_tioctl(TRUE);
+	}
 	tcgetattr(STDIN_FILENO, &terminal.modes);
 	terminal.screen = newterm(NULL, stdout, stdin);
 	if (!terminal.screen || !tigetstr("cup")) {
@@ -153,7 +164,7 @@ void terminal_take_signal(int signal_number)
 	// Whoever had the terminal meanwhile may have changed its modes, its size and its contents.
 	if (signal_number == SIGCONT)
 		reset_prog_mode();
-	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
+	if (read_size(&size))
 		resize_term(size.ws_row, size.ws_col);
 	clearok(curscr, TRUE);
 }

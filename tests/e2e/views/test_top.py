@@ -24,7 +24,9 @@ class Pane:
     def __init__(self, spawn, folder):
         self.folder = folder
         self._tmux = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket"]
-        spawn(*self._tmux, "-D", env={"LC_ALL": "C.UTF-8", "NO_COLOR": None, "PS1": "$ "})
+        # Some shells export their size, which is then out of date in every other window.
+        spawn(*self._tmux, "-D", env={"LC_ALL": "C.UTF-8", "NO_COLOR": None, "PS1": "$ ",
+                                      "LINES": 30, "COLUMNS": 80})
         # A client that found the socket and no listener yet would start a server of its own.
         wait_for(lambda: not run(*self._tmux, "-N", "show-options", "-s", cwd=folder).status,
                  "tmux to start")
