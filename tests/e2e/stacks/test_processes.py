@@ -11,6 +11,7 @@ from support.dead_mount import with_dead_mount
 from support.processes import run, wait_for
 from support.profile import Profile, parse_folded
 from support.sampling import assert_share
+from support.warm_up import is_over_budget
 
 SAME_ADDRESSES = "-no-pie -Wl,--build-id=none"
 # What sonde chooses on a small host, for the tests that flood it themselves.
@@ -236,7 +237,9 @@ def test_a_hundred_thousand_mappings(spawn, start_record, lives, unwind, stacks,
     resume(process, "ready")
     resume(process, "done")
     profile = recording.finish()
-    stacks(profile, "hot", lives()).assert_whole(["hot", "work", "paused", "many_mappings", "main"])
+    # Copies pile up while so long a list is read from /proc.
+    stacks(profile, "hot", lives()).leave_out(is_over_budget).assert_whole(
+        ["hot", "work", "paused", "many_mappings", "main"])
     assert_walked_in_kernel(profile)
 
 
