@@ -64,3 +64,10 @@ void dither_next(struct dither *dither, uint64_t now_ns)
 	dither->ticks_owed += (double)elapsed_ns / (double)dither->mean_period_ns - (double)ticks;
 	plan_stretch(dither, now_ns);
 }
+
+void dither_prolong(struct dither *dither, uint64_t now_ns)
+{
+	double length_ns = (double)(dither->end_ns - dither->start_ns);
+
+	dither->end_ns = now_ns + (uint64_t)(length_ns * draw(dither));
+}

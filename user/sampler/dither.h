@@ -29,3 +29,6 @@ size_t dither_timer_count(uint64_t mean_period_ns);
 void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed, uint64_t now_ns);
 // Setting a period restarts the timer, so the part of a period that had passed is lost.
 void dither_next(struct dither *dither, uint64_t now_ns);
+// No tick comes soon after a restart. So that none falls just as sampling begins, this lets the
+// stretch go on for a random part of its length from now.
+void dither_prolong(struct dither *dither, uint64_t now_ns);

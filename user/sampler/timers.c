@@ -113,8 +113,10 @@ int timers_start(struct timers *timers, int program_fd, struct error *err)
 	int ret = 0;
 
 	timers->program_fd = program_fd;
-	VEC_FOREACH(cpu, &timers->cpus)
+	VEC_FOREACH(cpu, &timers->cpus) {
 		ret = ret ?: attach(timers, cpu, err);
+		dither_prolong(&cpu->dither, monotonic_ns());
+	}
 	return ret;
 }
 

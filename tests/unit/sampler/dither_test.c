@@ -12,6 +12,7 @@ struct run {
 	uint64_t length_ns;
 	uint64_t seed;
 	uint64_t cycle_ns; // of the workload
+	uint64_t start_ns; // of sampling, by when the timers have run that long
 	uint64_t ticks;
 	uint64_t ticks_in_quarter; // of its cycle
 };
@@ -20,15 +21,17 @@ struct run {
 static void run_timers(struct run *run)
 {
 	uint64_t phase_ns = hash_u64(~run->seed) % run->cycle_ns;
+	uint64_t end_ns = run->start_ns + run->length_ns;
 	struct dither dither;
 
 	dither_start(&dither, run->period_ns, hash_u64(run->seed), 0);
-	for (uint64_t now_ns = 0; now_ns < run->length_ns; dither_next(&dither, now_ns)) {
-		now_ns = MIN(dither.end_ns, run->length_ns);
+	dither_prolong(&dither, run->start_ns);
+	for (uint64_t now_ns = 0; now_ns < end_ns; dither_next(&dither, now_ns)) {
+		now_ns = CLAMP(dither.end_ns, run->start_ns, end_ns);
 		for (size_t i = 0; i < dither_timer_count(run->period_ns); i++) {
 			for (uint64_t at = dither.start_ns;
 			     (at += dither.periods_ns[i]) <= now_ns;) {
-				run->ticks++;
+				run->ticks += at >= run->start_ns;
 				run->ticks_in_quarter +=
 					(at + phase_ns) % run->cycle_ns < run->cycle_ns / 4;
 			}
@@ -45,6 +48,22 @@ TEST(the_mean_rate_is_exact)
 		run_timers(&run);
 		assert_in_range(run.ticks, 399995, 400005);
 		assert_in_range(run.ticks_in_quarter, 98000, 102000);
+	}
+}
+
+TEST(the_first_millisecond_gets_its_ticks_however_long_loading_took)
+{
+	for (uint64_t start_ns = 30 * NS_PER_MS; start_ns < 3 * NS_PER_SEC; start_ns *= 2) {
+		uint64_t ticks = 0;
+
+		for (uint64_t seed = 0; seed < 10000; seed++) {
+			struct run run = { NS_PER_MS, NS_PER_MS, seed, NS_PER_MS,
+					   .start_ns = start_ns };
+
+			run_timers(&run);
+			ticks += run.ticks;
+		}
+		assert_in_range(ticks, 9500, 10500);
 	}
 }
 
@@ -94,6 +113,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_mean_rate_is_exact),
+		cmocka_unit_test(the_first_millisecond_gets_its_ticks_however_long_loading_took),
 		cmocka_unit_test(no_cycle_is_measured_much_worse_than_by_random_ticks),
 	};
 
