@@ -312,19 +312,26 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 	}
 }
 
+// The kernel misses some changes, such as code that is mapped writable.
+static bool lacked_table(const struct count_key *key, const struct image *image)
+{
+	return (key->flags & SAMPLE_WANTS_TABLE) ||
+	       (key->generation && key->generation != image->space->version);
+}
+
 void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 {
 	struct pending_sample *sample = &resolver->scratch;
-	bool wants_table = raw->record && (raw->key.flags & SAMPLE_WANTS_TABLE);
 	struct sighting sighting = sighting_of(&raw->key, &raw->value);
 
 	sighting.mount_namespace = raw->record ? raw->record->mount_namespace : 0;
 	struct image *image = raw->key.end == END_NO_USER_STACK
 				      ? NULL
 				      : processes_find(resolver->parts.processes, &sighting);
+	bool wants_table = image && raw->record && lacked_table(&raw->key, image) &&
+			   process_table_take_turn(image, raw->record);
 
 	sample->image = image;
-	wants_table = wants_table && image && process_table_take_turn(image, raw->record);
 	if (wants_table) {
 		process_table_open_files(resolver->parts.processes, image, raw->key.owner.tid);
 		runtime_set_meet(resolver->parts.runtimes, image);
