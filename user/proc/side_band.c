@@ -19,7 +19,8 @@
 struct cpu_ring {
 	struct cpu_event event;
 	struct perf_event_mmap_page *control;
-	uint64_t read_ns; // when room was last made in it
+	uint64_t read_ns;   // when room was last made in it
+	uint64_t told_lost; // by its own records, which wait for the next event on that CPU
 	bool is_offline;
 };
 
@@ -35,7 +36,7 @@ struct side_band {
 	VEC(struct cpu_ring) rings;
 	uint64_t followed_ns; // when the online CPUs were last looked at
 	uint64_t gap_ns;      // the earliest that is yet to be reported, or NO_DEADLINE
-	uint64_t lost;
+	uint64_t lost;	      // by rings that are closed
 	struct buffer bytes;
 	VEC(struct queued_record) queue;
 };
@@ -118,8 +119,14 @@ int side_band_create(size_t ring_bytes, struct side_band **out, struct error *er
 	return ret;
 }
 
+static uint64_t ring_lost(const struct cpu_ring *ring)
+{
+	return MAX(ring->told_lost, ring->event.lost);
+}
+
 static void close_ring(struct side_band *band, struct cpu_ring *ring)
 {
+	band->lost += ring_lost(ring);
 	munmap(ring->control, mapped_bytes(band));
 	close(ring->event.fd);
 }
@@ -196,8 +203,14 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 		if (tail + header.size - first + MAX_RECORD_BYTES > band->ring_bytes)
 			band->gap_ns = MIN(band->gap_ns, record.time_ns);
 		// It filled up during the last read, or else that read has reported the gap.
-		if (header.type == PERF_RECORD_LOST)
+		if (header.type == PERF_RECORD_LOST) {
+			uint64_t id_and_count[2];
+
+			copy_out(band, ring, tail + sizeof(header), id_and_count,
+				 sizeof(id_and_count));
+			ring->told_lost += id_and_count[1];
 			band->gap_ns = MIN(band->gap_ns, ring->read_ns);
+		}
 		copy_out(band, ring, tail, VEC_GROW(&band->bytes, header.size), header.size);
 		VEC_PUSH(&band->queue, record);
 	}
@@ -205,6 +218,8 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 		ring->read_ns = until_ns;
 	}
+	if (tail - first + MAX_RECORD_BYTES > band->ring_bytes)
+		cpu_event_visit(&ring->event);
 }
 
 static void decode_mapping(struct cursor *cursor, struct code_region *region)
@@ -221,7 +236,7 @@ static void decode_mapping(struct cursor *cursor, struct code_region *region)
 }
 
 // False for a record that is of no interest.
-static bool decode(struct side_band *band, const uint8_t *bytes, struct process_event *event)
+static bool decode(const uint8_t *bytes, struct process_event *event)
 {
 	struct perf_event_header header;
 
@@ -231,9 +246,6 @@ static bool decode(struct side_band *band, const uint8_t *bytes, struct process_
 	event->pid = CURSOR_READ(&cursor, uint32_t);
 	event->parent_pid = CURSOR_READ(&cursor, uint32_t);
 	switch (header.type) {
-	case PERF_RECORD_LOST:
-		band->lost += CURSOR_READ(&cursor, uint64_t);
-		return false;
 	case PERF_RECORD_MMAP2:
 		event->type = EVENT_MAP;
 		decode_mapping(&cursor, &event->region);
@@ -267,7 +279,7 @@ size_t side_band_read(struct side_band *band, uint64_t until_ns,
 	VEC_FOREACH(record, &band->queue) {
 		struct process_event event = { .time_ns = record->time_ns };
 
-		if (decode(band, band->bytes.items + record->offset, &event) && event.pid)
+		if (decode(band->bytes.items + record->offset, &event) && event.pid)
 			take(context, &event);
 	}
 	if (band->gap_ns != NO_DEADLINE)
@@ -283,5 +295,9 @@ size_t side_band_read(struct side_band *band, uint64_t until_ns,
 
 uint64_t side_band_lost(const struct side_band *band)
 {
-	return band->lost;
+	uint64_t lost = band->lost;
+
+	VEC_FOREACH(ring, &band->rings)
+		lost += ring_lost(ring);
+	return lost;
 }
