@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 TIMEOUT = 120
 
-# A shell starts background jobs with these ignored, and every program here would inherit that.
+# Background jobs and nohup start with these ignored, and every program here would inherit that.
 for _number, _handler in {signal.SIGINT: signal.default_int_handler,
+                          signal.SIGHUP: lambda *_: None,
                           signal.SIGQUIT: signal.SIG_DFL}.items():
     if signal.getsignal(_number) == signal.SIG_IGN:
         signal.signal(_number, _handler)

@@ -92,13 +92,3 @@ def assert_all_whole():
             tally, [sample for sample in profile.samples if roots.fault_of(sample)][:10])
 
     return check
-
-
-@pytest.fixture
-def assert_walked_in_kernel():
-    """After the first misses. A walker that copies for ever has none at all."""
-    def check(profile):
-        stats = profile.stats
-        assert stats["unwind"] == "copy" or stats["walked_in_kernel"] > profile.total / 10, stats
-
-    return check
