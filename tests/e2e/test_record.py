@@ -12,6 +12,7 @@ import pytest
 from support import SONDE
 from support.processes import Process, run, wait_for
 from support.profile import Profile
+from support.warm_up import is_over_budget, lengthen_until
 
 pytestmark = pytest.mark.root
 
@@ -88,10 +89,17 @@ def test_several_pids(spawn, record, spin):
 @pytest.mark.parametrize("target", [[], ["-a"]])
 def test_whole_host(spawn, record, spin, target):
     process = spawn(spin, 60000)
-    profile = record(options=[*target, "-d", "700ms", "-F", 499])
-    own = profile.matching(lambda sample: sample.labels.get("pid") == process.pid)
-    whole = sum(sample.count for sample in own if sample.has(CHAIN) and not sample.truncated)
-    assert whole > 0.9 * sum(sample.count for sample in own) > 0, profile
+
+    def own(profile):
+        """Other processes can use up the room for copies."""
+        return profile.matching(lambda sample: sample.labels.get("pid") == process.pid
+                                and not is_over_budget(sample))
+
+    profile = lengthen_until(lambda profile: sum(sample.count for sample in own(profile)) >= 50,
+                             lambda ms: record(options=[*target, "-d", f"{ms}ms", "-F", 499]), 700)
+    whole = sum(sample.count for sample in own(profile)
+                if sample.has(CHAIN) and not sample.truncated)
+    assert whole > 0.9 * sum(sample.count for sample in own(profile)), profile
 
 
 def test_target_is_sampled_for_as_long_as_a_command_runs(spawn, record, spin):
