@@ -15,6 +15,7 @@ from support.profile import Profile
 
 HERE = Path(__file__).parent
 TIMEOUT = 300
+BOOT_TIMEOUT = 120
 # The bits of /proc/sys/kernel/tainted for an oops and for a warning.
 HARMED = 1 << 7 | 1 << 9
 # While the kernel patches itself, QEMU can run code that is no longer there: a breakpoint, which
@@ -71,7 +72,7 @@ class Guest:
         self._originals |= _write_initramfs(self.kernel, self._folder / "initramfs")
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            ours.settimeout(TIMEOUT)
+            ours.settimeout(BOOT_TIMEOUT)
             self._port = ours.makefile("rwb")
             self._qemu = Process(
                 f"qemu-system-{architecture.machine}", *self._qemu_options, "-accel", "tcg",
@@ -82,8 +83,10 @@ class Guest:
                 "-kernel", self.kernel.folder / "image", "-initrd", self._folder / "initramfs",
                 "-append", f"console={architecture.console} loglevel=5 panic=-1 no_timer_check",
                 pass_fds=[theirs.fileno()])
-        if self._port.readline() != b"ready\n":
-            raise ConnectionError("it did not boot")
+            theirs.close()
+            if self._port.readline() != b"ready\n":
+                raise ConnectionError("it stopped")
+            ours.settimeout(TIMEOUT)
 
     def stop(self):
         """Returns what the console showed. The next script boots it again."""
@@ -98,8 +101,6 @@ class Guest:
         return self._originals.get(path, "")
 
     def _exchange(self, job):
-        if not self._qemu:
-            self._boot()
         self._port.write(b"%d\n%s" % (len(job), job))
         self._port.flush()
         size = self._port.readline()
@@ -108,14 +109,20 @@ class Guest:
         return self._port.read(int(size))
 
     def _ask(self, job, tries=3):
+        """A boot that fails is tried again, since nothing of sonde has run by then."""
+        has_booted = False
         try:
+            if not self._qemu:
+                self._boot()
+            has_booted = True
             return self._exchange(job)
         except OSError as error:
             console = self._qemu.stdout if self._qemu else ""
             shown = self.stop()
-            if tries > 1 and STALE_CODE.search(console):
+            if tries > 1 and (not has_booted or STALE_CODE.search(console)):
                 return self._ask(job, tries - 1)
-            raise AssertionError(f"no answer from {self.kernel}: {error}\n{shown}") from None
+            failure = "gave no answer" if has_booted else "did not boot"
+            raise AssertionError(f"{self.kernel} {failure}: {error}\n{shown}") from None
 
     def run(self, script, programs=()):
         """Runs the script under `sh -e`, with those programs on its PATH, and gives an Outcome."""
