@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 TIMEOUT = 120
 
@@ -128,3 +129,11 @@ def run(*command, timeout=TIMEOUT, **options):
     """Runs to the end, whatever the status; `.check()` the Result to require success."""
     with Process(*command, **options) as process:
         return process.wait(timeout)
+
+
+def wait_until_asleep(process, states="S"):
+    def states_now():
+        return {path.read_text().rpartition(")")[2].split()[0]
+                for path in Path(f"/proc/{process.pid}/task").glob("*/stat")}
+
+    wait_for(lambda: states_now() == set(states), "all of its threads to wait")

@@ -3,13 +3,12 @@
 import os
 import signal
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from support import FIXTURES, roots
 from support.containers import Cgroups, Runc, install
-from support.processes import run, wait_for
+from support.processes import run, wait_until_asleep
 from support.warm_up import is_over_budget, lengthen_until
 
 pytestmark = pytest.mark.root
@@ -73,20 +72,16 @@ def test_maps_that_serve(generated, steps):
     assert callers_of(generated(*steps), "first") == {"named"}
 
 
-def wait_until_stopped(process):
-    wait_for(lambda: ") T " in Path(f"/proc/{process.pid}/stat").read_text(), "it to stop")
-
-
 def test_code_that_came_while_sonde_was_asleep_is_named(start_record, spawn, started, fixture):
     """It is writable, so the kernel's count of code pages does not give it away."""
     process = spawn(fixture("runtimes/generated"), "stop", "first 300", "stop", "memfd",
                     "write @ 20 named\n", "second 100", "stop")
-    wait_until_stopped(process)
+    wait_until_asleep(process, "T")
     recording = start_record(options=["-F", 999, "-p", process.pid, "--unwind", "copy"])
     for state in signal.SIGCONT, signal.SIGSTOP:
         recording.send(state)
         process.send(signal.SIGCONT)
-        wait_until_stopped(process)
+        wait_until_asleep(process, "T")
     started.callback(os.unlink, f"/tmp/perf-{process.pid}.map")
     recording.send(signal.SIGCONT)
     assert callers_of(recording.stop(), "second") == {"named"}
@@ -95,7 +90,7 @@ def test_code_that_came_while_sonde_was_asleep_is_named(start_record, spawn, sta
 def test_a_process_that_was_gone_before_sonde_ran_is_named(start_record, spawn, fixture):
     shell = spawn("sh", "-c", 'kill -STOP $$; "$@"; :', "sh", fixture("runtimes/generated"),
                   "write @ 20 named\n", "first 100")
-    wait_until_stopped(shell)
+    wait_until_asleep(shell, "T")
     recording = start_record(options=["-F", 999, "-p", shell.pid])
     recording.send(signal.SIGSTOP)
     shell.send(signal.SIGCONT)

@@ -11,7 +11,7 @@ import pytest
 
 from support import roots
 from support.containers import Cgroups
-from support.processes import wait_for
+from support.processes import wait_until_asleep
 from support.pythons import WORK, line_of, own_names, python_frames
 from support.sampling import SIGMAS
 from support.waits import measured, time_in
@@ -34,14 +34,6 @@ def assert_time(profile, function, sampled_ns=0):
     seen = time_in(profile, function)
     assert 0.97 * own.off_cpu_ns - 0.2 * sampled_ns - slack <= seen <= own.wall_ns + slack, (
         own, seen, profile)
-
-
-def wait_until_asleep(process, states="S"):
-    def states_now():
-        return {path.read_text().rpartition(")")[2].split()[0]
-                for path in Path(f"/proc/{process.pid}/task").glob("*/stat")}
-
-    wait_for(lambda: states_now() == set(states), "all of its threads to wait")
 
 
 @pytest.mark.parametrize("unwind", ["auto", "copy"])
