@@ -138,6 +138,8 @@ class Guest:
         run("tar", "-x", "-C", folder, input=answer).check()
         assert not int((folder / "tainted").read_text()) & HARMED, (
             f"the kernel warned or oopsed:\n{self.stop()}")
+        leftovers = (folder / "leftovers").read_text()
+        assert not leftovers, f"{leftovers}\n{self.stop()}"
         return Outcome(["sh", "-ec", script], int((folder / "status").read_text()),
                        (folder / "stdout").read_bytes(),
                        (folder / "stderr").read_text(errors="backslashreplace"), folder)

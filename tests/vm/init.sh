@@ -25,18 +25,28 @@ for name in $settings; do
 	echo "kernel.$name=$(cat "/proc/sys/kernel/$name")"
 done >/settings-at-boot
 
-# No job has to clean up for the next.
-reset() {
+restore() {
 	kill -KILL -1
-	while pidof sonde; do
-		sleep 0.1
+	for program in /proc/[0-9]*/exe; do
+		[ "$program" = /proc/1/exe ] || [ ! -e "$program" ] || return
 	done
-	sysctl -p /settings-at-boot
-	set_cpu 1 online
 	umount /mnt
 	rmmod brd
-	find /sys/fs/cgroup -mindepth 1 -depth -type d -exec rmdir {} +
-} >/dev/null 2>&1
+	! grep -e ' /mnt ' -e '^brd ' /proc/mounts /proc/modules &&
+		sysctl -q -p /settings-at-boot &&
+		set_cpu 1 online &&
+		find /sys/fs/cgroup -mindepth 1 -depth -type d -exec rmdir {} +
+}
+
+# No job has to clean up for the next. What a process held outlives it: the kernel frees a stack
+# map some time later, and refuses a write to perf_event_max_stack until then.
+reset() {
+	for _ in $(seq 300); do
+		restore >/dev/null 2>&1 && return
+		sleep 0.1
+	done
+	restore || echo "the guest could not be reset"
+}
 
 exec 3<>"$port"
 echo ready >&3
@@ -45,7 +55,7 @@ while read -r size <&3; do
 	head -c "$size" <&3 | tar -x -C /
 	(cd /job && exec sh -ec '. /functions.sh; . ./script' </dev/null >stdout 2>stderr 3>&-)
 	echo $? >/job/status
-	reset
+	reset >/job/leftovers 2>&1
 	cat /proc/sys/kernel/tainted >/job/tainted
 	tar -c -C /job -f /answer .
 	stat -c %s /answer >&3
