@@ -184,6 +184,11 @@ static void copy_out(const struct side_band *band, const struct cpu_ring *ring, 
 	memcpy((uint8_t *)out + before_wrap, data, size - before_wrap);
 }
 
+static bool may_have_dropped(const struct side_band *band, uint64_t used_bytes)
+{
+	return used_bytes + MAX_RECORD_BYTES > band->ring_bytes;
+}
+
 static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_t until_ns)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -200,7 +205,7 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 			break;
 		// The kernel tells of a loss only once there is room again. A shorter record may
 		// have fitted after a longer one was dropped.
-		if (tail + header.size - first + MAX_RECORD_BYTES > band->ring_bytes)
+		if (may_have_dropped(band, tail + header.size - first))
 			band->gap_ns = MIN(band->gap_ns, record.time_ns);
 		// It filled up during the last read, or else that read has reported the gap.
 		if (header.type == PERF_RECORD_LOST) {
@@ -218,7 +223,7 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 		ring->read_ns = until_ns;
 	}
-	if (tail - first + MAX_RECORD_BYTES > band->ring_bytes)
+	if (may_have_dropped(band, tail - first))
 		cpu_event_visit(&ring->event);
 }
 
