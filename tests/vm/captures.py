@@ -19,6 +19,11 @@ def in_hot(sample):
     return sample.names[0] == "hot"
 
 
+def walked_in_hot(profile):
+    """Less the stacks that emulation made too costly to walk."""
+    return [sample for sample in profile.matching("hot") if sample.truncated != "time_budget"]
+
+
 def _is_overhead(sample):
     """Exec, exit and the dynamic loader, which emulation makes long, and the stacks that it made
     too costly to walk."""

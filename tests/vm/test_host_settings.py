@@ -22,7 +22,9 @@ def test_module_is_named_and_mapped(guest, steps):
     profile = outcome.profile()
     symbols = sorted((int(address, 16), name) for address, kind, name, _
                      in map(str.split, outcome.text("symbols").splitlines()) if kind in "tT")
-    frames = [frame for frame in profile.frames if frame.module == "[brd]"]
+    # The kernel drops this function once it has run. sonde has its name if it looked just then.
+    frames = [frame for frame in profile.frames
+              if frame.module == "[brd]" and frame.name not in ("brd_init", "init_module")]
     assert "brd_submit_bio" in {frame.name for frame in frames}, profile
     for frame in frames:
         start = max(address for address, _ in symbols if address <= frame.address)

@@ -4,7 +4,7 @@ import pytest
 
 from support import roots
 from vm.captures import (CHAIN, RECORD, assert_whole, capture, has_enough, in_hot, is_whole,
-                         share_once_started)
+                         share_once_started, walked_in_hot)
 
 # 5.10 copies every stack whatever it is asked, and user space walks a copy alike on any kernel.
 WALKERS = ["auto", pytest.param("copy", marks=pytest.mark.only_on("6.1-arm64"))]
@@ -32,7 +32,7 @@ def test_stacks_without_frame_pointers_reach_the_root(guest, program, unwind, li
     profile = record_with(guest, unwind, "spin", program("spin", extra=linking))
     assert_whole(guest, profile)
     assert share_once_started(profile, CHAIN) > 0.8, profile
-    assert profile.count(CHAIN) == profile.count("hot"), profile
+    assert all(sample.has(CHAIN) for sample in walked_in_hot(profile)), profile
 
 
 def test_frame_pointers_give_the_callers(guest, program):
@@ -80,7 +80,7 @@ def test_short_lived_processes_have_whole_named_stacks(guest, program, unwind):
     profile = guest.run(
         f"{RECORD} --unwind {unwind} -- sh -c 'for i in $(seq 20); do spin 20; done'",
         [program("spin")]).check().profile()
-    hot = profile.matching("hot")
+    hot = walked_in_hot(profile)
     assert len({sample.labels["pid"] for sample in hot}) > 10, profile
     assert all(sample.has(CHAIN) and is_whole(guest, sample) for sample in hot), profile
     assert_whole(guest, profile, least=0.95)
