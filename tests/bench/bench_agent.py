@@ -95,7 +95,7 @@ def resident_mib(agent):
         return int(re.search(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text(),
                              re.M)[1])
 
-    private = sum(kib(pid, "Private_Clean") + kib(pid, "Private_Dirty") for pid in agent.workers())
+    private = sum(kib(pid, "Private_Clean") + kib(pid, "Private_Dirty") for pid in agent.children())
     return (kib(agent.pid, "Rss") + private) / 1024
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import SONDE
-from support.processes import Process, run, wait_for
+from support.processes import Process, has_ended, proc_text, run, wait_for
 from support.profile import Profile
 from support.warm_up import is_over_budget, lengthen_until
 
@@ -195,16 +195,12 @@ def test_terminal_gets_a_status_line_and_ctrl_c_ends_both(spin, tmp_path):
 def test_nothing_outlives_a_killed_sonde(spawn, start_record, spin):
     process = spawn(spin, 60000)
     recording = start_record(options=["-p", process.pid, "-F", 999])
-
-    def workers():
-        return [pid for task in Path(f"/proc/{recording.pid}/task").iterdir()
-                for pid in (task / "children").read_text().split()]
-
-    worker = Path("/proc", wait_for(workers, "a worker")[0], "status")
-    wait_for(lambda: "Seccomp:\t2" in worker.read_text(), "the sandbox")
-    assert "Uid:\t0" not in worker.read_text() and "CapEff:\t" + "0" * 16 in worker.read_text()
+    worker = wait_for(recording.children, "a worker")[0]
+    wait_for(lambda: "Seccomp:\t2" in proc_text(worker, "status"), "the sandbox")
+    status = proc_text(worker, "status")
+    assert "Uid:\t0" not in status and "CapEff:\t" + "0" * 16 in status
     recording.send(signal.SIGKILL)
-    wait_for(lambda: not worker.exists() or "zombie" in worker.read_text(), "the worker's end")
+    wait_for(lambda: has_ended(worker), "the worker's end")
 
 
 def assert_error(result, status, *words):

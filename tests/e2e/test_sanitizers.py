@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import run, wait_for
+from support.processes import proc_text, wait_for
 
 pytestmark = pytest.mark.sanitized
 
@@ -14,9 +14,8 @@ pytestmark = pytest.mark.sanitized
 @pytest.mark.parametrize("victim", ["parent", "worker"])
 def test_fault_is_reported(spawn, start_record, fixture, sanitizer_reports, victim):
     recording = start_record(options=["-p", spawn(fixture("spin"), 60000).pid])
-    worker = int(wait_for(lambda: run("pgrep", "--oldest", "--parent", recording.pid).stdout,
-                          "a worker"))
-    wait_for(lambda: "Seccomp:\t2" in Path(f"/proc/{worker}/status").read_text(), "the sandbox")
+    worker = wait_for(recording.children, "a worker")[0]
+    wait_for(lambda: "Seccomp:\t2" in proc_text(worker, "status"), "the sandbox")
     pid = worker if victim == "worker" else recording.pid
     os.kill(pid, signal.SIGSEGV)
     reports = Path(sanitizer_reports.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from support import SONDE
-from support.processes import TIMEOUT, Process, wait_for
+from support.processes import TIMEOUT, Process, proc_text, wait_for
 from support.profile import Profile
 
 WINDOW_NAME = re.compile(r"sonde-(\d{8}T\d{6}\.\d{3})Z-(\d+)ms-(\d+)\.(pb\.gz|pending)")
@@ -98,14 +98,9 @@ class Agent(Process):
                  f"names for {process}")
         return self
 
-    def workers(self):
-        children = (path.read_text() for path in Path(f"/proc/{self.pid}/task").glob("*/children"))
-        return [int(pid) for text in children for pid in text.split()]
-
     def names_worker(self):
         """Its pid, or None."""
-        return next((pid for pid in self.workers()
-                     if b"names" in Path(f"/proc/{pid}/cmdline").read_bytes()), None)
+        return next((pid for pid in self.children() if "names" in proc_text(pid, "cmdline")), None)
 
     def stop(self):
         self.send(signal.SIGTERM)

@@ -1,6 +1,7 @@
 """Running programs so that none can hang the run or outlive it."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -91,6 +92,10 @@ class Process:
         """Where its descriptors lead. They may come and go meanwhile."""
         return run("find", f"/proc/{self.pid}/fd", "-printf", "%l\n").stdout.split("\n")
 
+    def children(self):
+        """Their ids. They and its threads may come and go meanwhile."""
+        return [int(pid) for pid in run("pgrep", "--parent", self.pid).stdout.split()]
+
     def send(self, signal_number):
         if self.running:
             os.kill(self.pid, signal_number)
@@ -129,6 +134,18 @@ def run(*command, timeout=TIMEOUT, **options):
     """Runs to the end, whatever the status; `.check()` the Result to require success."""
     with Process(*command, **options) as process:
         return process.wait(timeout)
+
+
+def proc_text(pid, name):
+    """A file of the process in /proc, or '' if it has gone, which it may do during the read."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def has_ended(pid):
+    return not re.search(r"^State:\t[^ZX]", proc_text(pid, "status"), re.M)
 
 
 def wait_until_asleep(process, states="S"):

@@ -4,13 +4,12 @@ import gzip
 import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from google.protobuf.message import DecodeError
 
 from support import REPOSITORY, wire
-from support.processes import run, wait_for
+from support.processes import has_ended, run, wait_for
 from support.profile import Profile
 from support.sampling import assert_share
 
@@ -69,18 +68,11 @@ def test_decoder_refuses_invalid_utf8():
 def test_a_program_that_hangs_is_killed_with_its_children(spawn):
     shell = spawn("sh", "-c", "sleep 600 & echo $!; wait")
     shell.wait_for_output("\n")
-    status = Path(f"/proc/{int(shell.stdout)}/status")
-
-    def child_is_dead():
-        try:
-            return "zombie" in status.read_text()
-        except OSError:
-            return True
-
-    assert not child_is_dead()
+    [child] = shell.children()
+    assert child == int(shell.stdout) and not has_ended(child)
     with pytest.raises(AssertionError, match="killed after"):
         shell.wait(timeout=0.05)
-    wait_for(child_is_dead, "the child to die")
+    wait_for(lambda: has_ended(child), "the child to die")
 
 
 @pytest.mark.parametrize("ci, status, last_line", [(None, 0, "1 passed, 0 failed"),

@@ -15,8 +15,16 @@ PROFILE = "/debug/pprof/profile"
 
 def connect(started, running, first_bytes):
     client = started.enter_context(socket.create_connection(("127.0.0.1", running.port), TIMEOUT))
-    client.sendall(first_bytes)
+    with suppress(ConnectionError):
+        client.sendall(first_bytes)
     return client
+
+
+def first_answer(client):
+    """Empty if the server hung up, which is a reset if it had not read everything."""
+    with suppress(ConnectionResetError):
+        return client.recv(10)
+    return b""
 
 
 def test_go_tool_pprof_and_promtool_take_what_it_serves(agent, work, receiver, store, tmp_path,
@@ -105,8 +113,7 @@ def test_bad_requests_are_told_what_is_wrong(started, agent):
         assert reply.headers["Content-Type"].startswith("text/plain")
     for request in (b"GET /" + b"a" * 20000 + b" HTTP/1.1\r\n\r\n",
                     b"GET / HTTP/1.1\r\nX: " + b"a" * 20000 + b"\r\n\r\n", b"\xff ?\r\n\r\n"):
-        with suppress(ConnectionResetError):
-            assert connect(started, running, request).recv(10) in (b"HTTP/1.1 4", b"")
+        assert first_answer(connect(started, running, request)) in (b"HTTP/1.1 4", b"")
     assert running.metrics()["http_requests_total:bad_request"] == 3
     taken = agent("--listen", running.port, wait=False).wait().check(1)
     assert "Address already in use" in taken.stderr and "another port" in taken.stderr
@@ -119,7 +126,7 @@ def test_slow_and_greedy_clients_keep_nobody_out(started, agent):
     slow = [connect(started, running, b"GET /metrics HTTP/1.1\r\nHost:") for _ in range(200)]
     assert running.get("/healthz").status == 200
     running.wait_for_metric("http_connections_cut_total", 150)
-    assert slow[0].recv(1) == b""
+    assert first_answer(slow[0]) == b""
     refused = running.get(f"{PROFILE}?seconds=1")
     assert refused.status == 503 and refused.headers["Retry-After"]
     waiting.pop().hang_up()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.agents import SMALL_WINDOWS, WINDOW_NAME, Agent, window_paths, windows
-from support.processes import run, wait_for
+from support.processes import has_ended, run, wait_for
 
 CHAIN = ["hot", "mid", "outer", "main"]
 
@@ -133,7 +133,7 @@ def test_names_come_back_after_the_workers_were_killed(agent, work, store):
     running = agent("--dir", store)
     running.wait_until_named("first")
     first.end()
-    workers = running.workers()
+    workers = running.children()
     assert len(workers) == 2
     for pid in workers:
         os.kill(pid, signal.SIGKILL)
@@ -150,7 +150,7 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, s
     wait_for(lambda: any(window.total for window in windows(store)), "a window with samples")
     details = run("sh", "-c", f"cat /proc/{running.pid}/fdinfo/*").stdout
     objects = set(re.findall(r"^(prog|map)_id:\s*(\d+)", details, re.M))
-    workers = running.workers()
+    workers = running.children()
     assert {kind for kind, _ in objects} == {"prog", "map"} and workers
 
     def left():
@@ -161,8 +161,7 @@ def test_sigkill_leaves_nothing_in_the_kernel_and_no_damaged_file(agent, work, s
     running.send(signal.SIGKILL)
     running.wait()
     wait_for(lambda: not left(), "the programs and maps to go")
-    wait_for(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in workers),
-             "the workers to go")
+    wait_for(lambda: all(map(has_ended, workers)), "the workers to go")
     assert sum(window.total for window in windows(store)) > 0
 
 

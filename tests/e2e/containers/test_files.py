@@ -3,12 +3,11 @@
 import os
 import shutil
 import stat
-from pathlib import Path
 
 import pytest
 
 from support.containers import install, overlay, write_docker_file
-from support.processes import run, wait_for
+from support.processes import proc_text, run, wait_for
 from support.sampling import tolerance
 from support.warm_up import is_over_budget
 
@@ -80,10 +79,9 @@ def test_brief_processes_inside_a_container(started, runc, program, recording, t
 
 def test_filesystem_can_be_unmounted_after_the_exit(runc, program, recording, tmp_path):
     def held_files():
-        pids = [recording.pid, *(pid for task in Path(f"/proc/{recording.pid}/task").iterdir()
-                                 for pid in (task / "children").read_text().split())]
+        pids = [recording.pid, *recording.children()]
         device = os.stat(root).st_dev
-        mapped = [line for pid in pids for line in Path(f"/proc/{pid}/maps").read_text().split("\n")
+        mapped = [line for pid in pids for line in proc_text(pid, "maps").split("\n")
                   if f" {os.major(device):02x}:{os.minor(device):02x} " in line]
         opened = run("find", "-L", *(f"/proc/{pid}/fd" for pid in pids), "-maxdepth", 1,
                      "-printf", "%D\n").stdout.split()
@@ -100,7 +98,8 @@ def test_filesystem_can_be_unmounted_after_the_exit(runc, program, recording, tm
         (root / "done").touch()
         container.wait().check()
         wait_for(lambda: not held_files(), "sonde to let go", 20)
-        run("umount", root).check()
+        # Another test's capture of the whole host may have these files open too.
+        wait_for(lambda: not run("umount", root).status, "the filesystem to be free", 20)
     finally:
         run("umount", "--lazy", root)
     assert recording.running

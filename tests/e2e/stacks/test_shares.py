@@ -164,5 +164,5 @@ def test_kernel_threads_are_shown_as_they_are(start_record, spawn):
     assert workers, profile
     for sample in workers:
         assert not sample.user_frames and not sample.truncated, sample
-    for sample in profile.matching(lambda sample: sample.labels["comm"].startswith("swapper/")):
+    for sample in profile.matching(lambda each: each.labels.get("comm", "").startswith("swapper/")):
         assert any("softirq" in name or "irq" in name for name in sample.names), sample

@@ -115,7 +115,8 @@ def test_file_that_cost_a_worker_is_read_again_without_dwarf(fixture, stripped, 
                         env=client_of(server.getsockname()[1], tmp_path))
         server.settimeout(30)
         with server.accept()[0] as connection:
-            os.kill(int(run("pgrep", "--parent", process.pid).check().stdout), signal.SIGKILL)
+            [worker] = process.children()
+            os.kill(worker, signal.SIGKILL)
             body = build_chain(fixture).read_bytes()
             connection.recv(4096)
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body)

@@ -13,7 +13,8 @@ READ_RANDOM = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=60"]
 
 
 def in_bpf(sample):
-    return sample.frames[0].module == "[bpf]"
+    """In one that the fixture runs. Those of any sonde also run in it, at its exec and exit."""
+    return sample.frames[0].module == "[bpf]" and any("test_run" in name for name in sample.names)
 
 
 def test_kernel_frames_have_the_symbol_that_kallsyms_puts_before_them(record):
@@ -47,7 +48,7 @@ def test_hidden_addresses_leave_kernel_frames_unnamed_with_one_warning(tmp_path)
     result = run("unshare", "--mount", "sh", "-ec", 'mount --bind zeros /proc/kallsyms; exec "$@"',
                  "sh", SONDE, "record", "--", *READ_RANDOM, cwd=tmp_path).check()
     profile = Profile.load(tmp_path / "profile.pb.gz")
-    names = {each.name for each in profile.frames if each.is_kernel}
+    names = {each.name for each in profile.frames if each.is_kernel and each.module != "[bpf]"}
     assert names and all(name.startswith("[kernel.kallsyms]+0x") for name in names)
     assert result.stderr.count("warning: kernel frames have no names") == 1
     assert "kptr_restrict" in result.stderr

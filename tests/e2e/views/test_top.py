@@ -35,6 +35,10 @@ class Pane:
     def tmux(self, *arguments):
         return run(*self._tmux, *arguments, cwd=self.folder).check().stdout
 
+    def close(self):
+        """The server may be gone before it has answered."""
+        run(*self._tmux, "kill-server", cwd=self.folder)
+
     def press(self, *keys):
         self.tmux("send-keys", *keys)
 
@@ -69,7 +73,7 @@ class Pane:
 def pane(spawn, tmp_path):
     started = Pane(spawn, tmp_path)
     yield started
-    started.tmux("kill-server")
+    started.close()
 
 
 @pytest.fixture
