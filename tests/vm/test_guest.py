@@ -21,6 +21,6 @@ def test_files_and_status_come_back_and_changes_do_not_last(guest, program):
         for layer in lower upper; do mount -t tmpfs $layer /mnt; touch /mnt/$layer; done
         exit 7""", [program("spin")]).check(7)
     assert outcome.text("seen") == "/dev/ram0\n"
+    assert guest.run("ls /mnt").check().stdout == "", "the reset gave up after one try"
     after = guest.run("cat /sys/devices/system/cpu/online /proc/sys/kernel/kptr_restrict; ls /dev")
     assert after.stdout.split()[:2] == ["0-1", "0"] and "ram0" not in after.stdout
-    assert guest.run("ls /mnt").check().stdout == "", "the reset gave up after one try"
