@@ -25,11 +25,13 @@ def walked_in_hot(profile):
 
 
 def _is_overhead(sample):
-    """Exec, exit and the dynamic loader, which emulation makes long, and the stacks that it made
+    """What comes before main and after it, which emulation makes long, and the stacks that it made
     too costly to walk."""
+    if sample.truncated or sample.lost:
+        return sample.truncated == "time_budget"
     frames = sample.user_frames
-    return sample.truncated == "time_budget" or not (sample.truncated or sample.lost) and (
-        not frames or frames[-1].module.startswith("ld-linux"))
+    return (not frames or frames[-1].module.startswith("ld-linux")
+            or frames[-1].name == "_start" and not sample.has("main"))
 
 
 def _count_started(profile):

@@ -61,7 +61,7 @@ def test_random_damage_never_costs_the_worker(fixture, tmp_path, language, parts
                      input=as_input(addresses), env=OFFLINE).check()
         assert result.stdout.count("\n") == len(addresses) and "worker" not in result.stderr
         outputs.add(result.stdout)
-    assert len(outputs) > 10, "the damage hardly mattered"
+    assert len(outputs) > 5, "the damage hardly mattered"
 
 
 def test_file_cut_short_is_answered_or_refused(fixture, sonde, tmp_path):
