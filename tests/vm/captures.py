@@ -24,7 +24,7 @@ def walked_in_hot(profile):
     return [sample for sample in profile.matching("hot") if sample.truncated != "time_budget"]
 
 
-def _is_overhead(sample):
+def is_overhead(sample):
     """What comes before main and after it, which emulation makes long, and the stacks that it made
     too costly to walk."""
     if sample.truncated or sample.lost:
@@ -35,7 +35,7 @@ def _is_overhead(sample):
 
 
 def _count_started(profile):
-    return profile.total - profile.count(_is_overhead)
+    return profile.total - profile.count(is_overhead)
 
 
 def has_enough(profile):

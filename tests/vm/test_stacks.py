@@ -3,8 +3,8 @@
 import pytest
 
 from support import roots
-from vm.captures import (CHAIN, RECORD, assert_whole, capture, has_enough, in_hot, is_whole,
-                         share_once_started, walked_in_hot)
+from vm.captures import (CHAIN, RECORD, assert_whole, capture, has_enough, in_hot, is_overhead,
+                         is_whole, share_once_started, walked_in_hot)
 
 # 5.10 copies every stack whatever it is asked, and user space walks a copy alike on any kernel.
 WALKERS = ["auto", pytest.param("copy", marks=pytest.mark.only_on("6.1-arm64"))]
@@ -73,6 +73,22 @@ def test_awkward_stacks_are_whole(guest, program, unwind, case, chain):
         assert profile.count(["interrupted", "main"]) >= profile.count(chain), profile
     if case == "vdso":
         assert profile.count(lambda sample: "[vdso]" in {at.module for at in sample.user_frames})
+
+
+@pytest.mark.only_on("6.1-arm64", "6.12-amd64")
+def test_lazy_resolver_leads_back_to_its_caller(guest, program):
+    def is_binding(sample):
+        return (not is_overhead(sample) and sample.user_frames
+                and sample.user_frames[0].module.startswith("ld-linux"))
+
+    profile = capture(guest, f"LD_BIND_NOT=1 {RECORD} -- awkward binding $ms",
+                      program("vm/awkward", extra="-Wl,-z,lazy"),
+                      lambda seen: seen.count(is_binding) > 100, 2000)
+    right = profile.count(lambda sample: is_binding(sample) and is_whole(guest, sample)
+                          and sample.has(["bind_again", "main"])
+                          and sample.names.count("bind_again") == 1)
+    # On arm64 its first instruction has a wrong rule, and emulation favours first instructions.
+    assert right > 0.8 * profile.count(is_binding), profile
 
 
 @pytest.mark.parametrize("unwind", WALKERS)
