@@ -303,7 +303,7 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 	walk->end = raw->key.end;
 	if (raw->key.flags & SAMPLE_UNFINISHED)
 		stack_walk_start(walk, raw->record);
-	if (raw->key.flags & SAMPLE_FRAME_POINTERS) {
+	if (sample->image && (raw->key.flags & SAMPLE_FRAME_POINTERS)) {
 		uint32_t max_depth = sampler_plan(resolver->parts.sampler)->trace_depth;
 
 		walk->end = walk->frame_count >= max_depth ? END_DEPTH_LIMIT : END_FRAME_POINTERS;
@@ -337,7 +337,10 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 		runtime_set_meet(resolver->parts.runtimes, image);
 	}
 	begin(resolver, sample, raw);
-	advance(resolver, sample);
+	if (image)
+		advance(resolver, sample);
+	else
+		emit(resolver, sample);
 	if (wants_table)
 		process_table_install(sampler_tables(resolver->parts.sampler), image, raw->record);
 }
