@@ -61,6 +61,8 @@ lint-musl:
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
 TIDY_FILES := $(SOURCES) $(wildcard bpf/*.bpf.c tests/unit/*/*.c tests/fuzz/*.c tests/support/*.c)
+# The analyzer takes nearly all of lint's time, and gives a function 225,000 steps by default.
+TIDY_FLAGS := $(if $(BRIEF),-Xclang -analyzer-config -Xclang max-nodes=10000)
 
 format:
 	@clang-format -i $(C_FILES)
@@ -72,4 +74,4 @@ style:
 tidy: $(TIDY_FILES:%=tidy/%)
 $(TIDY_FILES:%=tidy/%): tidy/%: generated
 	@out=$$(clang-tidy --quiet $* -- $(if $(filter bpf/%,$*),$(BPF_FLAGS),$(SOURCE_FLAGS) $(WARNINGS)) \
-		2>&1) || { printf '%s\n' "$$out"; exit 1; }
+		$(TIDY_FLAGS) 2>&1) || { printf '%s\n' "$$out"; exit 1; }

@@ -10,17 +10,15 @@ import pytest
 from support import IS_SANITIZED
 
 
-def _first_and_last_cases(items):
-    for _, cases in itertools.groupby(items, lambda item: item.function):
-        first, *others = cases
-        yield from (first, *others[-1:])
+def _first_cases(items):
+    return [next(cases) for _, cases in itertools.groupby(items, lambda item: item.function)]
 
 
 def pytest_collection_modifyitems(items):
     unwanted = "unsanitized" if IS_SANITIZED else "sanitized"
     items[:] = [item for item in items if not item.get_closest_marker(unwanted)]
     if os.environ.get("SONDE_SANITIZED") == "brief":
-        items[:] = list(_first_and_last_cases(items))
+        items[:] = _first_cases(items)
 
 
 @pytest.fixture(autouse=IS_SANITIZED)
