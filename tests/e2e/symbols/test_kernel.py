@@ -29,9 +29,16 @@ def test_kernel_frames_have_the_symbol_that_kallsyms_puts_before_them(record):
 
 
 def test_bpf_program_that_came_and_went_keeps_its_name(fixture, record):
-    profile = record(fixture("symbols/bpf_churn.c"), "alone")
-    assert profile.share(in_bpf) > 0.5, profile
-    assert all(sample.names[0].endswith("_alone") for sample in profile.matching(in_bpf)), profile
+    # Other tests load programs too, and an address that one of theirs shared rightly has no name.
+    for _ in range(50):
+        profile = record(fixture("symbols/bpf_churn.c"), "alone")
+        assert profile.share(in_bpf) > 0.5, profile
+        others = [sample.names[0] for sample in profile.matching(in_bpf)
+                  if not sample.names[0].endswith("_alone")]
+        assert all(name.startswith("[bpf]+0x") for name in others), profile
+        if not others:
+            break
+    assert not others, profile
 
 
 def test_bpf_programs_that_shared_an_address_never_get_each_others_name(fixture, record):
