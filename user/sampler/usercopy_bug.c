@@ -5,6 +5,9 @@
 #include <sys/utsname.h>
 
 #include "base/small_file.h"
+#include "base/text.h"
+
+#define EL9_BASE "5.14.0-"
 
 struct version {
 	unsigned long major;
@@ -34,11 +37,34 @@ static void refine(struct version *version, const char *text, const char *prefix
 		last = found;
 	if (!last)
 		return;
-	struct version stated = parse_version(last + strlen(prefix));
+	const char *number = last + strlen(prefix);
+	size_t digits = strspn(number, "0123456789");
+	// A package's version may start with an epoch, as in 1:6.1.63-1.
+	struct version stated = parse_version(number[digits] == ':' ? number + digits + 1 : number);
 
 	if (stated.major == version->major && stated.minor == version->minor &&
 	    stated.patch > version->patch)
 		*version = stated;
+}
+
+// Red Hat's 5.14.0-BUILD.UPDATE.el9 took the faulty check after RHEL 9.2. The fix is in 9.3 from
+// update 24, and in 9.4. CentOS Stream's builds between 9.2 and 9.4 all count as affected.
+static bool is_affected_el9(const char *release)
+{
+	enum {
+		BUILD_OF_9_2 = 284,
+		BUILD_OF_9_3 = 362,
+		FIXED_UPDATE = 24,
+		BUILD_OF_9_4 = 427
+	};
+
+	if (!text_starts_with(release, EL9_BASE) || !strstr(release, ".el9"))
+		return false;
+	struct version build = parse_version(release + strlen(EL9_BASE));
+
+	if (build.major == BUILD_OF_9_3)
+		return build.minor < FIXED_UPDATE;
+	return build.major > BUILD_OF_9_2 && build.major < BUILD_OF_9_4;
 }
 
 bool usercopy_can_deadlock(const struct kernel_identity *kernel)
@@ -48,7 +74,7 @@ bool usercopy_can_deadlock(const struct kernel_identity *kernel)
 	refine(&version, kernel->version, "Debian ");
 	refine(&version, kernel->signature, " ");
 	if (version.major == 5)
-		return version.minor == 19;
+		return version.minor == 19 || is_affected_el9(kernel->release);
 	if (version.major != 6)
 		return false;
 	return version.minor == 0 || (version.minor == 1 && version.patch < 36) ||
