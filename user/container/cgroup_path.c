@@ -62,11 +62,35 @@ static bool take_name(const char *component, const char *prefix, const char *suf
 	return true;
 }
 
-static bool take_component(const char *parent, char *component, struct cgroup_container *out)
+// machine.slice, or a slice in it.
+static bool is_machine_slice(const char *name)
+{
+	return !strcmp(name, "machine.slice") ||
+	       (text_starts_with(name, "machine-") && text_ends_with(name, ".slice"));
+}
+
+// nspawn moves a container into `payload` below its unit, and a virtual machine has no such
+// cgroup. The unit is a service, or a scope from machined, or else NAME.scope. That last form has
+// no mark of its own, so it counts only in the machines' slice.
+static bool take_nspawn_unit(const char *slice, const char *unit, struct cgroup_container *out)
+{
+	AUTO_FREE char *copy = mem_strdup(unit);
+	struct cgroup_container other;
+
+	if (take_id(copy, &other))
+		return false;
+	// systemd puts an underscore before a name that could be a file of the kernel's:
+	// _cpu.scope.
+	return take_name(unit, "systemd-nspawn@", ".service", out) ||
+	       take_name(unit, "machine-", ".scope", out) ||
+	       (is_machine_slice(slice) && take_name(unit + (*unit == '_'), "", ".scope", out));
+}
+
+static bool take_component(const char *grandparent, const char *parent, char *component,
+			   struct cgroup_container *out)
 {
 	if (!strcmp(component, "payload"))
-		return take_name(parent, "systemd-nspawn@", ".service", out) ||
-		       take_name(parent, "machine-", ".scope", out);
+		return take_nspawn_unit(grandparent, parent, out);
 	if (!strcmp(parent, "lxc") || !strcmp(parent, "lxc.payload"))
 		return take_name(component, "", "", out);
 	return take_name(component, "lxc.payload.", "", out) || take_id(component, out);
@@ -75,6 +99,7 @@ static bool take_component(const char *parent, char *component, struct cgroup_co
 bool cgroup_path_parse(const char *path, struct cgroup_container *out)
 {
 	const char *start = path;
+	AUTO_FREE char *grandparent = mem_strdup("");
 	AUTO_FREE char *parent = mem_strdup("");
 	bool found = false;
 
@@ -83,11 +108,12 @@ bool cgroup_path_parse(const char *path, struct cgroup_container *out)
 		length = strcspn(start, "/");
 		AUTO_FREE char *component = mem_printf("%.*s", (int)length, start);
 
-		if (take_component(parent, component, out)) {
+		if (take_component(grandparent, parent, component, out)) {
 			out->path_length = (size_t)(start - path) + length;
 			found = true;
 		}
-		free(parent);
+		free(grandparent);
+		grandparent = parent;
 		parent = mem_printf("%.*s", (int)length, start);
 	}
 	return found;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "container/hierarchy.h"
 #include "container/mounts.h"
 #include "tests/unit/check.h"
@@ -19,6 +20,35 @@ TEST(a_containers_own_cgroup_is_told_from_its_children)
 	assert_false(found.is_named_by_id);
 	assert_false(cgroup_path_parse("/lxc/", &found));
 	assert_false(cgroup_path_parse("", &found));
+}
+
+TEST(an_nspawn_container_is_the_payload_of_its_unit)
+{
+	static const char *const cases[][2] = {
+		{ "/machine.slice/web.scope/payload", "web" },
+		{ "/machine.slice/my-box.scope/payload/system.slice/a.service", "my-box" },
+		{ "/machine.slice/_cpu.scope/payload", "cpu" },
+		{ "/machine.slice/machine-my\\x2dbox.scope/payload", "my-box" },
+		{ "/machine.slice/machine-ci.slice/web.scope/payload", "web" },
+		{ "/user.slice/user@1000.service/machine.slice/web.scope/payload", "web" },
+		{ "/machine.slice/systemd-nspawn@a\\x2db.service/payload", "a-b" },
+		{ "/machine.slice/out.scope/payload/machine.slice/in.scope/payload", "in" },
+		{ "/machine.slice/libpod-" ID ".scope/payload", ID },
+		{ "/machine.slice/web.scope/supervisor", NULL },
+		{ "/machine.slice/vmspawn-guest.scope", NULL },
+		{ "/machine.slice/machine-qemu\\x2d1\\x2dguest.scope/libvirt/vcpu0", NULL },
+		{ "/machine.slice/.scope/payload", NULL },
+		{ "/system.slice/run-r1.scope/payload", NULL },
+		{ "/machine.slice/a.service/job.scope/payload", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct cgroup_container found;
+		const char *name = cgroup_path_parse(cases[i][0], &found) ? found.id : "none";
+
+		if (strcmp(name, cases[i][1] ?: "none") != 0)
+			fail_msg("%s gave %s", cases[i][0], name);
+	}
 }
 
 TEST(a_line_is_split_at_its_first_two_colons)
@@ -58,6 +88,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_containers_own_cgroup_is_told_from_its_children),
+		cmocka_unit_test(an_nspawn_container_is_the_payload_of_its_unit),
 		cmocka_unit_test(a_line_is_split_at_its_first_two_colons),
 		cmocka_unit_test(a_mount_may_show_only_a_part_of_its_hierarchy),
 	};
