@@ -34,13 +34,6 @@ static bool read_ids(struct map_file *file, uint32_t pid)
 	return has_uids;
 }
 
-static uint64_t since_1970(clockid_t clock, uint64_t time_ns)
-{
-	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
-
-	return now_ns - clock_ns(clock) + time_ns;
-}
-
 static int open_running(struct map_file *file, uint32_t pid)
 {
 	AUTO_CLOSE int root_fd = procfs_locate(procfs_find_live_thread(pid), "root");
@@ -48,7 +41,11 @@ static int open_running(struct map_file *file, uint32_t pid)
 
 	if (root_fd < 0 || !read_ids(file, pid) || !procfs_read_status(pid, &status))
 		return -ESRCH;
-	file->started_ns = since_1970(CLOCK_BOOTTIME, status.started_ns);
+	// Reading the wall clock first errs towards an earlier start, which refuses no valid map.
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+
+	// /proc gives a start time as the reader's time namespace sees it.
+	file->started_ns = now_ns - clock_ns(CLOCK_BOOTTIME) + status.started_ns;
 	return safe_locate(root_fd, "/tmp", TIMEOUT_NS);
 }
 
@@ -60,7 +57,9 @@ static int open_ended(struct map_file *file, const struct image *image)
 	if (!image->started_ns || !image->root || !file_status_read(namespace_fd, &ours) ||
 	    ours.identity.inode != image->mount_namespace)
 		return -ESRCH;
-	file->started_ns = since_1970(CLOCK_MONOTONIC, image->started_ns);
+	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+
+	file->started_ns = now_ns - monotonic_ns() + image->started_ns;
 	return safe_locate(image->root->fd, "/tmp", TIMEOUT_NS);
 }
 
