@@ -138,12 +138,14 @@ int parse_pids(const char *option, const char *text, struct number_list *pids, s
 	size_t before = pids->count;
 	uint64_t pid;
 
-	for (const char *rest = text; !take_digits(&rest, &pid) && pid && pid <= INT32_MAX;) {
+	for (const char *rest = text + strspn(text, WHITE_SPACE);
+	     !take_digits(&rest, &pid) && pid && pid <= INT32_MAX;) {
 		add_once(pids, (uint32_t)pid);
+		rest += strspn(rest, WHITE_SPACE);
 		if (!*rest)
 			return 0;
-		if (*rest++ != ',')
-			break;
+		if (*rest == ',')
+			rest += 1 + strspn(rest + 1, WHITE_SPACE);
 	}
 	pids->count = before;
 	return error_say(err, -EINVAL, "%s takes process ids such as 12 or 12,34, not '%s'", option,

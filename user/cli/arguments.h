@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+#define WHITE_SPACE " \t\r\n"
+
 struct number_list {
 	uint32_t *items; // laid out as a VEC
 	size_t count;
@@ -18,5 +20,5 @@ int parse_number(const char *option, const char *text, uint64_t min, uint64_t ma
 int parse_time(const char *option, const char *text, uint64_t *ns, struct error *err);
 // `4096`, `64M`, `64MB`, `64MiB` or `1g`.
 int parse_size(const char *option, const char *text, uint64_t *bytes, struct error *err);
-// `12,34`. Appends those that `pids` does not hold yet.
+// `12,34`, or with white space between them. Appends those that `pids` does not hold yet.
 int parse_pids(const char *option, const char *text, struct number_list *pids, struct error *err);

@@ -67,11 +67,28 @@ static int check_host_root(const char *value, struct error *err)
 	return 0;
 }
 
-static int take_text(struct text_list *list, const char *option, const char *value,
-		     struct error *err)
+// The name of a cgroup may hold anything but a newline.
+static int take_names(struct capture_arguments *arguments, struct text_list *list,
+		      const char *option, const char *value, struct error *err)
 {
-	VEC_PUSH(list, value);
-	return *value ? 0 : error_say(err, -EINVAL, "%s needs a value", option);
+	const struct selection_options *selection = &arguments->options.targets.selection;
+	const char *separators = list == &selection->cgroups ? "\n" : "," WHITE_SPACE;
+	size_t before = list->count;
+	char *rest = mem_strdup(value);
+
+	VEC_PUSH(&arguments->copies, rest);
+	// An empty $(...) leaves the next option in the place of the value.
+	if (*value == '-' && list != &selection->cgroups)
+		return error_say(err, -EINVAL, "%s needs a value before %s", option, value);
+	for (const char *name; (name = strsep(&rest, separators));) {
+		if (!*name)
+			continue;
+		if (list == &selection->pods && !strchr(name, '/'))
+			return error_say(err, -EINVAL,
+					 "--pod takes NAMESPACE/NAME, such as default/%s", name);
+		VEC_PUSH(list, name);
+	}
+	return list->count > before ? 0 : error_say(err, -EINVAL, "%s needs a value", option);
 }
 
 int capture_arguments_take(struct capture_arguments *arguments, int option, const char *value,
@@ -89,14 +106,11 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 	case 'p':
 		return parse_pids("-p", value, &arguments->pids, err);
 	case OPTION_CGROUP:
-		return take_text(&selection->cgroups, "--cgroup", value, err);
+		return take_names(arguments, &selection->cgroups, "--cgroup", value, err);
 	case OPTION_CONTAINER:
-		return take_text(&selection->containers, "--container", value, err);
+		return take_names(arguments, &selection->containers, "--container", value, err);
 	case OPTION_POD:
-		if (!strchr(value, '/'))
-			return error_say(err, -EINVAL,
-					 "--pod takes NAMESPACE/NAME, such as default/%s", value);
-		return take_text(&selection->pods, "--pod", value, err);
+		return take_names(arguments, &selection->pods, "--pod", value, err);
 	case OPTION_HOST_ROOT:
 		arguments->options.host_root = value;
 		return check_host_root(value, err);
@@ -187,5 +201,8 @@ void capture_arguments_free(struct capture_arguments *arguments)
 	VEC_FREE(&selection->containers);
 	VEC_FREE(&selection->pods);
 	VEC_FREE(&arguments->pids);
+	VEC_FOREACH(copy, &arguments->copies)
+		free(*copy);
+	VEC_FREE(&arguments->copies);
 	naming_arguments_free(&arguments->naming);
 }

@@ -51,6 +51,7 @@ struct capture_arguments {
 	struct capture_options options;
 	bool all;
 	struct number_list pids;
+	VEC(char *) copies; // which the names of cgroups, containers and pods point into
 	struct naming_arguments naming;
 };
 

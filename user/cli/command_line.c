@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/target_lists.h"
 
 int failure(const struct error *err)
 {
@@ -75,7 +76,11 @@ int command_line_read(const struct command_line *line, void *context, int argc, 
 			return print_help(line);
 		if (option == '?' || option == ':')
 			return option_error(argv[0], option, argv);
-		if (line->take(context, option, optarg, &err))
+		int ret = line->take(context, option, optarg, &err);
+
+		while (!ret && target_list_continues(line, option, argv[optind]))
+			ret = line->take(context, option, argv[optind++], &err);
+		if (ret)
 			return usage_error(argv[0], &err);
 	}
 	return GO_ON;

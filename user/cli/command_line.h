@@ -9,10 +9,11 @@
 #define GO_ON (-1)
 
 struct command_line {
-	const char *short_options; // for getopt_long(); they start with ":" or "+:"
+	// For getopt_long(). They start with "+:" if the operands are a command, or else with ":".
+	const char *short_options;
 	const struct option *long_options;
 	const char *help[5]; // for 'h': these in a row, up to the first null
-	// Gets every other option. A failure is bad usage.
+	// Gets every other option, once for each word of a list of targets. A failure is bad usage.
 	int (*take)(void *context, int option, const char *value, struct error *err);
 };
 
