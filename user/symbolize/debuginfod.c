@@ -11,6 +11,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "symbolize/download_cache.h"
+#include "symbolize/download_progress.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define DEFAULT_PATIENCE_SECONDS "10"
@@ -34,8 +36,7 @@ struct downloader {
 
 	// Of the download in progress.
 	const char *build_id;
-	long received;
-	uint64_t received_at_ns;
+	struct download_progress progress;
 	bool stalled;
 };
 
@@ -107,17 +108,16 @@ static int on_progress(struct client *client, long received, long total)
 	uint64_t now_ns = monotonic_ns();
 
 	(void)client;
-	// Until a server answers, `received` only counts the rounds of waiting.
-	if (total > 0 && received != downloader->received) {
-		downloader->received = received;
-		downloader->received_at_ns = now_ns;
-	}
+	download_progress_note(&downloader->progress, received, total, now_ns);
 	if (total > 0)
 		log_status("debuginfod: %.12s: %.1f of %.1f MiB", downloader->build_id,
 			   (double)received / MIB, (double)total / MIB);
+	else if (downloader->progress.has_answer)
+		log_status("debuginfod: %.12s: %.1f MiB", downloader->build_id,
+			   (double)received / MIB);
 	else
 		log_status("debuginfod: asking for %.12s", downloader->build_id);
-	downloader->stalled = now_ns - downloader->received_at_ns > downloader->patience_ns;
+	downloader->stalled = now_ns - downloader->progress.advanced_ns > downloader->patience_ns;
 	return downloader->stalled;
 }
 
@@ -135,18 +135,26 @@ static int download(struct downloader *downloader, bool wants_binary, const char
 
 	downloading = downloader;
 	downloader->build_id = build_id;
-	downloader->received = 0;
-	downloader->received_at_ns = monotonic_ns();
+	downloader->progress = (struct download_progress){ .advanced_ns = monotonic_ns() };
 	downloader->stalled = false;
 	downloader->debuginfod_set_progressfn(downloader->client, on_progress);
 	on_progress(downloader->client, 0, 0);
 	int fd = find(downloader->client, (const unsigned char *)build_id, 0, NULL);
 
 	log_clear_status();
-	if (fd < 0 && (downloader->stalled || fd == -ETIME))
-		fd = -ETIMEDOUT;
-	if (fd >= 0 || fd == -ENOENT)
+	if (fd >= 0)
 		return fd;
+	struct error err = { 0 };
+
+	// The library's code does not say what failed: -ENOENT can mean a missing folder too.
+	if (download_cache_check(&err)) {
+		log_warning("debuginfod: %s. %s", err.message, err.remedy);
+		return rest(downloader, -DOWNLOAD_NO_CACHE, monotonic_ns() + REST_AFTER_FAILURE_NS);
+	}
+	if (fd == -ENOENT)
+		return fd;
+	if (downloader->stalled || fd == -ETIME)
+		fd = -ETIMEDOUT;
 	log_warning("debuginfod: %s. Going on without it; check DEBUGINFOD_URLS, or raise "
 		    "DEBUGINFOD_TIMEOUT (seconds).",
 		    strerror(-fd));

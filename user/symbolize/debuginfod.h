@@ -2,9 +2,14 @@
 // loaded and nobody is asked.
 #pragma once
 
+#include <errno.h>
+
 // What a worker asks FOLDER_SERVERS for: one of these, then a build ID.
 #define DOWNLOAD_DEBUG_FILE "debuginfo/"
 #define DOWNLOAD_BINARY "executable/"
+
+// The errno for a cache folder that cannot be written, whatever the reason.
+#define DOWNLOAD_NO_CACHE EROFS
 
 struct downloader;
 

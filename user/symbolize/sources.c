@@ -73,7 +73,9 @@ static bool download(const char *kind, const char *build_id, struct debug_file *
 		AUTO_FREE char *before = mem_strdup(err->message);
 		const char *answer = fd == -ENOENT ? "it has none" : "it sent another file";
 
-		if (fd < 0 && fd != -ENOENT && fd != -ENOEXEC)
+		if (fd == -DOWNLOAD_NO_CACHE)
+			answer = "its cache folder cannot be written";
+		else if (fd < 0 && fd != -ENOENT && fd != -ENOEXEC)
 			answer = strerror(-fd);
 		error_say(err, fd, "%s; debuginfod: %s", before, answer);
 	}

@@ -96,6 +96,17 @@ def test_file_of_another_build_from_a_server_is_refused(fixture, stripped, mock,
     assert chains == [[("hot", "", 0, 0)]] and "it sent another file" in said
 
 
+@pytest.mark.parametrize("variable, folder", [
+    ("DEBUGINFOD_CACHE_PATH", "/proc/self"), ("DEBUGINFOD_CACHE_PATH", "/proc/absent/cache"),
+    ("HOME", "/proc/absent")])
+def test_cache_that_cannot_be_written_is_named(stripped, mock, tmp_path, variable, folder):
+    environment = {**client_of(mock.server_port, tmp_path, XDG_CACHE_HOME=None),
+                   "DEBUGINFOD_CACHE_PATH": None, variable: folder}
+    said = chains_in(stripped, "hot", env=environment)[1]
+    assert f"cannot write to its cache folder {folder}" in said and "DEBUGINFOD_CACHE_PATH" in said
+    assert "it has none" not in said
+
+
 def test_progress_is_shown_on_a_terminal(stripped, spawn, tmp_path):
     screen, terminal = os.openpty()
     with socket.create_server(("127.0.0.1", 0)) as silent, open(screen, "rb", 0) as shown:
