@@ -7,15 +7,14 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/file_identity.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -206,16 +205,17 @@ static int use_device(struct output_file *file, struct error *err)
 	return use_descriptor(file, fd, err);
 }
 
-static bool is_mount_point(const struct output_file *file)
+static bool is_mount_point(const struct output_file *file, int entry)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV };
-	AUTO_CLOSE int fd = (int)syscall(SYS_openat2, file->dir_fd, file->name, &how, sizeof(how));
+	struct file_status folder;
+	struct file_status own;
 
-	return fd < 0 && errno == EXDEV;
+	return file_status_read(file->dir_fd, &folder) && file_status_read(entry, &own) &&
+	       own.mount_id != folder.mount_id;
 }
 
 // Looks for each reason for which the rename would fail after the work is done.
-static int check_replaceable(const struct output_file *file, struct error *err)
+static int check_replaceable(const struct output_file *file, int entry, struct error *err)
 {
 	AUTO(temporary_remove) struct temporary trial = { .dir_fd = file->dir_fd, .fd = -1 };
 	uid_t user = geteuid();
@@ -226,7 +226,7 @@ static int check_replaceable(const struct output_file *file, struct error *err)
 		if ((file->dir_status.st_mode & S_ISVTX) && user != 0 &&
 		    user != file->status.st_uid && user != file->dir_status.st_uid)
 			return fail(err, -EPERM);
-		if (is_mount_point(file))
+		if (is_mount_point(file, entry))
 			return refuse(err, -EBUSY, "it is a mount point, which cannot be replaced",
 				      "Mount its folder instead, or redirect `-o -` into it.");
 	}
@@ -278,7 +278,7 @@ static int use_path(struct output_file *file, const char *path, struct error *er
 		if (ret)
 			return fail(err, ret);
 		if (!file->exists || S_ISREG(file->status.st_mode))
-			return check_replaceable(file, err);
+			return check_replaceable(file, entry, err);
 		if (!S_ISLNK(file->status.st_mode))
 			return use_device(file, err);
 		if (is_in_proc(file))

@@ -12,6 +12,7 @@
 
 #include "base/file_identity.h"
 #include "base/memory.h"
+#include "base/path_walk.h"
 #include "base/scope.h"
 #include "base/timed_call.h"
 
@@ -90,14 +91,18 @@ static int locate_with(int root_fd, const char *path, uint64_t resolve)
 	return fd < 0 ? -errno : fd;
 }
 
+// A seccomp filter refuses openat2() with ENOSYS or EPERM. EAGAIN means that a name is not in the
+// kernel's cache, or that something on the host was renamed or mounted during a "..".
+static bool is_answer(int result)
+{
+	return result != -ENOSYS && result != -EPERM && result != -EAGAIN;
+}
+
 static int locate_blocking(int root_fd, const char *path)
 {
-	int fd = -EAGAIN;
+	int fd = locate_with(root_fd, path, 0);
 
-	// The kernel gives up on ".." when anything on the host is renamed or mounted meanwhile.
-	for (int tries = 0; tries < 16 && fd == -EAGAIN; tries++)
-		fd = locate_with(root_fd, path, 0);
-	return fd;
+	return is_answer(fd) ? fd : path_walk(root_fd, path);
 }
 
 int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
@@ -105,7 +110,7 @@ int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
 	int fd = locate_with(root_fd, path, RESOLVE_CACHED);
 
 	// EINVAL is a kernel that does not know the flag.
-	if (fd != -EAGAIN && fd != -EINVAL)
+	if (is_answer(fd) && fd != -EINVAL)
 		return fd;
 	return open_within(locate_blocking, root_fd, path, timeout_ns);
 }

@@ -1,5 +1,8 @@
 #include "base/safe_open.h"
 
+#include <seccomp.h>
+#include <sys/syscall.h>
+
 #include "base/clock.h"
 #include "tests/unit/files.h"
 
@@ -43,6 +46,18 @@ TEST(only_stored_elf_files_are_opened)
 	assert_int_equal(open_in(".", "missing"), -ENOENT);
 }
 
+// The newest of a process's filters decides.
+static int refuse_openat2(int code)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+	int ret = seccomp_attr_set(filter, SCMP_FLTATR_CTL_TSYNC, 1) ||
+		  seccomp_rule_add(filter, SCMP_ACT_ERRNO(code), SCMP_SYS(openat2), 0) ||
+		  seccomp_load(filter);
+
+	seccomp_release(filter);
+	return ret || syscall(SYS_openat2, -1, NULL, NULL, 0) != -1 || errno != code;
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -50,5 +65,7 @@ int main(void)
 		folder_test(only_stored_elf_files_are_opened),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests_name("with openat2", tests, NULL, NULL) ||
+	       refuse_openat2(ENOSYS) || cmocka_run_group_tests_name("ENOSYS", tests, NULL, NULL) ||
+	       refuse_openat2(EPERM) || cmocka_run_group_tests_name("EPERM", tests, NULL, NULL);
 }
