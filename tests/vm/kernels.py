@@ -12,7 +12,7 @@ from vm.architectures import AMD64, ARM64, Architecture
 from vm.archive import Archive, cached
 
 # With what they depend on, these go into the guest as /modules/NAME.ko, unless built in.
-MODULES = ("virtio_pci", "virtio_console", "brd")
+MODULES = ("virtio_pci", "virtio_console", "brd", "overlay")
 
 
 def _copy_module(name, available, folder):

@@ -7,6 +7,7 @@
 #include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "proc/mapping_probe.h"
 #include "proc/memory_map.h"
 #include "proc/procfs.h"
 
@@ -30,26 +31,36 @@ struct demands {
 };
 
 // Overlays and btrfs give stat() a device of their own, and overlays may mark the inode's high
-// bits.
-static bool is_the_file(const struct file_identity *file, const struct code_region *region,
-			struct demands demands)
+// bits. Returns 0, -ESTALE for another file, or the error that kept it from telling.
+static int check_identity(int fd, const struct code_region *region, struct demands demands)
 {
+	struct recorded_inode recorded;
+	struct file_status status;
+
+	if (!file_status_read(fd, &status))
+		return -errno;
+	const struct file_identity *file = &status.identity;
+
 	if (demands.changed_by_ns && file->changed_ns > demands.changed_by_ns)
-		return false;
+		return -ESTALE;
 	if (demands.same_device || major(file->device))
-		return file->device == region->device && file->inode == region->inode;
-	return (uint32_t)file->inode == (uint32_t)region->inode;
+		return file->device == region->device && file->inode == region->inode ? 0 : -ESTALE;
+	if ((uint32_t)file->inode == (uint32_t)region->inode)
+		return 0;
+	int ret = mapping_probe(fd, LOCATE_TIMEOUT_NS, &recorded);
+
+	if (ret)
+		return ret == -EINVAL || ret == -ENOEXEC ? -ESTALE : ret;
+	return recorded.device == region->device && recorded.inode == region->inode ? 0 : -ESTALE;
 }
 
 static int keep_if_the_file(int fd, const struct code_region *region, struct demands demands)
 {
-	struct file_status status;
+	int ret = fd < 0 ? fd : check_identity(fd, region, demands);
 
-	if (fd < 0 ||
-	    (file_status_read(fd, &status) && is_the_file(&status.identity, region, demands)))
-		return fd;
-	close(fd);
-	return -ESTALE;
+	if (ret)
+		close_fd(&fd);
+	return ret ?: fd;
 }
 
 // The mapping may have been split or merged. This list names files as the region does, so what it
@@ -96,10 +107,11 @@ int locate_mapped_file(const struct file_search *search)
 
 	if (by_path >= 0 || !search->tid)
 		return by_path;
-	if (fd == -EPERM || fd == -EACCES)
-		by_path = fd;
 	if (fd == -ENOENT || fd == -ESTALE)
 		fd = locate_by_listing(search->tid, region);
+	// That the path leads nowhere is not the cause if the mapping could not be looked at.
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH)
+		by_path = fd;
 	// Without the right to read map_files, the main program can still be had.
 	if (fd < 0)
 		fd = keep_if_the_file(procfs_locate(search->tid, "exe"), region,
