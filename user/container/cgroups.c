@@ -3,16 +3,18 @@
 #include <sys/stat.h>
 
 #include "base/hashmap.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "container/cgroup_path.h"
+#include "container/shortage.h"
 
 #define NAME_RETRY_NS (500 * NS_PER_MS)
 #define INITIAL_CGROUP_NAMESPACE 0xeffffffbU
 
 struct known_cgroup {
 	struct cgroup_identity identity;
-	bool is_identified; // else it has only its path
+	bool is_identified; // else it is still to be looked up
 	bool was_used;
 	uint64_t retry_ns; // when to look again for a name that is missing
 	uint64_t give_up_ns;
@@ -24,15 +26,20 @@ struct cgroups {
 	const struct hierarchy *v1;
 	struct runtimes *runtimes;
 	bool sees_all_cgroups;
+	bool has_told_of_refusal;
+	bool has_told_of_shortage;
 	struct hashmap known;
 };
 
 struct cgroups *cgroups_create(const char *host_root)
 {
 	struct cgroups *cgroups = NEW(struct cgroups);
+	struct error err = { 0 };
 	struct stat status;
 
 	hierarchies_open(&cgroups->hierarchies);
+	if (hierarchies_check(&cgroups->hierarchies, &err))
+		log_warning("%s. Samples may lack cgroup and container labels.", err.message);
 	cgroups->v1 = hierarchies_by_controller(&cgroups->hierarchies, "cpu");
 	cgroups->runtimes = runtimes_create(host_root);
 	cgroups->sees_all_cgroups =
@@ -99,13 +106,13 @@ void cgroups_note_created(struct cgroups *cgroups, uint32_t hierarchy_id, uint64
 }
 
 // containerd's own client puts a container in /NAMESPACE/ID, with any id.
-static bool find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
-		      struct cgroup_container *out)
+static int find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
+		     struct cgroup_container *out)
 {
 	const char *id = strchr(identity->path + 1, '/');
 
 	if (!id || text_starts_with(identity->path, "/.."))
-		return false;
+		return -ENOENT;
 	int id_length = (int)strcspn(++id, "/");
 
 	out->is_named_by_id = true;
@@ -116,12 +123,55 @@ static bool find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
 	return runtimes_find_task(cgroups->runtimes, task, &identity->names);
 }
 
-static void retry_names(struct cgroups *cgroups, struct known_cgroup *known)
+static int find_path(struct cgroups *cgroups, struct known_cgroup *known, uint32_t hierarchy_id,
+		     uint64_t id, uint32_t pid)
 {
-	if (known->retry_ns > known->give_up_ns || monotonic_ns() < known->retry_ns)
-		return;
+	const struct hierarchy *hierarchy = hierarchies_by_id(&cgroups->hierarchies, hierarchy_id);
+
+	// Where only a process could tell, the next one may.
+	if (!hierarchy || (known->asked_pid && known->asked_pid == pid))
+		return 0;
+	int ret = hierarchy_path_of_id(hierarchy, id, pid, &known->identity.path);
+
+	known->asked_pid = shortage_in(ret) ? 0 : pid;
+	if (ret == -EPERM && pid && !cgroups->has_told_of_refusal) {
+		cgroups->has_told_of_refusal = true;
+		log_warning("brief processes lack cgroup and container labels, because "
+			    "open_by_handle_at is refused. Give sonde CAP_DAC_READ_SEARCH, and "
+			    "allow that call in its seccomp filter.");
+	}
+	return shortage_in(ret);
+}
+
+static int find_container(struct cgroups *cgroups, struct known_cgroup *known)
+{
+	struct cgroup_identity *identity = &known->identity;
+	struct cgroup_container container;
+	int ret = cgroup_path_parse(identity->path, &container)
+			  ? 0
+			  : find_task(cgroups, identity, &container);
+
 	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
-	runtimes_find(cgroups->runtimes, known->identity.container_id, &known->identity.names);
+	known->give_up_ns = monotonic_ns() + NAME_PATIENCE_NS;
+	if (ret)
+		return shortage_in(ret);
+	identity->container_id = identity->container_id ?: mem_strdup(container.id);
+	identity->container_path_length = container.path_length;
+	if (!container.is_named_by_id)
+		return runtimes_find(cgroups->runtimes, container.id, &identity->names);
+	identity->names.name = identity->names.name ?: mem_strdup(container.id);
+	return 0;
+}
+
+static int retry_names(struct cgroups *cgroups, struct known_cgroup *known)
+{
+	struct cgroup_identity *identity = &known->identity;
+
+	if (!identity->container_id || identity->names.name ||
+	    known->retry_ns > known->give_up_ns || monotonic_ns() < known->retry_ns)
+		return 0;
+	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
+	return runtimes_find(cgroups->runtimes, identity->container_id, &identity->names);
 }
 
 const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t hierarchy_id,
@@ -129,31 +179,19 @@ const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t
 {
 	struct known_cgroup *known = use(cgroups, hierarchy_id, id);
 	struct cgroup_identity *identity = &known->identity;
-	const struct hierarchy *hierarchy =
-		identity->path ? NULL : hierarchies_by_id(&cgroups->hierarchies, hierarchy_id);
-	struct cgroup_container container;
 
-	// Where only a process could tell, the next one may.
-	if (hierarchy && (!known->asked_pid || known->asked_pid != pid)) {
-		identity->path = hierarchy_path_of_id(hierarchy, id, pid);
-		known->asked_pid = pid;
+	if (!identity->path)
+		identity->shortage = find_path(cgroups, known, hierarchy_id, id, pid);
+	if (identity->path) {
+		identity->shortage = known->is_identified ? retry_names(cgroups, known)
+							  : find_container(cgroups, known);
+		known->is_identified = !identity->shortage;
 	}
-	if (known->is_identified && identity->container_id && !identity->names.name)
-		retry_names(cgroups, known);
-	if (known->is_identified || !identity->path)
-		return identity;
-	known->is_identified = true;
-	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
-	known->give_up_ns = monotonic_ns() + NAME_PATIENCE_NS;
-	if (!cgroup_path_parse(identity->path, &container) &&
-	    !find_task(cgroups, identity, &container))
-		return identity;
-	identity->container_id = mem_strdup(container.id);
-	identity->container_path_length = container.path_length;
-	if (!container.is_named_by_id)
-		runtimes_find(cgroups->runtimes, container.id, &identity->names);
-	else if (!identity->names.name)
-		identity->names.name = mem_strdup(container.id);
+	if (identity->shortage && !cgroups->has_told_of_shortage) {
+		cgroups->has_told_of_shortage = true;
+		log_warning("look up a cgroup: %s. Samples lack container labels while that lasts.",
+			    strerror(-identity->shortage));
+	}
 	return identity;
 }
 

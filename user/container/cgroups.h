@@ -14,6 +14,7 @@ struct cgroup_identity {
 	char *container_id;
 	size_t container_path_length; // of the container's own cgroup, at the start of `path`
 	struct container_names names;
+	int shortage; // for which some of it may be missing, until it is next asked for
 };
 
 struct cgroups;

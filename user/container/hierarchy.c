@@ -7,6 +7,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "container/mounts.h"
+#include "container/shortage.h"
 
 #define KERNFS_HANDLE_TYPE 0xfe
 
@@ -26,11 +27,11 @@ bool hierarchy_parse_line(char *line, uint32_t *id, char **controllers, char **p
 void hierarchies_open(struct hierarchies *all)
 {
 	AUTO_FCLOSE FILE *own = fopen("/proc/self/cgroup", "re");
-	AUTO_FCLOSE FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	AUTO_FCLOSE FILE *mounts = own ? fopen("/proc/self/mountinfo", "re") : NULL;
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	*all = (struct hierarchies){ 0 };
+	*all = (struct hierarchies){ .shortage = mounts ? 0 : shortage_in(-errno) };
 	while (own && getline(&line, &capacity, own) > 0) {
 		struct hierarchy found = { .fd = -1 };
 		char *path;
@@ -42,6 +43,11 @@ void hierarchies_open(struct hierarchies *all)
 	}
 	while (mounts && getline(&line, &capacity, mounts) > 0)
 		mounts_take_line(all, line);
+}
+
+int hierarchies_check(const struct hierarchies *all, struct error *err)
+{
+	return all->shortage ? error_set(err, all->shortage, "list the cgroup hierarchies") : 0;
 }
 
 void hierarchies_close(struct hierarchies *all)
@@ -110,7 +116,7 @@ uint64_t hierarchy_id_of_path(const struct hierarchy *hierarchy, const char *pat
 	return folder && !stat(folder, &status) && S_ISDIR(status.st_mode) ? status.st_ino : 0;
 }
 
-static char *path_by_handle(const struct hierarchy *hierarchy, uint64_t cgroup_id)
+static int path_by_handle(const struct hierarchy *hierarchy, uint64_t cgroup_id, char **out)
 {
 	AUTO_FREE struct file_handle *handle = mem_alloc(1, sizeof(*handle) + sizeof(cgroup_id));
 	char folder[PATH_MAX] = "";
@@ -121,20 +127,26 @@ static char *path_by_handle(const struct hierarchy *hierarchy, uint64_t cgroup_i
 	memcpy(handle->f_handle, &cgroup_id, sizeof(cgroup_id));
 	AUTO_CLOSE int fd = open_by_handle_at(hierarchy->fd, handle, O_PATH | O_CLOEXEC);
 
+	if (fd < 0 && (errno == EPERM || errno == ENOSYS))
+		return -EPERM;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
 	if (fd < 0 || readlink(link, folder, sizeof(folder) - 1) < 0)
-		return NULL;
-	return hierarchy_path_of_folder(hierarchy, folder);
+		return shortage_in(-errno) ?: -ENOENT;
+	*out = hierarchy_path_of_folder(hierarchy, folder);
+	return *out ? 0 : -ENOENT;
 }
 
-static char *path_by_process(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid)
+static int path_by_process(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid,
+			   char **out)
 {
 	AUTO_FREE char *list_path = mem_printf("/proc/%u/cgroup", pid);
 	AUTO_FCLOSE FILE *list = fopen(list_path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
-	while (list && getline(&line, &capacity, list) > 0) {
+	if (!list)
+		return shortage_in(-errno) ?: -ENOENT;
+	while (getline(&line, &capacity, list) > 0) {
 		char *controllers;
 		char *path;
 		uint32_t id;
@@ -144,24 +156,29 @@ static char *path_by_process(const struct hierarchy *hierarchy, uint64_t cgroup_
 		AUTO_FREE char *folder = hierarchy_folder(hierarchy, path);
 
 		// The process may have moved since. Outside the mount there is no telling.
-		if (!folder || hierarchy_id_of_path(hierarchy, path) == cgroup_id)
-			return mem_strdup(path);
+		if (!folder || hierarchy_id_of_path(hierarchy, path) == cgroup_id) {
+			*out = mem_strdup(path);
+			return 0;
+		}
 	}
-	return NULL;
+	return -ENOENT;
 }
 
-char *hierarchy_path_of_id(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid)
+int hierarchy_path_of_id(const struct hierarchy *hierarchy, uint64_t cgroup_id, uint32_t pid,
+			 char **path)
 {
-	char *path = hierarchy->fd < 0 ? NULL : path_by_handle(hierarchy, cgroup_id);
+	int by_handle = hierarchy->fd < 0 ? -ENOENT : path_by_handle(hierarchy, cgroup_id, path);
+	int ret = by_handle && pid ? path_by_process(hierarchy, cgroup_id, pid, path) : by_handle;
 
-	return path || !pid ? path : path_by_process(hierarchy, cgroup_id, pid);
+	return ret == -ENOENT ? by_handle : ret;
 }
 
-void hierarchy_walk(const struct hierarchy *hierarchy,
-		    void (*visit)(void *context, const char *path, uint64_t cgroup_id),
-		    void *context)
+int hierarchy_walk(const struct hierarchy *hierarchy,
+		   void (*visit)(void *context, const char *path, uint64_t cgroup_id),
+		   void *context)
 {
 	AUTO_VEC VEC(char *) waiting = { 0 };
+	int ret = 0;
 
 	if (hierarchy->fd >= 0)
 		VEC_PUSH(&waiting, mem_strdup(hierarchy->mount_root));
@@ -170,6 +187,8 @@ void hierarchy_walk(const struct hierarchy *hierarchy,
 		AUTO_FREE char *folder = hierarchy_folder(hierarchy, path);
 		AUTO_CLOSEDIR DIR *children = folder ? opendir(folder) : NULL;
 
+		if (folder && !children)
+			ret = ret ?: shortage_in(-errno);
 		for (const struct dirent *child; children && (child = readdir(children));) {
 			if (child->d_type != DT_DIR || !strcmp(child->d_name, ".") ||
 			    !strcmp(child->d_name, ".."))
@@ -179,4 +198,5 @@ void hierarchy_walk(const struct hierarchy *hierarchy,
 			visit(context, *VEC_LAST(&waiting), child->d_ino);
 		}
 	}
+	return ret;
 }

@@ -7,13 +7,32 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 #include "base/safe_open.h"
+#include "container/shortage.h"
 
 #define LOCATE_TIMEOUT_NS (100 * NS_PER_MS)
 #define MAX_JSON_BYTES (16 * MIB)
 
-json_object *host_read_json(int root_fd, const char *path)
+// Takes what a system call returned, and gives a descriptor or -errno.
+static int note_shortage(struct host_root *root, int fd)
 {
-	AUTO_CLOSE int located = safe_locate(root_fd, path, LOCATE_TIMEOUT_NS);
+	fd = fd < 0 ? -errno : fd;
+	root->shortage = root->shortage ?: shortage_in(fd);
+	return fd;
+}
+
+static int locate(struct host_root *root, const char *path)
+{
+	if (root->fd < 0)
+		root->fd = note_shortage(root, open(root->path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+	int fd = root->fd < 0 ? root->fd : safe_locate(root->fd, path, LOCATE_TIMEOUT_NS);
+
+	root->shortage = root->shortage ?: shortage_in(fd);
+	return fd;
+}
+
+json_object *host_read_json(struct host_root *root, const char *path)
+{
+	AUTO_CLOSE int located = locate(root, path);
 	struct stat status;
 	char link[64];
 
@@ -21,26 +40,31 @@ json_object *host_read_json(int root_fd, const char *path)
 	    status.st_size > (off_t)MAX_JSON_BYTES)
 		return NULL;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", located);
-	AUTO_CLOSE int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	AUTO_CLOSE int fd = note_shortage(root, open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 
 	return fd < 0 ? NULL : json_object_from_fd(fd);
 }
 
-DIR *host_open_folder(int root_fd, const char *path)
+DIR *host_open_folder(struct host_root *root, const char *path)
 {
-	AUTO_CLOSE int located = safe_locate(root_fd, path, LOCATE_TIMEOUT_NS);
+	AUTO_CLOSE int located = locate(root, path);
+
+	if (located < 0)
+		return NULL;
 	AUTO_CLOSE int fd =
-		located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		note_shortage(root, openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
 	if (folder)
 		take_fd(&fd);
+	else if (fd >= 0)
+		note_shortage(root, -1);
 	return folder;
 }
 
-uint64_t host_file_stamp(int root_fd, const char *path)
+uint64_t host_file_stamp(struct host_root *root, const char *path)
 {
-	AUTO_CLOSE int located = safe_locate(root_fd, path, LOCATE_TIMEOUT_NS);
+	AUTO_CLOSE int located = locate(root, path);
 	struct stat status;
 
 	if (located < 0 || fstat(located, &status))

@@ -14,11 +14,17 @@ static inline void scope_json_put(json_object **object)
 
 #define AUTO_JSON AUTO(scope_json_put)
 
-// Paths are resolved inside `root_fd`. Each gives NULL or 0 if there is nothing fit to read.
-json_object *host_read_json(int root_fd, const char *path);
-DIR *host_open_folder(int root_fd, const char *path);
+struct host_root {
+	char *path;
+	int fd;	      // negative until it is first used
+	int shortage; // set when a call fails for one; see shortage_in()
+};
+
+// Paths are resolved inside the root. Each gives NULL or 0 if there is nothing fit to read.
+json_object *host_read_json(struct host_root *root, const char *path);
+DIR *host_open_folder(struct host_root *root, const char *path);
 // Changes whenever the file does.
-uint64_t host_file_stamp(int root_fd, const char *path);
+uint64_t host_file_stamp(struct host_root *root, const char *path);
 
 // The member of an object, which may be null, if it is a string that is not empty.
 const char *json_text(json_object *object, const char *key);

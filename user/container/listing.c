@@ -14,6 +14,7 @@ struct walk {
 	struct cgroups *cgroups;
 	uint32_t hierarchy_id;
 	struct listing *listing;
+	int shortage;
 };
 
 static void visit(void *context, const char *path, uint64_t id)
@@ -24,6 +25,7 @@ static void visit(void *context, const char *path, uint64_t id)
 	const struct cgroup_identity *identity =
 		cgroups_identify(walk->cgroups, walk->hierarchy_id, id, 0);
 
+	walk->shortage = walk->shortage ?: identity->shortage;
 	if (identity->container_id && !identity->path[identity->container_path_length])
 		VEC_PUSH(walk->listing, { walk->hierarchy_id, id, identity });
 }
@@ -34,17 +36,22 @@ static int compare_listed(const void *a, const void *b)
 		      ((const struct listed_cgroup *)b)->identity->container_id);
 }
 
-void listing_make(struct cgroups *cgroups, struct listing *out)
+int listing_make(struct cgroups *cgroups, struct listing *out, struct error *err)
 {
 	const struct hierarchy *searched[] = { hierarchies_by_id(cgroups_hierarchies(cgroups), 0),
 					       cgroups_labelling_v1(cgroups) };
+	struct walk walk = { .cgroups = cgroups, .listing = out };
 
 	for (size_t i = 0; i < ARRAY_LEN(searched); i++) {
-		if (searched[i])
-			hierarchy_walk(searched[i], visit,
-				       &(struct walk){ cgroups, searched[i]->id, out });
+		if (!searched[i])
+			continue;
+		walk.hierarchy_id = searched[i]->id;
+		int ret = hierarchy_walk(searched[i], visit, &walk);
+
+		walk.shortage = walk.shortage ?: ret;
 	}
 	VEC_SORT(out, compare_listed);
+	return walk.shortage ? error_set(err, walk.shortage, "list the containers") : 0;
 }
 
 typedef bool (*matcher)(const struct cgroup_identity *identity, const char *text);

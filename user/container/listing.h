@@ -17,7 +17,8 @@ struct listing {
 	size_t capacity;
 };
 
-void listing_make(struct cgroups *cgroups, struct listing *out);
+// Fails if a shortage may have hidden a container, and still lists the others.
+int listing_make(struct cgroups *cgroups, struct listing *out, struct error *err);
 
 // By its name, or else by the start of its id. The error lists the candidates.
 int listing_find_container(const struct listing *listing, const char *text,

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "container/shortage.h"
 
 // The kernel writes a space, a tab, a newline and a backslash in octal.
 static char *unescape(const char *text)
@@ -32,20 +33,24 @@ static bool shows_more(const char *root, const struct hierarchy *hierarchy)
 	       (hierarchy->fd < 0 || strlen(root) < strlen(hierarchy->mount_root));
 }
 
-static void consider(struct hierarchy *hierarchy, const char *root_field, const char *point_field)
+static int consider(struct hierarchy *hierarchy, const char *root_field, const char *point_field)
 {
 	AUTO_FREE char *root = unescape(root_field);
 	AUTO_FREE char *point = unescape(point_field);
-	int fd = shows_more(root, hierarchy) ? open(point, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (!shows_more(root, hierarchy))
+		return 0;
+	int fd = open(point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return;
+		return shortage_in(-errno);
 	close_fd(&hierarchy->fd);
 	free(hierarchy->mount_root);
 	free(hierarchy->mount_point);
 	hierarchy->fd = fd;
 	hierarchy->mount_root = TAKE(root);
 	hierarchy->mount_point = TAKE(point);
+	return 0;
 }
 
 void mounts_take_line(struct hierarchies *all, char *line)
@@ -68,6 +73,6 @@ void mounts_take_line(struct hierarchies *all, char *line)
 				   hierarchy->controllers);
 
 		if (fields[4] && (hierarchy->id ? is_v1 && strstr(options, wanted) : is_v2))
-			consider(hierarchy, fields[3], fields[4]);
+			all->shortage = consider(hierarchy, fields[3], fields[4]) ?: all->shortage;
 	}
 }

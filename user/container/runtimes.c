@@ -1,6 +1,6 @@
 #include "container/runtimes.h"
 
-#include <fcntl.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -33,7 +33,7 @@ struct podman_list {
 };
 
 struct host {
-	int root_fd;
+	struct host_root root;
 	struct podman_list podman[ARRAY_LEN(podman_lists)];
 };
 
@@ -53,10 +53,8 @@ void container_names_free(struct container_names *names)
 
 static void add_host(struct runtimes *runtimes, const char *path)
 {
-	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd >= 0)
-		runtimes->hosts[runtimes->host_count++].root_fd = fd;
+	runtimes->hosts[runtimes->host_count++].root =
+		(struct host_root){ mem_strdup(path), -1, 0 };
 }
 
 struct runtimes *runtimes_create(const char *host_root)
@@ -78,7 +76,8 @@ void runtimes_destroy(struct runtimes *runtimes)
 		return;
 	for (struct host *host = runtimes->hosts; host < runtimes->hosts + runtimes->host_count;
 	     host++) {
-		close(host->root_fd);
+		close_fd(&host->root.fd);
+		free(host->root.path);
 		for (size_t i = 0; i < ARRAY_LEN(podman_lists); i++)
 			json_object_put(host->podman[i].by_id);
 	}
@@ -114,24 +113,24 @@ static void take_annotations(json_object *annotations, struct container_names *n
 		offer(keys[i].name, json_text(annotations, keys[i].key));
 }
 
-static bool read_bundle(const struct host *host, const char *path, struct container_names *names)
+static bool read_bundle(struct host *host, const char *path, struct container_names *names)
 {
-	AUTO_JSON json_object *config = host_read_json(host->root_fd, path);
+	AUTO_JSON json_object *config = host_read_json(&host->root, path);
 
 	take_annotations(json_member(config, "annotations"), names);
 	return config != NULL;
 }
 
-static bool read_docker(const struct host *host, const char *id, struct container_names *names)
+static bool read_docker(struct host *host, const char *id, struct container_names *names)
 {
-	AUTO_JSON json_object *daemon = host_read_json(host->root_fd, "/etc/docker/daemon.json");
+	AUTO_JSON json_object *daemon = host_read_json(&host->root, "/etc/docker/daemon.json");
 	const char *const folders[] = { json_text(daemon, "data-root") ?: "/var/lib/docker",
 					"/var/snap/docker/common/var-lib-docker" };
 
 	for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
 		AUTO_FREE char *path =
 			mem_printf("%s/containers/%s/config.v2.json", folders[i], id);
-		AUTO_JSON json_object *container = host_read_json(host->root_fd, path);
+		AUTO_JSON json_object *container = host_read_json(&host->root, path);
 		json_object *config = json_member(container, "Config");
 		const char *name = json_text(container, "Name");
 
@@ -145,10 +144,10 @@ static bool read_docker(const struct host *host, const char *id, struct containe
 	return false;
 }
 
-static bool read_containerd(const struct host *host, const char *id, struct container_names *names)
+static bool read_containerd(struct host *host, const char *id, struct container_names *names)
 {
 	for (size_t i = 0; i < ARRAY_LEN(containerd_states); i++) {
-		AUTO_CLOSEDIR DIR *spaces = host_open_folder(host->root_fd, containerd_states[i]);
+		AUTO_CLOSEDIR DIR *spaces = host_open_folder(&host->root, containerd_states[i]);
 
 		for (const struct dirent *space; spaces && (space = readdir(spaces));) {
 			AUTO_FREE char *path = mem_printf("%s/%s/%s/config.json",
@@ -161,14 +160,16 @@ static bool read_containerd(const struct host *host, const char *id, struct cont
 	return false;
 }
 
-static void refresh_podman_list(const struct host *host, const char *path, struct podman_list *list)
+static void refresh_podman_list(struct host *host, const char *path, struct podman_list *list)
 {
-	uint64_t stamp = host_file_stamp(host->root_fd, path);
+	uint64_t stamp = host_file_stamp(&host->root, path);
 
 	if (stamp == list->stamp)
 		return;
-	AUTO_JSON json_object *all = host_read_json(host->root_fd, path);
+	AUTO_JSON json_object *all = host_read_json(&host->root, path);
 
+	if (host->root.shortage)
+		return;
 	json_object_put(list->by_id);
 	*list = (struct podman_list){ stamp, json_object_new_object() };
 	for (size_t i = 0;
@@ -205,9 +206,9 @@ static bool read_storage(struct host *host, const char *id, struct container_nam
 }
 
 // The kubelet links each container's log as POD_NAMESPACE_CONTAINER-ID.log, whatever the runtime.
-static bool read_kubelet(const struct host *host, const char *id, struct container_names *names)
+static bool read_kubelet(struct host *host, const char *id, struct container_names *names)
 {
-	AUTO_CLOSEDIR DIR *logs = host_open_folder(host->root_fd, "/var/log/containers");
+	AUTO_CLOSEDIR DIR *logs = host_open_folder(&host->root, "/var/log/containers");
 	AUTO_FREE char *ending = mem_printf("-%s.log", id);
 
 	for (struct dirent *log; logs && (log = readdir(logs));) {
@@ -224,25 +225,29 @@ static bool read_kubelet(const struct host *host, const char *id, struct contain
 	return false;
 }
 
-void runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names)
+int runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names)
 {
 	for (struct host *host = runtimes->hosts; host < runtimes->hosts + runtimes->host_count;
 	     host++) {
+		host->root.shortage = 0;
 		bool found = read_docker(host, id, names) || read_containerd(host, id, names) ||
 			     read_storage(host, id, names);
 
-		if ((!names->name && read_kubelet(host, id, names)) || found)
-			return;
+		if ((!names->name && read_kubelet(host, id, names)) || found || host->root.shortage)
+			return host->root.shortage;
 	}
+	return 0;
 }
 
-bool runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names)
+int runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names)
 {
 	AUTO_FREE char *path = mem_printf("%s/%s/config.json", containerd_states[0], task);
 
-	for (size_t i = 0; i < runtimes->host_count; i++) {
-		if (read_bundle(&runtimes->hosts[i], path, names))
-			return true;
+	for (struct host *host = runtimes->hosts; host < runtimes->hosts + runtimes->host_count;
+	     host++) {
+		host->root.shortage = 0;
+		if (read_bundle(host, path, names) || host->root.shortage)
+			return host->root.shortage;
 	}
-	return false;
+	return -ENOENT;
 }

@@ -1,8 +1,6 @@
 // The names of containers, from the files in which their runtimes keep them.
 #pragma once
 
-#include <stdbool.h>
-
 // Each is allocated, or null if it is not known.
 struct container_names {
 	char *name;
@@ -19,7 +17,9 @@ struct runtimes;
 struct runtimes *runtimes_create(const char *host_root);
 void runtimes_destroy(struct runtimes *runtimes);
 
+// Both fail if a shortage (see shortage_in()) may have hidden a name.
+
 // `id` is 64 hexadecimal digits. Names that are there already are kept.
-void runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names);
-// Whether containerd runs NAMESPACE/ID, where the id is whatever its user chose.
-bool runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names);
+int runtimes_find(struct runtimes *runtimes, const char *id, struct container_names *names);
+// -ENOENT unless containerd runs NAMESPACE/ID, where the id is whatever its user chose.
+int runtimes_find_task(struct runtimes *runtimes, const char *task, struct container_names *names);

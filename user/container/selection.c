@@ -90,12 +90,14 @@ static int want_containers(struct selection *selection, const struct selection_o
 {
 	AUTO_VEC struct listing listing = { 0 };
 	const struct cgroup_identity *found;
+	int ret = hierarchies_check(cgroups_hierarchies(selection->cgroups), err);
 
-	if (options->containers.count || options->pods.count)
-		listing_make(selection->cgroups, &listing);
+	if (!ret && (options->containers.count || options->pods.count))
+		ret = listing_make(selection->cgroups, &listing, err);
+	if (ret)
+		return ret;
 	VEC_FOREACH(text, &options->containers) {
-		int ret = listing_find_container(&listing, *text, &found, err);
-
+		ret = listing_find_container(&listing, *text, &found, err);
 		if (ret)
 			return ret;
 		const struct container_names *names = &found->names;
@@ -109,8 +111,7 @@ static int want_containers(struct selection *selection, const struct selection_o
 			VEC_PUSH(&selection->containers, { .id = copy(found->container_id) });
 	}
 	VEC_FOREACH(text, &options->pods) {
-		int ret = listing_find_pod(&listing, *text, &found, err);
-
+		ret = listing_find_pod(&listing, *text, &found, err);
 		if (ret)
 			return ret;
 		VEC_PUSH(&selection->containers,
@@ -167,8 +168,9 @@ int selection_list(struct selection *selection, struct selection_sink sink, stru
 	AUTO_VEC struct listing listing = { 0 };
 	int ret = 0;
 
-	if (selection->containers.count)
-		listing_make(selection->cgroups, &listing);
+	// Those that a shortage has hidden are looked for again, like those that have no name yet.
+	if (selection->containers.count && listing_make(selection->cgroups, &listing, NULL))
+		selection->awaits_names_until_ns = monotonic_ns() + NAME_PATIENCE_NS;
 	VEC_FOREACH(listed, &listing) {
 		if (wants_container(selection, listed->identity))
 			VEC_PUSH(&selected,
@@ -208,7 +210,7 @@ int selection_consider(struct selection *selection, uint32_t hierarchy_id, uint6
 
 		if (wants_container(selection, identity))
 			cgroup.path = identity->path;
-		else if (identity->container_id && !identity->names.name)
+		else if (identity->shortage || (identity->container_id && !identity->names.name))
 			selection->awaits_names_until_ns = monotonic_ns() + NAME_PATIENCE_NS;
 	}
 	return cgroup.path ? sink.add(sink.context, &cgroup, err) : 0;

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/small_file.h"
 #include "base/text.h"
+#include "container/shortage.h"
 
 // On a hybrid host a cgroup's tasks may be in either hierarchy, or in both.
 enum {
@@ -15,6 +16,7 @@ enum {
 struct reading {
 	uint64_t id; // 0 if there is no such cgroup
 	uint64_t cpu_ns;
+	int shortage; // for which neither is known
 };
 
 struct usage_account {
@@ -35,13 +37,15 @@ static struct reading read_ledger(const struct hierarchies *all, int ledger, con
 	AUTO_FREE char *file =
 		mem_printf("%s/%s", folder, ledger == LEDGER_V2 ? "cpu.stat" : "cpuacct.usage");
 
-	if (small_file_read(file, text, sizeof(text)))
-		return (struct reading){ 0 };
+	int ret = small_file_read(file, text, sizeof(text));
+
+	if (ret)
+		return (struct reading){ .shortage = shortage_in(ret) };
 	// The first line of cpu.stat is "usage_usec N".
 	uint64_t number = strtoull(text + strcspn(text, "0123456789"), NULL, 10);
 
 	return (struct reading){ hierarchy_id_of_path(hierarchy, path),
-				 ledger == LEDGER_V2 ? number * 1000 : number };
+				 ledger == LEDGER_V2 ? number * 1000 : number, 0 };
 }
 
 void cgroup_usage_add(struct cgroup_usage *usage, const struct hierarchies *all, const char *path,
@@ -78,7 +82,7 @@ bool cgroup_usage_read(struct cgroup_usage *usage, const struct hierarchies *all
 			struct reading *first = &account->first[ledger];
 			struct reading now = read_ledger(all, ledger, account->path);
 
-			if (first->id && first->id != now.id)
+			if (first->shortage || now.shortage || (first->id && first->id != now.id))
 				return false;
 			first->id = now.id;
 			is_there |= now.id != 0;
