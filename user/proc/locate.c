@@ -1,5 +1,6 @@
 #include "proc/locate.h"
 
+#include <limits.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -15,13 +16,38 @@
 // The loop that reads samples waits this long at most for a filesystem.
 #define LOCATE_TIMEOUT_NS (100 * NS_PER_MS)
 
-char *locate_plain_path(const struct code_region *region)
+static char *without_deleted_mark(const char *marked)
 {
-	char *path = mem_strdup(region->path);
+	char *path = mem_strdup(marked);
 
 	if (text_ends_with(path, DELETED_MARK))
 		path[strlen(path) - strlen(DELETED_MARK)] = '\0';
 	return path;
+}
+
+char *locate_plain_path(const struct code_region *region)
+{
+	return without_deleted_mark(region->path);
+}
+
+static bool read_path(int fd, char path[PATH_MAX])
+{
+	AUTO_FREE char *link = mem_printf("/proc/self/fd/%d", fd);
+
+	return readlink(link, path, PATH_MAX - 1) > 0;
+}
+
+// An overlay copies a file up by way of a folder outside its layers. Until the kernel has dropped
+// that name, Linux 6.7 to 6.17 may record the path as "/".
+char *locate_found_path(int fd, const struct code_region *region, const struct root *root)
+{
+	char root_path[PATH_MAX] = "";
+	char path[PATH_MAX] = "";
+
+	if (strcmp(region->path, "/") != 0 || !root || !read_path(fd, path) ||
+	    !read_path(root->fd, root_path))
+		return locate_plain_path(region);
+	return without_deleted_mark(text_path_within(path, root_path) ?: path);
 }
 
 // What a file must be, beyond having the region's inode number.

@@ -20,3 +20,6 @@ int locate_mapped_file(const struct file_search *search);
 
 // The region's path without the mark of a deleted file. The caller frees it.
 char *locate_plain_path(const struct code_region *region);
+// The same for a file that was looked for, which may have a path where its region has none. `fd`
+// may be an error, and `root` null.
+char *locate_found_path(int fd, const struct code_region *region, const struct root *root);

@@ -11,6 +11,8 @@ struct root {
 	uint64_t mount_id;
 	uint64_t mount_namespace; // by inode number; 0 if not known
 	bool is_image; // an overlay that root has mounted, so the inodes under it are real ones
+	bool is_in_host_namespace; // sonde's own mount namespace, or that of process 1
+	bool is_on_host_mount;	   // the root mount of one of those two, which nobody unmounts
 	uint64_t key;
 	unsigned users;
 	struct hashmap *set;
