@@ -12,7 +12,7 @@ FROM ${BASE}
 COPY --from=build /src/build/sonde_*.deb /tmp/
 RUN apt-get update && \
     apt-get install -y --no-install-recommends /tmp/sonde_*.deb \
-        ca-certificates libcurl4 libdeflate0 libmicrohttpd12 libzstd1 && \
+        ca-certificates libcurl4 libdebuginfod1 libdeflate0 libmicrohttpd12 libzstd1 && \
     rm -rf /tmp/sonde_*.deb /var/lib/apt/lists/*
 # It stays root, since runtimes give added capabilities to no other user.
 ENTRYPOINT ["sonde"]

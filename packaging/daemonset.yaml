@@ -44,6 +44,8 @@ spec:
             - { name: SONDE_TOKEN_FILE, value: /etc/sonde/token }
             - { name: SONDE_PUSH, value: "" }
             - { name: SONDE_PUSH_HEADERS, value: "" } # /etc/sonde/headers, if the secret has it
+            - { name: DEBUGINFOD_URLS, value: "" }
+            - { name: DEBUGINFOD_CACHE_PATH, value: /var/cache/sonde }
           ports:
             - { name: http, containerPort: 7071 }
           livenessProbe:
@@ -59,17 +61,24 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG]
+              add: [
+                BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, CHECKPOINT_RESTORE, SYSLOG,
+                SETUID, SETGID, KILL, # to run the workers as nobody, and then to end them
+                SYS_RESOURCE, # before Linux 5.11, to raise the limit on locked memory
+              ]
             # The default profiles forbid bpf() in some runtimes, and a look at other processes.
             seccompProfile: { type: Unconfined }
             appArmorProfile: { type: Unconfined }
           volumeMounts:
             - { name: windows, mountPath: /var/lib/sonde }
+            - { name: debug-files, mountPath: /var/cache/sonde }
             - { name: cgroups, mountPath: /sys/fs/cgroup, readOnly: true }
             - { name: secrets, mountPath: /etc/sonde, readOnly: true }
       volumes:
         - name: windows
           hostPath: { path: /var/lib/sonde, type: DirectoryOrCreate }
+        - name: debug-files
+          emptyDir: { sizeLimit: 4Gi } # beyond it the pod is replaced, and starts with none
         - name: cgroups
           hostPath: { path: /sys/fs/cgroup, type: Directory }
         - name: secrets

@@ -28,7 +28,8 @@ def test_fit_host(sonde):
 
 
 @pytest.mark.parametrize("dropped, status, verdict, words", [
-    ("-all", 1, "FAILED", ["CAP_BPF", "sudo"]), ("-syslog", 0, "warning", ["CAP_SYSLOG"])])
+    ("-all", 1, "FAILED", ["CAP_BPF", "sudo"]), ("-syslog", 0, "warning", ["CAP_SYSLOG"]),
+    ("-kill", 0, "warning", ["keep user id 0", "CAP_KILL"])])
 def test_missing_privileges(dropped, status, verdict, words):
     found = findings(run("setpriv", f"--bounding-set={dropped}", "--inh-caps=-all", SONDE,
                          "doctor").check(status))

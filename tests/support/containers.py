@@ -82,7 +82,7 @@ class Cgroups:
 def install(root, path, program):
     """Copies a program into a root filesystem, with its loader and libraries."""
     loader = re.search(r"interpreter: (\S+)]", run("readelf", "-l", program).stdout)
-    needed = re.findall(r"=> (/\S+)", run("ldd", program).stdout) if loader else []
+    needed = re.findall(r"=> (/\S+)", run("ldd", program).stdout)
     for source, target in [(program, path), *((file, file) for file in needed),
                            *([(loader[1], loader[1])] if loader else [])]:
         target = Path(f"{root}{target}")
@@ -106,32 +106,41 @@ def overlay(folder, lower):
         run("umount", "--lazy", merged)
 
 
-class Runc(Process):
-    """A container with no network, in the cgroup that Docker's systemd driver would give it.
+def write_bundle(folder, root, command, cgroup, profiler_capabilities=(), read_only=False,
+                 environment=(), volumes=()):
+    """Describes a container with no network to runc, in a new folder under that one.
 
-    One with `profiler_capabilities` also shares the host's process ids, and has /sys.
+    One with `profiler_capabilities` also shares the host's process ids, and has /sys. `volumes`
+    are pairs of a folder inside and one outside.
     """
+    capabilities = [f"CAP_{name.upper()}" for name in profiler_capabilities]
+    mounts = {"/proc": "proc", "/dev": "tmpfs", **({"/sys": "sysfs"} if capabilities else {})}
+    namespaces = ["mount", "network", *([] if capabilities else ["pid"])]
+    bundle = folder / f"bundle-{new_id()[:8]}"
+    write_json(bundle / "config.json", {
+        "ociVersion": "1.0.2",
+        "root": {"path": str(root), "readonly": read_only},
+        "process": {"args": list(map(str, command)), "cwd": "/", "user": {"uid": 0, "gid": 0},
+                    "env": list(environment),
+                    "capabilities": dict.fromkeys(["bounding", "effective", "permitted"],
+                                                  capabilities)},
+        "mounts": [*({"destination": at, "type": kind, "source": kind}
+                     for at, kind in mounts.items()),
+                   *({"destination": at, "source": str(source), "options": ["bind"]}
+                     for at, source in volumes)],
+        "linux": {"cgroupsPath": cgroup, "namespaces": [{"type": kind} for kind in namespaces]},
+    })
+    return bundle
 
-    def __init__(self, folder, cgroups, root, *command, profiler_capabilities=()):
+
+class Runc(Process):
+    """In the cgroup that Docker's systemd driver would give it. Options go to write_bundle()."""
+
+    def __init__(self, folder, cgroups, root, *command, **options):
         self.id = new_id()
-        capabilities = [f"CAP_{name.upper()}" for name in profiler_capabilities]
-        mounts = {"/proc": "proc", "/dev": "tmpfs", **({"/sys": "sysfs"} if capabilities else {})}
-        namespaces = ["mount", "network", *([] if capabilities else ["pid"])]
         self.cgroup = f"/system.slice/docker-{self.id}.scope"
         self._runc = ["runc", "--root", folder / "runc"]
-        bundle = folder / f"bundle-{new_id()[:8]}"
-        bundle.mkdir()
-        (bundle / "config.json").write_text(json.dumps({
-            "ociVersion": "1.0.2",
-            "root": {"path": str(root)},
-            "process": {"args": list(map(str, command)), "cwd": "/", "user": {"uid": 0, "gid": 0},
-                        "capabilities": dict.fromkeys(["bounding", "effective", "permitted"],
-                                                      capabilities)},
-            "mounts": [{"destination": at, "type": kind, "source": kind}
-                       for at, kind in mounts.items()],
-            "linux": {"cgroupsPath": cgroups.top + self.cgroup,
-                      "namespaces": [{"type": kind} for kind in namespaces]},
-        }))
+        bundle = write_bundle(folder, root, command, cgroups.top + self.cgroup, **options)
         super().__init__(*self._runc, "run", "--bundle", bundle, self.id)
 
     def __exit__(self, *exception):

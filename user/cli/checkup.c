@@ -10,6 +10,7 @@
 #include "container/hierarchy.h"
 #include "sampler/host.h"
 #include "sampler/sampler.h"
+#include "worker/sandbox.h"
 
 // What `record` asks for by default.
 #define USUAL_RATE_HZ 999
@@ -76,6 +77,14 @@ static void check_naming_privileges(void)
 	}
 }
 
+static void check_workers(void)
+{
+	struct error err = { 0 };
+
+	if (sandbox_check_user(&err))
+		say(VERDICT_WARNING, "privileges", &err);
+}
+
 static bool check_lockdown(void)
 {
 	struct error err = { .message = "the kernel forbids reading its memory" };
@@ -136,6 +145,10 @@ static void check_cgroups(void)
 	struct error err = { 0 };
 
 	hierarchies_open(&all);
+	if (hierarchies_check(&all, &err)) {
+		say(VERDICT_WARNING, "cgroups", &err);
+		return;
+	}
 	const struct hierarchy *v2 = hierarchies_by_id(&all, 0);
 	const struct hierarchy *v1 = hierarchies_by_controller(&all, "cpu");
 	bool has_v2 = v2 && v2->fd >= 0;
@@ -185,8 +198,10 @@ bool checkup_host(const char *btf_path)
 	is_fit &= judge(host_check_btf(btf_path, &btf), "BTF", &btf,
 			btf_path ? btf_path : "the kernel has its own");
 	is_fit &= judge(lacks_privileges, "privileges", &privileges, "enough to sample");
-	if (!lacks_privileges)
+	if (!lacks_privileges) {
 		check_naming_privileges();
+		check_workers();
+	}
 	is_fit &= check_lockdown();
 	check_sysctls();
 	check_cgroups();

@@ -5,14 +5,17 @@
 #include <linux/capability.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "base/file_pages.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "base/small_file.h"
 #include "worker/channel.h"
 
 #define NOBODY 65534
@@ -34,16 +37,19 @@ static const int allowed_calls[] = {
 // The others could aim signals at other processes, or take leases that stall them.
 static const int allowed_fcntls[] = { F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC };
 
-static void close_inherited_fds(void)
+static int close_inherited_fds(void)
 {
 	AUTO_CLOSEDIR DIR *dir = opendir("/proc/self/fd");
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+	if (!dir)
+		return -errno;
+	for (const struct dirent *entry; (entry = readdir(dir));) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
 		if (fd > WORKER_SOCKET_FD && fd != dirfd(dir))
 			close(fd);
 	}
+	return 0;
 }
 
 static int set_limits(size_t memory_limit)
@@ -67,15 +73,67 @@ static int set_limits(size_t memory_limit)
 	return file_pages_limit(CLAMP(memory_limit / 16, 2 * MIB, 8 * MIB));
 }
 
+// Each line of the file is a range: its first id, the same outside the namespace, and its length.
+static bool lacks_nobody(const char *map_path)
+{
+	char text[4096];
+
+	if (small_file_read(map_path, text, sizeof(text)))
+		return false;
+	for (char *lines = text, *line; (line = strsep(&lines, "\n"));) {
+		uint64_t range[3];
+
+		for (size_t i = 0; i < ARRAY_LEN(range); i++)
+			range[i] = strtoull(line, &line, 10);
+		if (range[0] <= NOBODY && NOBODY - range[0] < range[2])
+			return false;
+	}
+	return true;
+}
+
+int sandbox_check_user(struct error *err)
+{
+	// Without CAP_KILL, root could not end a worker that has become another user.
+	const uint32_t needed = 1U << CAP_SETUID | 1U << CAP_SETGID | 1U << CAP_KILL;
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	const char *remedy;
+	char groups[8];
+
+	if (geteuid() != 0)
+		return 0;
+	small_file_read("/proc/self/setgroups", groups, sizeof(groups));
+	if (!syscall(SYS_capget, &header, held) && (held[0].effective & needed) != needed)
+		remedy = "Give sonde CAP_SETUID, CAP_SETGID and CAP_KILL, or run it as another "
+			 "user.";
+	else if (!strcmp(groups, "deny") || lacks_nobody("/proc/self/uid_map") ||
+		 lacks_nobody("/proc/self/gid_map"))
+		remedy = "Map user and group 65534 into sonde's user namespace, and allow "
+			 "setgroups.";
+	else
+		return 0;
+	error_say(err, -EPERM, "the workers that parse binaries keep user id 0");
+	return error_remedy(err, -EPERM, "%s", remedy);
+}
+
+void sandbox_warn_of_root(void)
+{
+	static atomic_flag has_checked = ATOMIC_FLAG_INIT;
+	struct error err = { 0 };
+
+	if (!atomic_flag_test_and_set(&has_checked) && sandbox_check_user(&err))
+		log_warning("%s. %s", err.message, err.remedy);
+}
+
 static int drop_privileges(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-	// Root without CAP_SETUID keeps its id. With no capabilities and no way to open a file,
-	// that id is of little use.
-	if (geteuid() == 0 && !setgroups(0, NULL) && !setresgid(NOBODY, NOBODY, NOBODY) &&
-	    setresuid(NOBODY, NOBODY, NOBODY) && errno != EPERM && errno != EINVAL)
+	// The parent makes the same check, and warns. So any other failure must end the worker.
+	if (geteuid() == 0 && !sandbox_check_user(NULL) &&
+	    (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
+	     setresuid(NOBODY, NOBODY, NOBODY)))
 		return -errno;
 	if (syscall(SYS_capset, &header, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    prctl(PR_SET_DUMPABLE, 0) || prctl(PR_SET_PDEATHSIG, SIGKILL))
@@ -102,9 +160,11 @@ static int restrict_system_calls(void)
 int sandbox_enter(size_t memory_limit, struct error *err)
 {
 	prctl(PR_SET_NAME, "sonde-worker");
-	close_inherited_fds();
-	int ret = chdir("/") ? -errno : set_limits(memory_limit);
+	int ret = close_inherited_fds();
 
+	if (ret)
+		return error_set(err, ret, "close the files that a worker inherited");
+	ret = chdir("/") ? -errno : set_limits(memory_limit);
 	if (ret)
 		return error_set(err, ret, "set a worker's limits");
 	ret = drop_privileges();

@@ -14,6 +14,12 @@
 #define CAN_CAP_HEAP 1
 #endif
 
-// Afterwards the process has no capabilities, is not root, has a capped heap, and can only compute,
-// read the descriptors that it is given and talk on its socket. Other system calls fail with EPERM.
+// Afterwards the process has no capabilities, has a capped heap, and can only compute, read the
+// descriptors that it is given and talk on its socket. Other system calls fail with EPERM. It is
+// not root either, unless sandbox_check_user() fails.
 int sandbox_enter(size_t memory_limit, struct error *err);
+
+// Fails if this process is root, and its workers cannot become nobody.
+int sandbox_check_user(struct error *err);
+// For the parent of a worker: logs that failure, once.
+void sandbox_warn_of_root(void);

@@ -1,11 +1,12 @@
 """sonde itself in namespaces, and without full root."""
 
+import errno
 import shutil
 
 import pytest
 
 from support import SONDE
-from support.containers import install
+from support.containers import install, write_docker_file
 from support.processes import run, wait_for
 from support.profile import Profile
 
@@ -52,6 +53,43 @@ def test_in_a_container_with_the_hosts_processes(spawn, runc, cgroups, program, 
     assert profile.share(lambda sample: sample.has(CHAIN) and not sample.truncated) > 0.9, profile
     assert {sample.labels["cgroup"] for sample in profile.matching(CHAIN)} == {
         f"{cgroups.top}/service"}
+
+
+@pytest.fixture
+def refusing(fixture):
+    """refusing(call) starts a command line that runs under such a filter as older engines have."""
+    return lambda call: [fixture("refuse_call", extra="-lseccomp"), call, errno.EPERM]
+
+
+def test_names_are_found_without_openat2(refusing, runc, program, host, tmp_path):
+    root = install(tmp_path / "root", "/app", program())
+    run("objcopy", "--only-keep-debug", root / "app", root / "app.debug").check()
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={root}/app.debug", root / "app").check()
+    (root / "app.debug").rename(root / "kept")
+    (root / "app.debug").symlink_to("/../kept")
+    container = runc(root, "/app", "paused", 600000)
+    write_docker_file(host, container.id, "web")
+    container.wait_for_output("ready")
+    (root / "ready").touch()
+    profile = Profile(run(*refusing("openat2"), SONDE, "record", "--host-root", host, "--container",
+                          "web", "-F", 999, "-d", "300ms", "-o", "-").check().data)
+    assert profile.count(["hot", "work", "paused"]) and set(profile.by("container")) == {"web"}
+
+
+def test_output_that_is_a_mount_point_is_refused_without_openat2(refusing, tmp_path):
+    (tmp_path / "out").touch()
+    result = run("unshare", "--mount", "sh", "-c", 'mount --bind out out && exec "$@"', "sh",
+                 *refusing("openat2"), SONDE, "record", "-o", "out", "--", "touch", "ran",
+                 cwd=tmp_path).check(1)
+    assert "mount point" in result.stderr and not (tmp_path / "ran").exists()
+
+
+def test_label_that_is_lost_without_open_by_handle_at_is_warned_of(refusing, cgroups, program):
+    """The program ends while sonde is stopped, so nothing else can tell its cgroup's path."""
+    result = run(*refusing("open_by_handle_at"), SONDE, "record", "-o", "-", "--", "sh", "-c",
+                 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh",
+                 *cgroups.command("/brief", program(), "once", 100)).check()
+    assert result.stderr.count("open_by_handle_at is refused") == 1, result
 
 
 @pytest.fixture
