@@ -129,7 +129,8 @@ demo:
 INSTALLED := $(O)/sonde:bin/sonde docs/sonde.1:share/man/man1/sonde.1 \
 	packaging/completions/sonde.bash:share/bash-completion/completions/sonde \
 	packaging/completions/sonde.zsh:share/zsh/site-functions/_sonde \
-	packaging/sonde-agent.service:lib/systemd/system/sonde-agent.service
+	packaging/sonde-agent.service:lib/systemd/system/sonde-agent.service \
+	packaging/sonde-sysusers.conf:lib/sysusers.d/sonde.conf
 
 # Packagers, who set DESTDIR, see to the build's dependencies themselves.
 install:
@@ -141,6 +142,9 @@ install:
 	done
 	@sed -i 's|^ExecStart=/usr/|ExecStart=$(PREFIX)/|' \
 		"$(DESTDIR)$(PREFIX)/lib/systemd/system/sonde-agent.service"
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ] && command -v systemd-sysusers >/dev/null; then \
+		systemd-sysusers "$(abspath $(PREFIX))/lib/sysusers.d/sonde.conf"; \
+	fi
 
 uninstall:
 	@for each in $(INSTALLED); do rm -fv "$(DESTDIR)$(PREFIX)/$${each##*:}"; done

@@ -48,27 +48,31 @@ Description: sampling profiler for Linux that needs no frame pointers
 END
 (cd "$tree" && find usr -type f | LC_ALL=C sort | xargs md5sum >DEBIAN/md5sums)
 
-# usage: add_script NAME ACTION COMMANDS
-# The commands run where systemd does, when dpkg calls that script with that action.
+# usage: add_script NAME ACTION CONDITION COMMANDS
+# The commands run if dpkg calls that script with that action, and the condition holds.
 add_script() {
-	cat >"$tree/DEBIAN/$1" <<END
-#!/bin/sh
-set -e
-if [ "\$1" = $2 ] && [ -z "\$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
-	$3
+	[ -e "$tree/DEBIAN/$1" ] || printf '#!/bin/sh\nset -e\n' >"$tree/DEBIAN/$1"
+	cat >>"$tree/DEBIAN/$1" <<END
+if [ "\$1" = $2 ] && $3; then
+	$4
 fi
 END
 	chmod +x "$tree/DEBIAN/$1"
 }
 
+# The user outlives the package, as do the windows that it owns.
+add_script postinst configure 'command -v systemd-sysusers >/dev/null' \
+	"systemd-sysusers \${DPKG_ROOT:+--root=\"\$DPKG_ROOT\"} sonde.conf"
+
 # The agent is never started unasked. One that runs follows the package, if the host's policy lets
 # it. A failure of systemd must not leave the package half installed.
+systemd_runs="[ -z \"\$DPKG_ROOT\" ] && [ -d /run/systemd/system ]"
 reload='systemctl daemon-reload || true'
-add_script postinst configure "$reload
+add_script postinst configure "$systemd_runs" "$reload
 	deb-systemd-invoke try-restart sonde-agent.service || true"
-add_script prerm remove "deb-systemd-invoke stop sonde-agent.service || true
+add_script prerm remove "$systemd_runs" "deb-systemd-invoke stop sonde-agent.service || true
 	systemctl disable sonde-agent.service || true"
-add_script postrm remove "$reload"
+add_script postrm remove "$systemd_runs" "$reload"
 
 chmod -R u=rwX,go=rX "$tree"
 dpkg-deb --root-owner-group --build "$tree" "$package"

@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from support import BUILD, REPOSITORY, SONDE
+from support.package import build_package
 from support.processes import run, wait_for
 
 pytestmark = pytest.mark.unsanitized
@@ -33,7 +34,7 @@ def test_install_puts_each_file_under_the_prefix_and_uninstall_takes_it_away(tmp
     assert files_under(tmp_path / "a stage/opt/tools") == {
         "bin/sonde": 0o755, "share/man/man1/sonde.1": 0o644,
         "share/bash-completion/completions/sonde": 0o644, "share/zsh/site-functions/_sonde": 0o644,
-        "lib/systemd/system/sonde-agent.service": 0o644}
+        "lib/systemd/system/sonde-agent.service": 0o644, "lib/sysusers.d/sonde.conf": 0o644}
     unit = (tmp_path / "a stage/opt/tools/lib/systemd/system/sonde-agent.service").read_text()
     assert "\nExecStart=/opt/tools/bin/sonde agent\n" in unit
     make("uninstall", *where).check()
@@ -41,9 +42,8 @@ def test_install_puts_each_file_under_the_prefix_and_uninstall_takes_it_away(tmp
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="needs dpkg")
-def test_package_has_the_binarys_version_and_declares_its_libraries(tmp_path):
-    package = REPOSITORY / re.search(r" in '(.*\.deb)'", make("deb").check().stdout)[1]
-    run("dpkg-deb", "--raw-extract", package, tmp_path).check()
+def test_package_has_the_binarys_version_and_declares_its_libraries(tmp_path, tmp_path_factory):
+    run("dpkg-deb", "--raw-extract", build_package(tmp_path_factory), tmp_path).check()
     control = dict(re.findall(r"^(\S+): (.*)", (tmp_path / "DEBIAN/control").read_text(), re.M))
     assert run(tmp_path / "usr/bin/sonde", "--version").stdout == f"sonde {control['Version']}\n"
     assert all(name in control["Depends"] for name in ("libbpf", "libdw", "libcapstone"))
