@@ -1,4 +1,4 @@
-// Reads the ring, and puts each sample together with the pages of its stack.
+// The BPF ring buffer, read a few samples at a time.
 #pragma once
 
 #include "base/error.h"
@@ -11,6 +11,7 @@ void sample_ring_destroy(struct sample_ring *ring);
 
 // Readable when a sample waits.
 int sample_ring_fd(const struct sample_ring *ring);
-// Stops after `limit` samples, so that a busy ring cannot starve the caller. Returns how many.
+// Stops after `limit` samples or a few milliseconds, so that a busy ring cannot starve the caller.
+// Returns how many it read.
 size_t sample_ring_read(struct sample_ring *ring, size_t limit, struct sample_sink sink,
 			__u64 period_ns);

@@ -1,0 +1,101 @@
+#include "sampler/records.h"
+
+#include "base/vec.h"
+
+// What one CPU has sent for its next sample. If the sample's own record finds no room, the kernel
+// may send these a second time, and the second copy then replaces the first.
+struct sample_parts {
+	__u64 time_ns;
+	VEC(struct stack_page_record) pages;
+	VEC(__u64) interpreted_frames;
+};
+
+void record_reader_free(struct record_reader *reader)
+{
+	HASHMAP_FOREACH(entry, &reader->parts_by_cpu) {
+		struct sample_parts *parts = entry->value;
+
+		VEC_FREE(&parts->pages);
+		VEC_FREE(&parts->interpreted_frames);
+		free(parts);
+	}
+	hashmap_free(&reader->parts_by_cpu);
+}
+
+static struct sample_parts *parts_of(struct record_reader *reader,
+				     const struct record_header *header)
+{
+	struct sample_parts *parts = hashmap_get(&reader->parts_by_cpu, header->cpu);
+
+	if (!parts) {
+		parts = NEW(struct sample_parts);
+		hashmap_put(&reader->parts_by_cpu, header->cpu, parts);
+	}
+	// They belong to an earlier sample, perhaps one whose own record found no room.
+	if (parts->time_ns != header->time_ns)
+		parts->pages.count = parts->interpreted_frames.count = 0;
+	parts->time_ns = header->time_ns;
+	return parts;
+}
+
+static void take_page(struct sample_parts *parts, const struct stack_page_record *page)
+{
+	if (parts->pages.count && page->address <= VEC_LAST(&parts->pages)->address)
+		parts->pages.count = 0;
+	VEC_APPEND(&parts->pages, page, 1);
+}
+
+static void take_interpreted(struct sample_parts *parts, const struct interpreted_record *record)
+{
+	parts->interpreted_frames.count = 0;
+	VEC_APPEND(&parts->interpreted_frames, record->frames, record->frame_count);
+}
+
+static void take_sample(struct record_reader *reader, const struct sample_record *record)
+{
+	const struct sample_parts *parts = parts_of(reader, &record->header);
+	__u64 time_ns = record->header.time_ns;
+	struct raw_sample sample = {
+		.key = record->key,
+		.value = { 1, reader->period_ns, time_ns, time_ns },
+		.user_frames = record->frames,
+		.user_frame_count = record->user_frame_count,
+		.kernel_frames = record->frames + record->user_frame_count,
+		.kernel_frame_count = record->kernel_frame_count,
+		.interpreted_frames = parts->interpreted_frames.items,
+		.interpreted_frame_count = parts->interpreted_frames.count,
+		.record = record,
+		.stack_pages = parts->pages.items,
+		.stack_page_count = parts->pages.count,
+	};
+
+	reader->sink.take(reader->sink.context, &sample);
+}
+
+bool record_reader_take(struct record_reader *reader, const struct record_header *header)
+{
+	const struct sample_sink *sink = &reader->sink;
+	const void *record = header;
+
+	switch ((enum record_type)header->type) {
+	case RECORD_STACK_PAGE:
+		take_page(parts_of(reader, header), record);
+		return false;
+	case RECORD_INTERPRETED:
+		take_interpreted(parts_of(reader, header), record);
+		return false;
+	case RECORD_SAMPLE:
+		take_sample(reader, record);
+		break;
+	case RECORD_CGROUP:
+		sink->take_cgroup(sink->context, record);
+		break;
+	case RECORD_PYTHON_PIECE:
+		sink->take_python_piece(sink->context, record);
+		break;
+	case RECORD_WAIT:
+		sink->take_wait(sink->context, record);
+		break;
+	}
+	return true;
+}
