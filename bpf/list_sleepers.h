@@ -38,7 +38,7 @@ static __always_inline void describe_user_state(struct sleeper_record *record,
 	if (record->end == END_NO_USER_STACK)
 		return;
 	unpack_registers(&record->registers, saved);
-	record->wait.owner.start_stack = BPF_CORE_READ(task, mm, start_stack);
+	describe_memory(&record->wait.owner, BPF_CORE_READ(task, mm));
 	record->exec_vm = BPF_CORE_READ(task, mm, exec_vm);
 	record->mount_namespace = mount_namespace_of(task);
 	record->thread_pointer = thread_pointer(task);

@@ -10,7 +10,7 @@ volatile __u32 python_process_count = 0;
 // User space raises it when it may soon forget the code that it has been sent.
 volatile __u32 python_code_epoch = 0;
 
-DEFINE_MAP(python_processes, BPF_MAP_TYPE_HASH, __u32, struct python_process, MAX_PYTHON_PROCESSES,
+DEFINE_MAP(python_processes, BPF_MAP_TYPE_HASH, __u64, struct python_process, MAX_PYTHON_PROCESSES,
 	   0);
 DEFINE_MAP(python_walks, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct python_walk, 1, 0);
 
@@ -61,6 +61,32 @@ enum {
 	PYTHON_FAILED,
 	PYTHON_HAS_CODE
 };
+
+__noinline int start_python_hash(__u32 part, __u64 object_addr)
+{
+	struct python_walk *walk = array_at(&python_walks, 0);
+
+	if (!walk)
+		return 0;
+	python_start_hash(walk, part, object_addr);
+	return walk->unhashed_bytes != 0;
+}
+
+__noinline int hash_python_block(void)
+{
+	struct python_walk *walk = array_at(&python_walks, 0);
+
+	return !walk || python_hash_step(walk);
+}
+
+DEFINE_REPEAT(hash_python_blocks, (int)PYTHON_MAX_HASH_STEPS, hash_python_block)
+
+STEP_INLINE __u64 python_hash_part(struct python_walk *walk, __u8 part)
+{
+	if (start_python_hash(part, walk->part_addrs[part]))
+		hash_python_blocks();
+	return walk->hash;
+}
 
 // The part's address is in the block's first word.
 __noinline int send_python_piece(void)
@@ -171,12 +197,15 @@ __noinline int find_python_thread(void)
 	if (!walk || !space)
 		return 0;
 	const struct sample_owner *owner = &space->record.key.owner;
-	struct python_process *process = bpf_map_lookup_elem(&python_processes, &owner->pid);
+	struct python_process *process =
+		bpf_map_lookup_elem(&python_processes, &owner->incarnation)
+			?: bpf_map_lookup_elem(&python_processes, &owner->family);
 	struct python_last_walk *last = array_at(&python_threads, owner->tid % PYTHON_THREAD_SLOTS);
 
-	if (!process || !last || process->incarnation != owner->incarnation)
+	if (!process || !last)
 		return 0;
 	walk->process = *process;
+	walk->incarnation = owner->incarnation;
 	walk->thread_pointer = thread_pointer((struct task_struct *)bpf_get_current_task());
 	walk->code_type_addr = last->code_type_addr;
 	if (last->thread_addr && python_try_thread(walk, last->thread_addr))

@@ -68,7 +68,15 @@ static __always_inline __u32 mount_namespace_of(struct task_struct *task)
 	return BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
 }
 
-// `owner` is all zeros. Leaves `start_stack` to the caller.
+// Each exec opens its program anew and places a new stack, and a fork keeps both.
+static __always_inline void describe_memory(struct sample_owner *owner, struct mm_struct *mm)
+{
+	owner->start_stack = BPF_CORE_READ(mm, start_stack);
+	owner->family =
+		mix(mix(config.hash_seed, owner->start_stack), (__u64)BPF_CORE_READ(mm, exe_file));
+}
+
+// `owner` is all zeros. Leaves the fields of describe_memory() as they are.
 static __always_inline void describe_owner(struct sample_owner *owner, struct task_struct *task,
 					   __u32 pid, bool is_current)
 {

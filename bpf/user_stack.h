@@ -67,7 +67,7 @@ static __always_inline enum stack_end read_user_state(struct workspace *space,
 
 	unpack_registers(&record->registers, saved);
 	record->exec_vm = BPF_CORE_READ(mm, exec_vm);
-	record->key.owner.start_stack = BPF_CORE_READ(mm, start_stack);
+	describe_memory(&record->key.owner, mm);
 	return end;
 }
 

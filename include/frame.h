@@ -70,5 +70,6 @@ enum stack_end {
 	END_FRAME_POINTERS,	// the chain of frame pointers broke off
 	END_MEMORY_BUDGET,	// the window had no room for another stack
 	END_MOVED_ON,		// a thread that had waited left before its stack was taken
+	END_NO_SCRIPT_FRAMES,	// an interpreter ran, and the frames of its script are missing
 	END_COUNT
 };

@@ -21,8 +21,8 @@ struct python_layout {
 	__u16 frame_position; // a pointer to an instruction, or in 3.10 its index
 	__u16 frame_is_entry;
 	__u16 frame_owner;
-	__u16 code_bytes; // up to the instructions
-	__u16 code_name;
+	__u16 code_bytes;      // up to the instructions
+	__u16 code_type_bytes; // what the type of code objects gives as their size
 	__u16 code_qualified_name;
 	__u16 code_file;
 	__u16 code_lines;
@@ -36,17 +36,18 @@ struct python_layout {
 // These are the same in every version.
 #define PYTHON_OBJECT_TYPE 8
 #define PYTHON_OBJECT_LENGTH 16 // and after it, in a string, its hash and its state
-#define PYTHON_TYPE_NAME 24
+#define PYTHON_TYPE_SIZES 32	// of an object, and after it of each item
 #define PYTHON_BYTES_CONTENTS 32
+#define PYTHON_NO_HASH (~0ULL)
 #define PYTHON_STRING_WIDTH(state) ((state) >> 2 & 7)
 #define PYTHON_STRING_IS_COMPACT (1 << 5)
 #define PYTHON_STRING_IS_ASCII (1 << 6)
 #define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_C_STACK 3
 
-// The value of the map of Python processes, whose key is the pid.
+// The value of the map of Python processes. Its key is a family, so that a fork has its frames from
+// its first sample. A process that differs from its family has an entry under its incarnation.
 struct python_process {
-	__u64 incarnation;
 	__u64 runtime_addr; // of _PyRuntime
 	struct python_layout layout;
 };

@@ -1,5 +1,6 @@
 // The steps of reading a thread's Python frames. The kernel takes them at a sample, and user space
-// for a thread that is still asleep when a capture ends. The includer defines python_read().
+// for a thread that is still asleep when a capture ends. The includer defines python_read() and
+// python_hash_part().
 #pragma once
 
 #include "include/python.h"
@@ -10,11 +11,14 @@
 // Some frames are left out, so there are more steps than frames.
 #define PYTHON_MAX_STEPS (MAX_INTERPRETED_FRAMES + 256)
 #define PYTHON_BLOCK_WORDS 32
+#define PYTHON_HASH_STEP_BYTES ((PYTHON_BLOCK_WORDS - 1) * 8ULL)
+#define PYTHON_MAX_HASH_STEPS (PYTHON_MAX_TEXT_BYTES / PYTHON_HASH_STEP_BYTES + 1)
 // A thread's id is its pthread_t, which lies at its thread pointer or just below.
 #define PYTHON_THREAD_ID_REACH 4096
 
 struct python_walk {
 	struct python_process process;
+	__u64 incarnation;
 	__u64 thread_pointer;
 	// Where the search and the walk have got to.
 	__u64 interpreter_addr;
@@ -26,12 +30,18 @@ struct python_walk {
 	__u64 part_addrs[PYTHON_PART_COUNT];
 	__u64 last_file_addr;
 	__u64 last_file_hash;
+	// The part that is being hashed.
+	__u64 hash;
+	__u64 unhashed_addr;
+	__u64 unhashed_bytes;
 
 	__u64 block[PYTHON_BLOCK_WORDS]; // the struct that was read last
 };
 
 // Returns 0 on success.
 STEP_INLINE long python_read(struct python_walk *walk, void *to, __u32 size, __u64 address);
+// Calls python_start_hash(), and then python_hash_step() until it is over. Returns `hash`.
+STEP_INLINE __u64 python_hash_part(struct python_walk *walk, __u8 part);
 
 // 0 if it cannot be read.
 STEP_INLINE __u64 python_word_at(struct python_walk *walk, __u64 address)
@@ -94,43 +104,98 @@ STEP_INLINE int python_search_step(struct python_walk *walk)
 	return walk->thread_addr && python_try_thread(walk, walk->thread_addr);
 }
 
-// By its name, since a program that embeds Python may have the type at an address of its own.
+// A program that embeds Python may have the type at an address of its own, and a fork has not yet
+// mapped the page with the type's name. So the type is told by the sizes of its objects.
 STEP_INLINE int python_is_code_type(struct python_walk *walk, __u64 type_addr)
 {
-	const __u64 name = 'c' | 'o' << 8 | 'd' << 16 | 'e' << 24;
+	const struct python_layout *layout = &walk->process.layout;
+	__u64 instruction_bytes = layout->frame_owner == NO_FIELD ? 0 : 2;
 
 	if (type_addr != walk->code_type_addr &&
-	    python_word_at(walk, python_word_at(walk, type_addr + PYTHON_TYPE_NAME)) << 24 ==
-		    name << 24)
+	    python_word_at(walk, type_addr + PYTHON_TYPE_SIZES) == layout->code_type_bytes &&
+	    python_word_at(walk, type_addr + PYTHON_TYPE_SIZES + 8) == instruction_bytes)
 		walk->code_type_addr = type_addr;
 	return type_addr && type_addr == walk->code_type_addr;
 }
 
-// Before 3.12 a code object has no number. One that takes the place of another, as when templates
-// are compiled, differs in its name, in the end of its file's name or in its line table.
-STEP_INLINE __u64 python_hash_contents(struct python_walk *walk, __u64 name_addr)
+// Sets up `piece` for the start of a part of the last frame's code. Returns the address of that
+// part's bytes, or 0 if it cannot be read.
+STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 object_addr)
 {
-	__u64 file_addr = walk->part_addrs[PYTHON_FILE];
-	__u64 hash = python_word_at(walk, name_addr + PYTHON_OBJECT_LENGTH + 8);
+	const struct python_layout *layout = &walk->process.layout;
+	int is_text = part != PYTHON_LINES;
+	__u64 max_bytes = is_text ? PYTHON_MAX_TEXT_BYTES : PYTHON_MAX_LINES_BYTES;
 
-	if (file_addr != walk->last_file_addr) {
-		__u64 length = python_word_at(walk, file_addr + PYTHON_OBJECT_LENGTH);
+	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH, is_text ? 20 : 8))
+		return 0;
+	__u32 state = (__u32)walk->block[2];
+	__u64 character_bytes = is_text ? PYTHON_STRING_WIDTH(state) : 1;
+	// A subclass of str keeps its characters elsewhere.
+	__u64 bytes = is_text && !(state & PYTHON_STRING_IS_COMPACT)
+			      ? 0
+			      : walk->block[0] * character_bytes;
 
-		python_read_block(
-			walk, file_addr + walk->process.layout.ascii_characters + length - 16, 16);
-		walk->last_file_addr = file_addr;
-		walk->last_file_hash = mix(mix(length, walk->block[0]), walk->block[1]);
+	walk->piece.part = part;
+	walk->piece.character_bytes = (__u8)character_bytes;
+	walk->piece.part_bytes = (__u32)(bytes < max_bytes ? bytes : max_bytes);
+	walk->piece.offset = 0;
+	if (!is_text)
+		return object_addr + PYTHON_BYTES_CONTENTS;
+	return object_addr + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_characters
+							     : layout->other_characters);
+}
+
+// All of a name or a file's name counts, and the start of a line table.
+STEP_INLINE void python_start_hash(struct python_walk *walk, __u8 part, __u64 object_addr)
+{
+	walk->unhashed_addr = python_open_part(walk, part, object_addr);
+	walk->hash = walk->unhashed_bytes = walk->unhashed_addr ? walk->piece.part_bytes : 0;
+	if (part == PYTHON_LINES) {
+		if (walk->unhashed_bytes > PYTHON_HASH_STEP_BYTES)
+			walk->unhashed_bytes = PYTHON_HASH_STEP_BYTES;
+	} else if (walk->block[1] != PYTHON_NO_HASH) {
+		// Python has hashed this string itself, as it has most names.
+		walk->hash = walk->block[1];
+		walk->unhashed_bytes = 0;
 	}
-	python_read_block(walk, walk->part_addrs[PYTHON_LINES] + PYTHON_OBJECT_LENGTH, 24);
-	hash = mix(mix(hash, walk->last_file_hash), walk->block[0]);
-	return walk->block[0] < 8 ? hash : mix(hash, walk->block[2]);
+}
+
+// Returns whether the hash is finished.
+STEP_INLINE int python_hash_step(struct python_walk *walk)
+{
+	__u64 left = walk->unhashed_bytes;
+	__u64 bytes = left < PYTHON_HASH_STEP_BYTES ? left : PYTHON_HASH_STEP_BYTES;
+	__u64 hash = walk->hash;
+
+	walk->block[bytes / 8 % PYTHON_BLOCK_WORDS] = 0;
+	if (!bytes || python_read_block(walk, walk->unhashed_addr, (__u32)bytes))
+		return 1;
+	for (__u64 i = 0; i < PYTHON_BLOCK_WORDS && i * 8 < bytes; i++)
+		hash = mix(hash, walk->block[i]);
+	walk->hash = hash;
+	walk->unhashed_addr += bytes;
+	walk->unhashed_bytes = left - bytes;
+	return left == bytes;
+}
+
+// Before 3.12 a code object has no number, so it is told from the one that had its address before
+// by what it holds.
+STEP_INLINE __u64 python_hash_contents(struct python_walk *walk)
+{
+	if (walk->part_addrs[PYTHON_FILE] != walk->last_file_addr) {
+		walk->last_file_addr = walk->part_addrs[PYTHON_FILE];
+		walk->last_file_hash = python_hash_part(walk, PYTHON_FILE);
+	}
+	__u64 hash = mix(walk->last_file_hash, python_hash_part(walk, PYTHON_NAME));
+
+	return mix(hash, python_hash_part(walk, PYTHON_LINES));
 }
 
 // With the code object in the block. Its address alone will not do, since that is soon used again.
 STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
 {
 	const struct python_layout *layout = &walk->process.layout;
-	__u64 id = mix(walk->process.incarnation, code_addr);
+	__u64 id = mix(walk->incarnation, code_addr);
 
 	walk->part_addrs[PYTHON_NAME] = python_field(walk, layout->code_qualified_name);
 	walk->part_addrs[PYTHON_FILE] = python_field(walk, layout->code_file);
@@ -140,7 +205,7 @@ STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
 	id = mix(mix(id, walk->part_addrs[PYTHON_NAME]), walk->piece.first_line);
 	id = mix(id, layout->code_version != NO_FIELD
 			     ? (__u32)python_field(walk, layout->code_version)
-			     : python_hash_contents(walk, python_field(walk, layout->code_name)));
+			     : python_hash_contents(walk));
 	walk->piece.code_id = mix(id, 0) >> (64 - PYTHON_ID_BITS) ?: 1;
 }
 
@@ -181,31 +246,4 @@ STEP_INLINE __u64 python_frame_step(struct python_walk *walk)
 	python_identify_code(walk, code_addr);
 	return python_frame(walk->piece.code_id, (__u32)position) |
 	       (is_entry ? PYTHON_IS_ENTRY : 0);
-}
-
-// Sets up `piece` for the start of a part of the last frame's code. Returns the address of that
-// part's bytes, or 0 if it cannot be read.
-STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 object_addr)
-{
-	const struct python_layout *layout = &walk->process.layout;
-	int is_text = part != PYTHON_LINES;
-	__u64 max_bytes = is_text ? PYTHON_MAX_TEXT_BYTES : PYTHON_MAX_LINES_BYTES;
-
-	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH, is_text ? 20 : 8))
-		return 0;
-	__u32 state = (__u32)walk->block[2];
-	__u64 character_bytes = is_text ? PYTHON_STRING_WIDTH(state) : 1;
-	// A subclass of str keeps its characters elsewhere.
-	__u64 bytes = is_text && !(state & PYTHON_STRING_IS_COMPACT)
-			      ? 0
-			      : walk->block[0] * character_bytes;
-
-	walk->piece.part = part;
-	walk->piece.character_bytes = (__u8)character_bytes;
-	walk->piece.part_bytes = (__u32)(bytes < max_bytes ? bytes : max_bytes);
-	walk->piece.offset = 0;
-	if (!is_text)
-		return object_addr + PYTHON_BYTES_CONTENTS;
-	return object_addr + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_characters
-							     : layout->other_characters);
 }

@@ -17,6 +17,7 @@ static inline __u64 mix(__u64 hash, __u64 word)
 struct sample_owner {
 	__u64 incarnation; // changes when a process calls exec, and when a pid is used again
 	__u64 start_stack; // as in /proc/PID/stat, which lets user space recognize the incarnation
+	__u64 family;	   // changes at exec, and is the same in a process and all that it forks
 	__u64 cgroup_v2_id;
 	__u64 cgroup_v1_id; // of the cpu controller, if that is mounted as version 1
 	__u32 pid;

@@ -40,6 +40,7 @@ struct pid {
 struct mm_struct {
 	unsigned long exec_vm;
 	unsigned long start_stack;
+	struct file *exe_file;
 };
 
 struct kernfs_node {

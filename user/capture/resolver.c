@@ -51,8 +51,12 @@ static struct sighting sighting_of(const struct count_key *key, const struct cou
 {
 	const struct sample_owner *owner = &key->owner;
 
-	return (struct sighting){ owner->pid,	      owner->tid,	  value->last_ns,
-				  owner->incarnation, owner->start_stack, 0 };
+	return (struct sighting){ .pid = owner->pid,
+				  .tid = owner->tid,
+				  .time_ns = value->last_ns,
+				  .incarnation = owner->incarnation,
+				  .family = owner->family,
+				  .start_stack = owner->start_stack };
 }
 
 static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)

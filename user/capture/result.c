@@ -57,6 +57,8 @@ static const struct {
 						 "--max-memory, or lower --interval" },
 	[END_MOVED_ON] = { "moved_on", "the thread left its wait, or the ring was full, before its "
 				       "stack could be sent" },
+	[END_NO_SCRIPT_FRAMES] = { "no_script_frames", "the interpreter was running a script whose "
+						       "frames could not be read" },
 };
 
 const char *stack_end_name(enum stack_end end)

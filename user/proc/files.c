@@ -191,6 +191,13 @@ void mapped_file_release(struct mapped_file *file)
 		list_append(&file->owner->idle, &file->idle);
 }
 
+int mapped_file_open(const struct mapped_file *file)
+{
+	int fd = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+
+	return fd >= 0 ? fd : file->fd < 0 ? file->fd : -errno;
+}
+
 bool mapped_file_is_intact(const struct mapped_file *file)
 {
 	struct file_status status;

@@ -58,6 +58,8 @@ struct mapped_file *files_find(const struct files *files, uint32_t module_id);
 struct mapped_file *mapped_file_hold(struct mapped_file *file);
 // Accepts NULL.
 void mapped_file_release(struct mapped_file *file);
+// For any thread. An O_PATH descriptor of the caller's own, or -errno.
+int mapped_file_open(const struct mapped_file *file);
 // False once its contents have been written to.
 bool mapped_file_is_intact(const struct mapped_file *file);
 

@@ -10,6 +10,7 @@ struct image {
 	uint64_t started_ns;
 	uint64_t ended_ns;    // NO_DEADLINE while it may be running
 	uint64_t incarnation; // 0 until it has been sampled
+	uint64_t family;      // likewise; forks share it
 	struct image *older;
 
 	struct address_space *space;

@@ -226,6 +226,7 @@ static struct image *match_image(struct processes *processes, const struct sight
 		hashmap_put(&processes->latest, sighting->pid, latest);
 	}
 	(*link)->incarnation = sighting->incarnation;
+	(*link)->family = sighting->family;
 	return *link;
 }
 

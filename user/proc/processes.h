@@ -11,6 +11,7 @@ struct sighting {
 	uint32_t tid; // 0 if not known
 	uint64_t time_ns;
 	uint64_t incarnation;
+	uint64_t family;
 	uint64_t start_stack;
 	uint64_t mount_namespace; // 0 if not known
 };

@@ -59,7 +59,8 @@ static bool innermost_is_idle(const struct python_binary *binary, const struct m
 	return stack->end == END_COMPLETE && calls == groups + 1 && !may_have_switched;
 }
 
-void python_merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)
+// False if Python's frames do not fit the native ones, which then stay as they were.
+static bool merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)
 {
 	size_t python_count = stack->interpreted_frame_count;
 	bool is_cut = python_count == MAX_INTERPRETED_FRAMES;
@@ -70,8 +71,9 @@ void python_merge(const struct python_binary *binary, bool keeps_native, struct 
 	size_t taken = 0;
 
 	// The thread was caught between two of the stores that link a new frame in.
-	if (!is_cut && !(stack->interpreted_frames[python_count - 1] & PYTHON_IS_ENTRY))
-		return;
+	if (!python_count || python_count > MAX_INTERPRETED_FRAMES ||
+	    (!is_cut && !(stack->interpreted_frames[python_count - 1] & PYTHON_IS_ENTRY)))
+		return false;
 	memcpy(native, stack->frames, native_count * sizeof(*native));
 	stack->frame_count = 0;
 	for (size_t i = 0; i < native_count && !(is_cut && taken == python_count); i++) {
@@ -98,5 +100,23 @@ void python_merge(const struct python_binary *binary, bool keeps_native, struct 
 	if (taken < python_count || !stack->frame_count) {
 		memcpy(stack->frames, native, native_count * sizeof(*native));
 		stack->frame_count = native_count;
+		return false;
+	}
+	return true;
+}
+
+// Until the file has been examined, any of its code may be the evaluation function.
+static bool may_evaluate(const struct python_binary *binary, __u64 frame)
+{
+	return binary->is_examined ? evaluates(binary, frame) : is_of(binary, frame);
+}
+
+void python_merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)
+{
+	if (binary->is_examined && merge(binary, keeps_native, stack))
+		return;
+	for (size_t i = 0; i < stack->frame_count && stack->end == END_COMPLETE; i++) {
+		if (may_evaluate(binary, stack->frames[i]))
+			stack->end = END_NO_SCRIPT_FRAMES;
 	}
 }

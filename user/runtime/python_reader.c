@@ -12,6 +12,14 @@ STEP_INLINE long python_read(struct python_walk *walk, void *to, __u32 size, __u
 	return !process_memory_read_kept(((struct outside_walk *)walk)->memory, address, to, size);
 }
 
+STEP_INLINE __u64 python_hash_part(struct python_walk *walk, __u8 part)
+{
+	python_start_hash(walk, part, walk->part_addrs[part]);
+	while (!python_hash_step(walk))
+		continue;
+	return walk->hash;
+}
+
 static void read_part(struct python_walk *walk, enum python_part part, struct python_codes *codes)
 {
 	__u64 address = python_open_part(walk, part, walk->part_addrs[part]);
@@ -31,7 +39,9 @@ size_t python_read_thread(const struct python_thread *thread, struct python_code
 			  __u64 frames[MAX_INTERPRETED_FRAMES])
 {
 	struct outside_walk outside = {
-		.walk = { .process = *thread->process, .thread_pointer = thread->thread_pointer },
+		.walk = { .process = *thread->process,
+			  .incarnation = thread->incarnation,
+			  .thread_pointer = thread->thread_pointer },
 		.memory = thread->memory,
 	};
 	struct python_walk *walk = &outside.walk;

@@ -7,6 +7,7 @@
 struct python_thread {
 	const struct python_process *process;
 	struct process_memory *memory;
+	uint64_t incarnation;
 	uint64_t thread_pointer;
 };
 

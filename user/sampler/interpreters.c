@@ -4,24 +4,20 @@
 
 #include "sampler/skeleton.h"
 
-bool interpreters_add_python(struct interpreters *interpreters, __u32 pid,
+bool interpreters_add_python(struct interpreters *interpreters, __u64 key,
 			     const struct python_process *process)
 {
 	int fd = bpf_map__fd(interpreters->bpf->maps.python_processes);
 
-	if (bpf_map_update_elem(fd, &pid, process, BPF_NOEXIST))
-		return !bpf_map_update_elem(fd, &pid, process, BPF_EXIST);
+	if (bpf_map_update_elem(fd, &key, process, BPF_NOEXIST))
+		return !bpf_map_update_elem(fd, &key, process, BPF_EXIST);
 	interpreters->bpf->bss->python_process_count++;
 	return true;
 }
 
-void interpreters_remove_python(struct interpreters *interpreters, __u32 pid, __u64 incarnation)
+void interpreters_remove_python(struct interpreters *interpreters, __u64 key)
 {
-	int fd = bpf_map__fd(interpreters->bpf->maps.python_processes);
-	struct python_process known;
-
-	if (!bpf_map_lookup_elem(fd, &pid, &known) && known.incarnation == incarnation &&
-	    !bpf_map_delete_elem(fd, &pid))
+	if (!bpf_map_delete_elem(bpf_map__fd(interpreters->bpf->maps.python_processes), &key))
 		interpreters->bpf->bss->python_process_count--;
 }
 

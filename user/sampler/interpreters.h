@@ -11,10 +11,9 @@ struct interpreters {
 	struct sonde_bpf *bpf; // loaded
 };
 
-// False if there is no room.
-bool interpreters_add_python(struct interpreters *interpreters, __u32 pid,
+// `key` is a family or an incarnation. False if there is no room.
+bool interpreters_add_python(struct interpreters *interpreters, __u64 key,
 			     const struct python_process *process);
-// Leaves a later process with that pid alone.
-void interpreters_remove_python(struct interpreters *interpreters, __u32 pid, __u64 incarnation);
+void interpreters_remove_python(struct interpreters *interpreters, __u64 key);
 // Has the kernel send each code object again, at its next sample.
 void interpreters_resend_python_code(struct interpreters *interpreters);

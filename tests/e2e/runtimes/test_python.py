@@ -96,14 +96,26 @@ def check_churn(profile):
     assert pages == {(f"/page{number}.py", line_of(f"# page {number}")) for number in (0, 1)}
 
 
+def check_copies(profile):
+    copies = {(python_frames(sample)[1].file[1], python_frames(sample)[3].line)
+              for sample in with_chain(profile, ["spin", "run_copy", "copies", "<module>"])}
+    assert copies == {(letter, line_of(f"# copy {letter}")) for letter in "ab"}, profile
+
+
+def check_marks(profile):
+    for sample in profile.matching("_PyEval_EvalFrameDefault"):
+        assert python_frames(sample) or sample.truncated, sample
+
+
 @pytest.mark.parametrize("python", installed(), ids=str)
 def test_each_version_has_its_frames_in_their_place(record, fixture, python):
     relay = fixture("runtimes/relay", extra=f"-shared -fPIC -I{python.headers}", output="relay.so")
-    profile = record_work(record, *CHAINS, "threads", "churn", "templates",
+    profile = record_work(record, *CHAINS, "threads", "churn", "templates", "copies",
                           python=python.path,
                           until=has_enough_of(*CHAINS.values(), *THREADS), options=["--threads"],
                           env={"PYTHONPATH": relay.parent})
-    for check in check_chains, check_threads, check_extension, check_lines, check_churn:
+    for check in (check_chains, check_threads, check_extension, check_lines, check_churn,
+                  check_copies, check_marks):
         check(profile)
     in_python = profile.matching(python_frames)
     assert profile.count(is_merged) >= 0.98 * profile.count(python_frames), profile
@@ -156,6 +168,24 @@ def test_shares_by_function_and_line_are_true(record, unwind):
     assert set(seen) == {False, *lines}
     for line, share in lines.items():
         assert abs(seen[line] / total - share) <= tolerance(share, total), seen
+
+
+@pytest.mark.parametrize("python", installed(), ids=str)
+def test_each_fork_has_its_frames_from_its_first_sample(record, python):
+    profile = record(python.path, "-BS", WORK, 0.5, "jobs")
+    check_marks(profile)
+    # Once one job has had Python frames, the interpreter is known. Pids may wrap around.
+    parent = profile.by("pid").most_common(1)[0][0]
+    pid_max = int(Path("/proc/sys/kernel/pid_max").read_text())
+
+    def age(sample):
+        return (sample.labels["pid"] - parent) % pid_max
+
+    first = min(map(age, profile.matching("job")))
+    later = profile.matching(lambda sample: age(sample) > first and sample.user_frames)
+    lacking = sum(sample.count for sample in later if sample.truncated == "no_script_frames")
+    total = sum(sample.count for sample in later)
+    assert total > 100 and lacking <= total * tolerance(0, total), profile
 
 
 def test_native_shows_the_interpreters_own_frames(record):
@@ -229,4 +259,5 @@ def test_an_unknown_version_keeps_its_native_frames_and_says_so_once(record, fix
 def test_frame_pointers_alone_give_no_python_frames_and_say_so(record):
     profile = record(sys.executable, "-B", WORK, 0.1, "split", options=["--unwind", "fp"])
     assert not profile.matching(python_frames)
+    check_marks(profile)
     assert profile.stderr.count("reads no Python frames") == 1, profile

@@ -10,13 +10,15 @@
 // with a full stop after each call's outermost, and 0 only marks that place.
 static const struct python_binary binary = {
 	.module_id = 1,
+	.is_examined = true,
 	.facts = { .evaluation = { { 'E', 'E' + 1 }, { 'C', 'C' + 1 } },
 		   .phases = { { 'M', 'M' + 1 } } },
 };
 
+static struct mixed_stack stack;
+
 static const char *merged(const char *native, const char *python, enum stack_end end, bool keeps)
 {
-	static struct mixed_stack stack;
 	static __u64 frames[32];
 	static char text[32];
 
@@ -66,7 +68,23 @@ TEST(calls_of_another_greenlet_stay_as_they_are)
 TEST(frames_that_do_not_fit_the_native_stack_are_left_out)
 {
 	assert_hidden("iEx", "1.2.", "iEx");
+	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
 	assert_hidden("iEx", "1", "iEx");
+	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
+}
+
+TEST(only_a_stack_that_evaluates_can_lack_its_script_frames)
+{
+	assert_hidden("iEx", "", "iEx");
+	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
+	assert_hidden("iMx", "", "iMx");
+	assert_int_equal(stack.end, END_COMPLETE);
+	merged("iEx", "", END_OUTSIDE_COPY, false);
+	assert_int_equal(stack.end, END_OUTSIDE_COPY);
+
+	merged("ix", "", END_COMPLETE, false);
+	python_merge(&(struct python_binary){ .module_id = 1 }, false, &stack);
+	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
 }
 
 int main(void)
@@ -77,6 +95,7 @@ int main(void)
 		cmocka_unit_test(python_frames_go_on_where_the_native_stack_was_cut),
 		cmocka_unit_test(calls_of_another_greenlet_stay_as_they_are),
 		cmocka_unit_test(frames_that_do_not_fit_the_native_stack_are_left_out),
+		cmocka_unit_test(only_a_stack_that_evaluates_can_lack_its_script_frames),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
