@@ -10,7 +10,7 @@ PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(shell nproc) --maxprocesses=4
 SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflow
 BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
 
-.PHONY: test test-sanitized test-vm fuzz fuzzers lint lint-musl format bench
+.PHONY: test test-sanitized test-service test-vm fuzz fuzzers lint lint-musl format bench
 
 test:
 	@packaging/setup.sh build test
@@ -40,6 +40,10 @@ $(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsonde.a
 	$(Q)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=worker_open -o $@ $^ $(LDLIBS)
 
 -include $(wildcard $(O)/tests/fuzz/*.d)
+
+test-service:
+	@packaging/setup.sh build test deb
+	@$(BUILD) all && $(PYTEST) tests/service $(TEST_FLAGS) $(HAND_BACK)
 
 test-vm:
 	@packaging/setup.sh build static test vm
