@@ -141,6 +141,8 @@ struct post_outcome poster_post(struct poster *poster, const struct header_lines
 	buffer_put_string(&poster->answer, "");
 	char *text = (char *)poster->answer.items;
 
+	// Hiding may change any part of the text.
+	outcome.is_invalid_argument = strstr(text, "\"invalid_argument\"");
 	header_lines_hide(headers, text);
 	if (code) {
 		snprintf(outcome.text, sizeof(outcome.text), "%s",

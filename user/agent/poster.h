@@ -18,6 +18,7 @@ struct poster_options {
 struct post_outcome {
 	long status; // 0 if no answer came
 	bool has_timed_out;
+	bool is_invalid_argument; // the answer has that error code of the Connect protocol
 	uint64_t retry_after_ns;
 	char text[300]; // the answer's start or what went wrong, with no credentials
 };

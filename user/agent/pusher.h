@@ -1,5 +1,5 @@
 // Windows on their way to Pyroscope. Each goes into the spool first, and leaves it once the server
-// has taken or refused it.
+// has accepted it or called it invalid.
 #pragma once
 
 #include "agent/heavy_work.h"

@@ -3,29 +3,27 @@
 #include "agent/shelf.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 
 #define TEMPORARY ".sonde-window.tmp"
 #define KNOWN_ENTRIES ((size_t)1024)
 
-struct entry {
-	struct window_name name;
-	uint64_t bytes;
-};
-
 struct shelf {
 	struct shelf_options options;
 	struct shelf_contents contents;
-	int fd;
+	int fd; // -1 while no folder can be had at the path
 	uint64_t block_size;
 	uint64_t next_sequence;
 	uint64_t changed_ns; // the folder's, after the shelf's own last change
-	VEC(struct entry) oldest;
+	size_t max_known;
+	VEC(struct shelf_entry) oldest;
 	bool gave_way_in_vain;
 };
 
@@ -49,16 +47,14 @@ static void note_own_change(struct shelf *shelf)
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct window_name *a = &((const struct entry *)left)->name;
-	const struct window_name *b = &((const struct entry *)right)->name;
-
-	return COMPARE(a->sequence, b->sequence) ?: COMPARE(a->start_ms, b->start_ms);
+	return window_name_compare(&((const struct shelf_entry *)left)->name,
+				   &((const struct shelf_entry *)right)->name);
 }
 
 static void keep_oldest(struct shelf *shelf)
 {
 	VEC_SORT(&shelf->oldest, compare_entries);
-	shelf->oldest.count = MIN(shelf->oldest.count, KNOWN_ENTRIES);
+	shelf->oldest.count = MIN(shelf->oldest.count, shelf->max_known);
 }
 
 static void list_folder(struct shelf *shelf)
@@ -74,7 +70,7 @@ static void list_folder(struct shelf *shelf)
 	note_own_change(shelf);
 	shelf->oldest.count = 0;
 	for (const struct dirent *found; (found = readdir(dir));) {
-		struct entry entry;
+		struct shelf_entry entry;
 		struct stat status;
 
 		if (!window_name_parse(found->d_name, shelf->options.suffix, &entry.name))
@@ -87,7 +83,7 @@ static void list_folder(struct shelf *shelf)
 		count++;
 		bytes += entry.bytes;
 		VEC_PUSH(&shelf->oldest, entry);
-		if (shelf->oldest.count == 2 * KNOWN_ENTRIES)
+		if (shelf->oldest.count / 2 == shelf->max_known)
 			keep_oldest(shelf);
 	}
 	keep_oldest(shelf);
@@ -147,7 +143,6 @@ static int open_folder(struct shelf *shelf, struct error *err)
 		error_say(err, -EBUSY, "another sonde agent keeps its windows in %s", path);
 		return error_remedy(err, -EBUSY, "Stop it, or name another folder.");
 	}
-	close_fd(&shelf->fd);
 	shelf->fd = take_fd(&fd);
 	// Network filesystems give their transfer size here.
 	shelf->block_size = CLAMP((uint64_t)status.st_blksize, 512, 4096);
@@ -155,12 +150,39 @@ static int open_folder(struct shelf *shelf, struct error *err)
 	return 0;
 }
 
+static bool is_at_path(const struct shelf *shelf, const struct stat *folder)
+{
+	struct stat found;
+
+	// Other errors do not say what is at the path, and the open folder may still work.
+	if (stat(shelf->options.place.path, &found))
+		return errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+	return folder->st_nlink && found.st_dev == folder->st_dev && found.st_ino == folder->st_ino;
+}
+
+// Closing the folder gives up its lock.
+static void abandon_folder(struct shelf *shelf)
+{
+	log_warning("the folder %s was moved, deleted, replaced or mounted over. The agent goes on "
+		    "at that path, without the windows that it had there: %" PRIu64 ".",
+		    shelf->options.place.path, (uint64_t)shelf->contents.count);
+	close_fd(&shelf->fd);
+	shelf->oldest.count = 0;
+	shelf->contents.count = 0;
+	shelf->contents.bytes = 0;
+	shelf->gave_way_in_vain = false;
+}
+
 static int catch_up(struct shelf *shelf, struct error *err)
 {
 	struct stat status;
 
-	if (fstat(shelf->fd, &status) || !status.st_nlink)
+	if (shelf->fd < 0)
 		return open_folder(shelf, err);
+	if (fstat(shelf->fd, &status) || !is_at_path(shelf, &status)) {
+		abandon_folder(shelf);
+		return open_folder(shelf, err);
+	}
 	if (timespec_ns(status.st_mtim) != shelf->changed_ns ||
 	    (shelf->contents.count && !shelf->oldest.count))
 		list_folder(shelf);
@@ -200,6 +222,7 @@ int shelf_open(const struct shelf_options *options, struct shelf **out, struct e
 	shelf->options = *options;
 	shelf->fd = -1;
 	shelf->next_sequence = 1;
+	shelf->max_known = options->lists_all ? SIZE_MAX : KNOWN_ENTRIES;
 	int ret = open_folder(shelf, err);
 
 	// A full disk may pass, and is no reason not to start.
@@ -226,49 +249,75 @@ const struct shelf_contents *shelf_contents(const struct shelf *shelf)
 	return &shelf->contents;
 }
 
-static void forget(struct shelf *shelf, const struct window_name *name)
+static struct shelf_entry *find_entry(const struct shelf *shelf, const struct window_name *name)
 {
 	VEC_FOREACH(entry, &shelf->oldest) {
-		if (memcmp(&entry->name, name, sizeof(*name)) != 0)
-			continue;
-		shelf->contents.count--;
-		shelf->contents.bytes -= entry->bytes;
-		memmove(entry, entry + 1,
-			(size_t)(VEC_LAST(&shelf->oldest) - entry) * sizeof(*entry));
-		shelf->oldest.count--;
-		return;
+		if (!window_name_compare(&entry->name, name))
+			return entry;
 	}
+	return NULL;
+}
+
+static int delete_file(struct shelf *shelf, const struct window_name *name, struct error *err)
+{
+	struct shelf_entry *entry = find_entry(shelf, name);
+
+	if (unlinkat(shelf->fd, text_of(shelf, name).text, 0) && errno != ENOENT)
+		return explain(shelf, -errno, err);
+	note_own_change(shelf);
+	if (!entry)
+		return 0;
+	shelf->contents.count--;
+	shelf->contents.bytes -= entry->bytes;
+	memmove(entry, entry + 1, (size_t)(VEC_LAST(&shelf->oldest) - entry) * sizeof(*entry));
+	shelf->oldest.count--;
+	return 0;
 }
 
 int shelf_remove(struct shelf *shelf, const struct window_name *name, struct error *err)
 {
-	catch_up(shelf, NULL);
-	if (unlinkat(shelf->fd, text_of(shelf, name).text, 0) && errno != ENOENT)
-		return explain(shelf, -errno, err);
-	note_own_change(shelf);
-	forget(shelf, name);
+	return catch_up(shelf, err) ?: delete_file(shelf, name, err);
+}
+
+int shelf_replace(struct shelf *shelf, const struct window_name *name, const struct buffer *bytes,
+		  struct error *err)
+{
+	int ret = catch_up(shelf, err);
+
+	if (ret)
+		return ret;
+	ret = write_file(shelf, text_of(shelf, name).text, bytes->items, bytes->count);
+	if (ret)
+		return explain(shelf, ret, err);
+	struct shelf_entry *entry = find_entry(shelf, name);
+
+	if (entry) {
+		shelf->contents.bytes += in_blocks(shelf, bytes->count) - entry->bytes;
+		entry->bytes = in_blocks(shelf, bytes->count);
+	} else {
+		list_folder(shelf);
+	}
 	return 0;
 }
 
-bool shelf_find(struct shelf *shelf, uint64_t sequence, struct window_name *out)
+const struct shelf_entry *shelf_list(struct shelf *shelf, size_t *count)
 {
+	// With no folder the list is empty, and the next shelf_add() gives the reason.
 	catch_up(shelf, NULL);
-	VEC_FOREACH(entry, &shelf->oldest) {
-		if (entry->name.sequence >= sequence) {
-			*out = entry->name;
-			return true;
-		}
-	}
-	return false;
+	*count = shelf->oldest.count;
+	return shelf->oldest.items;
 }
 
 static int shrink_to(struct shelf *shelf, uint64_t bytes, struct error *err)
 {
-	struct window_name name;
+	while (shelf->contents.bytes > bytes) {
+		int ret = catch_up(shelf, err);
 
-	while (shelf->contents.bytes > bytes && shelf_find(shelf, 0, &name)) {
-		int ret = shelf_remove(shelf, &name, err);
+		if (ret || shelf->contents.bytes <= bytes || !shelf->oldest.count)
+			return ret;
+		struct window_name name = shelf->oldest.items[0].name;
 
+		ret = delete_file(shelf, &name, err);
 		if (ret)
 			return ret;
 		shelf->options.evicted(shelf->options.context, &name);
@@ -283,7 +332,7 @@ static uint64_t less(uint64_t value, uint64_t by)
 
 int shelf_add(struct shelf *shelf, const struct window_file *file, struct error *err)
 {
-	struct entry entry = { .bytes = in_blocks(shelf, file->size) };
+	struct shelf_entry entry = { .bytes = in_blocks(shelf, file->size) };
 	int ret = catch_up(shelf, err);
 
 	if (ret || (ret = shrink_to(shelf, less(shelf->options.place.max_bytes, entry.bytes), err)))
@@ -305,7 +354,7 @@ int shelf_add(struct shelf *shelf, const struct window_file *file, struct error 
 	shelf->gave_way_in_vain = ret == -ENOSPC;
 	if (ret)
 		return explain(shelf, ret, err);
-	if (shelf->oldest.count == shelf->contents.count && shelf->oldest.count < KNOWN_ENTRIES)
+	if (shelf->oldest.count == shelf->contents.count && shelf->oldest.count < shelf->max_known)
 		VEC_PUSH(&shelf->oldest, entry);
 	shelf->contents.count++;
 	shelf->contents.bytes += entry.bytes;

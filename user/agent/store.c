@@ -53,8 +53,9 @@ int store_create(const struct shelf_place *place, size_t max_waiting_bytes, stru
 		 struct error *err)
 {
 	struct store *store = NEW(struct store);
-	int ret = shelf_open(&(struct shelf_options){ *place, STORED_SUFFIX, count_deleted, store },
-			     &store->shelf, err);
+	const struct shelf_options options = { *place, STORED_SUFFIX, count_deleted,
+					       .context = store };
+	int ret = shelf_open(&options, &store->shelf, err);
 
 	ret = ret ?: courier_start(&store->courier, max_waiting_bytes, run, store, err);
 	if (ret)

@@ -13,6 +13,13 @@
 // Sums of such numbers cannot overflow.
 #define MAX_DIGITS 15
 
+int window_name_compare(const struct window_name *a, const struct window_name *b)
+{
+	if (a->sequence != b->sequence)
+		return COMPARE(a->sequence, b->sequence);
+	return COMPARE(a->start_ms, b->start_ms) ?: COMPARE(a->duration_ms, b->duration_ms);
+}
+
 struct window_name_text window_name_format(const struct window_name *name, const char *suffix)
 {
 	int64_t start_ms = MAX(name->start_ms, 0);

@@ -18,6 +18,8 @@ struct window_name_text {
 	char text[96];
 };
 
+// Negative if `a` was written first.
+int window_name_compare(const struct window_name *a, const struct window_name *b);
 struct window_name_text window_name_format(const struct window_name *name, const char *suffix);
 // True only for exactly what window_name_format() writes.
 bool window_name_parse(const char *text, const char *suffix, struct window_name *out);

@@ -2,7 +2,7 @@
 
 #include <zlib.h>
 
-#include "agent/push_bodies.h"
+#include "agent/push_parts.h"
 #include "agent/push_url.h"
 #include "base/clock.h"
 #include "base/text.h"

@@ -86,25 +86,28 @@ def test_every_window_arrives_once_after_an_outage_and_a_restart(agent, work, re
     assert [each.time_ns for each in arrived] == sorted(each.time_ns for each in arrived)
 
 
-def test_faults_are_retried_with_backoff_and_a_refusal_is_dropped(agent, receiver, tmp_path):
-    receiver.script = [Answer(429, [("Retry-After", 1)]), Answer(), Answer(500), Answer(503),
-                       Answer(), Answer(400, text="too old\x1b[2J"), Answer(408)]
+def test_faults_are_retried_with_backoff_and_only_an_invalid_window_is_dropped(agent, receiver,
+                                                                               tmp_path):
+    invalid = '{"code":"invalid_argument","message":"too old\x1b[2J"}'
+    receiver.script = [Answer(500), Answer(404), Answer(), Answer(400, text=invalid),
+                       Answer(400, text="<h1>Bad Request</h1>"), Answer(408), Answer(),
+                       Answer(429, [("Retry-After", 1)])]
     running = agent("--push", receiver.listen().url,
                     *spool_up(tmp_path / "spool", *(one_stack() for _ in range(4))))
     running.wait_for_metric("push_windows_total:sent", 3)
     pushes = receiver.pushes
     assert [(push.series[0].profile.time_ns // 10**10, push.status) for push in pushes] == [
-        (1, 429), (1, 200), (2, 500), (2, 503), (2, 200), (3, 400), (4, 408), (4, 200)]
+        (1, 500), (1, 404), (1, 200), (2, 400), (3, 400), (3, 408), (3, 200), (4, 429), (4, 200)]
     waits = [later.time - earlier.time for earlier, later in zip(pushes, pushes[1:])]
-    assert waits[0] >= 1 and waits[2] >= 0.25 and waits[3] >= 0.5, waits
+    assert waits[0] >= 0.05 and waits[1] >= 0.1 and waits[7] >= 1, waits
     metrics = running.metrics()
     assert {name: value for name, value in metrics.items() if value and ":" in name
             and name.startswith("push_")} == {
         "push_windows_total:sent": 3, "push_windows_total:rejected": 1,
-        "push_requests_total:ok": 3, "push_requests_total:rejected": 1,
-        "push_requests_total:throttled": 1, "push_requests_total:server_error": 2,
+        "push_requests_total:ok": 3, "push_requests_total:rejected": 3,
+        "push_requests_total:throttled": 1, "push_requests_total:server_error": 1,
         "push_requests_total:no_answer": 1}
-    assert "answered 400: too old\\x1b[2J. That window is dropped." in running.stderr
+    assert 'too old\\x1b[2J"}. That window is dropped.' in running.stderr
 
 
 def test_request_that_times_out_is_tried_again(agent, receiver, tmp_path):
@@ -115,17 +118,6 @@ def test_request_that_times_out_is_tried_again(agent, receiver, tmp_path):
     metrics = running.metrics()
     assert metrics["push_requests_total:no_answer"] and metrics["spool_windows"] == 1
     assert "cannot push to" in running.stderr
-
-
-def test_window_that_the_server_always_fails_on_does_not_hold_up_the_rest(agent, receiver,
-                                                                          tmp_path):
-    receiver.script = [*[Answer(500)] * 4, Answer(), Answer(500), Answer(500)]
-    running = agent("--push", receiver.listen().url,
-                    *spool_up(tmp_path / "spool", *(one_stack() for _ in range(3))))
-    running.wait_for_metric("push_windows_total:sent", 2)
-    assert [push.series[0].profile.time_ns // 10**10 for push in receiver.pushes] == [
-        1, 1, 1, 1, 2, 1, 1, 3]
-    assert running.metrics()["push_windows_total:rejected"] == 1
 
 
 def test_server_that_hangs_holds_up_nothing_and_the_spool_keeps_to_its_size(agent, work, receiver,

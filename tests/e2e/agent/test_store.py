@@ -77,9 +77,22 @@ def test_two_agents_cannot_share_a_folder(agent, store):
 
 
 def mount_small_disk(started, folder, size):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     run("mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder).check()
     started.callback(run, "umount", "--lazy", folder)
+
+
+def test_store_and_spool_go_on_in_a_disk_that_is_mounted_over_them(started, agent, receiver, work,
+                                                                   store):
+    work()
+    running = agent("--dir", store, "--push", receiver.url)
+    running.wait_for_metric("spool_windows", 2)
+    mount_small_disk(started, store, "16m")
+    wait_for(lambda: window_paths(store) and window_paths(store / "spool"), "windows in the mount")
+    assert "another sonde agent" in agent("--dir", store, wait=False).wait().check(1).stderr
+    running.stop()
+    for folder in (store, store / "spool"):
+        assert running.stderr.count(f"the folder {folder} was moved, deleted, replaced or") == 1
 
 
 def test_on_a_disk_smaller_than_the_limit_the_oldest_make_way(started, agent, store):

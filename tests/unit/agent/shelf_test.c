@@ -1,5 +1,7 @@
 #include "agent/shelf.h"
 
+#include <sys/file.h>
+
 #include "base/numbers.h"
 #include "tests/unit/files.h"
 
@@ -116,6 +118,55 @@ TEST(folder_that_was_removed_is_made_again)
 	shelf_close(shelf);
 }
 
+static int lock_error(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY);
+
+	return flock(fd, LOCK_EX | LOCK_NB) ? errno : 0;
+}
+
+TEST(folder_that_was_moved_is_left_alone_and_the_lock_follows_the_path)
+{
+	struct shelf *shelf = open_shelf("parent/dir", 1);
+	int saved = divert(STDERR_FILENO, "log");
+
+	add(shelf, 1);
+	assert_int_equal(rename("parent/dir", "first") || mkdir("parent/dir", 0700), 0);
+	add(shelf, 1);
+	assert_int_equal(rename("parent", "second"), 0);
+	add(shelf, 1);
+	restore(STDERR_FILENO, saved);
+	AUTO_FREE char *log = file_text("log");
+
+	assert_contains(log, "parent/dir was moved");
+	assert_int_equal(evicted, 0);
+	assert_int_equal(count_files("first"), 1);
+	assert_int_equal(count_files("second/dir"), 1);
+	assert_int_equal(count_files("parent/dir"), 1);
+	assert_int_equal(shelf_contents(shelf)->count, 1);
+	assert_int_equal(lock_error("first") || lock_error("second/dir"), 0);
+	assert_int_equal(lock_error("parent/dir"), EWOULDBLOCK);
+	shelf_close(shelf);
+}
+
+TEST(link_is_followed_to_its_new_folder_unless_another_agent_has_that)
+{
+	assert_int_equal(mkdir("old", 0700) || symlink("old", "link"), 0);
+	struct shelf *other = open_shelf("new", 9);
+	struct shelf *shelf = open_shelf("link", 9);
+
+	add(other, 1);
+	assert_int_equal(unlink("link") || symlink("new", "link"), 0);
+	assert_int_equal(shelf_add(shelf, &(struct window_file){ 0 }, &err), -EBUSY);
+	assert_contains(err.message, "another sonde agent");
+	shelf_close(other);
+	add(shelf, 1);
+	assert_int_equal(count_files("old"), 0);
+	assert_int_equal(count_files("new"), 2);
+	assert_int_equal(shelf_contents(shelf)->count, 2);
+	shelf_close(shelf);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +175,8 @@ int main(void)
 		folder_test(oldest_go_first_when_there_are_more_than_it_remembers),
 		folder_test(links_are_neither_followed_nor_deleted),
 		folder_test(folder_that_was_removed_is_made_again),
+		folder_test(folder_that_was_moved_is_left_alone_and_the_lock_follows_the_path),
+		folder_test(link_is_followed_to_its_new_folder_unless_another_agent_has_that),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

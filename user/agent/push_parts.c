@@ -1,22 +1,21 @@
-#include "agent/push_bodies.h"
+#include "agent/push_parts.h"
 
 #include <endian.h>
 
 #include "agent/excerpt.h"
 #include "agent/series.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "format/pprof.h"
 #include "push.pb-c.h"
 
 struct packer {
-	struct push_bodies *bodies;
+	struct push_parts *parts;
 	const struct profile *profile;
-	size_t last_bytes; // in the last body, before compression
 	const struct series *series;
-	int64_t parts; // of that series so far
+	uint32_t number; // of that series' next part
 };
 
-// Messages that follow each other are one message, with the series of all.
 static void append_series(struct buffer *body, const struct label_pairs *pairs,
 			  const struct buffer *pprof)
 {
@@ -50,6 +49,23 @@ static size_t inflated_size(const struct buffer *gzip)
 	return le32toh(size);
 }
 
+static uint64_t hash_labels(const struct label_pairs *pairs)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	VEC_FOREACH(pair, pairs) {
+		buffer_put_string(&text, pair->key);
+		buffer_put_string(&text, pair->value);
+	}
+	return hash_bytes(text.items, text.count);
+}
+
+// A server may take two profiles of one series and one millisecond for copies.
+static void shift_time(struct profile *profile, uint32_t part_number)
+{
+	profile->time_ns = (int64_t)((uint64_t)profile->time_ns + part_number * NS_PER_MS);
+}
+
 static int encode(const struct packer *packer, const uint32_t *samples, size_t count,
 		  struct buffer *out, struct error *err)
 {
@@ -58,8 +74,7 @@ static int encode(const struct packer *packer, const uint32_t *samples, size_t c
 	AUTO_DESTROY(profile)
 	struct profile *part = excerpt_make(packer->profile, samples, count, &style);
 
-	// A server may take two profiles of one series and one millisecond for copies.
-	part->time_ns = (int64_t)((uint64_t)part->time_ns + (uint64_t)packer->parts * NS_PER_MS);
+	shift_time(part, packer->number);
 	return pprof_write(part, out, err);
 }
 
@@ -75,38 +90,83 @@ static int pack(struct packer *packer, const uint32_t *samples, size_t count, st
 		return pack(packer, samples, count / 2, err)
 			       ?: pack(packer, samples + count / 2, count - count / 2, err);
 	}
-	if (!packer->bodies->count || packer->last_bytes + inflated_size(&pprof) > PUSH_MAX_BYTES) {
-		VEC_PUSH(packer->bodies, { 0 });
-		packer->last_bytes = 0;
-	}
-	append_series(VEC_LAST(packer->bodies), &packer->series->labels, &pprof);
-	packer->last_bytes += inflated_size(&pprof);
-	packer->parts++;
+	struct push_part part = { .pprof_bytes = inflated_size(&pprof),
+				  .series = hash_labels(&packer->series->labels),
+				  .number = packer->number++ };
+
+	append_series(&part.message, &packer->series->labels, &pprof);
+	VEC_APPEND(&part.samples, samples, count);
+	VEC_PUSH(packer->parts, part);
 	return 0;
 }
 
-int push_bodies_make(struct push_bodies *bodies, const void *pprof, size_t size,
-		     const struct label_pairs *fixed, struct error *err)
+int push_parts_make(struct push_parts *parts, const void *pprof, size_t size,
+		    const struct label_pairs *fixed, struct error *err)
 {
 	AUTO_DESTROY(profile) struct profile *profile = NULL;
 	AUTO(series_list_free) struct series_list list = { 0 };
 	int ret = pprof_read(pprof, size, &profile, err);
-	struct packer packer = { .bodies = bodies, .profile = profile };
+	struct packer packer = { .parts = parts, .profile = profile };
 
 	if (ret || !profile_sample_count(profile) || !profile->sample_types.count)
 		return ret;
 	series_list_make(&list, profile, fixed);
 	VEC_FOREACH(series, &list.series) {
 		packer.series = series;
-		packer.parts = 0;
+		packer.number = 0;
 		ret = ret ?: pack(&packer, series->samples.items, series->samples.count, err);
 	}
 	return ret;
 }
 
-void push_bodies_free(struct push_bodies *bodies)
+void push_parts_free(struct push_parts *parts)
 {
-	VEC_FOREACH(body, bodies)
-		VEC_FREE(body);
-	VEC_FREE(bodies);
+	VEC_FOREACH(part, parts) {
+		VEC_FREE(&part->message);
+		VEC_FREE(&part->samples);
+	}
+	VEC_FREE(parts);
+}
+
+// The rest of a series is numbered anew, and must not get the times of its parts that are done.
+static uint32_t first_unused_number(const struct push_parts *parts)
+{
+	uint32_t unused = 0;
+	uint32_t after_done = 0;
+	bool has_rest = false;
+
+	VEC_FOREACH(part, parts) {
+		if (!part->number) {
+			after_done = 0;
+			has_rest = false;
+		}
+		if (part->is_done)
+			after_done = part->number + 1;
+		else
+			has_rest = true;
+		if (has_rest)
+			unused = MAX(unused, after_done);
+	}
+	return unused;
+}
+
+int push_parts_write_rest(const struct push_parts *parts, const struct buffer *pprof,
+			  struct buffer *out, struct error *err)
+{
+	AUTO_DESTROY(profile) struct profile *whole = NULL;
+	AUTO_VEC VEC(uint32_t) samples = { 0 };
+	int ret = pprof_read(pprof->items, pprof->count, &whole, err);
+
+	if (ret)
+		return ret;
+	VEC_FOREACH(part, parts) {
+		if (!part->is_done)
+			VEC_APPEND(&samples, part->samples.items, part->samples.count);
+	}
+	AUTO_DESTROY(profile)
+	struct profile *rest =
+		excerpt_make(whole, samples.items, samples.count, &(struct excerpt_style){ 0 });
+
+	shift_time(rest, first_unused_number(parts));
+	return pprof_write(rest, out, err);
 }
