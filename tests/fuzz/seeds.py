@@ -36,6 +36,7 @@ def pprof(fixture, folder):
 
 def folded(fixture, folder):
     yield b"\xef\xbb\xbf# note\r\nmain;f<int>;g_[k] 12\r\n 3\n[truncated];a::b(c) 4.0"
+    yield b"// note\nmain;f 12.5\nmain 1.250\n//a:b 3e-7\n"
     for profile in _profiles():
         path = profile.save(folder / "profile.pb.gz")
         yield run(SONDE, "report", path, "-f", "folded", "-o", "-").check().data

@@ -1,6 +1,7 @@
 // sonde diff: what changed between two profiles.
 #include "cli/command.h"
 #include "cli/reading.h"
+#include "profile/fractions.h"
 #include "profile/sample_types.h"
 
 enum {
@@ -41,6 +42,7 @@ static int load(struct reading *reading, struct error *err)
 	ret = ret ?: reading_load(reading->inputs.items[1], after, &sides[SIDE_AFTER].name, err);
 	if (ret)
 		return ret;
+	fractions_match(*before, *after);
 	ret = sample_types_narrow(*before, *after, err)
 		      ?: sample_types_narrow(*after, *before, err);
 	return ret ? error_wrap(err, ret, "cannot compare %s with %s", sides[SIDE_BEFORE].name,

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "cli/command.h"
 #include "cli/reading.h"
+#include "profile/fractions.h"
 
 enum {
 	OPTION_TREE = FIRST_READER_OPTION,
@@ -92,6 +93,8 @@ static int add_file(const struct reading *reading, const char *path, struct merg
 			      MAX(profile->duration_ns, 0) / (int64_t)NS_PER_MS))
 		return 0;
 	++*count;
+	if (merger->sum)
+		fractions_match(merger->sum, profile);
 	ret = merger_add(merger, profile, err);
 	return ret ? error_wrap(err, ret, "cannot add %s to the files before it", name) : 0;
 }

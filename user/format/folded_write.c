@@ -1,8 +1,9 @@
-#include <inttypes.h>
-
 #include "base/numbers.h"
+#include "base/text.h"
 #include "format/folded.h"
 #include "format/print.h"
+#include "format/quantity.h"
+#include "profile/fractions.h"
 
 struct row {
 	const struct pool *names;
@@ -57,7 +58,7 @@ static void fold_stack(struct folder *folder, const struct view_stack *stack)
 static const char *count_type(const struct profile *profile)
 {
 	VEC_FOREACH(type, &profile->sample_types) {
-		if (!strcmp(profile_string(profile, type->unit), "count"))
+		if (fractions_decimals(profile_string(profile, type->unit)) != NOT_A_COUNT)
 			return profile_string(profile, type->type);
 	}
 	return NULL;
@@ -76,16 +77,28 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(a->depth, b->depth);
 }
 
-// A reader drops a line that starts with `# ` and has no `;`. A `;` after it adds no frame.
+// A reader drops a line that starts with `# ` or `// ` and has no `;`. A `;` after it adds no
+// frame.
 static bool looks_like_comment(const struct row *row)
 {
 	const char *name = pool_get(row->names, row->frames[0]);
 
 	name += strspn(name, " ");
-	return row->depth == 1 && name[0] == '#' && (!name[1] || name[1] == ' ');
+	size_t mark = text_starts_with(name, "//") ? 2 : name[0] == '#';
+
+	return row->depth == 1 && mark && (!name[mark] || name[mark] == ' ');
 }
 
-static void put_row(const struct row *row, bool compares, struct buffer *out)
+static void put_count(int64_t count, const char *unit, struct buffer *out)
+{
+	int decimals = fractions_decimals(unit);
+
+	// With three decimal places, the point could be taken for a thousands separator.
+	print_format(out, " %s%s", quantity_of(count, decimals > 0 ? unit : "").text,
+		     count && decimals == 3 ? "0" : "");
+}
+
+static void put_row(const struct row *row, const struct view *view, struct buffer *out)
 {
 	for (size_t i = 0; i < row->depth; i++) {
 		if (i)
@@ -95,9 +108,10 @@ static void put_row(const struct row *row, bool compares, struct buffer *out)
 	}
 	if (looks_like_comment(row))
 		buffer_put(out, ";", 1);
-	if (compares)
-		print_format(out, " %" PRId64, row->counts[SIDE_BEFORE]);
-	print_format(out, " %" PRId64 "\n", row->counts[SIDE_AFTER]);
+	if (view->compares)
+		put_count(row->counts[SIDE_BEFORE], view_text(view, view->unit), out);
+	put_count(row->counts[SIDE_AFTER], view_text(view, view->unit), out);
+	print_text(out, "\n");
 }
 
 int folded_write(const struct presentation *shown, struct buffer *out, struct error *err)
@@ -118,7 +132,7 @@ int folded_write(const struct presentation *shown, struct buffer *out, struct er
 	VEC_SORT(&folder.rows, compare_rows);
 	VEC_FOREACH(row, &folder.rows) {
 		if (row->counts[SIDE_AFTER] || row->counts[SIDE_BEFORE])
-			put_row(row, view.compares, out);
+			put_row(row, &view, out);
 	}
 	pool_free(&folder.names);
 	pool_free(&folder.stacks);

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "format/print.h"
 #include "profile/change.h"
+#include "profile/fractions.h"
 
 #define PAGE_FILE(name) ".incbin \"user/format/page/" name "\"\n"
 #define EMBED(symbol, files)                                                                       \
@@ -139,6 +140,9 @@ static void put_about(const struct presentation *shown, const struct view *view,
 	json_object_object_add(about, "sides", sides);
 	json_object_object_add(about, "texts", texts);
 	json_object_object_add(about, "unit", json_object_new_string(view_text(view, view->unit)));
+	json_object_object_add(
+		about, "decimals",
+		json_object_new_int(MAX(fractions_decimals(view_text(view, view->unit)), 0)));
 	json_object_object_add(about, "absolute", json_object_new_boolean(view->is_absolute));
 	json_object_object_add(about, "inverted", json_object_new_boolean(shown->inverted));
 	json_object_object_add(about, "noiseSigmas", json_object_new_int(NOISE_SIGMAS));

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "profile/fractions.h"
 
 struct step {
 	const char *unit; // as profiles spell it
@@ -42,11 +43,25 @@ bool quantity_is_time(const char *unit)
 	return find_unit(times, unit);
 }
 
+static struct quantity with_point(int64_t value, int decimals)
+{
+	struct quantity out;
+	int length = snprintf(out.text, sizeof(out.text), "%.*" PRId64, decimals + 1, value);
+	char *point = out.text + length - decimals;
+
+	memmove(point + 1, point, (size_t)decimals + 1);
+	*point = '.';
+	return out;
+}
+
 struct quantity quantity_of(int64_t value, const char *unit)
 {
 	const struct step *step = find_unit(times, unit) ?: find_unit(sizes, unit);
+	int decimals = fractions_decimals(unit);
 	struct quantity out;
 
+	if (value && decimals > 0)
+		return with_point(value, decimals);
 	if (!step || !value) {
 		snprintf(out.text, sizeof(out.text), "%" PRId64, value);
 		return out;

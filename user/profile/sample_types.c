@@ -1,6 +1,7 @@
 #include "profile/sample_types.h"
 
 #include "base/buffer.h"
+#include "profile/fractions.h"
 
 #define MAX_MAGNITUDE ((uint64_t)1 << 62)
 
@@ -128,7 +129,9 @@ double sample_type_ticks(const struct profile *profile, size_t index)
 	int64_t sum = 0;
 	size_t counts;
 
-	if ((is_clock || !strcmp(name, "samples")) && find_named(profile, "samples", &counts))
+	// A timer takes whole samples. Fractions are times or weights.
+	if ((is_clock || !strcmp(name, "samples")) && find_named(profile, "samples", &counts) &&
+	    fractions_decimals(unit_name(profile, counts)) <= 0)
 		return sample_type_magnitude(profile, counts, &sum, NULL) ? 0 : (double)sum;
 	if (!is_clock || profile->period <= 0 ||
 	    profile->period_type.unit != profile->sample_types.items[index].unit ||

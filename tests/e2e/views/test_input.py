@@ -7,7 +7,7 @@ import pytest
 from support import SONDE
 from support.made_up import At, MadeUp
 from support.processes import run
-from support.reports import figures
+from support.reports import figures, rows
 
 FOLDED = b"main;do work 3\nmain;operator new(unsigned long) 2\nmain;do work 4\n"
 EXPECTED = {"main": (0, 9), "do work": (7, 7), "operator new(unsigned long)": (2, 2)}
@@ -20,6 +20,7 @@ SPELLINGS = {
     "no last newline": FOLDED[:-1],
     "padded": FOLDED.replace(b" 3\n", b"\t3 \n  ").replace(b" 2", b"   2"),
     "comments": b"# samples: 9\n#\n" + FOLDED,
+    "slash comments": b"// in ms; from a script\n//\n// total 9\n" + FOLDED,
     "floating point": FOLDED.replace(b"\n", b".0\n"),
     "gzip": gzip.compress(FOLDED[:15]) + gzip.compress(FOLDED[15:]),
 }
@@ -38,6 +39,44 @@ def test_odd_folded_lines_are_stacks_too(report):
 
 def test_two_columns_of_counts_get_a_warning(sonde):
     assert "two numbers" in sonde("report", "-", input="a;b 1 2\na 3 4\n").check().stderr
+
+
+FRACTIONS = "// milliseconds\nmain;parse 12.5\nmain;emit 7.25\nmain 0.25\n"
+
+
+def test_fractions_keep_their_values_in_every_output(sonde, report, tmp_path):
+    result = sonde("report", "-", input=FRACTIONS).check()
+    assert rows(result.stdout)[0] == ["12.50", "62.50%", "12.50", "62.50%", "parse"]
+    assert "20.00 samples" in result.stdout and not result.stderr
+    report("-", "-o", "a.pb.gz", "-o", "a.svg", input=FRACTIONS)
+    assert report("a.pb.gz", "-f", "folded") == "main 0.25\nmain;emit 7.25\nmain;parse 12.50\n"
+    assert "12.50" in (tmp_path / "a.svg").read_text()
+    assert "2000 samples count/100" in report("a.pb.gz", "--raw")
+
+
+def test_files_with_different_decimal_places_are_added_and_compared(sonde, report, tmp_path):
+    (tmp_path / "fractions").write_text(FRACTIONS)
+    (tmp_path / "whole").write_text("main;parse 3\n")
+    assert "main;parse 18.50\n" in report("whole", "fractions", "whole", "-f", "folded")
+    text = sonde("diff", "whole", "fractions", "--absolute").check().stdout
+    assert "3.00 12.50 +9.50 more +9.50 parse" in " ".join(text.split())
+    assert "noise is not marked" in text
+
+
+@pytest.mark.parametrize("text, words", [
+    ("a 0.30000000000000004\n", "rounded to 15 decimal places"),
+    ("a 1e9\nb 1e-9\n", "rounded to 5 decimal places"),
+    ("a 1.250\nb 12.500\n", "taken for a fraction"),
+    ("a 1\n// a;b 2\n", "line 2 starts as a comment does")])
+def test_doubtful_folded_stacks_get_a_warning(sonde, text, words):
+    assert words in sonde("report", "-", input=text).check().stderr
+
+
+def test_rounding_in_a_sum_of_files_gets_a_warning(sonde, tmp_path):
+    (tmp_path / "large").write_text("a 1e12\n")
+    result = sonde("report", "large", "-", "-f", "folded", input="b 0.1251\n").check()
+    assert result.stdout == "a 1000000000000.00\nb 0.13\n"
+    assert "rounded to 2 decimal places" in result.stderr
 
 
 def test_pprof_plain_and_with_unpacked_numbers(report):
@@ -78,10 +117,11 @@ def whole():
 DAMAGED = {
     "it is empty": lambda: b"",
     "only blank lines": lambda: b"\n\n",
-    "its line 2 does not end with a space and a whole number: 'a;c'": lambda: b"a;b 1\na;c",
-    "'a;b 1.000'": lambda: b"a;b 1.000",
-    "'a;b 1,000'": lambda: b"a;b 1,000",
-    "'a;b -1'": lambda: b"a;b -1",
+    "its line 2 does not end with a space and a count: 'a;c'": lambda: b"a;b 1\na;c",
+    "line 2 has a point that may start a fraction or separate thousands: 'a;b 1.000'":
+        lambda: b"a 20\na;b 1.000",
+    "a decimal comma or a thousands separator in its count: 'a;b 1,000'": lambda: b"a;b 1,000",
+    "a negative count: 'a;b -1'": lambda: b"a;b -1",
     "not folded stacks: line 1": lambda: b"perf 12 [000] 1.5: cpu-clock:\n\t7f main\n",
     "line 101 has a zero byte": lambda: b"main;f 1\n" * 100 + b"a\0b 1",
     "line 2 brings the counts to more than 2^62": lambda: b"a 1\na " + b"9" * 30,

@@ -51,6 +51,13 @@ def test_frames_are_to_scale_and_kinds_have_their_colours(page):
     assert page.run("return performance.getEntriesByType('resource')") == []
 
 
+def test_fractions_of_a_count_read_as_they_were_given(show, tmp_path):
+    (tmp_path / "given").write_text("main;parse 12.5\nmain;emit 7.25\nmain 0.25\n")
+    page = show("report", "given")
+    page.point_at("parse")
+    assert page.text("#tooltip").startswith("parse total 12.50, 62.50%")
+
+
 def test_tooltip_has_file_line_time_and_share(page):
     page.point_at("parse")
     assert page.text("#tooltip") == (

@@ -1,5 +1,6 @@
 #include "format/folded.h"
 
+#include "base/numbers.h"
 #include "tests/unit/check.h"
 #include "tests/unit/format/example.h"
 
@@ -62,6 +63,51 @@ TEST(no_samples_give_no_lines)
 	assert_new_string(fold(cpu_profile()), "");
 }
 
+static char *read_and_fold(const char *text)
+{
+	struct profile *profile = NULL;
+
+	assert_int_equal(folded_read(text, strlen(text), &profile, NULL), 0);
+	return fold(profile);
+}
+
+TEST(counts_are_read_exactly_however_they_are_spelled)
+{
+	static const char *const cases[][2] = {
+		{ "a 12.\nb 3.00\nc 1e+06\nd 0e99", "a 12\nb 3\nc 1000000\n" },
+		{ "a .5\nb 2\na 0.1\na 0.2", "a 0.8\nb 2.0\n" },
+		{ "a 1e-10\nb 2.5E-9", "a 0.0000000001\nb 0.0000000025\n" },
+		{ "a 1.250\nb 7\nc 1300", "a 1.25\nb 7.00\nc 1300.00\n" },
+		{ "a 1.1250\nb 7", "a 1.1250\nb 7.0000\n" },
+		{ "a 2.500000000000000000000000000", "a 2.5\n" },
+		{ "a 4000000000000000001", "a 4000000000000000001\n" },
+		{ "a 3686.039999999954\nb 10000", "a 3686.04\nb 10000.00\n" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		assert_new_string(read_and_fold(cases[i][0]), cases[i][1]);
+		assert_new_string(read_and_fold(cases[i][1]), cases[i][1]);
+	}
+}
+
+TEST(what_is_nearly_a_count_is_refused)
+{
+	static const char *const lines[] = {
+		"a .",	 "a 1e",   "a 1e+",	      "a e5",  "a 1.2.3", "a 0x10", "a nan",
+		"a inf", "a 1e19", "a 1e99999999999", "a 12ms"
+	};
+	struct profile *profile = NULL;
+
+	for (size_t i = 0; i < ARRAY_LEN(lines); i++)
+		assert_int_equal(folded_read(lines[i], strlen(lines[i]), &profile, NULL), -EBADMSG);
+}
+
+TEST(names_that_start_with_slashes_are_not_comments)
+{
+	assert_new_string(read_and_fold("// total 3\n//note\n//lib:parse 2\n// x; 1\n"),
+			  "// x; 1\n//lib:parse 2\n");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -69,6 +115,9 @@ int main(void)
 		cmocka_unit_test(names_cannot_break_a_line_or_a_frame),
 		cmocka_unit_test(inlined_functions_are_frames_and_bare_addresses_are_offsets),
 		cmocka_unit_test(no_samples_give_no_lines),
+		cmocka_unit_test(counts_are_read_exactly_however_they_are_spelled),
+		cmocka_unit_test(what_is_nearly_a_count_is_refused),
+		cmocka_unit_test(names_that_start_with_slashes_are_not_comments),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

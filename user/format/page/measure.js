@@ -20,6 +20,8 @@ function amountText(value) {
 		const [, symbol, size] = ladder.filter(step => Math.abs(amount) >= step[2]).pop();
 		return `${(amount / size).toFixed(size > 1 ? 2 : 0)} ${symbol}`;
 	}
+	if (value && profile.decimals)
+		return (value / 10 ** profile.decimals).toFixed(profile.decimals);
 	return String(value);
 }
 
