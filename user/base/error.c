@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,12 +30,20 @@ static void append_cause(struct error *err, const char *cause)
 		err->message[used] = '\0';
 }
 
+// Whatever was being opened is not at fault.
+static const char *remedy_of_code(int code)
+{
+	if (code == -EMFILE)
+		return "Raise the limit on open files: `ulimit -Hn`, or LimitNOFILE in a service.";
+	return code == -ENFILE ? "Raise the host's limit on open files, fs.file-max." : "";
+}
+
 int error_set(struct error *err, int code, const char *format, ...)
 {
 	if (err) {
 		FORMAT_INTO(err->message, format);
 		append_cause(err, strerror(-code));
-		err->remedy[0] = '\0';
+		snprintf(err->remedy, sizeof(err->remedy), "%s", remedy_of_code(code));
 	}
 	return code;
 }
@@ -61,7 +70,14 @@ int error_wrap(struct error *err, int code, const char *format, ...)
 
 int error_remedy(struct error *err, int code, const char *format, ...)
 {
-	if (err)
+	if (err && *remedy_of_code(code))
+		snprintf(err->remedy, sizeof(err->remedy), "%s", remedy_of_code(code));
+	else if (err)
 		FORMAT_INTO(err->remedy, format);
 	return code;
+}
+
+bool error_is_shortage(int code)
+{
+	return code == -EMFILE || code == -ENFILE || code == -ENOMEM || code == -EAGAIN;
 }

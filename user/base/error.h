@@ -1,6 +1,8 @@
 // Failures: a function returns 0 or -errno, and describes what went wrong in a `struct error`.
 #pragma once
 
+#include <stdbool.h>
+
 struct error {
 	char message[768]; // what failed and why
 	char remedy[512];  // what the user can do about it; may be empty
@@ -16,5 +18,9 @@ int error_set(struct error *err, int code, const char *format, ...) PRINTF_LIKE(
 int error_say(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3);
 // Puts context in front of the message.
 int error_wrap(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3);
-// Adds the remedy to an error whose message is set.
+// Adds the remedy to an error whose message is set. A lack of descriptors keeps its own remedy.
 int error_remedy(struct error *err, int code, const char *format, ...) PRINTF_LIKE(3);
+
+// Whether it is a lack of descriptors, memory or threads. That says nothing of what was asked for,
+// and asking again may succeed.
+bool error_is_shortage(int code);

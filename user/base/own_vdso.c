@@ -16,7 +16,9 @@ int own_vdso_open(void)
 	size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
 	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
 
-	if (fd < 0 || write(fd, image, size) != (ssize_t)size)
+	if (fd < 0)
+		return -errno;
+	if (write(fd, image, size) != (ssize_t)size)
 		return -EIO;
 	return take_fd(&fd);
 }

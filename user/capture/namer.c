@@ -61,6 +61,8 @@ static void explain_absence(struct names *names, int code)
 			"CAP_DAC_READ_SEARCH.");
 	else if (code == -EMFILE || code == -ENFILE)
 		explain(names, "sonde had too many files open", "Raise `ulimit -Hn`.");
+	else if (error_is_shortage(code))
+		explain(names, "sonde lacked the memory or a thread to open the file", "");
 	else if (code == -ETIMEDOUT)
 		explain(names, "the file's filesystem did not answer", "");
 	else if (code == -ENOEXEC)
@@ -74,14 +76,16 @@ static void explain_absence(struct names *names, int code)
 static void name_file(struct name_job *job)
 {
 	const struct name_batch *batch = job->batch;
-	struct binary binary = module_binary(batch->module_id, job->file);
+	struct binary binary = module_binary_open(batch->module_id, job->file);
+	AUTO_CLOSE int fd = binary.fd;
 	struct namer *namer = job->namer;
-	bool is_intact = job->file && mapped_file_is_intact(job->file);
 
-	if (binary.fd < 0) {
-		explain_absence(&job->names, job->file ? binary.fd : -ENOENT);
+	if (fd < 0) {
+		explain_absence(&job->names, fd);
 		return;
 	}
+	bool is_intact = mapped_file_is_intact(job->file, fd);
+
 	if (!is_intact && text_starts_with(binary.path, "/memfd:")) {
 		explain(&job->names, "the code was made at run time", "");
 		return;
@@ -90,7 +94,7 @@ static void name_file(struct name_job *job)
 		symbolizer_name_offsets(namer->symbolizer, &binary, batch->addresses.items,
 					namer->build_ids_only ? 0 : batch->addresses.count,
 					&job->names);
-	if (!is_intact || !mapped_file_is_intact(job->file)) {
+	if (!is_intact || !mapped_file_is_intact(job->file, fd)) {
 		names_free(&job->names);
 		explain(&job->names, "the file was overwritten while it was mapped",
 			"Install a new version under another name, and rename it into place.");
@@ -131,7 +135,7 @@ static void finish_job(struct job *base)
 
 	if (!names->origin)
 		explain(names, "naming was interrupted", "");
-	name_batch_complete(batch, module_binary(batch->module_id, job->file).path, names);
+	name_batch_complete(batch, job->file ? job->file->path : UNKNOWN_MODULE, names);
 	batch->done(batch, names);
 	names_free(names);
 	mapped_file_release(job->file);

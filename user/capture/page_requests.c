@@ -5,6 +5,7 @@
 
 struct open_request {
 	struct page_requests *requests;
+	uint32_t module_id;
 	struct mapped_file *file; // null if the module is no longer open
 	VEC(void *) waiters;
 };
@@ -30,11 +31,18 @@ const struct frame_rule *page_requests_find(struct page_requests *requests, __u6
 	return rule_page_find(page, frame % RULE_PAGE_BYTES);
 }
 
-static bool is_intact(void *context)
+static struct binary open_file(void *context)
 {
 	const struct open_request *request = context;
 
-	return request->file && mapped_file_is_intact(request->file);
+	return module_binary_open(request->module_id, request->file);
+}
+
+static bool is_intact(void *context, int fd)
+{
+	const struct open_request *request = context;
+
+	return mapped_file_is_intact(request->file, fd);
 }
 
 static void arrived(void *context, __u64 page)
@@ -59,12 +67,14 @@ void page_requests_await(struct page_requests *requests, __u64 frame, void *wait
 
 		request = NEW(struct open_request);
 		request->requests = requests;
+		request->module_id = frame_module_id(frame);
 		request->file = file ? mapped_file_hold(file) : NULL;
 		hashmap_put(&requests->open, frame_page(frame), request);
 		rule_store_request(requests->store,
 				   &(struct page_request){
 					   .page = frame_page(frame),
-					   .binary = module_binary(frame_module_id(frame), file),
+					   .device = file ? file->identity.device : 0,
+					   .open = open_file,
 					   .is_intact = is_intact,
 					   .arrived = arrived,
 					   .context = request,

@@ -15,6 +15,8 @@ __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr)
 {
 	if (!mapping->source)
 		return frame_kind(runtime_addr) == FRAME_RUNTIME ? runtime_addr : 0;
+	if (!mapping->source->file)
+		return 0;
 	uint64_t last_offset = mapping_file_offset(mapping, mapping->end - 1);
 	uint64_t offset = mapping_file_offset(mapping, runtime_addr);
 
@@ -100,7 +102,7 @@ static bool lives_on(const struct image *image, const struct mapping *old, uint6
 {
 	const struct mapping *next = image_find_code(image, old->start, time_ns);
 
-	return next && next->end >= old->end && (!next->source || next->source->file) &&
+	return next && next->end >= old->end &&
 	       mapping_frame(next, old->start) == mapping_frame(old, old->start);
 }
 

@@ -6,7 +6,7 @@
 #include "proc/processes.h"
 #include "sampler/tables.h"
 
-// The frame of an address inside `mapping`, whose file is open. 0 if it has none.
+// The frame of an address inside `mapping`. 0 if it has none, or its file is not open.
 __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr);
 
 // Whether to act on a sample's wish for a table. That takes a pass over the mappings, so a process

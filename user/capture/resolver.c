@@ -82,7 +82,8 @@ static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
 	mapping->was_sampled = true;
 	processes_open_file(resolver->parts.processes, sample->image, sample->key.owner.tid,
 			    mapping, false);
-	*why = END_UNKNOWN_MAPPING;
+	*why = mapping->source && !mapping->source->file ? END_UNREADABLE_FILE
+							 : END_UNKNOWN_MAPPING;
 	return mapping_frame(mapping, runtime_addr);
 }
 

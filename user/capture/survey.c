@@ -11,6 +11,7 @@
 
 // The symbolizer opens only what it needs, so it is asked about addresses all over the code.
 #define PROBES 32
+#define NO_MEANS "sonde lacked the descriptors or the memory to open the file"
 
 struct survey {
 	const struct survey_options *options;
@@ -21,13 +22,13 @@ struct survey {
 static void survey_file(const struct survey *survey, const struct mapped_file *file,
 			const struct code_region *region)
 {
-	struct binary binary = module_binary(file->module_id, file);
+	struct binary binary = module_binary_open(file->module_id, file);
+	AUTO_CLOSE int fd = binary.fd;
 	AUTO(names_free) struct names names = { 0 };
 	uint64_t offsets[PROBES];
 
-	if (file->fd < 0) {
-		AUTO_FREE char *cause =
-			mem_printf("the file cannot be opened: %s", strerror(-file->fd));
+	if (fd < 0) {
+		AUTO_FREE char *cause = mem_printf("the file cannot be opened: %s", strerror(-fd));
 
 		survey->options->take(&(struct surveyed_module){ file->path, cause, cause, "" });
 		return;
@@ -79,7 +80,10 @@ int survey_process(const struct survey_options *options, struct error *err)
 		struct mapped_file *file = files_open(
 			files, &(struct file_search){ .region = region, .tid = tid, .root = root });
 
-		if (!hashmap_put(&seen, file->module_id, file))
+		if (!file)
+			options->take(
+				&(struct surveyed_module){ region->path, NO_MEANS, NO_MEANS, "" });
+		else if (!hashmap_put(&seen, file->module_id, file))
 			survey_file(&survey, file, region);
 		mapped_file_release(file);
 	}

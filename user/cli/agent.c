@@ -2,11 +2,11 @@
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "cli/agent_arguments.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
-#include "cli/file_limit.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/quantity.h"
@@ -102,7 +102,7 @@ static int run(int argc, char **argv)
 
 	if (status != GO_ON)
 		return status;
-	file_limit_raise();
+	descriptors_raise_limit();
 	if (watch_endings(&endings, &arguments.capture, &err) ||
 	    agent_start(&arguments.options, &agent, &err))
 		_exit(failure(&err));

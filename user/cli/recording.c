@@ -5,9 +5,9 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "cli/file_limit.h"
 #include "cli/launch.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
@@ -73,7 +73,7 @@ static int start(struct recording *recording, struct error *err)
 
 	if (!ret && options->command)
 		ret = launch_prepare(&recording->launch, &command, err);
-	file_limit_raise();
+	descriptors_raise_limit();
 	if (ret || (ret = watched_open(&recording->watched, options->capture, err)))
 		return ret;
 	bool samples_command = options->command && !capture_arguments_have_target(options->capture);

@@ -5,12 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
-#include "cli/file_limit.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/format.h"
@@ -130,7 +130,7 @@ static int start(struct session *session, struct error *err)
 		mem_printf("%s at %u Hz", target, session->arguments.options.sampler.frequency_hz);
 	session->top = (struct top){ .target = session->target, .save = save };
 	top_init(&session->top);
-	file_limit_raise();
+	descriptors_raise_limit();
 	ret = ret ?: catch_signals(session, err);
 	ret = ret ?: watched_open(&session->watched, &session->arguments, err);
 	ret = ret ?: capture_start(&session->arguments.options, &session->capture, err);

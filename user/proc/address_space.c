@@ -182,8 +182,7 @@ static void replace(struct address_space *space, const struct code_region *regio
 // Only an open file is known not to have been rewritten, and to have kept its inode's number.
 static bool is_unchanged(const struct mapping_source *source)
 {
-	return !source ||
-	       (source->file && source->file->fd >= 0 && mapped_file_is_intact(source->file));
+	return !source || (source->file && mapped_file_is_held_intact(source->file));
 }
 
 bool address_space_map(struct address_space **space, const struct code_region *region,

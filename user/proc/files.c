@@ -4,20 +4,24 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/hashmap.h"
+#include "base/numbers.h"
 #include "base/own_vdso.h"
+#include "base/safe_open.h"
 #include "base/scope.h"
+#include "proc/memory_map.h"
 
 #define MAX_LINGERING_FILES 256
 #define MAX_FILE_RANGES 16
+#define REOPEN_TIMEOUT_NS NS_PER_SEC
 
 struct files {
 	struct hashmap by_key;
 	struct hashmap by_module;
 	struct hashmap roots;
 	struct list idle; // in the order of their release
-	uint64_t own_mount_id;
 	struct mapped_file *vdso;
 	struct modules modules;
 };
@@ -25,12 +29,8 @@ struct files {
 struct files *files_create(uint32_t max_module_id)
 {
 	struct files *files = NEW(struct files);
-	AUTO_CLOSE int root = open("/", O_PATH | O_CLOEXEC);
-	struct file_status status;
 
 	files->modules.max_id = max_module_id;
-	if (file_status_read(root, &status))
-		files->own_mount_id = status.mount_id;
 	return files;
 }
 
@@ -104,14 +104,16 @@ static struct file_identity contents_of(const struct file_status *status, const 
 	return identity;
 }
 
-// Takes over `fd`, which may be an error.
+// Takes over `fd`, which may be an error. Gives NULL for an error that says nothing of the file.
 static struct mapped_file *adopt(struct files *files, int fd, const struct code_region *region,
-				 struct root *root)
+				 struct root *root, uint32_t tid)
 {
 	struct file_status status = { .identity.device = region->device,
 				      .identity.inode = region->inode };
-	AUTO_FREE char *path = locate_plain_path(region);
+	AUTO_FREE char *path = locate_found_path(fd, region, root);
 
+	if (error_is_shortage(fd))
+		return NULL;
 	if (fd >= 0 && !file_status_read(fd, &status)) {
 		close(fd);
 		fd = -EIO;
@@ -134,16 +136,21 @@ static struct mapped_file *adopt(struct files *files, int fd, const struct code_
 	file = NEW(struct mapped_file);
 	*file = (struct mapped_file){
 		.module_id = modules_hold(&files->modules, &contents),
+		.error = MIN(fd, 0),
 		.fd = fd,
 		.root = root_hold(root),
 		.path = TAKE(path),
 		.owner = files,
+		.tid = tid,
+		.place = { region->start, region->end, region->file_offset },
 		.identity = status.identity,
 		.key = key,
-		.keeps_nothing_busy = status.mount_id == files->own_mount_id && root &&
-				      root->mount_id == files->own_mount_id,
+		.keeps_nothing_busy =
+			root && root->is_on_host_mount && status.mount_id == root->mount_id,
 		.users = 1,
 	};
+	if (region->inode && fd >= 0 && !descriptors_may_hold(fd, DESCRIPTOR_OF_FILE))
+		close_fd(&file->fd);
 	hashmap_put(&files->by_key, key, file);
 	file->twin = hashmap_put(&files->by_module, file->module_id, file);
 	return file;
@@ -159,16 +166,17 @@ struct mapped_file *files_open(struct files *files, const struct file_search *se
 
 		if (fd < 0 && search->is_cursory)
 			return NULL;
-		file = adopt(files, fd, region, search->root);
+		file = adopt(files, fd, region, search->root, search->tid);
 	} else if (region->end <= UINT32_MAX) {
 		// A 32-bit process has a vDSO of its own.
-		file = adopt(files, -ENOEXEC, region, NULL);
+		file = adopt(files, -ENOEXEC, region, NULL, 0);
 	} else {
 		if (!files->vdso)
-			files->vdso = adopt(files, own_vdso_open(), region, NULL);
-		file = mapped_file_hold(files->vdso);
+			files->vdso = adopt(files, own_vdso_open(), region, NULL, 0);
+		file = files->vdso ? mapped_file_hold(files->vdso) : NULL;
 	}
-	note_range(file, region);
+	if (file)
+		note_range(file, region);
 	return file;
 }
 
@@ -191,20 +199,50 @@ void mapped_file_release(struct mapped_file *file)
 		list_append(&file->owner->idle, &file->idle);
 }
 
-int mapped_file_open(const struct mapped_file *file)
-{
-	int fd = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
-
-	return fd >= 0 ? fd : file->fd < 0 ? file->fd : -errno;
-}
-
-bool mapped_file_is_intact(const struct mapped_file *file)
+// An inode that nothing holds may have been deleted, and its number given to another file. That has
+// another size or time, and so is taken for one that was overwritten.
+static int keep_if_same_inode(int fd, const struct mapped_file *file)
 {
 	struct file_status status;
 
-	return file->fd < 0 || (file_status_read(file->fd, &status) &&
-				status.identity.size == file->identity.size &&
-				status.identity.modified_ns == file->identity.modified_ns);
+	if (fd < 0 ||
+	    (file_status_read(fd, &status) && status.identity.device == file->identity.device &&
+	     status.identity.inode == file->identity.inode))
+		return fd;
+	close(fd);
+	return -ESTALE;
+}
+
+int mapped_file_open(const struct mapped_file *file)
+{
+	int fd = -ENOENT;
+
+	if (file->error)
+		return file->error;
+	if (file->fd >= 0) {
+		fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+		return fd < 0 ? -errno : fd;
+	}
+	if (file->tid)
+		fd = keep_if_same_inode(
+			memory_map_locate(file->tid, file->place.start, file->place.end), file);
+	if (fd < 0 && file->root)
+		fd = keep_if_same_inode(safe_locate(file->root->fd, file->path, REOPEN_TIMEOUT_NS),
+					file);
+	return fd;
+}
+
+bool mapped_file_is_intact(const struct mapped_file *file, int fd)
+{
+	struct file_status status;
+
+	return file_status_read(fd, &status) && status.identity.size == file->identity.size &&
+	       status.identity.modified_ns == file->identity.modified_ns;
+}
+
+bool mapped_file_is_held_intact(const struct mapped_file *file)
+{
+	return file->fd >= 0 && mapped_file_is_intact(file, file->fd);
 }
 
 // A deleted file that is held open keeps its room on the disk.

@@ -1,4 +1,5 @@
 // The files that sampled processes have mapped, held open while samples may still need them.
+// Past the limit on open files one is only noted, and is found again whenever it is needed.
 #pragma once
 
 #include <stdbool.h>
@@ -23,12 +24,16 @@ struct mapped_file {
 	// Equal for equal contents. There is one struct for each root and path under which they are
 	// mapped.
 	uint32_t module_id;
-	int fd; // O_PATH, or the -errno for which it could not be found
+	int error; // 0, or the -errno for which it could not be found
 	struct root *root;
 	char *path;
 	VEC(struct file_range) ranges;
 
 	struct files *owner;
+	int fd; // O_PATH; negative if it is not held
+	// Where one that is not held may still be mapped.
+	uint32_t tid;
+	struct file_range place;
 	struct file_identity identity;
 	uint64_t key;
 	bool keeps_nothing_busy;
@@ -50,7 +55,8 @@ struct hashmap *files_roots(struct files *files);
 struct modules *files_modules(struct files *files);
 
 // A file that cannot be found gets an id all the same. The caller releases it.
-// With `search->is_cursory` it gives NULL for one instead.
+// With `search->is_cursory` it gives NULL for one instead, as it does if sonde lacked the means to
+// look.
 struct mapped_file *files_open(struct files *files, const struct file_search *search);
 // Any with that id, or NULL.
 struct mapped_file *files_find(const struct files *files, uint32_t module_id);
@@ -60,8 +66,10 @@ struct mapped_file *mapped_file_hold(struct mapped_file *file);
 void mapped_file_release(struct mapped_file *file);
 // For any thread. An O_PATH descriptor of the caller's own, or -errno.
 int mapped_file_open(const struct mapped_file *file);
-// False once its contents have been written to.
-bool mapped_file_is_intact(const struct mapped_file *file);
+// `fd` is from mapped_file_open(). False once the contents have been written to.
+bool mapped_file_is_intact(const struct mapped_file *file, int fd);
+// Whether it is held open and intact, so that its inode's number still stands for those contents.
+bool mapped_file_is_held_intact(const struct mapped_file *file);
 
 // Closes the files that have no users, but for a few that keep no mount busy. `closing` is told
 // before each goes, and whether it is the last of its module. It may hold the file to put that off.

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/file_identity.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
@@ -136,7 +137,7 @@ int locate_mapped_file(const struct file_search *search)
 	if (fd == -ENOENT || fd == -ESTALE)
 		fd = locate_by_listing(search->tid, region);
 	// That the path leads nowhere is not the cause if the mapping could not be looked at.
-	if (fd < 0 && fd != -ENOENT && fd != -ESRCH)
+	if (fd < 0 && fd != -ENOENT && fd != -ESRCH && !error_is_shortage(by_path))
 		by_path = fd;
 	// Without the right to read map_files, the main program can still be had.
 	if (fd < 0)

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/descriptors.h"
 #include "proc/procfs.h"
 
 #define MAX_ANCESTORS_ASKED 8
@@ -34,6 +35,15 @@ static struct root *guess_root(const struct opener *opener, const struct image *
 	return root ?: root_open(roots, (uint32_t)getpid());
 }
 
+// Without a root, its files are found for as long as the process has them mapped.
+static struct root *keep_if_room(struct root *root)
+{
+	if (!root || descriptors_may_hold(root->fd, DESCRIPTOR_OF_FOLDER))
+		return root;
+	root_release(root);
+	return NULL;
+}
+
 // Leaves `live_tid` 0 if the process is gone.
 static void open_root(const struct opener *opener, struct image *image, uint32_t tid)
 {
@@ -45,7 +55,7 @@ static void open_root(const struct opener *opener, struct image *image, uint32_t
 	image->live_tid = root ? tid : 0;
 	if (root || !image->root) {
 		root_release(image->root);
-		image->root = root ? root : guess_root(opener, image);
+		image->root = keep_if_room(root ?: guess_root(opener, image));
 	}
 }
 
@@ -62,7 +72,7 @@ static struct root *root_of_mapper(const struct opener *opener, const struct ima
 	struct root *root = mapper ? root_hold(mapper->root) : NULL;
 
 	if (!root && mapper)
-		root = root_open(files_roots(opener->files), mapper->pid);
+		root = keep_if_room(root_open(files_roots(opener->files), mapper->pid));
 	return root ?: root_hold(image->root);
 }
 
@@ -70,7 +80,7 @@ static struct root *root_of_mapper(const struct opener *opener, const struct ima
 static bool needs_opening(const struct mapping_source *source, const struct image *image,
 			  bool is_cursory)
 {
-	if (!source || (source->file && source->file->fd >= 0))
+	if (!source || (source->file && !source->file->error))
 		return false;
 	return source->tried_pid != image->pid || (!source->file && !is_cursory);
 }
@@ -94,8 +104,11 @@ void opener_open_file(const struct opener *opener, struct image *image, uint32_t
 		.is_cursory = is_cursory,
 		.root_is_foreign = root && root->mount_namespace != image->mount_namespace,
 	};
+	struct mapped_file *file = files_open(opener->files, &search);
 
-	mapped_file_release(source->file);
-	source->file = files_open(opener->files, &search);
+	if (file) {
+		mapped_file_release(source->file);
+		source->file = file;
+	}
 	root_release(root);
 }

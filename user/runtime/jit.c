@@ -262,8 +262,11 @@ void jit_tidy(struct jit *jit)
 		const struct image *image =
 			runtime_find_image(&jit->options, process->pid, entry->key);
 
-		if (image && image->ended_ns == NO_DEADLINE)
+		if (image && image->ended_ns == NO_DEADLINE) {
+			if (error_is_shortage(process->file.folder_fd))
+				map_file_open(&process->file, image);
 			continue;
+		}
 		// Samples that wait for rules may be yet to come.
 		if (image || process->unnamed_spots.count)
 			settle(jit, process, LAST_READING_NS);

@@ -1,6 +1,7 @@
 #include "runtime/map_file.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/numbers.h"
 #include "base/safe_open.h"
 #include "base/scope.h"
@@ -39,6 +40,8 @@ static int open_running(struct map_file *file, uint32_t pid)
 	AUTO_CLOSE int root_fd = procfs_locate(procfs_find_live_thread(pid), "root");
 	struct process_status status;
 
+	if (error_is_shortage(root_fd))
+		return root_fd;
 	if (root_fd < 0 || !read_ids(file, pid) || !procfs_read_status(pid, &status))
 		return -ESRCH;
 	// Reading the wall clock first errs towards an earlier start, which refuses no valid map.
@@ -51,11 +54,8 @@ static int open_running(struct map_file *file, uint32_t pid)
 
 static int open_ended(struct map_file *file, const struct image *image)
 {
-	AUTO_CLOSE int namespace_fd = procfs_locate((uint32_t)getpid(), "ns/mnt");
-	struct file_status ours;
-
-	if (!image->started_ns || !image->root || !file_status_read(namespace_fd, &ours) ||
-	    ours.identity.inode != image->mount_namespace)
+	if (!image->started_ns || !image->root || !image->root->is_in_host_namespace ||
+	    image->root->mount_namespace != image->mount_namespace)
 		return -ESRCH;
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
@@ -72,7 +72,13 @@ void map_file_open(struct map_file *file, const struct image *image)
 		file->folder_fd = open_running(file, image->pid);
 	if (file->folder_fd == -ESRCH)
 		file->folder_fd = open_ended(file, image);
-	if (file->folder_fd < 0 && file->folder_fd != -ENOENT)
+	if (file->folder_fd >= 0 && !descriptors_may_hold(file->folder_fd, DESCRIPTOR_OF_FOLDER)) {
+		close_fd(&file->folder_fd);
+		file->folder_fd = -EMFILE;
+	}
+	if (error_is_shortage(file->folder_fd))
+		file->state = MAP_SHORTAGE;
+	else if (file->folder_fd < 0 && file->folder_fd != -ENOENT)
 		file->state = MAP_UNREADABLE;
 }
 
@@ -153,7 +159,8 @@ void map_file_update(struct map_file *file, uint64_t deadline_ns, size_t max_byt
 		close_fd(&file->fd);
 		file->fd = (int)got;
 	}
-	file->state = judge(file, &status);
+	file->state =
+		file->fd < 0 && error_is_shortage((int)got) ? MAP_SHORTAGE : judge(file, &status);
 	// It may have become another user since.
 	if (file->state == MAP_FOREIGN && read_ids(file, file->pid))
 		file->state = judge(file, &status);
@@ -168,6 +175,8 @@ void map_file_update(struct map_file *file, uint64_t deadline_ns, size_t max_byt
 		if (file->read_bytes < file->identity.size)
 			file->state = got < 0 ? MAP_UNREADABLE : MAP_BEHIND;
 	}
+	if (file->fd >= 0 && !descriptors_may_hold(file->fd, DESCRIPTOR_OF_FILE))
+		close_fd(&file->fd);
 	// A filesystem that has stalled once is not asked again.
 	if (got == -ETIMEDOUT) {
 		file->state = MAP_UNREADABLE;

@@ -11,6 +11,7 @@ enum map_state {
 	MAP_BEHIND, // more is to be read, which may take back what has been
 	MAP_FOREIGN,
 	MAP_UNREADABLE,
+	MAP_SHORTAGE, // sonde lacked the means to look
 };
 
 #define MAP_TAIL_BYTES 64
@@ -31,7 +32,7 @@ struct map_file {
 	char tail[MAP_TAIL_BYTES]; // the last of those, which show that it has only grown
 };
 
-// If the process has ended already, only a map that root has in sonde's own /tmp is found.
+// If the process has ended already, only a map that root has in the host's /tmp is found.
 void map_file_open(struct map_file *file, const struct image *image);
 // Reads what is new, until the deadline. The map may take `max_bytes` of memory.
 void map_file_update(struct map_file *file, uint64_t deadline_ns, size_t max_bytes);

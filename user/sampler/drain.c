@@ -23,6 +23,7 @@ struct drain {
 	struct entries chunks;
 	struct hashmap chunk_by_key;
 	struct hashmap trace_by_id;
+	int trace_error; // of the last look-up that failed
 };
 
 static int take_entries(const struct bpf_map *map, struct entries *entries, struct error *err)
@@ -55,7 +56,7 @@ static const __u64 *take_trace(struct drain *drain, __u32 id)
 
 	if (!frames) {
 		frames = mem_alloc(MAX_KERNEL_FRAMES + 1, sizeof(*frames));
-		bpf_map_lookup_elem(fd, &id, frames);
+		drain->trace_error = bpf_map_lookup_elem(fd, &id, frames) ?: drain->trace_error;
 		bpf_map_delete_elem(fd, &id);
 		hashmap_put(&drain->trace_by_id, id, frames);
 	}
@@ -146,5 +147,8 @@ int drain_map_set(const struct map_set *set, bool had_overflow, struct sample_si
 	deliver_counts(&drain, sink);
 	if (had_overflow)
 		clear_traces(set->traces);
-	return 0;
+	return drain.trace_error
+		       ? error_set(err, drain.trace_error, "read a stack from the BPF map %s",
+				   bpf_map__name(set->traces))
+		       : 0;
 }

@@ -4,18 +4,24 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/scope.h"
 #include "base/small_file.h"
+#include "include/config.h"
 #include "include/frame.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define MAX_RATE_SYSCTL "/proc/sys/kernel/perf_event_max_sample_rate"
+#define MAX_STACK_SYSCTL "/proc/sys/kernel/perf_event_max_stack"
 // The kernel's timer for this event never runs faster, whatever the sysctl says.
 #define MAX_TIMER_HZ 100000
 
@@ -69,6 +75,47 @@ int host_explain_refusal(struct error *err, int code)
 		"kernel.perf_event_paranoid is above 2, CAP_SYS_ADMIN is needed too.");
 }
 
+// Before Linux 5.11 BPF objects count against the limit on locked memory, and a refusal for that
+// looks like one for privileges. So this tries a map that is larger than the limit allows.
+static bool is_short_of_locked_memory(struct rlimit *limit)
+{
+	if (getrlimit(RLIMIT_MEMLOCK, limit) || limit->rlim_cur > GIB)
+		return false;
+	// The kernel checks the sizes after the privileges, and charges the memory last.
+	int invalid = bpf_map_create(BPF_MAP_TYPE_HASH, NULL, 0, 0, 0, NULL);
+	// Such a map is charged in full, though it takes memory only as it fills.
+	LIBBPF_OPTS(bpf_map_create_opts, lazy, .map_flags = BPF_F_NO_PREALLOC);
+	AUTO_CLOSE int large = bpf_map_create(BPF_MAP_TYPE_HASH, NULL, sizeof(uint32_t), 64 * KIB,
+					      limit->rlim_cur / (64 * KIB) + 1, &lazy);
+
+	return invalid == -EINVAL && large == -EPERM;
+}
+
+int host_explain_bpf_refusal(struct error *err, int code)
+{
+	struct rlimit limit;
+
+	if (code != -EPERM || host_check_privileges(NULL) || !is_short_of_locked_memory(&limit))
+		return host_explain_refusal(err, code);
+	return error_remedy(
+		err, code,
+		"This kernel counts BPF maps as locked memory, and the limit on that is "
+		"%llu KiB. Give sonde CAP_SYS_RESOURCE, or raise the limit: `ulimit -l "
+		"unlimited`, or LimitMEMLOCK=infinity in a service.",
+		(unsigned long long)limit.rlim_cur / KIB);
+}
+
+// libbpf asks for no limit at all, which takes CAP_SYS_RESOURCE. The hard limit may be enough.
+static void raise_locked_memory_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_MEMLOCK, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
+}
+
 int host_check_off_cpu(struct error *err)
 {
 	if (!access(KERNEL_BTF, F_OK))
@@ -94,7 +141,12 @@ int host_check_btf(const char *btf_path, struct error *err)
 
 int host_check_proc(struct error *err)
 {
-	if (small_file_number("/proc/self/stat", 0) == getpid())
+	char text[32];
+	int ret = small_file_read("/proc/self/stat", text, sizeof(text));
+
+	if (error_is_shortage(ret))
+		return error_set(err, ret, "read /proc/self/stat");
+	if (strtol(text, NULL, 10) == getpid())
 		return 0;
 	error_say(err, -ENOENT, "/proc is not mounted, or is that of another pid namespace");
 	return error_remedy(err, -ENOENT,
@@ -144,6 +196,7 @@ int host_check_rate(uint32_t frequency_hz, struct error *err)
 
 int host_check_bpf(struct error *err)
 {
+	raise_locked_memory_limit();
 	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, (uint32_t)getpagesize(), NULL);
 
 	if (fd >= 0) {
@@ -151,7 +204,7 @@ int host_check_bpf(struct error *err)
 		return 0;
 	}
 	if (fd != -EINVAL && fd != -ENOSYS)
-		return host_explain_refusal(err, error_set(err, fd, "create a BPF map"));
+		return host_explain_bpf_refusal(err, error_set(err, fd, "create a BPF map"));
 	error_say(err, fd, "this kernel has no %s",
 		  fd == -ENOSYS ? "bpf system call" : "BPF ring buffer");
 	return error_remedy(err, fd, "sonde needs Linux 5.10 or later with CONFIG_BPF_SYSCALL=y.");
@@ -172,15 +225,26 @@ bool host_has_task_pt_regs(void)
 	return has_helper(BPF_FUNC_task_pt_regs);
 }
 
-uint32_t host_possible_cpus(void)
+int host_trace_depth(uint32_t *depth, struct error *err)
 {
-	return (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+	char text[32];
+	int ret = small_file_read(MAX_STACK_SYSCTL, text, sizeof(text));
+
+	// A sandbox may hide /proc/sys. Creating the maps then fails if the limit is lower.
+	if (error_is_shortage(ret))
+		return error_set(err, ret, "read " MAX_STACK_SYSCTL);
+	*depth = ret ? MAX_KERNEL_FRAMES
+		     : (uint32_t)CLAMP(strtol(text, NULL, 10), 1, MAX_KERNEL_FRAMES);
+	return 0;
 }
 
-uint32_t host_trace_depth(void)
+int host_pid_namespace(uint32_t *inode, struct error *err)
 {
-	int64_t depth =
-		small_file_number("/proc/sys/kernel/perf_event_max_stack", MAX_KERNEL_FRAMES);
+	// A kernel without pid namespaces has no such file.
+	struct stat status = { .st_ino = INITIAL_PID_NAMESPACE };
 
-	return (uint32_t)CLAMP(depth, 1, MAX_KERNEL_FRAMES);
+	if (stat("/proc/self/ns/pid", &status) && errno != ENOENT)
+		return error_set(err, -errno, "look up /proc/self/ns/pid");
+	*inode = (uint32_t)status.st_ino;
+	return 0;
 }

@@ -23,12 +23,14 @@ int host_check_off_cpu(struct error *err);
 bool host_explain_lockdown(struct error *err);
 // Adds the remedy to a refusal that may be for want of privileges.
 int host_explain_refusal(struct error *err, int code);
+// The same for a map or a program, which may also be refused for want of locked memory.
+int host_explain_bpf_refusal(struct error *err, int code);
 
 // These need the privileges too.
 bool host_has_bpf_loop(void);
 bool host_has_task_pt_regs(void);
 
-// Those that could ever be online. A per-CPU map has a value for each.
-uint32_t host_possible_cpus(void);
 // How many frames the kernel's own walk gives at most.
-uint32_t host_trace_depth(void);
+int host_trace_depth(uint32_t *depth, struct error *err);
+// sonde's own.
+int host_pid_namespace(uint32_t *inode, struct error *err);

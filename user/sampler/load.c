@@ -1,7 +1,5 @@
 #include "sampler/load.h"
 
-#include <sys/stat.h>
-
 #include "base/address_bits.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -24,15 +22,8 @@ static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_
 	return 0;
 }
 
-static uint32_t own_pid_namespace(void)
-{
-	struct stat status;
-
-	// A kernel without pid namespaces has no such file.
-	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : (uint32_t)status.st_ino;
-}
-
-static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options)
+static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options,
+		      uint32_t possible_cpus)
 {
 	const struct map_sizes *sizes = &options->sizes;
 	const struct sampler_config *config = &bpf->rodata->config;
@@ -55,7 +46,7 @@ static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *optio
 		{ bpf->maps.target_pids, config->filter_pids ? MAX_PIDS / 64 : 1 },
 		{ bpf->maps.target_cgroups, config->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
 		{ bpf->maps.sleepers, config->off_cpu ? MAX_SLEEPERS : 1 },
-		{ bpf->maps.target_cpus, config->filter_cpus ? host_possible_cpus() : 1 },
+		{ bpf->maps.target_cpus, config->filter_cpus ? possible_cpus : 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(maps); i++)
@@ -86,7 +77,7 @@ static int explain_failure(int code, const struct sampler_options *options, stru
 	if (host_explain_lockdown(err))
 		return code;
 	if (code == -EPERM)
-		return host_explain_refusal(err, code);
+		return host_explain_bpf_refusal(err, code);
 	if (code == -ENOMEM)
 		return error_remedy(err, code, "Lower -F, or allow sonde more memory.");
 	if (options->btf_path)
@@ -99,24 +90,28 @@ static int explain_failure(int code, const struct sampler_options *options, stru
 		options->unwind_mode == UNWIND_AUTO ? " --unwind copy may still work." : "");
 }
 
-int load_programs(const struct sampler_options *options, uint64_t period_ns, uint64_t seed,
-		  struct sonde_bpf **out, struct error *err)
+int load_programs(const struct sampler_options *options, const struct sampler_plan *plan,
+		  uint64_t seed, struct sonde_bpf **out, struct error *err)
 {
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
+	uint32_t pid_namespace = 0;
+	int ret = host_pid_namespace(&pid_namespace, err);
 
+	if (ret)
+		return ret;
 	libbpf_set_print(print_libbpf);
 	struct sonde_bpf *bpf = sonde_bpf__open_opts(&open_options);
 
 	if (!bpf)
 		return error_set(err, -errno, "open the embedded BPF program");
 	bpf->rodata->config = (struct sampler_config){
-		.period_ns = period_ns,
+		.period_ns = plan->period_ns,
 		.hash_seed = seed,
 		.ring_bytes = options->sizes.ring_bytes,
 		.kernel_stack_bytes = MAX(16 * KIB, (size_t)getpagesize()),
 		.user_address_mask = user_address_mask(),
-		.pid_namespace = own_pid_namespace(),
-		.trace_depth = host_trace_depth(),
+		.pid_namespace = pid_namespace,
+		.trace_depth = plan->trace_depth,
 		.unwind_mode = options->unwind_mode,
 		.filter_pids = options->filter_pids,
 		.filter_cgroups = options->filter_cgroups,
@@ -126,13 +121,11 @@ int load_programs(const struct sampler_options *options, uint64_t period_ns, uin
 		.has_task_pt_regs = host_has_task_pt_regs(),
 		.off_cpu = options->off_cpu,
 		.filter_cpus =
-			options->off_cpu && cpu_set_count(&options->cpus) < host_possible_cpus(),
+			options->off_cpu && cpu_set_count(&options->cpus) < plan->possible_cpus,
 	};
-	size_maps(bpf, options);
+	size_maps(bpf, options, plan->possible_cpus);
 	choose_programs(bpf);
-
-	int ret = sonde_bpf__load(bpf);
-
+	ret = sonde_bpf__load(bpf);
 	if (ret) {
 		sonde_bpf__destroy(bpf);
 		return explain_failure(ret, options, err);
@@ -149,24 +142,28 @@ int load_sampling_program_fd(const struct sonde_bpf *bpf)
 }
 
 // Older kernels leave a ring's pages and a hash map's overhead out of this figure.
-static uint64_t map_bytes(const struct bpf_map *map)
+static int add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error *err)
 {
 	AUTO_FREE char *path = mem_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
 	char text[1024];
+	int ret = small_file_read(path, text, sizeof(text));
 
-	small_file_read(path, text, sizeof(text));
+	if (ret)
+		return error_set(err, ret, "read %s", path);
 	const char *field = strstr(text, "memlock:");
 	uint64_t bytes = field ? strtoull(field + strlen("memlock:"), NULL, 10) : 0;
 
-	return bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, bpf_map__max_entries(map))
-							  : bytes;
+	*sum += bpf_map__type(map) == BPF_MAP_TYPE_RINGBUF ? MAX(bytes, bpf_map__max_entries(map))
+							   : bytes;
+	return 0;
 }
 
-uint64_t load_map_bytes(const struct sonde_bpf *bpf)
+int load_map_bytes(const struct sonde_bpf *bpf, uint64_t *bytes, struct error *err)
 {
 	struct bpf_map *map;
-	uint64_t bytes = 0;
+	int ret = 0;
 
-	bpf_object__for_each_map(map, bpf->obj) bytes += map_bytes(map);
-	return bytes;
+	*bytes = 0;
+	bpf_object__for_each_map(map, bpf->obj) ret = ret ?: add_map_bytes(map, bytes, err);
+	return ret;
 }

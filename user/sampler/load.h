@@ -5,10 +5,10 @@
 #include "sampler/skeleton.h"
 
 // `options` has its final unwind mode and map sizes. The caller destroys `*out`.
-int load_programs(const struct sampler_options *options, uint64_t period_ns, uint64_t seed,
-		  struct sonde_bpf **out, struct error *err);
+int load_programs(const struct sampler_options *options, const struct sampler_plan *plan,
+		  uint64_t seed, struct sonde_bpf **out, struct error *err);
 
 // The sampling program that was loaded.
 int load_sampling_program_fd(const struct sonde_bpf *bpf);
 // The memory that the kernel holds for the maps.
-uint64_t load_map_bytes(const struct sonde_bpf *bpf);
+int load_map_bytes(const struct sonde_bpf *bpf, uint64_t *bytes, struct error *err);

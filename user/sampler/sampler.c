@@ -50,8 +50,10 @@ enum unwind_mode sampler_choose_mode(const struct sampler_options *options, cons
 	return options->unwind_mode;
 }
 
-// Leaves in `cpus` those to sample, and counts the ones that are online now.
-static int choose_cpus(struct cpu_set *cpus, uint32_t *online_count, struct error *err)
+// Leaves in `cpus` those to sample. Counts those of them that are online now, and all of the
+// host's.
+static int choose_cpus(struct cpu_set *cpus, uint32_t *online_count, uint32_t *possible_count,
+		       struct error *err)
 {
 	struct cpu_set possible;
 	struct cpu_set online;
@@ -59,6 +61,7 @@ static int choose_cpus(struct cpu_set *cpus, uint32_t *online_count, struct erro
 
 	if (ret || (ret = cpu_set_read_online(&online, err)))
 		return ret;
+	*possible_count = cpu_set_count(&possible);
 	if (!cpu_set_count(cpus))
 		*cpus = possible;
 	CPU_SET_FOREACH(cpu, cpus) {
@@ -109,7 +112,8 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	const char *why;
 	int ret = check_host(&options, err);
 
-	if (ret || (ret = choose_cpus(&options.cpus, &cpu_count, err)))
+	if (ret || (ret = choose_cpus(&options.cpus, &cpu_count, &plan->possible_cpus, err)) ||
+	    (ret = host_trace_depth(&plan->trace_depth, err)))
 		return ret;
 	options.unwind_mode = plan->unwind_mode = sampler_choose_mode(&options, &why);
 	if (why)
@@ -133,14 +137,14 @@ int sampler_create(const struct sampler_options *asked, struct sampler **out, st
 	};
 
 	if ((ret = timers_create(&timing, &sampler->timers, err)) ||
-	    (ret = load_programs(&options, plan->period_ns, seeds[0], &sampler->bpf, err)))
+	    (ret = load_programs(&options, plan, seeds[0], &sampler->bpf, err)))
 		return ret;
 	sampler->interpreters.bpf = sampler->sleepers.bpf = sampler->bpf;
 	if (sampler->bpf->rodata->config.filter_cpus)
 		sleepers_choose_cpus(&sampler->sleepers, &options.cpus);
-	plan->trace_depth = sampler->bpf->rodata->config.trace_depth;
-	plan->map_bytes = load_map_bytes(sampler->bpf);
-	ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
+	ret = load_map_bytes(sampler->bpf, &plan->map_bytes, err);
+	if (!ret)
+		ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
 	if (!ret)
 		ret = sample_ring_create(bpf_map__fd(sampler->bpf->maps.ring), &sampler->ring, err);
 	if (!ret)
@@ -286,7 +290,7 @@ int sampler_drain(struct sampler *sampler, struct sample_sink sink, struct error
 
 struct sample_counters sampler_counters(const struct sampler *sampler)
 {
-	size_t cpu_count = host_possible_cpus();
+	size_t cpu_count = sampler->plan.possible_cpus;
 	AUTO_FREE struct sample_counters *each = mem_alloc(cpu_count, sizeof(*each));
 	struct sample_counters sum = { 0 };
 

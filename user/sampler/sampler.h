@@ -34,6 +34,7 @@ struct sampler_plan {
 	uint64_t drain_interval_ns;
 	// A stack of the kernel's own walk that is this deep may have been cut.
 	uint32_t trace_depth;
+	uint32_t possible_cpus; // a per-CPU map has a value for each
 	uint64_t map_bytes;
 };
 

@@ -216,7 +216,7 @@ bool tables_have_page(const struct tables *tables, __u64 page)
 	return run_space_has(&tables->block_space, page);
 }
 
-static void clear_rule_cache(const struct tables *tables)
+static bool clear_rule_cache(const struct tables *tables)
 {
 	__u32 count = bpf_map__max_entries(tables->rule_cache);
 	AUTO_FREE __u32 *keys = mem_alloc(count, sizeof(*keys));
@@ -224,7 +224,7 @@ static void clear_rule_cache(const struct tables *tables)
 
 	for (__u32 i = 0; i < count; i++)
 		keys[i] = i;
-	bpf_map_update_batch(bpf_map__fd(tables->rule_cache), keys, zeros, &count, NULL);
+	return !bpf_map_update_batch(bpf_map__fd(tables->rule_cache), keys, zeros, &count, NULL);
 }
 
 void tables_remove_pages(struct tables *tables, bool (*is_stale)(void *context, __u64 page),
@@ -245,8 +245,8 @@ void tables_remove_pages(struct tables *tables, bool (*is_stale)(void *context, 
 		return;
 	tables->evictions_at_clearing = tables->block_space.evictions;
 	wait_out(tables);
-	clear_rule_cache(tables);
-	if (starts_over) {
+	// While the cache may hold the old ids, they must keep their rules.
+	if (clear_rule_cache(tables) && starts_over) {
 		wait_out(tables);
 		start_rules(tables);
 	}

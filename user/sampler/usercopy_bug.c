@@ -94,8 +94,10 @@ bool usercopy_can_deadlock_here(void)
 	// `setarch --uname-2.6` disguises the release, and this file is not disguised.
 	char release[sizeof(names.release)];
 
-	if (!strncmp(names.release, "2.6.", 4) &&
-	    !small_file_read("/proc/sys/kernel/osrelease", release, sizeof(release)))
+	if (!strncmp(names.release, "2.6.", 4)) {
+		if (small_file_read("/proc/sys/kernel/osrelease", release, sizeof(release)))
+			return true;
 		kernel.release = release;
+	}
 	return usercopy_can_deadlock(&kernel);
 }

@@ -1,8 +1,7 @@
 // Pages of rules: fetched from the worker in the background, and cached.
 #pragma once
 
-#include "unwind/rule_page.h"
-#include "worker/worker.h"
+#include "unwind/rule_fetcher.h"
 
 struct rule_store_options {
 	const char *const *debug_dirs; // must outlive the store
@@ -20,16 +19,6 @@ void rule_store_destroy(struct rule_store *store);
 
 // `page` is a frame_page(). The result lasts until the next collection or renewal.
 const struct rule_page *rule_store_find(struct rule_store *store, __u64 page);
-
-struct page_request {
-	__u64 page;
-	struct binary binary; // what it points to must last until the page has arrived
-	// Asked after the file was read. Rules from a file that has changed are not used.
-	bool (*is_intact)(void *context);
-	// A page always arrives. If the file is of no use, it is one that says so.
-	void (*arrived)(void *context, __u64 page);
-	void *context;
-};
 
 void rule_store_request(struct rule_store *store, const struct page_request *request);
 // Has the worker let go of a file. Its pages stay cached.

@@ -182,6 +182,11 @@ static int stop(struct worker *worker)
 	return status;
 }
 
+void worker_stop(struct worker *worker)
+{
+	stop(worker);
+}
+
 void worker_destroy(struct worker *worker)
 {
 	if (!worker)

@@ -51,6 +51,8 @@ void worker_destroy(struct worker *worker);
 int worker_call(struct worker *worker, const struct worker_request *request, struct buffer *reply,
 		struct error *err);
 
+// Ends the process, if there is one.
+void worker_stop(struct worker *worker);
 bool worker_is_running(const struct worker *worker);
 // For any thread, and at any time: it does not wait for a call.
 struct worker_usage worker_usage(struct worker *worker);

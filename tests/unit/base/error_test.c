@@ -18,6 +18,16 @@ TEST(context_goes_in_front_and_keeps_the_remedy)
 	assert_string_equal(err.remedy, "");
 }
 
+TEST(a_lack_of_descriptors_is_not_blamed_on_the_file)
+{
+	struct error err = { 0 };
+
+	error_set(&err, -EMFILE, "write to the folder");
+	assert_contains(err.remedy, "ulimit");
+	error_remedy(&err, -EMFILE, "Name another folder.");
+	assert_contains(err.remedy, "ulimit");
+}
+
 TEST(the_description_is_optional)
 {
 	assert_int_equal(error_set(NULL, -1, "a"), -1);
@@ -58,6 +68,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(context_goes_in_front_and_keeps_the_remedy),
+		cmocka_unit_test(a_lack_of_descriptors_is_not_blamed_on_the_file),
 		cmocka_unit_test(the_description_is_optional),
 		cmocka_unit_test(a_long_name_does_not_push_out_the_cause),
 		folder_test(messages_are_printable_and_debug_ones_need_verbose),

@@ -1,0 +1,321 @@
+#include "unwind/rule_fetcher.h"
+
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/hashmap.h"
+#include "base/list.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/thread.h"
+#include "unwind/rule_worker.h"
+
+#define LANE_COUNT 4
+#define MAX_LANES_PER_DEVICE 2
+// A lane takes a page once each lane before it has been at its own for this long.
+#define PATIENCE_NS (250 * NS_PER_MS)
+#define SPARE_WORKER_LIFE_NS NS_PER_SEC
+
+struct fetch {
+	struct list_link link;
+	uint32_t module_id;
+	struct page_request request; // all zeros for one that closes a file
+	struct rule_page *page;	     // null if the file could not be read
+	bool may_mend;
+};
+
+// A thread and its worker.
+struct lane {
+	struct rule_fetcher *fetcher;
+	pthread_t thread;
+	pthread_cond_t woken;
+	struct worker *worker;
+	struct fetch *fetch; // that it is at
+	uint64_t since_ns;   // when that began or ended
+	uint64_t wake_ns;    // of its wait
+};
+
+struct rule_fetcher {
+	struct rule_fetcher_options options;
+	int done_fd;
+	size_t lane_count; // that have started
+
+	pthread_mutex_t lock; // for the rest
+	struct lane lanes[LANE_COUNT];
+	struct list waiting;
+	struct list done;
+	struct hashmap failures; // module id to its errno, so that a bad file costs one worker
+	bool is_stopping;
+};
+
+static struct fetch *fetch_of(struct list_link *link)
+{
+	return LIST_ITEM(link, struct fetch, link);
+}
+
+// Returns 0, or the failure to remember for the file's other pages.
+static int fetch_page(struct worker *worker, struct fetch *fetch, int known_failure)
+{
+	const struct page_request *request = &fetch->request;
+	uint64_t file_offset = frame_file_offset(request->page << RULE_PAGE_SHIFT);
+	struct binary binary =
+		known_failure ? (struct binary){ .fd = -1 } : request->open(request->context);
+	AUTO_BUFFER struct buffer reply = { 0 };
+	AUTO_CLOSE int fd = binary.fd;
+	struct error err = { 0 };
+	int ret = known_failure
+			  ?: fd < 0 ? fd
+				    : rule_worker_call(worker, &binary, file_offset, &reply, &err);
+
+	// A failure is remembered for a minute or more, so the file gets a second try: a worker may
+	// be killed, or fail to start, through no fault of the file's.
+	if (fd >= 0 && (ret == -EPIPE || ret == -ETIMEDOUT || error_is_shortage(ret)))
+		ret = rule_worker_call(worker, &binary, file_offset, &reply, &err);
+	if (ret && fd >= 0)
+		log_debug("no unwind rules for %s: %s", binary.path, err.message);
+	// Some JIT compilers keep their code in a file.
+	if ((fd >= 0 || known_failure) && (ret == -ENOEXEC || ret == -EINVAL)) {
+		fetch->page = rule_page_uniform(RULE_FRAME_POINTER, END_COMPLETE);
+		return ret;
+	}
+	if (!ret && !request->is_intact(request->context, fd))
+		return 0;
+	fetch->page = ret ? NULL : rule_page_parse(reply.items, reply.count);
+	fetch->may_mend = !fetch->page &&
+			  (fd >= 0 || known_failure || error_is_shortage(ret) || ret == -ETIMEDOUT);
+	return fd >= 0 || ret == -ETIMEDOUT ? ret : 0;
+}
+
+static void close_file(struct worker *worker, uint32_t module_id)
+{
+	AUTO_BUFFER struct buffer reply = { 0 };
+
+	if (worker_is_running(worker))
+		rule_worker_call(worker, &(struct binary){ module_id, -1, -1, "" },
+				 REQUEST_CLOSE_FILE, &reply, NULL);
+}
+
+static bool may_take(const struct lane *lane, const struct fetch *fetch)
+{
+	const struct lane *lanes = lane->fetcher->lanes;
+	unsigned on_device = 0;
+
+	// A spare worker lets go of its files by ending.
+	if (!fetch->request.open)
+		return lane == lanes;
+	for (const struct lane *other = lanes; other < lanes + LANE_COUNT; other++) {
+		if (other->fetch && other->fetch->module_id == fetch->module_id)
+			return false;
+		on_device += other->fetch && other->fetch->request.device == fetch->request.device;
+	}
+	return on_device < MAX_LANES_PER_DEVICE;
+}
+
+// The next for this lane, or NULL. `*from_ns` is when it may take that.
+static struct fetch *next_fetch(const struct lane *lane, uint64_t *from_ns)
+{
+	*from_ns = 0;
+	for (const struct lane *earlier = lane->fetcher->lanes; earlier < lane; earlier++) {
+		if (!earlier->fetch)
+			return NULL;
+		*from_ns = MAX(*from_ns, earlier->since_ns + PATIENCE_NS);
+	}
+	for (struct list_link *link = lane->fetcher->waiting.first; link; link = link->next) {
+		if (may_take(lane, fetch_of(link)))
+			return fetch_of(link);
+	}
+	return NULL;
+}
+
+// Only the first idle lane can take a page. It is left asleep if it will wake in time.
+static void wake_next_lane(struct rule_fetcher *fetcher)
+{
+	for (struct lane *lane = fetcher->lanes; lane < fetcher->lanes + LANE_COUNT; lane++) {
+		uint64_t from_ns;
+
+		if (lane->fetch)
+			continue;
+		if (next_fetch(lane, &from_ns) && from_ns < lane->wake_ns)
+			pthread_cond_signal(&lane->woken);
+		return;
+	}
+}
+
+// Lets go of the lock meanwhile.
+static void run_fetch(struct lane *lane, struct fetch *fetch)
+{
+	struct rule_fetcher *fetcher = lane->fetcher;
+	int failure = -(int)(intptr_t)hashmap_get(&fetcher->failures, fetch->module_id);
+
+	list_remove(&fetcher->waiting, &fetch->link);
+	lane->fetch = fetch;
+	lane->since_ns = monotonic_ns();
+	wake_next_lane(fetcher);
+	pthread_mutex_unlock(&fetcher->lock);
+	if (fetch->request.open)
+		failure = fetch_page(lane->worker, fetch, failure);
+	else
+		close_file(lane->worker, fetch->module_id);
+	pthread_mutex_lock(&fetcher->lock);
+	lane->fetch = NULL;
+	lane->since_ns = monotonic_ns();
+	if (!fetch->request.open) {
+		hashmap_remove(&fetcher->failures, fetch->module_id);
+		free(fetch);
+	} else {
+		if (failure)
+			hashmap_put(&fetcher->failures, fetch->module_id,
+				    (void *)(intptr_t)-failure);
+		list_append(&fetcher->done, &fetch->link);
+		eventfd_write(fetcher->done_fd, 1);
+	}
+	wake_next_lane(fetcher);
+}
+
+static void *run_lane(void *argument)
+{
+	struct lane *lane = argument;
+	struct rule_fetcher *fetcher = lane->fetcher;
+
+	pthread_mutex_lock(&fetcher->lock);
+	while (!fetcher->is_stopping) {
+		uint64_t from_ns;
+		struct fetch *fetch = next_fetch(lane, &from_ns);
+		uint64_t stop_ns = lane != fetcher->lanes && worker_is_running(lane->worker)
+					   ? lane->since_ns + SPARE_WORKER_LIFE_NS
+					   : NO_DEADLINE;
+
+		if (fetch && from_ns <= monotonic_ns()) {
+			run_fetch(lane, fetch);
+		} else if (stop_ns <= monotonic_ns()) {
+			pthread_mutex_unlock(&fetcher->lock);
+			worker_stop(lane->worker);
+			pthread_mutex_lock(&fetcher->lock);
+		} else {
+			lane->wake_ns = MIN(fetch ? from_ns : NO_DEADLINE, stop_ns);
+			struct timespec deadline = ns_timespec(lane->wake_ns);
+
+			pthread_cond_timedwait(&lane->woken, &fetcher->lock, &deadline);
+		}
+	}
+	pthread_mutex_unlock(&fetcher->lock);
+	return NULL;
+}
+
+int rule_fetcher_create(const struct rule_fetcher_options *options, struct rule_fetcher **out,
+			struct error *err)
+{
+	struct rule_fetcher *fetcher = NEW(struct rule_fetcher);
+
+	fetcher->options = *options;
+	pthread_mutex_init(&fetcher->lock, NULL);
+	fetcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int ret = fetcher->done_fd < 0 ? -errno : 0;
+
+	for (struct lane *lane = fetcher->lanes; lane < fetcher->lanes + LANE_COUNT; lane++) {
+		lane->fetcher = fetcher;
+		lane->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count,
+						  options->worker_bytes);
+		condition_init(&lane->woken);
+		ret = ret ?: thread_start(&lane->thread, run_lane, lane);
+		fetcher->lane_count += !ret;
+	}
+	if (ret) {
+		rule_fetcher_destroy(fetcher);
+		return error_set(err, ret, "start a thread");
+	}
+	*out = fetcher;
+	return 0;
+}
+
+static void deliver(const struct rule_fetcher *fetcher, struct fetch *fetch)
+{
+	if (fetch->request.open)
+		fetcher->options.deliver(
+			fetcher->options.context, &fetch->request,
+			fetch->page ?: rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE),
+			fetch->may_mend);
+	free(fetch);
+}
+
+void rule_fetcher_destroy(struct rule_fetcher *fetcher)
+{
+	if (!fetcher)
+		return;
+	pthread_mutex_lock(&fetcher->lock);
+	fetcher->is_stopping = true;
+	for (size_t i = 0; i < LANE_COUNT; i++)
+		pthread_cond_signal(&fetcher->lanes[i].woken);
+	pthread_mutex_unlock(&fetcher->lock);
+	for (size_t i = 0; i < LANE_COUNT; i++) {
+		if (i < fetcher->lane_count)
+			pthread_join(fetcher->lanes[i].thread, NULL);
+		worker_destroy(fetcher->lanes[i].worker);
+	}
+	rule_fetcher_collect(fetcher);
+	for (struct fetch *fetch; (fetch = fetch_of(fetcher->waiting.first));) {
+		list_remove(&fetcher->waiting, &fetch->link);
+		deliver(fetcher, fetch);
+	}
+	hashmap_free(&fetcher->failures);
+	close_fd(&fetcher->done_fd);
+	free(fetcher);
+}
+
+static void submit(struct rule_fetcher *fetcher, struct fetch wanted)
+{
+	struct fetch *fetch = mem_copy(&wanted, sizeof(wanted));
+
+	pthread_mutex_lock(&fetcher->lock);
+	list_append(&fetcher->waiting, &fetch->link);
+	wake_next_lane(fetcher);
+	pthread_mutex_unlock(&fetcher->lock);
+}
+
+void rule_fetcher_request(struct rule_fetcher *fetcher, const struct page_request *request)
+{
+	submit(fetcher,
+	       (struct fetch){ .module_id = frame_module_id(request->page << RULE_PAGE_SHIFT),
+			       .request = *request });
+}
+
+void rule_fetcher_close_file(struct rule_fetcher *fetcher, uint32_t module_id)
+{
+	submit(fetcher, (struct fetch){ .module_id = module_id });
+}
+
+int rule_fetcher_fd(const struct rule_fetcher *fetcher)
+{
+	return fetcher->done_fd;
+}
+
+void rule_fetcher_collect(struct rule_fetcher *fetcher)
+{
+	eventfd_t ignored;
+
+	pthread_mutex_lock(&fetcher->lock);
+	struct list_link *link = fetcher->done.first;
+
+	fetcher->done = (struct list){ 0 };
+	eventfd_read(fetcher->done_fd, &ignored);
+	pthread_mutex_unlock(&fetcher->lock);
+	for (struct list_link *next; link; link = next) {
+		next = link->next;
+		deliver(fetcher, fetch_of(link));
+	}
+}
+
+struct worker_usage rule_fetcher_usage(const struct rule_fetcher *fetcher)
+{
+	struct worker_usage sum = { 0 };
+
+	for (size_t i = 0; i < LANE_COUNT; i++) {
+		struct worker_usage usage = worker_usage(fetcher->lanes[i].worker);
+
+		sum.cpu_ns += usage.cpu_ns;
+		sum.peak_rss_bytes += usage.peak_rss_bytes;
+		sum.rss_bytes += usage.rss_bytes;
+	}
+	return sum;
+}
