@@ -1,4 +1,4 @@
-"""The agent's totals, a cold scrape and overload; by name in PARTS, `outage` and `soak`."""
+"""The agent's totals, a cold scrape, overload and mappings; by name in PARTS, `outage` and `soak`."""
 
 import itertools
 import os
@@ -12,6 +12,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+from bench.figures import percent
 from bench.profilers import run_parts
 from support import FIXTURES
 from support.agents import Agent, windows
@@ -21,6 +22,7 @@ from support.receiver import Receiver
 
 MIB = 1 << 20
 TOTALS_SECONDS = 60
+MAPPINGS_SECONDS = 20
 OUTAGE_SECONDS = 120
 REST_SECONDS = 3
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
@@ -124,6 +126,62 @@ def overload(bench, figures):
     figures.show("fewest samples in a scrape", min(totals), f"of {metrics['samples_total']:.0f}")
 
 
+def crowded_run(bench, figures, how, is_inside, is_before):
+    store = bench.folder / f"mappings-{how}-{is_inside}-{is_before}"
+    waits, readings = [], []
+    with Cgroups() as cgroups, ExitStack() as stack:
+        cgroups.make("/inside")
+        cgroups.make("/outside")
+
+        def start_crowd():
+            return [stack.enter_context(Process(*cgroups.command(
+                "/inside" if is_inside else "/outside", bench.programs.build("agent/mapper"),
+                20000, how))) for _ in range(20)]
+
+        for process in start_crowd() if is_before else []:
+            process.wait_for_output("ready")
+        agent = stack.enter_context(Agent("--cgroup", f"{cgroups.top}/inside", "-F", 99, "--listen",
+                                          0, "--max-memory", "64M", "--dir", store))
+        agent.wait_until_sampling()
+        if not is_before:
+            start_crowd()
+        stack.enter_context(Process(*cgroups.command("/inside", bench.programs.build("spin"),
+                                                     10**6)))
+        end = time.monotonic() + MAPPINGS_SECONDS
+        while (start := time.monotonic()) < end:
+            metrics = agent.metrics()
+            waits.append(time.monotonic() - start)
+            readings.append(resident_mib(agent) + metrics["bpf_map_bytes"] / MIB)
+            time.sleep(0.2)
+        agent.stop()
+
+    def whole(name, chain):
+        own = [sample for window in windows(store) for sample in window.samples
+               if sample.labels.get("comm") == name and sample.user_frames]
+        total = sum(sample.count for sample in own)
+        return sum(each.count for each in own
+                   if each.has(chain) and not each.truncated) / max(total, 1), total
+
+    print(f"  they {how}, {'inside' if is_inside else 'outside'} --cgroup, and start "
+          f"{'before' if is_before else 'after'} the agent", flush=True)
+    figures.judge("  longest wait for /metrics", f"{max(waits):.2f} s", max(waits) < 1, "under 1 s")
+    figures.judge("  highest memory", f"{max(readings):.0f} MiB", max(readings) <= 64,
+                  "at most 64 MiB", f"{metrics['cpu_seconds_total'] / MAPPINGS_SECONDS:.1%} of a CPU")
+    share, total = whole("spin", ["outer", "main"])
+    figures.share_at_least("  whole, of an ordinary process", share, 0.99, f"{total} samples")
+    if is_inside:
+        share, total = whole("mapper", "main")
+        figures.show("  whole, of the twenty", percent(share), f"{total} samples")
+
+
+def mappings(bench, figures):
+    figures.heading(f"{MAPPINGS_SECONDS} s beside twenty busy processes with 20,000 mappings each, "
+                    "at 99 Hz in 64 MiB")
+    for case in [("still", True, True), ("still", True, False), ("jumps", True, False),
+                 ("churns", True, False), ("still", False, False), ("churns", False, False)]:
+        crowded_run(bench, figures, *case)
+
+
 def outage(bench, figures):
     figures.heading(f"A receiver that refuses connections for {OUTAGE_SECONDS} s")
     store = bench.folder / "outage"
@@ -223,4 +281,4 @@ def soak(bench, figures):
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(totals, cold, overload, on_request=(outage, soak)))
+    sys.exit(run_parts(totals, cold, overload, mappings, on_request=(outage, soak)))

@@ -3,6 +3,24 @@
 #include <inttypes.h>
 
 #include "agent/exposition.h"
+#include "base/numbers.h"
+
+// So much of a window that is cut for one reason is worth a line in the log.
+#define NOTABLE_PERCENT 10
+#define NOTABLE_SAMPLES 20
+#define MEMORY_CHECK_INTERVAL_NS (10 * NS_PER_SEC)
+
+static void warn_of_truncation(struct account *account, const struct sample_totals *totals)
+{
+	for (enum stack_end end = END_DEPTH_LIMIT; end < END_COUNT; end++) {
+		if (end != END_MEMORY_BUDGET && totals->ends[end] >= NOTABLE_SAMPLES &&
+		    percent(totals->ends[end], totals->samples) >= NOTABLE_PERCENT &&
+		    complaint_is_due(&account->truncating[end]))
+			log_warning("%" PRIu64 " of %" PRIu64 " stacks are truncated (%s): %s.",
+				    totals->ends[end], totals->samples, stack_end_name(end),
+				    stack_end_meaning(end));
+	}
+}
 
 static void warn(struct account *account, const struct capture_result *result)
 {
@@ -34,6 +52,24 @@ void account_add(struct account *account, const struct capture_result *result)
 	account->frames_named += result->frames_named;
 	account->names_shed += result->names_shed;
 	warn(account, result);
+	warn_of_truncation(account, &result->totals);
+}
+
+void account_check_memory(struct account *account, const struct capture *capture,
+			  size_t budget_bytes)
+{
+	if (monotonic_ns() < account->memory_check_ns)
+		return;
+	struct capture_costs costs = capture_costs(capture);
+	uint64_t bytes = costs.rss_bytes + costs.plan.map_bytes;
+
+	account->memory_check_ns = monotonic_ns() + MEMORY_CHECK_INTERVAL_NS;
+	if (bytes > budget_bytes && complaint_is_due(&account->over_budget))
+		log_warning("the agent holds %" PRIu64
+			    " MiB, which is more than --max-memory %zuM. "
+			    "The unwind tables of a very large program may need that for a moment. "
+			    "If it lasts, please report it.",
+			    bytes / MIB, budget_bytes / MIB);
 }
 
 static void expose_samples(const struct account *account, struct buffer *out)

@@ -14,9 +14,15 @@ struct account {
 	struct complaint shedding_stacks;
 	struct complaint shedding_names;
 	struct complaint losing;
+	struct complaint truncating[END_COUNT];
+	struct complaint over_budget;
+	uint64_t memory_check_ns; // when the next is due
 };
 
 // Warns of detail that the result lacks.
 void account_add(struct account *account, const struct capture_result *result);
+// Warns if the budget does not hold. It looks only now and then.
+void account_check_memory(struct account *account, const struct capture *capture,
+			  size_t budget_bytes);
 void account_expose(const struct account *account, const struct capture *capture,
 		    struct buffer *out);

@@ -169,6 +169,7 @@ int agent_take_turn(struct agent *agent, int fd, struct error *err)
 		take_request(agent);
 	if (agent->server)
 		server_vouch_until(agent->server, monotonic_ns() + HEALTH_NS);
+	account_check_memory(&agent->schedule.account, agent->capture, agent->budget_bytes);
 	int ret = capture_service(agent->capture, err);
 	int served = schedule_serve(&agent->schedule, ret ? NULL : err);
 

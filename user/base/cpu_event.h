@@ -24,7 +24,8 @@ struct cpu_event {
 	uint64_t enabled_ns; // at the last visit
 	uint64_t visited_ns;
 	uint64_t ran_until_ns; // as far as `enabled_ns` shows
-	uint64_t lost;	       // records, up to the last visit; 0 if the kernel does not say
+	uint64_t lost;	       // records, up to the last visit
+	bool counts_lost;      // the kernel says how many
 };
 
 static inline int cpu_event_try_open(struct perf_event_attr *attr, uint32_t cpu)
@@ -39,6 +40,7 @@ static inline int cpu_event_open(struct cpu_event *event, struct perf_event_attr
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | CPU_EVENT_FORMAT_LOST;
 	*event = (struct cpu_event){ .fd = cpu_event_try_open(&attr, cpu), .cpu = cpu };
+	event->counts_lost = event->fd >= 0;
 	if (event->fd < 0 && errno == EINVAL) {
 		attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 		event->fd = cpu_event_try_open(&attr, cpu);

@@ -13,12 +13,15 @@
 // period, and the smallest ring outlasts the longest pause.
 #define MIN_EVENT_PAUSE_NS (2 * NS_PER_MS)
 #define MAX_EVENT_PAUSE_NS (20 * NS_PER_MS)
+// After this many at once the pause is the shortest, since a ring may be about to fill.
+#define MANY_EVENTS 256
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 
 enum source {
 	SOURCE_RING,
 	SOURCE_EVENTS,
+	SOURCE_LISTINGS,
 	SOURCE_RULES,
 	SOURCE_NAMES,
 	SOURCE_RUNTIMES,
@@ -59,18 +62,19 @@ static void take_stack(void *context, const struct stack_sample *sample)
 		capture->so_far.user_walked_in_kernel += sample->count;
 }
 
-static void watch(struct capture *capture, int operation, enum source source, uint32_t events)
+static int watch(struct capture *capture, int operation, enum source source, uint32_t events)
 {
 	const int fds[] = {
 		[SOURCE_RING] = sampler_ring_fd(capture->parts.sampler),
-		[SOURCE_EVENTS] = processes_fd(capture->parts.processes),
+		[SOURCE_EVENTS] = side_band_fd(capture->parts.side_band),
+		[SOURCE_LISTINGS] = processes_fd(capture->parts.processes),
 		[SOURCE_RULES] = rule_store_fd(capture->parts.rules),
 		[SOURCE_NAMES] = namer_fd(capture->parts.namer),
 		[SOURCE_RUNTIMES] = runtime_set_fd(capture->parts.runtimes),
 	};
 
-	epoll_ctl(capture->epoll_fd, operation, fds[source],
-		  &(struct epoll_event){ events, { .u32 = source } });
+	return epoll_ctl(capture->epoll_fd, operation, fds[source],
+			 &(struct epoll_event){ events, { .u32 = source } });
 }
 
 int capture_start(const struct capture_options *options, struct capture **out, struct error *err)
@@ -87,8 +91,10 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 		return ret;
 	const struct sampler_plan *plan = sampler_plan(capture->parts.sampler);
 
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		watch(capture, EPOLL_CTL_ADD, source, EPOLLIN);
+	for (enum source source = 0; source < SOURCE_COUNT; source++) {
+		if (watch(capture, EPOLL_CTL_ADD, source, EPOLLIN))
+			return error_set(err, -errno, "add to an epoll descriptor");
+	}
 	capture->window_options = (struct window_options){
 		.files = capture->parts.files,
 		.namer = capture->parts.namer,
@@ -196,7 +202,8 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 		capture->expiry_ns = now_ns + EXPIRY_INTERVAL_NS;
 	}
 	if (now_ns >= capture->follow_cpus_ns) {
-		processes_follow_cpus(capture->parts.processes);
+		side_band_follow_cpus(capture->parts.side_band);
+		processes_update(capture->parts.processes);
 		sampler_follow_cpus(capture->parts.sampler);
 		capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
 	}
@@ -206,6 +213,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 {
 	processes_find_ended(capture->parts.processes);
 	processes_find_unmapped(capture->parts.processes);
+	processes_collect(capture->parts.processes);
 	uint64_t now_ns = monotonic_ns();
 	int ret = drain(capture, err);
 
@@ -249,6 +257,8 @@ static void serve(struct capture *capture, enum source source)
 {
 	if (source == SOURCE_RING) {
 		pipeline_read_ring(&capture->parts);
+	} else if (source == SOURCE_LISTINGS) {
+		processes_collect(capture->parts.processes);
 	} else if (source == SOURCE_RULES) {
 		rule_store_collect(capture->parts.rules);
 	} else if (source == SOURCE_RUNTIMES) {
@@ -262,18 +272,19 @@ static void serve(struct capture *capture, enum source source)
 static void follow_events(struct capture *capture, uint64_t now_ns)
 {
 	uint64_t period_ns = sampler_plan(capture->parts.sampler)->period_ns;
-	bool has_news = processes_update(capture->parts.processes);
+	size_t count = processes_update(capture->parts.processes);
 
-	if (!has_news && now_ns >= capture->events_ns) {
+	if (!count && now_ns >= capture->events_ns) {
 		capture->events_ns = NO_DEADLINE;
 		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, EPOLLIN);
-		has_news = processes_update(capture->parts.processes);
+		count = processes_update(capture->parts.processes);
 	}
-	if (has_news && capture->events_ns == NO_DEADLINE)
+	if (!count)
+		return;
+	if (capture->events_ns == NO_DEADLINE)
 		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
-	if (has_news)
-		capture->events_ns =
-			now_ns + CLAMP(period_ns / 2, MIN_EVENT_PAUSE_NS, MAX_EVENT_PAUSE_NS);
+	capture->events_ns = now_ns + CLAMP(count > MANY_EVENTS ? 0 : period_ns / 2,
+					    MIN_EVENT_PAUSE_NS, MAX_EVENT_PAUSE_NS);
 }
 
 int capture_service(struct capture *capture, struct error *err)
@@ -379,7 +390,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.second_half = history_second_half(&capture->history),
 		.left_out = capture->counters.left_out,
 		.check = targets_cpu_check(capture->parts.targets),
-		.event_losses = processes_losses(capture->parts.processes),
+		.event_losses = side_band_losses(capture->parts.side_band),
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns +
 			  probes.cpu_ns,
 		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +

@@ -5,6 +5,7 @@
 #include "capture/history.h"
 #include "capture/options.h"
 #include "capture/result.h"
+#include "proc/side_band.h"
 
 struct capture_progress {
 	uint64_t samples;
@@ -19,7 +20,7 @@ struct capture_costs {
 	struct checkpoint second_half;
 	uint64_t left_out; // see struct sample_counters
 	struct cpu_check check;
-	struct processes_losses event_losses;
+	struct side_band_losses event_losses;
 	// This process and its workers.
 	uint64_t cpu_ns;
 	uint64_t peak_rss_bytes;

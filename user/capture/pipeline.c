@@ -1,6 +1,7 @@
 #include "capture/pipeline.h"
 
 #include "base/clock.h"
+#include "base/scope.h"
 #include "capture/sweep.h"
 
 // Between looks at the other descriptors.
@@ -67,6 +68,26 @@ static void drop_table(void *context, uint32_t pid)
 	tables_remove_process(sampler_tables(pipeline->sampler), pid);
 }
 
+static void apply_event(void *processes, const struct process_event *event)
+{
+	processes_apply(processes, event);
+}
+
+static size_t read_events(void *context, uint64_t until_ns)
+{
+	struct pipeline *pipeline = context;
+
+	return side_band_read(pipeline->side_band, until_ns, apply_event, pipeline->processes);
+}
+
+static void take_listing(void *context, struct image *image)
+{
+	struct pipeline *pipeline = context;
+
+	if (pipeline->resolver)
+		resolver_take_listing(pipeline->resolver, image);
+}
+
 int pipeline_create(struct pipeline *pipeline, const struct capture_options *options,
 		    struct stack_sink sink, struct error *err)
 {
@@ -84,10 +105,11 @@ int pipeline_create(struct pipeline *pipeline, const struct capture_options *opt
 	sampling.has_cgroup_v1 = cgroups_labelling_v1(pipeline->cgroups) != NULL;
 	const struct processes_options following = {
 		.files = pipeline->files,
-		.ring_bytes = options->event_ring_bytes,
 		.max_bytes = pipeline->shares.process_bytes,
 		.follow_all = !targets_are_processes(pipeline->targets),
 		.changed = drop_table,
+		.read_events = read_events,
+		.listed = take_listing,
 		.context = pipeline,
 	};
 	const struct rule_store_options unwinding = { options->debug_dirs, options->debug_dir_count,
@@ -104,7 +126,8 @@ int pipeline_create(struct pipeline *pipeline, const struct capture_options *opt
 	};
 
 	ret = sampler_create(&sampling, &pipeline->sampler, err);
-	if (ret || (ret = processes_create(&following, &pipeline->processes, err)) ||
+	if (ret || (ret = side_band_create(options->event_ring_bytes, &pipeline->side_band, err)) ||
+	    (ret = processes_create(&following, &pipeline->processes, err)) ||
 	    (ret = rule_store_create(&unwinding, &pipeline->rules, err)) ||
 	    (ret = namer_create(&naming, &pipeline->namer, err)))
 		return ret;
@@ -139,12 +162,13 @@ void pipeline_free(struct pipeline *pipeline)
 	if (pipeline->resolver)
 		resolver_abandon(pipeline->resolver);
 	rule_store_destroy(pipeline->rules);
-	resolver_destroy(pipeline->resolver);
+	resolver_destroy(TAKE(pipeline->resolver));
 	waits_destroy(pipeline->waits);
 	namer_destroy(pipeline->namer);
 	runtime_set_destroy(pipeline->runtimes);
 	targets_destroy(pipeline->targets);
 	processes_destroy(pipeline->processes);
+	side_band_destroy(pipeline->side_band);
 	files_destroy(pipeline->files);
 	sampler_destroy(pipeline->sampler);
 	cgroups_destroy(pipeline->cgroups);
@@ -172,6 +196,7 @@ static void serve_during_sweep(void *context)
 
 	pipeline_read_ring(pipeline);
 	rule_store_collect(pipeline->rules);
+	processes_collect(pipeline->processes);
 	runtime_set_collect(pipeline->runtimes);
 }
 
@@ -196,6 +221,7 @@ int pipeline_stop(struct pipeline *pipeline, uint64_t *stop_ns, struct error *er
 	const struct sweep_parts parts = parts_for_sweep(pipeline);
 
 	runtime_set_take_time(pipeline->runtimes);
+	processes_hurry(pipeline->processes);
 	if (!pipeline->waits) {
 		*stop_ns = sampler_stop(pipeline->sampler);
 		return 0;

@@ -6,6 +6,7 @@
 #include "capture/options.h"
 #include "capture/resolver.h"
 #include "capture/waits.h"
+#include "proc/side_band.h"
 
 // All zeros is a start. It must not move. Use the parts directly.
 struct pipeline {
@@ -14,6 +15,7 @@ struct pipeline {
 	struct targets *targets;
 	struct sampler *sampler;
 	struct files *files;
+	struct side_band *side_band;
 	struct processes *processes;
 	struct rule_store *rules;
 	struct namer *namer;

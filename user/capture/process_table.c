@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 
 // Past this a process's files are opened only as samples need them.
-#define MAX_MAPPINGS_OPENED_AT_ONCE 1024
+#define MAX_MAPPINGS_OPENED_AT_ONCE 512
 #define MAX_MAPPINGS_SERVED_AT_ONCE 256
 // Some hundred times what a pass takes.
 #define PAUSE_PER_MAPPING_NS 10000
@@ -25,6 +25,11 @@ __u64 mapping_frame(const struct mapping *mapping, uint64_t runtime_addr)
 	return file_frame(mapping->source->file->module_id, offset);
 }
 
+static bool has_few_mappings(const struct image *image)
+{
+	return !image->is_sparse && image->space->current.count <= MAX_MAPPINGS_OPENED_AT_ONCE;
+}
+
 bool process_table_take_turn(struct image *image, const struct sample_record *record)
 {
 	size_t count = image->space->current.count;
@@ -40,7 +45,7 @@ bool process_table_take_turn(struct image *image, const struct sample_record *re
 
 void process_table_open_files(struct processes *processes, struct image *image, uint32_t tid)
 {
-	if (image->space->current.count > MAX_MAPPINGS_OPENED_AT_ONCE)
+	if (!has_few_mappings(image))
 		return;
 	uint64_t deadline_ns = monotonic_ns() + OPENING_BUDGET_NS;
 
@@ -60,12 +65,12 @@ void process_table_install(struct tables *tables, struct image *image,
 			   const struct sample_record *record)
 {
 	const struct address_space *space = image->space;
-	bool is_small = space->current.count <= MAX_MAPPINGS_OPENED_AT_ONCE;
+	bool is_small = has_few_mappings(image);
 	bool lists_all = true;
 	AUTO_VEC VEC(struct table_mapping) mappings = { 0 };
 
 	// The record's count of pages must be that of the very mappings that are installed.
-	if (image->ended_ns != NO_DEADLINE || image->blind_from_ns != NO_DEADLINE ||
+	if (image->ended_ns != NO_DEADLINE || image->blind_from_ns <= record->header.time_ns ||
 	    space->changed_ns > record->header.time_ns)
 		return;
 	const uint64_t state[] = { record->exec_vm, space->version, image->sampled_mappings };
@@ -91,7 +96,7 @@ void process_table_install(struct tables *tables, struct image *image,
 		.exec_vm = record->exec_vm,
 		.generation = space->version,
 		.mapping_count = (__u16)mappings.count,
-		.is_partial = !lists_all || image->unlisted_pid,
+		.is_partial = !lists_all || image->unlisted_pid || image->is_sparse,
 	};
 
 	tables_install_process(tables, image->pid, &header, mappings.items);

@@ -4,77 +4,42 @@
 #include "base/numbers.h"
 #include "capture/page_requests.h"
 #include "capture/process_table.h"
-#include "unwind/finish.h"
-
-// A sample on its way. While it waits it owns a copy of its stack's pages and of its interpreted
-// frames, right after it.
-struct pending_sample {
-	struct list_link link;
-	bool is_waiting;
-	struct count_key key;
-	struct count_value value;
-	__u64 ticket;
-	struct image *image;
-	struct stack_copy stack;
-	const __u64 *interpreted_frames;
-	size_t interpreted_frame_count;
-	size_t kernel_frame_count;
-	__u64 kernel_frames[MAX_KERNEL_FRAMES];
-	struct stack_walk walk;
-};
+#include "capture/waiting_room.h"
 
 struct resolver {
 	struct resolver_parts parts;
 	struct page_requests pages;
-	struct list waiting;
-	size_t waiting_bytes;
+	struct waiting_room room;
 	bool abandoned;
 	struct pending_sample scratch;
 	struct mixed_stack mixed;
 	// During a step.
 	struct pending_sample *current;
 	__u64 missing_frame;
+	bool awaits_listing;
+	size_t frames_before_miss;
 };
 
-static size_t page_bytes(const struct pending_sample *sample)
+static struct mapping *find_code(struct resolver *resolver, __u64 runtime_addr, bool is_certain)
 {
-	return sample->stack.page_count * sizeof(*sample->stack.pages);
+	const struct pending_sample *sample = resolver->current;
+	struct code_search search = { runtime_addr, sample->value.first_ns, sample->key.owner.tid,
+				      is_certain, false };
+	struct mapping *mapping =
+		processes_find_code(resolver->parts.processes, sample->image, &search);
+
+	resolver->awaits_listing = search.may_wait;
+	resolver->frames_before_miss = sample->walk.frame_count;
+	return mapping;
 }
 
-static size_t pending_bytes(const struct pending_sample *sample)
+static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 runtime_addr,
+		      enum stack_end *why)
 {
-	return sizeof(*sample) + page_bytes(sample) +
-	       sample->interpreted_frame_count * sizeof(__u64);
-}
-
-static struct sighting sighting_of(const struct count_key *key, const struct count_value *value)
-{
-	const struct sample_owner *owner = &key->owner;
-
-	return (struct sighting){ .pid = owner->pid,
-				  .tid = owner->tid,
-				  .time_ns = value->last_ns,
-				  .incarnation = owner->incarnation,
-				  .family = owner->family,
-				  .start_stack = owner->start_stack };
-}
-
-static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
-{
-	struct resolver *resolver = context;
 	struct pending_sample *sample = resolver->current;
-	uint64_t time_ns = sample->value.first_ns;
-	struct mapping *mapping = image_find_code(sample->image, runtime_addr, time_ns);
 
-	// Frame pointers lead to junk as a matter of course.
-	if (!mapping && (sample->key.flags & SAMPLE_UNFINISHED) && !sample->walk.guessed) {
-		struct sighting sighting = sighting_of(&sample->key, &sample->value);
-
-		processes_list_again(resolver->parts.processes, sample->image, &sighting);
-		mapping = image_find_code(sample->image, runtime_addr, time_ns);
-	}
 	if (!mapping) {
-		if (!image_is_known_at(sample->image, time_ns))
+		if (!image_is_known_at(sample->image, sample->value.first_ns))
 			*why = END_UNKNOWN_MAPPING;
 		return 0;
 	}
@@ -87,6 +52,15 @@ static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
 	return mapping_frame(mapping, runtime_addr);
 }
 
+static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
+{
+	struct resolver *resolver = context;
+	// Frame pointers lead to junk as a matter of course.
+	bool is_certain = !resolver->current->walk.guessed;
+
+	return frame_in(resolver, find_code(resolver, runtime_addr, is_certain), runtime_addr, why);
+}
+
 static const struct frame_rule *find_rule(void *context, __u64 frame)
 {
 	struct resolver *resolver = context;
@@ -95,20 +69,46 @@ static const struct frame_rule *find_rule(void *context, __u64 frame)
 	return page_requests_find(&resolver->pages, frame);
 }
 
+// Whether the frame at that depth is only an address, which is then in `*address`.
+static bool is_address(const struct pending_sample *sample, size_t depth, __u64 *address)
+{
+	bool by_frame_pointers = sample->key.flags & SAMPLE_FRAME_POINTERS;
+
+	*address = sample->walk.frames[depth] - (by_frame_pointers && depth);
+	return by_frame_pointers || frame_kind(*address) != FRAME_FILE;
+}
+
+// False if a listing that is on its way may have the mapping of one of the addresses.
+static bool has_mappings(struct resolver *resolver, const struct pending_sample *sample)
+{
+	__u64 address;
+
+	for (size_t depth = 0; depth < sample->walk.frame_count; depth++) {
+		if (is_address(sample, depth, &address) && !find_code(resolver, address, false))
+			return !resolver->awaits_listing;
+	}
+	return true;
+}
+
 // Gives their files to the frames that are only addresses, and cuts the stack where there is no
 // code. The kernel's own walk follows whatever is in the frame pointer, and so ends in junk.
 static void place_frames(struct resolver *resolver, struct pending_sample *sample)
 {
 	bool by_frame_pointers = sample->key.flags & SAMPLE_FRAME_POINTERS;
 	struct stack_walk *walk = &sample->walk;
+	__u64 address;
 
+	if (sample->is_placed)
+		return;
+	sample->is_placed = true;
 	for (size_t depth = 0; depth < walk->frame_count; depth++) {
-		__u64 address = walk->frames[depth] - (by_frame_pointers && depth);
 		enum stack_end why = by_frame_pointers ? END_FRAME_POINTERS : END_UNKNOWN_MAPPING;
 
-		if (!by_frame_pointers && frame_kind(address) == FRAME_FILE)
+		if (!is_address(sample, depth, &address))
 			continue;
-		walk->frames[depth] = find_frame(resolver, address, &why);
+		walk->frames[depth] = frame_in(
+			resolver, image_find_code(sample->image, address, sample->value.first_ns),
+			address, &why);
 		if (walk->frames[depth])
 			continue;
 		if (!depth)
@@ -221,16 +221,13 @@ static void finish(struct resolver *resolver, struct pending_sample *sample)
 	if (walk->end == END_NO_PROGRESS && walk->frame_count > 1 &&
 	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
 		walk->frame_count--;
-	resolver->current = sample;
-	if (!(sample->key.flags & SAMPLE_FRAME_POINTERS))
-		place_frames(resolver, sample);
+	place_frames(resolver, sample);
+	// The runtimes learn of a sparse image's code only as samples find it.
+	if (sample->image->is_sparse)
+		runtime_set_meet(resolver->parts.runtimes, sample->image);
 	emit(resolver, sample);
-	if (sample->is_waiting) {
-		sample->image->pins--;
-		list_remove(&resolver->waiting, &sample->link);
-		resolver->waiting_bytes -= pending_bytes(sample);
-		free(sample);
-	}
+	if (sample->is_waiting)
+		waiting_room_leave(&resolver->room, sample);
 }
 
 static void cut_short(struct resolver *resolver, struct pending_sample *sample)
@@ -243,27 +240,32 @@ static void cut_short(struct resolver *resolver, struct pending_sample *sample)
 	finish(resolver, sample);
 }
 
-// NULL if there is no room.
-static struct pending_sample *keep(struct resolver *resolver, const struct pending_sample *sample)
+static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *sample,
+				   uint32_t cause)
 {
-	size_t bytes = pending_bytes(sample);
+	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, sample, cause);
+}
 
-	if (resolver->waiting_bytes + bytes > resolver->parts.max_waiting_bytes)
-		return NULL;
-	struct pending_sample *kept = mem_resize(NULL, 1, bytes);
+// Returns whether the sample now waits for a listing. Otherwise it goes on as it is.
+static bool await_listing(struct resolver *resolver, struct pending_sample *sample)
+{
+	struct pending_sample *kept =
+		resolver->awaits_listing ? keep(resolver, sample, CAUSE_LISTING) : NULL;
 
-	*kept = *sample;
-	if (sample->stack.page_count)
-		kept->stack.pages = memcpy(kept + 1, sample->stack.pages, page_bytes(sample));
-	if (sample->interpreted_frame_count)
-		kept->interpreted_frames =
-			memcpy((char *)(kept + 1) + page_bytes(sample), sample->interpreted_frames,
-			       sample->interpreted_frame_count * sizeof(__u64));
-	kept->is_waiting = true;
-	kept->image->pins++;
-	list_append(&resolver->waiting, &kept->link);
-	resolver->waiting_bytes += bytes;
-	return kept;
+	if (kept)
+		kept->walk.frame_count = resolver->frames_before_miss;
+	return kept != NULL;
+}
+
+static void await_rules(struct resolver *resolver, struct pending_sample *sample)
+{
+	struct pending_sample *kept =
+		keep(resolver, sample, frame_module_id(resolver->missing_frame));
+
+	if (!resolver->abandoned)
+		page_requests_await(&resolver->pages, resolver->missing_frame, kept);
+	if (!kept)
+		cut_short(resolver, sample);
 }
 
 static void advance(void *context, void *waiter)
@@ -271,21 +273,24 @@ static void advance(void *context, void *waiter)
 	struct resolver *resolver = context;
 	struct pending_sample *sample = resolver->current = waiter;
 	struct code_source code = { find_frame, find_rule, resolver };
+	bool has_rules;
 
-	if (sample->key.flags & SAMPLE_UNFINISHED
-		    ? stack_walk_finish(&sample->walk, &sample->stack, code)
-		    : judge_root(resolver, sample)) {
+	resolver->awaits_listing = false;
+	if (sample->key.flags & SAMPLE_UNFINISHED) {
+		has_rules = stack_walk_finish(&sample->walk, &sample->stack, code);
+		if (has_rules && await_listing(resolver, sample))
+			return;
+	} else {
+		if (!sample->is_placed && !has_mappings(resolver, sample) &&
+		    await_listing(resolver, sample))
+			return;
+		place_frames(resolver, sample);
+		has_rules = judge_root(resolver, sample);
+	}
+	if (has_rules)
 		finish(resolver, sample);
-		return;
-	}
-	struct pending_sample *kept = NULL;
-
-	if (!resolver->abandoned) {
-		kept = sample->is_waiting ? sample : keep(resolver, sample);
-		page_requests_await(&resolver->pages, resolver->missing_frame, kept);
-	}
-	if (!kept)
-		cut_short(resolver, sample);
+	else
+		await_rules(resolver, sample);
 }
 
 static void begin(struct resolver *resolver, struct pending_sample *sample,
@@ -293,6 +298,7 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 {
 	struct stack_walk *walk = &sample->walk;
 
+	sample->is_placed = false;
 	sample->key = raw->key;
 	sample->value = raw->value;
 	sample->ticket = raw->record ? raw->record->ticket : 0;
@@ -312,8 +318,6 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 		uint32_t max_depth = sampler_plan(resolver->parts.sampler)->trace_depth;
 
 		walk->end = walk->frame_count >= max_depth ? END_DEPTH_LIMIT : END_FRAME_POINTERS;
-		resolver->current = sample;
-		place_frames(resolver, sample);
 	}
 }
 
@@ -327,9 +331,16 @@ static bool lacked_table(const struct count_key *key, const struct image *image)
 void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 {
 	struct pending_sample *sample = &resolver->scratch;
-	struct sighting sighting = sighting_of(&raw->key, &raw->value);
-
-	sighting.mount_namespace = raw->record ? raw->record->mount_namespace : 0;
+	const struct sample_owner *owner = &raw->key.owner;
+	const struct sighting sighting = {
+		.pid = owner->pid,
+		.tid = owner->tid,
+		.time_ns = raw->value.last_ns,
+		.incarnation = owner->incarnation,
+		.family = owner->family,
+		.start_stack = owner->start_stack,
+		.mount_namespace = raw->record ? raw->record->mount_namespace : 0,
+	};
 	struct image *image = raw->key.end == END_NO_USER_STACK
 				      ? NULL
 				      : processes_find(resolver->parts.processes, &sighting);
@@ -356,6 +367,7 @@ struct resolver *resolver_create(const struct resolver_parts *parts)
 	bool kernel_walks = sampler_plan(parts->sampler)->unwind_mode == UNWIND_AUTO;
 
 	resolver->parts = *parts;
+	resolver->room.max_bytes = parts->max_waiting_bytes;
 	resolver->pages = (struct page_requests){
 		.store = parts->rules,
 		.files = parts->files,
@@ -371,23 +383,33 @@ void resolver_destroy(struct resolver *resolver)
 	if (!resolver)
 		return;
 	page_requests_free(&resolver->pages);
+	waiting_room_free(&resolver->room);
 	free(resolver);
+}
+
+void resolver_take_listing(struct resolver *resolver, struct image *image)
+{
+	process_table_open_files(resolver->parts.processes, image, image->live_tid ?: image->pid);
+	runtime_set_meet(resolver->parts.runtimes, image);
+	for (struct list_link *link = resolver->room.samples.first, *next; link; link = next) {
+		struct pending_sample *sample = LIST_ITEM(link, struct pending_sample, link);
+
+		next = link->next;
+		if (sample->image == image && sample->cause == CAUSE_LISTING)
+			advance(resolver, sample);
+	}
 }
 
 uint64_t resolver_oldest_ns(const struct resolver *resolver)
 {
-	uint64_t oldest_ns = NO_DEADLINE;
-
-	for (struct list_link *link = resolver->waiting.first; link; link = link->next)
-		oldest_ns = MIN(oldest_ns,
-				LIST_ITEM(link, struct pending_sample, link)->value.first_ns);
-	return oldest_ns;
+	return waiting_room_oldest_ns(&resolver->room);
 }
 
 void resolver_abandon(struct resolver *resolver)
 {
 	resolver->abandoned = true;
 	page_requests_drop_waiters(&resolver->pages);
-	while (resolver->waiting.first)
-		advance(resolver, LIST_ITEM(resolver->waiting.first, struct pending_sample, link));
+	while (resolver->room.samples.first)
+		advance(resolver,
+			LIST_ITEM(resolver->room.samples.first, struct pending_sample, link));
 }

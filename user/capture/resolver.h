@@ -1,5 +1,5 @@
 // Turns samples as they leave the kernel into final stacks, and installs what the kernel missed.
-// A sample that needs rules from the worker waits here, and comes out later.
+// A sample that needs rules, or a long list of mappings, waits here, and comes out later.
 #pragma once
 
 #include "capture/stack_sample.h"
@@ -26,6 +26,8 @@ void resolver_destroy(struct resolver *resolver);
 
 // Every sample that goes in comes out of the sink, in one part or two.
 void resolver_take(struct resolver *resolver, const struct raw_sample *raw);
+// Goes on with the samples that wait for that image's listing.
+void resolver_take_listing(struct resolver *resolver, struct image *image);
 // The time of the oldest sample that waits, or NO_DEADLINE.
 uint64_t resolver_oldest_ns(const struct resolver *resolver);
 // Gives up on those that wait, and on any that would.

@@ -60,7 +60,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	AUTO(hashmap_free) struct hashmap seen = { 0 };
 	uint32_t tid = procfs_find_live_thread(options->pid);
 
-	if (!tid || !memory_map_list(tid, &list))
+	if (!tid || memory_map_list(tid, WHOLE_MEMORY_MAP(SIZE_MAX), &list))
 		return explain_silence(options->pid, err);
 	struct files *files = files_create(MAX_MODULE_ID);
 	struct root *root = root_open(files_roots(files), tid);

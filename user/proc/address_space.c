@@ -14,7 +14,8 @@ static int compare_mappings(const void *a, const void *b)
 	return left->end <= right->start ? -1 : left->start >= right->end;
 }
 
-static struct mapping *find_current(const struct address_space *space, uint64_t start, uint64_t end)
+struct mapping *address_space_overlap(const struct address_space *space, uint64_t start,
+				      uint64_t end)
 {
 	struct mapping key = { .start = start, .end = end };
 	struct mapping **found = tfind(&key, &space->tree, compare_mappings);
@@ -167,7 +168,7 @@ static void replace(struct address_space *space, const struct code_region *regio
 		.until_version = UINT32_MAX,
 	};
 
-	for (struct mapping *old; (old = find_current(space, change.start, change.end));)
+	for (struct mapping *old; (old = address_space_overlap(space, change.start, change.end));)
 		retire(space, old, change);
 	if (!is_anonymous(region)) {
 		mapping.source = NEW(struct mapping_source);
@@ -188,7 +189,7 @@ static bool is_unchanged(const struct mapping_source *source)
 bool address_space_map(struct address_space **space, const struct code_region *region,
 		       uint64_t time_ns)
 {
-	const struct mapping *old = find_current(*space, region->start, region->end);
+	const struct mapping *old = address_space_overlap(*space, region->start, region->end);
 
 	if (region->start >= region->end || (covers(old, region) && is_unchanged(old->source)))
 		return false;
@@ -207,7 +208,7 @@ bool address_space_reconcile(struct address_space **space, const struct code_reg
 
 		// Narrows to the mapping at `start`, or to the gap before the next one.
 		for (end = region->end;
-		     (old = find_current(*space, start, end)) && old->start > start;)
+		     (old = address_space_overlap(*space, start, end)) && old->start > start;)
 			end = old->start;
 		if (old)
 			end = MIN(end, old->end);
@@ -219,37 +220,50 @@ bool address_space_reconcile(struct address_space **space, const struct code_reg
 	return (*space)->version != version;
 }
 
-static int compare_with_region(const void *key, const void *item)
+static void retire_whole(struct address_space *space, struct mapping *mapping, uint64_t time_ns)
 {
-	const struct code_region *region = item;
-
-	return compare_mappings(key,
-				&(struct mapping){ .start = region->start, .end = region->end });
+	retire(space, mapping,
+	       (struct change){ mapping->start, mapping->end, .old_until_ns = time_ns });
 }
 
-void address_space_keep_only(struct address_space **shared, const struct code_region *regions,
-			     size_t count, uint64_t listed_ns)
+bool address_space_keep_if(struct address_space **space,
+			   bool (*keeps)(const void *context, const struct mapping *mapping),
+			   const void *context, uint64_t time_ns)
 {
-	struct address_space *space = make_private(shared);
+	uint32_t version = (*space)->version;
 
-	space->version++;
-	for (size_t i = space->current.count; i--;) {
-		struct mapping *mapping = space->current.items[i];
-
-		if (mapping->from_ns < listed_ns &&
-		    !bsearch(mapping, regions, count, sizeof(*regions), compare_with_region))
-			retire(space, mapping,
-			       (struct change){ mapping->start, mapping->end,
-						.old_until_ns = listed_ns });
+	// A copy has its mappings in the same order.
+	for (size_t i = (*space)->current.count; i--;) {
+		if (keeps(context, (*space)->current.items[i]))
+			continue;
+		make_private(space)->version = version + 1;
+		retire_whole(*space, (*space)->current.items[i], time_ns);
 	}
+	return (*space)->version != version;
+}
+
+bool address_space_displace(struct address_space **space, const struct code_region *region,
+			    uint64_t time_ns)
+{
+	struct mapping *old = address_space_overlap(*space, region->start, region->end);
+
+	if (!old || region->start >= region->end ||
+	    (covers(old, region) && is_unchanged(old->source)))
+		return false;
+	make_private(space)->version++;
+	while ((old = address_space_overlap(*space, region->start, region->end)))
+		retire_whole(*space, old, time_ns);
+	(*space)->changed_ns = MAX((*space)->changed_ns, time_ns);
+	return true;
 }
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
 				   uint64_t time_ns)
 {
-	struct mapping *mapping = runtime_addr == UINT64_MAX
-					  ? NULL
-					  : find_current(space, runtime_addr, runtime_addr + 1);
+	struct mapping *mapping =
+		runtime_addr == UINT64_MAX
+			? NULL
+			: address_space_overlap(space, runtime_addr, runtime_addr + 1);
 
 	if (mapping && mapping->from_ns <= time_ns)
 		return mapping;

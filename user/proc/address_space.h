@@ -41,7 +41,7 @@ struct address_space *address_space_create(void);
 struct address_space *address_space_hold(struct address_space *space);
 void address_space_release(struct address_space *space);
 
-// These two replace `*space` with a copy before they change one that has other users. They return
+// These four replace `*space` with a copy before they change one that has other users. They return
 // whether they changed it.
 bool address_space_map(struct address_space **space, const struct code_region *region,
 		       uint64_t time_ns);
@@ -49,11 +49,17 @@ bool address_space_map(struct address_space **space, const struct code_region *r
 // from `since_ns`. What it replaces is unknown between the two.
 bool address_space_reconcile(struct address_space **space, const struct code_region *region,
 			     uint64_t since_ns, uint64_t listed_ns);
+// Ends each mapping that `keeps` is false for, at that time.
+bool address_space_keep_if(struct address_space **space,
+			   bool (*keeps)(const void *context, const struct mapping *mapping),
+			   const void *context, uint64_t time_ns);
+// Ends, whole, the mappings that a new region replaces a part of, and does not record the region.
+bool address_space_displace(struct address_space **space, const struct code_region *region,
+			    uint64_t time_ns);
 
-// Ends the mappings older than `listed_ns` that touch none of `regions`, which are in order.
-void address_space_keep_only(struct address_space **shared, const struct code_region *regions,
-			     size_t count, uint64_t listed_ns);
-
+// Any current mapping in [start, end), or NULL.
+struct mapping *address_space_overlap(const struct address_space *space, uint64_t start,
+				      uint64_t end);
 struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
 				   uint64_t time_ns);
 // Forgets the mappings that were replaced before that time.

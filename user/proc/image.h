@@ -4,22 +4,37 @@
 
 #include "proc/address_space.h"
 
+// With its source, path and node in the tree.
+#define MAPPING_BYTES 288
+
+struct listing;
+
 struct image {
 	uint32_t pid;
 	uint32_t parent_pid; // 0 if not known
 	uint64_t started_ns;
 	uint64_t ended_ns;    // NO_DEADLINE while it may be running
 	uint64_t incarnation; // 0 until it has been sampled
-	uint64_t family;      // likewise; forks share it
+	// These two are known once it has been sampled, too. Forks share them.
+	uint64_t family;
+	uint64_t start_stack;
 	struct image *older;
 
 	struct address_space *space;
 	uint64_t program_addr; // inside its main binary, or 0
 	// Unless this is 0, the address space lacks what that process had before the capture.
 	uint32_t unlisted_pid;
-	uint64_t listed_ns; // when /proc was last asked
+	uint64_t listed_ns;	 // when /proc was last asked; 0 if it should be asked again
+	uint64_t verified_ns;	 // when /proc last answered
+	struct listing *listing; // that is on its way, or null
+	bool listing_failed;	 // the last time
+	bool lists_slowly;	 // it has too many mappings to list between two samples
 	// Changes from this time on may have gone unseen. NO_DEADLINE if there were none.
 	uint64_t blind_from_ns;
+	// It has too many mappings to keep them all, so those that samples need are taken from
+	// /proc.
+	bool is_sparse;
+	uint64_t unrecorded_ns; // the last time that it mapped code which was not kept
 
 	uint64_t mount_namespace; // when it was last sampled; 0 if not known
 	struct root *root;	  // null until a file has been opened
@@ -44,6 +59,12 @@ struct image *image_create(uint32_t pid, uint64_t started_ns, struct image *olde
 void image_destroy(struct image *image);
 void image_inherit(struct image *child, const struct image *parent);
 void image_note_activity(struct image *image, uint64_t time_ns);
+// Takes in a new mapping, unless it would then have more than `max_mappings`. Returns whether its
+// known code has changed.
+bool image_map(struct image *image, const struct code_region *region, uint64_t time_ns,
+	       size_t max_mappings);
+// Keeps only its first mappings and those that have been sampled, and at most `max_mappings`.
+void image_make_sparse(struct image *image, uint64_t time_ns, size_t max_mappings);
 // Leaves it as one whose beginning was not seen.
 void image_drop_mappings(struct image *image);
 // About what its mappings take, or its share of them if forks share them.

@@ -96,7 +96,7 @@ static int locate_by_listing(uint32_t tid, const struct code_region *region)
 {
 	AUTO(region_list_free) struct region_list list = { 0 };
 
-	memory_map_list(tid, &list);
+	memory_map_list(tid, QUICK_MEMORY_MAP, &list);
 	VEC_FOREACH(listed, &list.regions) {
 		if (listed->device == region->device && listed->inode == region->inode)
 			return memory_map_locate(tid, listed->start, listed->end);

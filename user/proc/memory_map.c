@@ -4,13 +4,10 @@
 #include <limits.h>
 #include <sys/sysmacros.h>
 
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "proc/blame.h"
 #include "proc/procfs.h"
-
-#define TIMEOUT_NS (200 * NS_PER_MS)
 
 // Reads a number and the one character after it.
 static bool take_number(char **next, int base, char separator, uint64_t *value)
@@ -45,7 +42,7 @@ bool memory_map_parse_line(char *line, struct code_region *region)
 	return region->start < region->end;
 }
 
-static void read_regions(uint32_t tid, struct region_list *list)
+static int read_regions(uint32_t tid, struct memory_map_limits limits, struct region_list *list)
 {
 	AUTO_FREE char *maps_path = mem_printf("/proc/%u/maps", tid);
 	AUTO_FREE char *root_path = mem_printf("/proc/%u/root", tid);
@@ -54,61 +51,74 @@ static void read_regions(uint32_t tid, struct region_list *list)
 	size_t capacity = 0;
 	char root[PATH_MAX] = "";
 
+	if (!maps)
+		return errno == ENOENT ? -ESRCH : -errno;
 	// The kernel gives paths as we see them, which after a chroot begin with that root.
 	(void)!readlink(root_path, root, sizeof(root) - 1);
-	while (maps && getline(&line, &capacity, maps) > 0) {
+	while (getline(&line, &capacity, maps) > 0) {
 		struct code_region region;
 
+		if (++list->line_count > limits.max_lines ||
+		    list->regions.capacity * sizeof(region) + pool_memory(&list->paths) >
+			    limits.max_bytes)
+			return -E2BIG;
 		if (!memory_map_parse_line(line, &region))
 			continue;
 		region.path = text_path_within(region.path, root) ?: region.path;
 		region.path = pool_get(&list->paths, pool_add_string(&list->paths, region.path));
 		VEC_PUSH(&list->regions, region);
 	}
+	return list->regions.count && !ferror(maps) ? 0 : -ESRCH;
 }
 
 void region_list_free(struct region_list *list)
 {
 	VEC_FREE(&list->regions);
 	pool_free(&list->paths);
+	list->line_count = 0;
 }
 
-struct listing {
+struct map_read {
 	struct timed_call call;
 	uint32_t tid;
+	struct memory_map_limits limits;
+	int result;
 	struct region_list list;
 };
 
-static void listing_run(struct timed_call *call)
+static void map_read_run(struct timed_call *call)
 {
-	struct listing *listing = (struct listing *)call;
+	struct map_read *reading = (struct map_read *)call;
 
-	read_regions(listing->tid, &listing->list);
+	reading->result = read_regions(reading->tid, reading->limits, &reading->list);
 }
 
-static void listing_discard(struct timed_call *call)
+static void map_read_discard(struct timed_call *call)
 {
-	region_list_free(&((struct listing *)call)->list);
+	region_list_free(&((struct map_read *)call)->list);
 	free(call);
 }
 
-static struct stall listing_blame(const struct timed_call *call)
+static struct stall map_read_blame(const struct timed_call *call)
 {
-	return blame_process(((const struct listing *)call)->tid, "mappings");
+	return blame_process(((const struct map_read *)call)->tid, "mappings");
 }
 
-bool memory_map_list(uint32_t tid, struct region_list *list)
+int memory_map_list(uint32_t tid, struct memory_map_limits limits, struct region_list *list)
 {
-	static const struct timed_call_kind kind = { listing_run, listing_discard, listing_blame,
+	static const struct timed_call_kind kind = { map_read_run, map_read_discard, map_read_blame,
 						     .max_stuck = 1 };
-	struct listing *listing = NEW(struct listing);
+	struct map_read *reading = NEW(struct map_read);
 
-	*listing = (struct listing){ .call.kind = &kind, .tid = tid };
-	if (timed_call_run(&listing->call, TIMEOUT_NS))
-		return false;
-	*list = listing->list;
-	free(listing);
-	return list->regions.count > 0;
+	*reading = (struct map_read){ .call.kind = &kind, .tid = tid, .limits = limits };
+	int ret = timed_call_run(&reading->call, limits.timeout_ns);
+
+	if (ret)
+		return ret;
+	ret = reading->result;
+	*list = reading->list;
+	free(reading);
+	return ret;
 }
 
 int memory_map_locate(uint32_t tid, uint64_t start, uint64_t end)

@@ -3,35 +3,103 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "proc/idle_images.h"
-#include "proc/memory_map.h"
+#include "proc/lister.h"
+#include "proc/mapping_budget.h"
 #include "proc/opener.h"
 #include "proc/procfs.h"
-#include "proc/side_band.h"
 
 // A process whose code stays unknown is listed again no more often than this.
 #define RELIST_INTERVAL_NS NS_PER_SEC
 #define SPARE_MAPPINGS 1024
+// A process with more mappings than these becomes sparse. Under a budget it may have a quarter.
+#define MAX_MAPPINGS (256 * KIB)
+#define MAX_MAPPINGS_UNSAMPLED (4 * KIB)
+#define MIN_MAPPING_LIMIT KIB
 
 struct processes {
 	struct processes_options options;
-	struct side_band *band;
+	struct lister *lister;
 	struct hashmap latest; // pid to its list of images
 	uint64_t updated_ns;
-	uint64_t gaps;
+	// While an image's samples are told of its listing.
+	struct image *just_listed;
+	bool wants_listing_again; // one of them is newer than that
 };
+
+static void tell_of_change(const struct processes *processes, uint32_t pid)
+{
+	processes->options.changed(processes->options.context, pid);
+}
+
+static size_t mapping_limit(const struct processes *processes, const struct image *image)
+{
+	size_t share = processes->options.max_bytes / 4 / MAPPING_BYTES;
+	size_t limit = share ? CLAMP(share, MIN_MAPPING_LIMIT, MAX_MAPPINGS) : MAX_MAPPINGS;
+
+	return image->incarnation ? limit : MIN(limit, MAX_MAPPINGS_UNSAMPLED);
+}
+
+static void apply_listing(struct processes *processes, struct image *image)
+{
+	struct listing *listing = image->listing;
+
+	// What happened while /proc was read is known better from the records.
+	if (listing->result != -ECANCELED)
+		processes_update(processes);
+	// After an exec the list may be of the next program.
+	if (listing->is_own && image->ended_ns != NO_DEADLINE &&
+	    hashmap_get(&processes->latest, image->pid) != image)
+		listing->result = -ESRCH;
+	if (listing_apply(listing, image, mapping_limit(processes, image)) &&
+	    hashmap_get(&processes->latest, image->pid) == image)
+		tell_of_change(processes, image->pid);
+	image->may_have_unmapped = false;
+	image->listed_mappings = image->space->current.count;
+	image->listing_failed = listing->result != 0;
+}
+
+static void list_slowly(struct processes *processes, struct image *image, uint32_t tid,
+			uint64_t wanted_ns)
+{
+	image->listing = listing_create(image, tid, wanted_ns);
+	image->pins++;
+	lister_submit(processes->lister, image);
+}
+
+static void take_slow_listing(void *context, struct image *image)
+{
+	struct processes *processes = context;
+
+	apply_listing(processes, image);
+	if (!image->listing->result)
+		image->lists_slowly = image->listing->list.line_count > QUICK_MEMORY_MAP.max_lines;
+	processes->just_listed = image;
+	processes->wants_listing_again = false;
+	processes->options.listed(processes->options.context, image);
+	processes->just_listed = NULL;
+	listing_destroy(TAKE(image->listing));
+	image->pins--;
+	if (processes->wants_listing_again)
+		list_slowly(processes, image, 0, image->verified_ns);
+}
 
 int processes_create(const struct processes_options *options, struct processes **out,
 		     struct error *err)
 {
-	struct side_band *band;
-	int ret = side_band_create(options->ring_bytes, &band, err);
+	AUTO_FREE struct processes *processes = NEW(struct processes);
+	// A line takes about a microsecond, so these are about 5% and 25% of a CPU.
+	const struct lister_options listing = {
+		.max_list_bytes = options->max_bytes ? MAX(options->max_bytes, 8 * MIB) : GIB,
+		.lines_per_second = options->max_bytes ? 50000 : 250000,
+		.listed = take_slow_listing,
+		.context = processes,
+	};
+	int ret = lister_create(&listing, &processes->lister, err);
 
-	if (ret)
-		return ret;
-	*out = NEW(struct processes);
-	**out = (struct processes){ .options = *options, .band = band };
-	return 0;
+	processes->options = *options;
+	if (!ret)
+		*out = TAKE(processes);
+	return ret;
 }
 
 static void destroy_images(struct image *image)
@@ -46,16 +114,11 @@ void processes_destroy(struct processes *processes)
 {
 	if (!processes)
 		return;
+	lister_destroy(processes->lister);
 	HASHMAP_FOREACH(entry, &processes->latest)
 		destroy_images(entry->value);
 	hashmap_free(&processes->latest);
-	side_band_destroy(processes->band);
 	free(processes);
-}
-
-static void tell_of_change(const struct processes *processes, uint32_t pid)
-{
-	processes->options.changed(processes->options.context, pid);
 }
 
 static struct image *start_image(struct processes *processes, uint32_t pid, uint64_t time_ns)
@@ -107,23 +170,35 @@ static void apply_fork(struct processes *processes, const struct process_event *
 	}
 }
 
+// The kernel's tables stay: each goes stale by itself when the amount of code changes, and the
+// next sample of a process has its mappings checked against /proc.
 static void apply_gap(struct processes *processes, uint64_t time_ns)
 {
-	processes->gaps++;
 	HASHMAP_FOREACH(entry, &processes->latest) {
 		for (struct image *image = entry->value; image && image->ended_ns > time_ns;
 		     image = image->older) {
-			image->blind_from_ns = MIN(image->blind_from_ns, time_ns);
+			image->blind_from_ns =
+				MIN(image->blind_from_ns, MAX(time_ns, image->verified_ns));
 			image->listed_ns = 0;
 			image->may_have_ended = true;
 		}
-		tell_of_change(processes, (uint32_t)entry->key);
 	}
 }
 
-static void apply_event(void *context, const struct process_event *event)
+static void apply_mapping(struct processes *processes, struct image *image,
+			  const struct process_event *event)
 {
-	struct processes *processes = context;
+	if (image->listing)
+		listing_note_mapping(image->listing, &event->region);
+	if (!image_map(image, &event->region, event->time_ns, mapping_limit(processes, image)))
+		return;
+	if (!image->program_addr && !image->unlisted_pid && event->region.inode)
+		image->program_addr = event->region.start;
+	tell_of_change(processes, event->pid);
+}
+
+void processes_apply(struct processes *processes, const struct process_event *event)
+{
 	struct image *image = NULL;
 
 	if (event->type == EVENT_GAP)
@@ -135,74 +210,53 @@ static void apply_event(void *context, const struct process_event *event)
 	if (!image)
 		return;
 	image_note_activity(image, event->time_ns);
-	if (event->type == EVENT_EXEC) {
+	if (event->type == EVENT_EXEC)
 		start_image(processes, event->pid, event->time_ns)->parent_pid = image->parent_pid;
-	} else if (event->type == EVENT_LEADER_EXIT) {
+	else if (event->type == EVENT_LEADER_EXIT)
 		image->may_have_ended = true;
-	} else if (address_space_map(&image->space, &event->region, event->time_ns)) {
-		if (!image->program_addr && !image->unlisted_pid && event->region.inode)
-			image->program_addr = event->region.start;
-		tell_of_change(processes, event->pid);
-	}
+	else
+		apply_mapping(processes, image, event);
+}
+
+size_t processes_update(struct processes *processes)
+{
+	processes->updated_ns = monotonic_ns();
+	return processes->options.read_events(processes->options.context, processes->updated_ns);
 }
 
 int processes_fd(const struct processes *processes)
 {
-	return side_band_fd(processes->band);
+	return lister_fd(processes->lister);
 }
 
-bool processes_update(struct processes *processes)
+void processes_collect(struct processes *processes)
 {
-	processes->updated_ns = monotonic_ns();
-	return side_band_read(processes->band, processes->updated_ns, apply_event, processes) > 0;
+	lister_collect(processes->lister);
 }
 
-void processes_follow_cpus(struct processes *processes)
+void processes_hurry(struct processes *processes)
 {
-	side_band_follow_cpus(processes->band);
-	processes_update(processes);
+	lister_hurry(processes->lister);
 }
 
-// A fork keeps the address of the first stack, and an exec nearly always changes it.
-static bool list_regions(uint32_t tid, const struct sighting *sighting, struct region_list *list)
+// At once if the list is short, and otherwise in the background.
+static void list_image(struct processes *processes, struct image *image, uint32_t tid,
+		       uint64_t wanted_ns)
 {
-	struct process_status status;
-
-	region_list_free(list);
-	return tid && memory_map_list(tid, list) && procfs_read_status(tid, &status) &&
-	       status.start_stack == sighting->start_stack;
-}
-
-static void list_image(struct processes *processes, struct image *image,
-		       const struct sighting *sighting)
-{
-	AUTO(region_list_free) struct region_list list = { 0 };
-	uint64_t since_ns = MIN(image->blind_from_ns, sighting->time_ns);
-	uint64_t listed_ns = image->listed_ns = monotonic_ns();
-	uint64_t gaps = processes->gaps;
-	uint32_t ancestor = image->unlisted_pid == image->pid ? 0 : image->unlisted_pid;
-	bool is_own = image->ended_ns == NO_DEADLINE &&
-		      (list_regions(sighting->tid, sighting, &list) ||
-		       list_regions(procfs_find_live_thread(image->pid), sighting, &list));
-
-	// What happened while /proc was read is known better from the records.
-	processes_update(processes);
-	is_own = is_own && image->ended_ns == NO_DEADLINE;
-	if (!is_own && !list_regions(ancestor, sighting, &list))
+	if (image->listing)
 		return;
-	if (image->unlisted_pid)
-		since_ns = 0;
-	VEC_FOREACH(region, &list.regions) {
-		if (!image->program_addr && region->inode)
-			image->program_addr = region->start;
-		if (is_own || !address_space_find(image->space, region->start, NO_DEADLINE - 1))
-			address_space_reconcile(&image->space, region, since_ns, listed_ns);
+	if (!image->lists_slowly && !image->is_sparse) {
+		image->listed_ns = monotonic_ns();
+		image->listing = listing_create(image, tid, wanted_ns);
+		listing_read(image->listing, QUICK_MEMORY_MAP);
+		image->lists_slowly = image->listing->result == -E2BIG;
+		if (!image->lists_slowly)
+			apply_listing(processes, image);
+		listing_destroy(TAKE(image->listing));
+		if (!image->lists_slowly)
+			return;
 	}
-	image->unlisted_pid = 0;
-	if (is_own && gaps == processes->gaps)
-		image->blind_from_ns = NO_DEADLINE;
-	if (is_own)
-		tell_of_change(processes, image->pid);
+	list_slowly(processes, image, tid, wanted_ns);
 }
 
 // Goes by the time for an image's first sample, and by the incarnation from then on.
@@ -227,14 +281,13 @@ static struct image *match_image(struct processes *processes, const struct sight
 	}
 	(*link)->incarnation = sighting->incarnation;
 	(*link)->family = sighting->family;
+	(*link)->start_stack = sighting->start_stack;
 	return *link;
 }
 
-void processes_list_again(struct processes *processes, struct image *image,
-			  const struct sighting *sighting)
+static bool is_listing_due(const struct image *image, uint64_t time_ns)
 {
-	if (!image->listed_ns || image->listed_ns + RELIST_INTERVAL_NS < sighting->time_ns)
-		list_image(processes, image, sighting);
+	return !image->listed_ns || image->listed_ns + RELIST_INTERVAL_NS < time_ns;
 }
 
 struct image *processes_find(struct processes *processes, const struct sighting *sighting)
@@ -246,9 +299,45 @@ struct image *processes_find(struct processes *processes, const struct sighting 
 	image_note_activity(image, sighting->time_ns);
 	if (sighting->mount_namespace)
 		image->mount_namespace = sighting->mount_namespace;
-	if (!image_is_known_at(image, sighting->time_ns))
-		processes_list_again(processes, image, sighting);
+	if ((image->unlisted_pid || sighting->time_ns >= image->blind_from_ns) &&
+	    is_listing_due(image, sighting->time_ns))
+		list_image(processes, image, sighting->tid, sighting->time_ns);
 	return image;
+}
+
+static struct mapping *find_in_listing(struct processes *processes, struct image *image,
+				       struct code_search *search)
+{
+	if (listing_pick(image->listing, image, search->runtime_addr,
+			 mapping_limit(processes, image)))
+		tell_of_change(processes, image->pid);
+	struct mapping *mapping = image_find_code(image, search->runtime_addr, search->time_ns);
+
+	search->may_wait = !mapping && !image->listing_failed &&
+			   search->time_ns > image->listing->listed_ns &&
+			   !image_is_known_at(image, search->time_ns);
+	processes->wants_listing_again |= search->may_wait;
+	return mapping;
+}
+
+struct mapping *processes_find_code(struct processes *processes, struct image *image,
+				    struct code_search *search)
+{
+	struct mapping *mapping = image_find_code(image, search->runtime_addr, search->time_ns);
+
+	search->may_wait = false;
+	if (mapping)
+		return mapping;
+	if (processes->just_listed == image)
+		return find_in_listing(processes, image, search);
+	// No record tells of an mremap(), so code that has run may be unknown even to a whole
+	// image.
+	if (!search->is_certain && image_is_known_at(image, search->time_ns))
+		return NULL;
+	if (is_listing_due(image, search->time_ns) || (image->is_sparse && !image->listing_failed))
+		list_image(processes, image, search->tid, search->time_ns);
+	search->may_wait = image->listing != NULL;
+	return image_find_code(image, search->runtime_addr, search->time_ns);
 }
 
 const struct image *processes_latest(const struct processes *processes, uint32_t pid)
@@ -313,25 +402,6 @@ void processes_find_ended(struct processes *processes)
 	}
 }
 
-static void drop_unmapped(struct processes *processes, struct image *image)
-{
-	AUTO(region_list_free) struct region_list list = { 0 };
-	uint64_t listed_ns = monotonic_ns();
-	uint32_t tid = procfs_find_live_thread(image->pid);
-	// A process that exits meanwhile gives a list that is cut short.
-	bool is_listed =
-		tid && memory_map_list(tid, &list) && procfs_find_live_thread(image->pid) == tid;
-
-	processes_update(processes);
-	if (is_listed && image->ended_ns == NO_DEADLINE) {
-		address_space_keep_only(&image->space, list.regions.items, list.regions.count,
-					listed_ns);
-		tell_of_change(processes, image->pid);
-	}
-	image->may_have_unmapped = false;
-	image->listed_mappings = list.regions.count ?: image->space->current.count;
-}
-
 void processes_find_unmapped(struct processes *processes)
 {
 	AUTO_VEC VEC(struct image *) suspects = { 0 };
@@ -339,13 +409,13 @@ void processes_find_unmapped(struct processes *processes)
 	HASHMAP_FOREACH(entry, &processes->latest) {
 		struct image *image = entry->value;
 
-		if (image->ended_ns == NO_DEADLINE &&
+		if (image->ended_ns == NO_DEADLINE && image->incarnation &&
 		    (image->may_have_unmapped ||
 		     image->space->current.count > 2 * image->listed_mappings + SPARE_MAPPINGS))
 			VEC_PUSH(&suspects, image);
 	}
 	VEC_FOREACH(image, &suspects)
-		drop_unmapped(processes, *image);
+		list_image(processes, *image, 0, monotonic_ns());
 }
 
 void processes_forget(struct processes *processes, uint64_t before_ns)
@@ -363,11 +433,6 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 	VEC_FOREACH(pid, &gone)
 		hashmap_remove(&processes->latest, *pid);
 	if (processes->options.max_bytes)
-		idle_images_shed(&processes->latest, processes->options.max_bytes, before_ns,
-				 processes->options.changed, processes->options.context);
-}
-
-struct processes_losses processes_losses(const struct processes *processes)
-{
-	return (struct processes_losses){ side_band_lost(processes->band), processes->gaps };
+		mapping_budget_enforce(&processes->latest, processes->options.max_bytes, before_ns,
+				       processes->options.changed, processes->options.context);
 }

@@ -18,19 +18,17 @@ struct sighting {
 
 struct processes_options {
 	struct files *files; // must outlive the processes
-	size_t ring_bytes;   // see side_band_create()
-	// Past this, idle processes lose their mappings, to be listed again. 0 for no limit.
+	// For the mappings of all processes; 0 for no limit. See proc/mapping_budget.h.
 	size_t max_bytes;
 	// Otherwise only those are followed that were added or sampled, and their descendants.
 	bool follow_all;
 	// Called when the code of the process with that pid is no longer what it was.
 	void (*changed)(void *context, uint32_t pid);
+	// Passes each event up to that time to processes_apply(), and returns how many there were.
+	size_t (*read_events)(void *context, uint64_t until_ns);
+	// Called when a listing that processes_find_code() had promised is at hand.
+	void (*listed)(void *context, struct image *image);
 	void *context;
-};
-
-struct processes_losses {
-	uint64_t records;
-	uint64_t gaps; // times that records were, or may have been, lost
 };
 
 struct processes;
@@ -41,18 +39,30 @@ void processes_destroy(struct processes *processes);
 
 void processes_add(struct processes *processes, uint32_t pid);
 
-// As side_band_fd().
+void processes_apply(struct processes *processes, const struct process_event *event);
+// Reads the events up to now, and returns how many there were.
+size_t processes_update(struct processes *processes);
+
+// Readable when there is something to collect: long lists of mappings are read in the background.
 int processes_fd(const struct processes *processes);
-// Makes no system call. Returns whether there was news.
-bool processes_update(struct processes *processes);
-void processes_follow_cpus(struct processes *processes);
+void processes_collect(struct processes *processes);
+// Once sampling has stopped, they are read as fast as they can be.
+void processes_hurry(struct processes *processes);
 
 // The image lasts until processes_forget() is called with a time after its end.
 struct image *processes_find(struct processes *processes, const struct sighting *sighting);
-// For an image that runs code which it is not known to have: no record tells of an mremap(). Does
-// nothing if /proc was asked a moment ago.
-void processes_list_again(struct processes *processes, struct image *image,
-			  const struct sighting *sighting);
+
+struct code_search {
+	uint64_t runtime_addr;
+	uint64_t time_ns;
+	uint32_t tid;	 // 0 if not known
+	bool is_certain; // the process has run code there, as opposed to holding such an address
+	bool may_wait;	 // set by the search: it failed, and a listing that may help is on its way
+};
+
+// NULL if no code is known to have been there. Asks /proc if that may know better.
+struct mapping *processes_find_code(struct processes *processes, struct image *image,
+				    struct code_search *search);
 // NULL if that pid is not followed.
 const struct image *processes_latest(const struct processes *processes, uint32_t pid);
 // Opens the mapping's file, if it has one and that has not been done. A cursory try may leave it
@@ -70,5 +80,3 @@ void processes_find_ended(struct processes *processes);
 void processes_find_unmapped(struct processes *processes);
 // Forgets what no sample from `before_ns` on can need. All earlier samples have been seen.
 void processes_forget(struct processes *processes, uint64_t before_ns);
-
-struct processes_losses processes_losses(const struct processes *processes);

@@ -37,6 +37,7 @@ struct side_band {
 	uint64_t followed_ns; // when the online CPUs were last looked at
 	uint64_t gap_ns;      // the earliest that is yet to be reported, or NO_DEADLINE
 	uint64_t lost;	      // by rings that are closed
+	uint64_t gaps;
 	struct buffer bytes;
 	VEC(struct queued_record) queue;
 };
@@ -76,9 +77,10 @@ static int open_ring(struct side_band *band, uint32_t cpu, struct error *err)
 		close(ring.event.fd);
 		return error_remedy(err, ret, "Raise `ulimit -l`, or give sonde CAP_IPC_LOCK.");
 	}
-	epoll_ctl(band->epoll_fd, EPOLL_CTL_ADD, ring.event.fd,
-		  &(struct epoll_event){ .events = EPOLLIN });
 	VEC_PUSH(&band->rings, ring);
+	if (epoll_ctl(band->epoll_fd, EPOLL_CTL_ADD, ring.event.fd,
+		      &(struct epoll_event){ .events = EPOLLIN }))
+		return error_set(err, -errno, "watch the ring of process events for CPU %u", cpu);
 	return 0;
 }
 
@@ -194,6 +196,7 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t first = ring->control->data_tail;
 	uint64_t tail = first;
+	uint64_t crowded_ns = NO_DEADLINE;
 
 	for (struct perf_event_header header; tail < head; tail += header.size) {
 		struct queued_record record = { .offset = band->bytes.count };
@@ -206,7 +209,7 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 		// The kernel tells of a loss only once there is room again. A shorter record may
 		// have fitted after a longer one was dropped.
 		if (may_have_dropped(band, tail + header.size - first))
-			band->gap_ns = MIN(band->gap_ns, record.time_ns);
+			crowded_ns = MIN(crowded_ns, record.time_ns);
 		// It filled up during the last read, or else that read has reported the gap.
 		if (header.type == PERF_RECORD_LOST) {
 			uint64_t id_and_count[2];
@@ -223,8 +226,14 @@ static void queue_records(struct side_band *band, struct cpu_ring *ring, uint64_
 		__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 		ring->read_ns = until_ns;
 	}
-	if (may_have_dropped(band, tail - first))
-		cpu_event_visit(&ring->event);
+	if (crowded_ns == NO_DEADLINE)
+		return;
+	uint64_t lost = ring->event.lost;
+
+	// From Linux 6.0 the kernel says at once whether it has dropped any.
+	if (!cpu_event_visit(&ring->event) || !ring->event.counts_lost ||
+	    ring->event.lost != lost || lost > ring->told_lost)
+		band->gap_ns = MIN(band->gap_ns, crowded_ns);
 }
 
 static void decode_mapping(struct cursor *cursor, struct code_region *region)
@@ -287,9 +296,11 @@ size_t side_band_read(struct side_band *band, uint64_t until_ns,
 		if (decode(band->bytes.items + record->offset, &event) && event.pid)
 			take(context, &event);
 	}
-	if (band->gap_ns != NO_DEADLINE)
+	if (band->gap_ns != NO_DEADLINE) {
+		band->gaps++;
 		take(context,
 		     &(struct process_event){ .type = EVENT_GAP, .time_ns = band->gap_ns });
+	}
 	band->gap_ns = NO_DEADLINE;
 	size_t count = band->queue.count;
 
@@ -298,11 +309,11 @@ size_t side_band_read(struct side_band *band, uint64_t until_ns,
 	return count;
 }
 
-uint64_t side_band_lost(const struct side_band *band)
+struct side_band_losses side_band_losses(const struct side_band *band)
 {
 	uint64_t lost = band->lost;
 
 	VEC_FOREACH(ring, &band->rings)
 		lost += ring_lost(ring);
-	return lost;
+	return (struct side_band_losses){ lost, band->gaps };
 }

@@ -24,5 +24,9 @@ size_t side_band_read(struct side_band *band, uint64_t until_ns,
 // Starts listening on CPUs that have come online. The next read reports a gap if there were any.
 void side_band_follow_cpus(struct side_band *band);
 
-// How many records the kernel has said that it dropped.
-uint64_t side_band_lost(const struct side_band *band);
+struct side_band_losses {
+	uint64_t records; // that the kernel has said that it dropped
+	uint64_t gaps;	  // times that records were, or may have been, lost
+};
+
+struct side_band_losses side_band_losses(const struct side_band *band);

@@ -103,7 +103,8 @@ TEST(a_command_that_takes_one_pid_is_given_no_more)
 {
 	static const struct option options[] = { { "pid", required_argument, NULL, 'p' }, { 0 } };
 
-	assert_false(target_list_continues(&(struct command_line){ ":p:", options }, 'p', "34"));
+	assert_false(target_list_continues(&(struct command_line){ ":p:", options, .help = { 0 } },
+					   'p', "34"));
 }
 
 TEST(an_empty_list_is_refused)

@@ -1,4 +1,4 @@
-#include "proc/idle_images.h"
+#include "proc/mapping_budget.h"
 
 #include "base/clock.h"
 #include "tests/unit/check.h"
@@ -23,15 +23,15 @@ TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
 	size_t budget = 2 * image_memory(image[0]);
 	uint64_t later_ns = monotonic_ns() + 1000 * NS_PER_SEC;
 
-	idle_images_shed(&images, budget, 4, note_dropped, &dropped);
+	mapping_budget_enforce(&images, budget, 4, note_dropped, &dropped);
 	assert_int_equal(dropped, 0);
-	idle_images_shed(&images, budget, later_ns, note_dropped, &dropped);
+	mapping_budget_enforce(&images, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 3);
 	assert_non_null(image_find_code(image[0], code.start, later_ns));
 
 	// A sample of this one was still in the kernel.
 	image_note_activity(image[1], later_ns);
-	idle_images_shed(&images, budget, later_ns, note_dropped, &dropped);
+	mapping_budget_enforce(&images, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 7);
 	for (uint32_t i = 0; i < 4; i++) {
 		assert_int_equal(image_is_known_at(image[i], later_ns), i != 0);

@@ -1,9 +1,11 @@
-#include "proc/idle_images.h"
+#include "proc/mapping_budget.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
 
 #define MIN_IDLE_NS (5 * NS_PER_SEC)
+// A busy process may always have this many.
+#define FEW_MAPPINGS 512
 
 static int compare_activity(const void *a, const void *b)
 {
@@ -13,8 +15,8 @@ static int compare_activity(const void *a, const void *b)
 
 // A sample that the kernel has walked needs its files open. So the table goes first, and the
 // mappings only once the samples up to then have been seen.
-void idle_images_shed(const struct hashmap *images, size_t max_bytes, uint64_t before_ns,
-		      void (*drop_table)(void *context, uint32_t pid), void *context)
+void mapping_budget_enforce(const struct hashmap *images, size_t max_bytes, uint64_t before_ns,
+			    void (*drop_table)(void *context, uint32_t pid), void *context)
 {
 	AUTO_VEC VEC(struct image *) running = { 0 };
 	size_t bytes = 0;
@@ -43,5 +45,15 @@ void idle_images_shed(const struct hashmap *images, size_t max_bytes, uint64_t b
 		} else if (image->dozing_ns < before_ns && !image->pins) {
 			image_drop_mappings(image);
 		}
+	}
+	for (size_t i = 0; i < running.count && bytes > max_bytes; i++) {
+		struct image *image = running.items[i];
+		size_t count = image->space->current.count;
+
+		if (count <= FEW_MAPPINGS || image->dozing_ns)
+			continue;
+		bytes -= MIN(bytes, image_memory(image));
+		drop_table(context, image->pid);
+		image_make_sparse(image, monotonic_ns(), FEW_MAPPINGS);
 	}
 }

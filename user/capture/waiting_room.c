@@ -1,0 +1,96 @@
+#include "capture/waiting_room.h"
+
+#include "base/clock.h"
+#include "base/numbers.h"
+
+// A cause may have this many times the room that is left.
+#define MAX_SHARE_OF_FREE 4
+
+static size_t page_bytes(const struct pending_sample *sample)
+{
+	return sample->stack.page_count * sizeof(*sample->stack.pages);
+}
+
+static size_t sample_bytes(const struct pending_sample *sample)
+{
+	return sizeof(*sample) + page_bytes(sample) +
+	       sample->interpreted_frame_count * sizeof(__u64);
+}
+
+static size_t bytes_of_cause(const struct waiting_room *room, uint32_t cause)
+{
+	return (uintptr_t)hashmap_get(&room->bytes_by_cause, cause);
+}
+
+// `change` wraps around to take bytes away.
+static void charge(struct waiting_room *room, uint32_t cause, size_t change)
+{
+	size_t bytes = bytes_of_cause(room, cause) + change;
+
+	room->bytes += change;
+	if (bytes)
+		hashmap_put(&room->bytes_by_cause, cause, (void *)(uintptr_t)bytes);
+	else
+		hashmap_remove(&room->bytes_by_cause, cause);
+}
+
+static struct pending_sample *copy_sample(const struct pending_sample *sample)
+{
+	struct pending_sample *copy = mem_resize(NULL, 1, sample_bytes(sample));
+
+	*copy = *sample;
+	if (sample->stack.page_count)
+		copy->stack.pages = memcpy(copy + 1, sample->stack.pages, page_bytes(sample));
+	if (sample->interpreted_frame_count)
+		copy->interpreted_frames =
+			memcpy((char *)(copy + 1) + page_bytes(sample), sample->interpreted_frames,
+			       sample->interpreted_frame_count * sizeof(__u64));
+	return copy;
+}
+
+struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pending_sample *sample,
+					  uint32_t cause)
+{
+	size_t bytes = sample_bytes(sample);
+	size_t free_bytes = room->max_bytes - room->bytes + (sample->is_waiting ? bytes : 0);
+
+	if (sample->is_waiting && sample->cause == cause)
+		return sample;
+	if (bytes > free_bytes ||
+	    bytes_of_cause(room, cause) > MAX_SHARE_OF_FREE * (free_bytes - bytes))
+		return NULL;
+	if (sample->is_waiting) {
+		charge(room, sample->cause, -bytes);
+	} else {
+		sample = copy_sample(sample);
+		sample->is_waiting = true;
+		sample->image->pins++;
+		list_append(&room->samples, &sample->link);
+	}
+	sample->cause = cause;
+	charge(room, cause, bytes);
+	return sample;
+}
+
+void waiting_room_leave(struct waiting_room *room, struct pending_sample *sample)
+{
+	sample->image->pins--;
+	list_remove(&room->samples, &sample->link);
+	charge(room, sample->cause, -sample_bytes(sample));
+	free(sample);
+}
+
+void waiting_room_free(struct waiting_room *room)
+{
+	hashmap_free(&room->bytes_by_cause);
+}
+
+uint64_t waiting_room_oldest_ns(const struct waiting_room *room)
+{
+	uint64_t oldest_ns = NO_DEADLINE;
+
+	for (struct list_link *link = room->samples.first; link; link = link->next)
+		oldest_ns = MIN(oldest_ns,
+				LIST_ITEM(link, struct pending_sample, link)->value.first_ns);
+	return oldest_ns;
+}

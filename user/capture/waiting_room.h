@@ -1,0 +1,51 @@
+// Samples that wait for rules or for a listing of mappings, within a limit of memory. No one cause
+// of waiting can take all of the room, so a file that has stalled leaves some for the others.
+#pragma once
+
+#include "base/hashmap.h"
+#include "base/list.h"
+#include "proc/image.h"
+#include "unwind/finish.h"
+
+// In place of the id of the module whose rules a sample waits for.
+#define CAUSE_LISTING 0
+
+// A sample on its way to a final stack.
+struct pending_sample {
+	struct count_key key;
+	struct count_value value;
+	__u64 ticket;
+	struct image *image;
+	struct stack_copy stack;
+	const __u64 *interpreted_frames;
+	size_t interpreted_frame_count;
+	size_t kernel_frame_count;
+	__u64 kernel_frames[MAX_KERNEL_FRAMES];
+	struct stack_walk walk;
+	bool is_placed; // the frames that came as addresses have their files
+
+	// While it waits it owns a copy of its stack's pages and of its interpreted frames.
+	bool is_waiting;
+	uint32_t cause;
+	struct list_link link;
+};
+
+// All zeros but for `max_bytes` is an empty one.
+struct waiting_room {
+	size_t max_bytes;
+	size_t bytes;
+	struct hashmap bytes_by_cause;
+	struct list samples;
+};
+
+// Gives a copy that waits for that cause, or NULL if there is no room. A sample that is waiting
+// already only changes its cause. Its image is pinned meanwhile.
+struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pending_sample *sample,
+					  uint32_t cause);
+// Frees the copy.
+void waiting_room_leave(struct waiting_room *room, struct pending_sample *sample);
+// It is empty.
+void waiting_room_free(struct waiting_room *room);
+
+// The time of the oldest sample, or NO_DEADLINE.
+uint64_t waiting_room_oldest_ns(const struct waiting_room *room);
