@@ -15,6 +15,8 @@ BOOT = Path(__file__).with_name("boot.sh")
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
     "etc/group": "root:x:0:\nnogroup:x:65534:\n",
+    "etc/hosts": "127.0.0.1 localhost\n",
+    "etc/nsswitch.conf": "hosts: files\n",
     # Without an id systemd takes this for a first boot, and enables every unit.
     "etc/machine-id": f"{'1' * 32}\n",
     "etc/containers/policy.json": '{"default": [{"type": "insecureAcceptAnything"}]}',

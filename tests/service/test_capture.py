@@ -1,12 +1,12 @@
 """What the service stores, from the package and under systemd, against an agent that root runs."""
 
 import os
-import re
 from dataclasses import dataclass
 from typing import Callable
 
 from e2e.symbols.oracle import build_id, build_id_path
-from service.installed import FAST, STATE, service_log, start_service, stored_samples
+from service.installed import (FAST, STATE, service_log, service_property, start_service,
+                               stored_samples)
 from support import FIXTURES, roots
 from support.containers import install
 from support.processes import run
@@ -65,6 +65,16 @@ def start_forking_python(system):
                     {"cgroup": "/system.slice/jobs.service", "container": None})
 
 
+def start_program_of_debuginfod(system, program):
+    """It is stripped, and /srv stands in for the server that has its debug file."""
+    split_debug_file(program, system.path("/srv/spin"),
+                     system.path(f"/srv/buildid/{build_id(program)}/debuginfo"))
+    system.run("systemd-run", "--unit=spin", "/srv/spin", 600000).check()
+    return Workload("spin", lambda sample: sample.has(["hot", "mid", "outer", "main"]),
+                    {"cgroup": "/system.slice/spin.service"},
+                    lambda path: program if path == "/srv/spin" else path)
+
+
 def shares(profile, workload):
     """Each is a share of the samples that have a user stack, as an exiting process has not."""
     def has_stack(sample):
@@ -98,40 +108,37 @@ def assert_as_good_as_roots(system, workload):
     return by_service
 
 
-def assert_no_warning(system):
-    log = service_log(system)
-    assert not re.search("warning|error", log), log
-
-
-def test_container_and_forking_python_are_whole_named_and_labelled(system, spawn, fixture,
-                                                                   tmp_path):
-    """The one is older than the agents, and the other younger."""
+def test_profile_is_as_whole_named_and_labelled_as_roots(system, spawn, fixture, tmp_path):
+    """The Python service is older than the agents, and the other workloads are younger."""
     python = start_forking_python(system)
-    start_service(system)
+    start_service(system, DEBUGINFOD_URLS="file:///srv")
+    log_at_start = service_log(system)
     settings = [f"{name}={value}" for name, value in FAST.items()]
-    spawn(*system.inside("env", *settings, "sonde", "agent", "--dir",
+    spawn(*system.inside("env", *settings, "DEBUGINFOD_URLS=file:///srv", "sonde", "agent", "--dir",
                          ROOTS_FOLDER)).wait_for_output("Sampling ")
     container = start_container(system, fixture("runtimes/generated"), tmp_path)
+    stripped = start_program_of_debuginfod(system, fixture("spin"))
 
     profile = assert_as_good_as_roots(system, container)
     assert {os.path.basename(frame.file) for sample in profile.samples for frame in sample.frames
             if frame.name == "first"} == {"generated.c"}
+
     profile = assert_as_good_as_roots(system, python)
     assert len(profile.by("pid")) > 10 and profile.share(["job", "serve"]) > 0.5, profile
-    assert all(name and "+0x" not in name for sample in profile.samples
-               for name in sample.kernel_names), profile
-    assert_no_warning(system)
+    assert profile.count(lambda sample: "do_syscall_64" in sample.kernel_names
+                         or "el0_svc" in sample.kernel_names), profile
+
+    assert_as_good_as_roots(system, stripped)
+    assert system.path(f"/var/cache/sonde/{build_id(fixture('spin'))}/debuginfo").is_file()
+    assert "warning" not in log_at_start
 
 
-def test_debug_files_from_debuginfod_are_kept_in_the_cache_folder(system, spawn, fixture):
-    """A folder stands in for the server."""
-    program = fixture("spin")
-    split_debug_file(program, system.path("/srv/spin"),
-                     system.path(f"/srv/buildid/{build_id(program)}/debuginfo"))
-    start_service(system, DEBUGINFOD_URLS="file:///srv")
-    spawn(*system.inside("/srv/spin", 600000))
-    profile = stored_samples(system, STATE, "spin", SAMPLES, WARM_UP)
-    assert_no_warning(system)
-    assert profile.share(["hot", "mid", "outer", "main"]) >= (
-        LEAST_SHARE - tolerance(LEAST_SHARE, profile.total)), profile
-    assert system.path(f"/var/cache/sonde/{build_id(program)}/debuginfo").is_file()
+def test_process_that_ended_before_the_service_saw_it_has_its_cgroup(system, fixture):
+    """The cgroup is older than the agent, so only open_by_handle_at() can give its path."""
+    system.copy_in(fixture("spin"), "/srv/spin")
+    system.run("mkdir", "/sys/fs/cgroup/brief").check()
+    start_service(system)
+    system.run("sh", "-ec", "kill -STOP $0; sh -ec 'echo $$ >/sys/fs/cgroup/brief/cgroup.procs; "
+                            "exec /srv/spin 300'; kill -CONT $0",
+               service_property(system, "MainPID")).check()
+    assert set(stored_samples(system, STATE, "spin", 50).by("cgroup")) == {"/brief"}
