@@ -196,15 +196,19 @@ const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t
 }
 
 // On a hybrid host a runtime may leave its containers in its own cgroup of version 2.
+// A hierarchy that is not in use has every task in its root, so the root must not take the place
+// of a cgroup that is unknown.
 static size_t worth(const struct cgroup_identity *identity)
 {
 	size_t depth = 0;
 
 	if (!identity->path)
-		return 0;
+		return 1;
 	for (const char *next = identity->path; *next; next++)
 		depth += *next == '/' && next[1];
-	return identity->container_id ? SIZE_MAX / 2 + depth : 1 + depth;
+	if (identity->container_id)
+		return SIZE_MAX / 2 + depth;
+	return depth ? 1 + depth : 0;
 }
 
 const struct cgroup_identity *cgroups_identify_task(struct cgroups *cgroups, uint64_t v2_id,
@@ -214,7 +218,7 @@ const struct cgroup_identity *cgroups_identify_task(struct cgroups *cgroups, uin
 	const struct cgroup_identity *v1 =
 		cgroups->v1 ? cgroups_identify(cgroups, cgroups->v1->id, v1_id, pid) : v2;
 
-	return worth(v1) > worth(v2) ? v1 : v2;
+	return !hierarchies_by_id(&cgroups->hierarchies, 0) || worth(v1) > worth(v2) ? v1 : v2;
 }
 
 static bool drop_if_unused(void *context, uint64_t key, void *value)
