@@ -49,6 +49,14 @@ static inline uint32_t frame_table_string(struct frame_table *table, const char 
 	return text ? pool_add_string(&table->strings, text) : 0;
 }
 
+// NULL if the address has no frames.
+static inline struct pooled_frame *frame_table_outermost(struct frame_table *table, size_t position)
+{
+	struct frame_span span = table->spans[position];
+
+	return span.count ? &table->frames.items[span.first + span.count - 1] : NULL;
+}
+
 // Adds the next outer frame. The frames of one address are added one after the other.
 static inline void frame_table_push(struct frame_table *table, size_t position,
 				    struct pooled_frame frame)

@@ -6,6 +6,7 @@
 
 #include "dwarf/function_names.h"
 #include "dwarf/line_table.h"
+#include "dwarf/own_lines.h"
 #include "dwarf/scopes.h"
 #include "dwarf/split_unit.h"
 #include "dwarf/unit_ranges.h"
@@ -149,6 +150,17 @@ static void open_split_half(struct reader *reader, struct split_unit *split,
 	}
 }
 
+static bool has_folded_code(const struct reader *reader, const struct unit *unit)
+{
+	VEC_FOREACH(position, &unit->positions) {
+		const struct icf_candidate *candidate = reader->input->icf->candidates[*position];
+
+		if (candidate && candidate->is_folded)
+			return true;
+	}
+	return false;
+}
+
 static void read_unit(struct reader *reader, struct unit *unit)
 {
 	size_t count = unit->positions.count;
@@ -173,7 +185,10 @@ static void read_unit(struct reader *reader, struct unit *unit)
 	unit->language = (int)die_number(&search.unit, DW_AT_language, 0);
 	if (!scopes_find(&search, &scopes))
 		note_damage(reader, ".debug_info", dwarf_dieoffset(&unit->die));
+	if (has_folded_code(reader, unit))
+		own_lines_choose(&unit->lines, &search, &scopes, rows);
 	add_frames(reader, unit, &scopes, rows);
+	icf_search_unit(reader->input->icf, &search.unit, &unit->positions, &unit->names);
 }
 
 // Two units can claim one function, when the linker has kept one of their copies.
@@ -196,6 +211,8 @@ static void read_units(struct reader *reader)
 
 	unit_ranges_init(&ranges, &reader->sections.at[DEBUG_ARANGES], reader->table->batch,
 			 reader->lowest_code);
+	icf_search_lines(reader->input->icf, reader->view.dwarf, &reader->sections,
+			 &reader->shared_sections.at[DEBUG_STR], &ranges);
 	while (reader->missing) {
 		AUTO(unit_free) struct unit unit = { .names.table = reader->table };
 		int ret = dwarf_get_units(reader->view.dwarf, handle, &handle, NULL, NULL,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/frame_table.h"
+#include "dwarf/icf.h"
 #include "elf/debug_file.h"
 
 struct dwarf_input {
@@ -10,6 +11,7 @@ struct dwarf_input {
 	const struct debug_search *search; // for split units
 	// For each address, whether it is known to be in a function rather than in padding.
 	const bool *is_code;
+	const struct icf_search *icf; // whose candidates are told if they are folded
 };
 
 // Gives frames to the addresses that have none yet. A frame has a `name` only where it cannot be

@@ -156,11 +156,13 @@ struct search {
 	struct address_batch batch;
 	uint64_t lowest_code;
 	struct line_row *rows;
+	struct line_matches *all; // in place of `rows`
 	size_t missing;
 	bool in_sequence;
 	size_t next;
 	uint64_t quiet_until; // the address at `next`
 	struct registers previous;
+	struct line_row first_of_sequence;
 };
 
 static void pass_addresses(struct search *search, struct registers row)
@@ -169,16 +171,18 @@ static void pass_addresses(struct search *search, struct registers row)
 
 	if (!search->in_sequence) {
 		search->in_sequence = true;
+		search->first_of_sequence = (struct line_row){ true, row.file, row.line };
 		search->next = row.address < search->lowest_code ? batch.count
 								 : batch_seek(batch, row.address);
 	}
 	for (; search->next < batch.count && batch.elf_addrs[search->next] < row.address;
 	     search->next++) {
-		struct line_row *found = &search->rows[search->next];
+		struct line_row found = { true, search->previous.file, search->previous.line };
 
-		if (!found->found) {
-			*found = (struct line_row){ true, search->previous.file,
-						    search->previous.line };
+		if (search->all) {
+			VEC_PUSH(search->all, { search->next, found, search->first_of_sequence });
+		} else if (!search->rows[search->next].found) {
+			search->rows[search->next] = found;
 			search->missing--;
 		}
 	}
@@ -227,10 +231,8 @@ static void list_steps(const struct line_table *table, struct step steps[UINT8_M
 	}
 }
 
-void line_table_find(const struct line_table *table, struct address_batch batch,
-		     uint64_t lowest_code, struct line_row *rows)
+static void run_program(const struct line_table *table, struct search search)
 {
-	struct search search = { batch, lowest_code, rows, .missing = batch.count };
 	struct registers now = initial_registers;
 	struct cursor program = table->program;
 	uint64_t unit = table->instruction_size;
@@ -274,6 +276,19 @@ void line_table_find(const struct line_table *table, struct address_batch batch,
 				cursor_leb128(&program, false);
 		}
 	}
+}
+
+void line_table_find(const struct line_table *table, struct address_batch batch,
+		     uint64_t lowest_code, struct line_row *rows)
+{
+	run_program(table, (struct search){ batch, lowest_code, rows, .missing = batch.count });
+}
+
+void line_table_find_all(const struct line_table *table, struct address_batch batch,
+			 uint64_t lowest_code, struct line_matches *out)
+{
+	run_program(table,
+		    (struct search){ batch, lowest_code, .all = out, .missing = batch.count });
 }
 
 // Appends `part` to the path, or starts again if it is absolute.

@@ -31,6 +31,19 @@ struct line_row {
 	uint32_t line;
 };
 
+// One of the rows that an address has.
+struct line_match {
+	size_t position;
+	struct line_row row;
+	struct line_row first_of_sequence;
+};
+
+struct line_matches {
+	struct line_match *items; // laid out as a VEC
+	size_t count;
+	size_t capacity;
+};
+
 // `shared_strings` is the .debug_str of dwz's file. False if the table is damaged.
 bool line_table_open(const struct dwarf_sections *sections, const struct section *shared_strings,
 		     uint64_t offset, const char *compile_dir, struct line_table *out);
@@ -40,6 +53,9 @@ void line_table_close(struct line_table *table);
 // functions that the linker discarded.
 void line_table_find(const struct line_table *table, struct address_batch batch,
 		     uint64_t lowest_code, struct line_row *rows);
+// Appends a match for each sequence that covers an address. Folded code has several.
+void line_table_find_all(const struct line_table *table, struct address_batch batch,
+			 uint64_t lowest_code, struct line_matches *out);
 
 // NULL if there is no such file. The caller frees it.
 char *line_table_path(const struct line_table *table, uint64_t file);

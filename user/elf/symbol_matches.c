@@ -1,6 +1,8 @@
 #include "elf/symbol_matches.h"
 
 #include "base/memory.h"
+#include "base/numbers.h"
+#include "base/vec.h"
 
 #define STRETCHES 4096
 
@@ -17,6 +19,7 @@ struct symbol_matches {
 	// For each stretch of addresses from the batch's first, the position at which it begins.
 	uint32_t *stretches;
 	unsigned stretch_bits;
+	VEC(struct symbol) functions; // all that cover an address, sorted
 };
 
 static void divide_batch(struct symbol_matches *matches)
@@ -68,6 +71,7 @@ void symbol_matches_destroy(struct symbol_matches *matches)
 		return;
 	free(matches->items);
 	free(matches->stretches);
+	VEC_FREE(&matches->functions);
 	free(matches);
 }
 
@@ -128,6 +132,9 @@ static void offer(struct symbol_matches *matches, const struct symbol_table *tab
 	size_t first = seek(matches, symbol.start);
 
 	cover(matches, first, &symbol);
+	if (first < batch.count && batch.elf_addrs[first] - symbol.start < symbol.size &&
+	    !symbol.alias.is_marker)
+		VEC_PUSH(&matches->functions, symbol);
 	struct match *match = &matches->items[first];
 
 	if (first < batch.count && is_closer(&symbol, &match->nearest)) {
@@ -156,6 +163,19 @@ static bool may_matter(const struct symbol_matches *matches, const Elf64_Sym *en
 		matches->batch.elf_addrs[first] - entry->st_value < entry->st_size);
 }
 
+static int compare_extents(const struct symbol *a, const struct symbol *b)
+{
+	return COMPARE(a->start, b->start) ?: COMPARE(a->size, b->size);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left;
+	const struct symbol *b = right;
+
+	return compare_extents(a, b) ?: strcmp(a->alias.name, b->alias.name);
+}
+
 void symbol_matches_add(struct symbol_matches *matches, const struct symbol_table *table)
 {
 	const Elf64_Sym *native = native_entries(table);
@@ -169,6 +189,7 @@ void symbol_matches_add(struct symbol_matches *matches, const struct symbol_tabl
 		if (name && is_code(table, &entry, name))
 			offer(matches, table, &entry, name);
 	}
+	VEC_SORT(&matches->functions, compare_symbols);
 	// Each symbol was offered as the nearest only to the first address after it.
 	for (size_t i = 1; i < matches->batch.count; i++) {
 		struct match before = matches->items[i - 1];
@@ -179,6 +200,32 @@ void symbol_matches_add(struct symbol_matches *matches, const struct symbol_tabl
 			matches->items[i] = before;
 		}
 	}
+}
+
+// How many of the functions come before the symbol's group, or with `order` 1 before its end.
+static size_t count_before(const struct symbol_matches *matches, const struct symbol *symbol,
+			   int order)
+{
+	size_t low = 0;
+
+	for (size_t high = matches->functions.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_extents(&matches->functions.items[middle], symbol) < order)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct symbol_group symbol_matches_group(const struct symbol_matches *matches,
+					 const struct symbol *symbol)
+{
+	size_t first = count_before(matches, symbol, 0);
+
+	return (struct symbol_group){ matches->functions.items + first,
+				      count_before(matches, symbol, 1) - first };
 }
 
 const struct symbol *symbol_matches_get(const struct symbol_matches *matches, size_t position,

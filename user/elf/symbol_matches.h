@@ -15,6 +15,16 @@ void symbol_matches_add(struct symbol_matches *matches, const struct symbol_tabl
 // One with a size that no table lists.
 void symbol_matches_add_one(struct symbol_matches *matches, const struct symbol *symbol);
 
+// Function symbols that have the same start and size, by name.
+struct symbol_group {
+	const struct symbol *items;
+	size_t count;
+};
+
+// The group of a symbol that symbol_matches_get() gave. It lasts until another table is added.
+struct symbol_group symbol_matches_group(const struct symbol_matches *matches,
+					 const struct symbol *symbol);
+
 // The symbol of the address at `position`, or NULL. One without a size is believed only as far as
 // its section, the next symbol and the unwind tables allow.
 const struct symbol *symbol_matches_get(const struct symbol_matches *matches, size_t position,

@@ -8,6 +8,7 @@
 #include "elf/vdso.h"
 #include "symbolize/demangle.h"
 #include "symbolize/origin.h"
+#include "symbolize/shared_code.h"
 
 // The work on one batch.
 struct job {
@@ -17,6 +18,7 @@ struct job {
 	struct fde_index *unwind_tables[3]; // .eh_frame, then each .debug_frame once it is needed
 	struct symbol_matches *matches;
 	struct symbol_table fullest;
+	struct shared_code shared_code;
 	struct findings findings;
 };
 
@@ -24,6 +26,7 @@ static void job_free(struct job *job)
 {
 	for (size_t i = 0; i < ARRAY_LEN(job->unwind_tables); i++)
 		fde_index_destroy(job->unwind_tables[i]);
+	shared_code_free(&job->shared_code);
 	symbol_matches_destroy(job->matches);
 }
 
@@ -113,7 +116,7 @@ static void read_dwarf(struct job *job, const bool *is_code)
 	struct error no_shared = { 0 };
 	int shared_ret = sources_find_shared(job->sources, &shared, &no_shared);
 	struct dwarf_input input = { sources_dwarf_file(job->sources), shared.elf,
-				     &job->sources->search, is_code };
+				     &job->sources->search, is_code, &job->shared_code.search };
 
 	findings->has_dwarf = true;
 	if (!dwarf_find_frames(&input, job->table, &findings->dwarf_problem) && shared_ret &&
@@ -137,7 +140,7 @@ static void apply_symbol(struct frame_table *table, size_t position, const struc
 		frame_table_push(table, position, (struct pooled_frame){ 0 });
 	if (!span->count)
 		return;
-	struct pooled_frame *outermost = &table->frames.items[span->first + span->count - 1];
+	struct pooled_frame *outermost = frame_table_outermost(table, position);
 
 	if (symbol) {
 		const char *name = symbol->alias.name;
@@ -167,6 +170,14 @@ static void make_names_readable(struct frame_table *table)
 	}
 }
 
+static void add_shared_code_sign(struct frame_table *table, struct pooled_frame *frame)
+{
+	AUTO_FREE char *name = mem_printf("%s" SHARED_CODE_SIGN,
+					  (const char *)pool_get(&table->strings, frame->name));
+
+	frame->name = frame_table_string(table, name);
+}
+
 // An address that no table describes stands for itself.
 static uint64_t find_function_start(struct job *job, uint64_t elf_addr)
 {
@@ -192,6 +203,7 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 	size_t count = table->batch.count;
 	AUTO_FREE const struct symbol **symbols = mem_alloc(count, sizeof(void *));
 	AUTO_FREE bool *is_code = mem_alloc(count, sizeof(*is_code));
+	AUTO_FREE bool *is_shared = mem_alloc(count, sizeof(*is_shared));
 
 	job->findings.needed_more_than_go = true;
 	sources_find_debug(job->sources);
@@ -203,6 +215,9 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 			symbols[i] = symbol_matches_get(job->matches, i, job->unwind_tables[0]);
 		is_code[i] = symbols[i] || !job->fullest.is_complete;
 	}
+	shared_code_find(job->matches, symbols, count,
+			 linker_of(job->sources->binary) ?: linker_of(job->sources->debug.elf),
+			 &job->shared_code);
 	if (sources_dwarf_file(job->sources) && skip_dwarf) {
 		error_say(&job->findings.dwarf_problem, 0,
 			  "reading it took too long, too much memory, or crashed a worker");
@@ -211,6 +226,7 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 	} else if (sources_dwarf_file(job->sources)) {
 		read_dwarf(job, is_code);
 	}
+	shared_code_settle(&job->shared_code, table, symbols, is_shared);
 	for (size_t i = 0; i < count; i++) {
 		apply_symbol(table, i, symbols[i]);
 		if (!table->spans[i].count)
@@ -218,6 +234,10 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 				find_function_start(job, table->batch.elf_addrs[i]);
 	}
 	make_names_readable(table);
+	for (size_t i = 0; i < count; i++) {
+		if (is_shared[i] && table->spans[i].count)
+			add_shared_code_sign(table, frame_table_outermost(table, i));
+	}
 }
 
 void lookup_run(struct sources *sources, struct address_batch batch, bool skip_dwarf,
