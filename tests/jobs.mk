@@ -10,7 +10,7 @@ PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(shell nproc) --maxprocesses=4
 SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflow
 BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
 
-.PHONY: test test-sanitized test-service test-vm fuzz fuzzers lint lint-musl format bench
+.PHONY: test test-faults test-sanitized test-service test-vm fuzz fuzzers lint lint-musl format bench
 
 test:
 	@packaging/setup.sh build test
@@ -22,6 +22,10 @@ test-sanitized:
 	@packaging/setup.sh build test
 	@$(BUILD_SANITIZED) all && \
 		SONDE_SANITIZED=$(if $(BRIEF),brief,all) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+
+test-faults:
+	@packaging/setup.sh build test
+	@$(BUILD) all && $(PYTEST) tests/faults $(TEST_FLAGS) $(HAND_BACK)
 
 ifdef SANITIZE
 $(O)/sonde: $(O)/tests/support/sanitizer_reports.o

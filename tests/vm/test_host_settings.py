@@ -128,3 +128,23 @@ def test_btf_file_stands_in_for_the_kernels_own(guest, program):
                       program("spin"))
     assert_whole(guest, profile, least=0.97)
     assert share_once_started(profile, CHAIN) > 0.8, profile
+
+
+@ANY_KERNEL
+@pytest.mark.parametrize("kib", [8, 4096])
+def test_low_limit_on_locked_memory_is_named_as_the_cause(guest, program, kib):
+    outcome = guest.run(f"ulimit -l {kib}; no_sys_resource sonde record -- true",
+                        [program("vm/no_sys_resource")]).check(1)
+    assert f"locked memory, and the limit on that is {kib} KiB" in outcome.stderr, outcome
+
+
+@pytest.mark.only_on("6.12-amd64")
+def test_ring_of_process_records_that_nearly_filled_is_no_gap(guest):
+    # Each of these execs writes 400 to 500 bytes. Past 12 KiB a record might not have fitted.
+    profile = guest.run("""
+        start_record -a --map-size events=16k
+        kill -STOP $recorder
+        taskset 1 sh -c 'for _ in $(seq 33); do /bin/true; done'
+        kill -CONT $recorder
+        stop_record""").check().profile()
+    assert profile.stats["process_record_gaps"] == 0, profile.stats

@@ -31,6 +31,8 @@ int watched_open(struct watched *watched, const struct capture_arguments *argume
 		.epoll_fd = pids->count ? epoll_create1(EPOLL_CLOEXEC) : -1,
 		.has_other_targets = selection_count(&arguments->options.targets.selection),
 	};
+	if (pids->count && watched->epoll_fd < 0)
+		return error_set(err, -errno, "create an epoll descriptor");
 	VEC_FOREACH(pid, pids) {
 		int fd = (int)syscall(SYS_pidfd_open, *pid, 0);
 

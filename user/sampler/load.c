@@ -73,6 +73,13 @@ static void choose_programs(struct sonde_bpf *bpf)
 
 static int explain_failure(int code, const struct sampler_options *options, struct error *err)
 {
+	// libbpf gives this for whatever kept it from the kernel's types.
+	if (code == -ESRCH && !options->btf_path) {
+		error_say(err, code, "cannot read the kernel's BTF, /sys/kernel/btf/vmlinux");
+		return error_remedy(err, code, "Check the limits on open files and on memory.");
+	}
+	if (error_is_shortage(code) && code != -ENOMEM)
+		return error_set(err, code, "load sonde's BPF program");
 	error_set(err, code, "the kernel refused sonde's BPF program");
 	if (host_explain_lockdown(err))
 		return code;

@@ -243,8 +243,7 @@ def test_a_hundred_thousand_mappings(spawn, start_record, lives, unwind, stacks,
         return profile
 
     profile = once_warm(capture, 1500, share=0.1)
-    # Copies pile up while so long a list is read from /proc.
-    stacks(profile, "hot", lives()).leave_out(is_over_budget).assert_whole(
+    stacks(profile, "hot", lives()).assert_whole(
         ["hot", "work", "paused", "many_mappings", "main"])
 
 
