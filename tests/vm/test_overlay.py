@@ -6,9 +6,9 @@ from vm.captures import CHAIN, RATE_HZ, capture
 
 NAMES = ("running", "ended", "covered")
 
-# Each of the three is spin.c. The last two end while sonde is stopped, so only their paths are
-# left, and by then another file covers the last. They are copied up in an earlier mount, because
-# some kernels record no path for a fresh copy.
+# Each of the three is spin.c. The first outlives the capture. The other two end while sonde is
+# stopped, so only their paths are left, and by then another file covers the last. They are copied
+# up in an earlier mount, because some kernels record no path for a fresh copy.
 SCRIPT = f"""
     load_module overlay
     mount -t tmpfs layers /mnt
@@ -25,7 +25,7 @@ SCRIPT = f"""
     [ $(stat -c %i /mnt/root/ended) != $(stat -c %i /mnt/upper/ended) ]
 
     chroot /mnt/root /busybox sh -ec "
-        kill -STOP \\$\\$; /ended $ms; /covered $ms; kill -STOP \\$\\$; /running $ms; :" &
+        kill -STOP \\$\\$; /ended $ms; /covered $ms; kill -STOP \\$\\$; /running 600000; :" &
     shell=$!
     wait_for_shell() {{ until grep -q '^State:.T' /proc/$shell/status; do sleep 0.1; done; }}
     wait_for_shell
@@ -36,7 +36,8 @@ SCRIPT = f"""
     mount --bind /mnt/root/ended /mnt/root/covered
     kill -CONT $recorder
     kill -CONT $shell
-    wait $recorder"""
+    usleep $((ms * 1000))
+    stop_record"""
 
 
 @pytest.mark.only_on("6.1-amd64")
