@@ -118,6 +118,20 @@ static __always_inline int step_by_frame_pointer(struct walk *walk)
 	return enter_caller(walk, saved[1], fp + sizeof(saved));
 }
 
+// Turns the address of the saved depth into the stack pointer that the goroutine had.
+static __always_inline long find_goroutine_sp(__u64 *address)
+{
+	__u64 depth;
+	__u64 word;
+
+	if (read_user_word(&depth, *address) ||
+	    read_user_word(&word, *address + GOROUTINE_SLOT_FROM_DEPTH) ||
+	    read_user_word(&word, word + GOROUTINE_STACK_TOP_OFFSET))
+		return -1;
+	*address = word - depth;
+	return 0;
+}
+
 static __always_inline int step_by_rule(struct walk *walk, const struct rule *rule)
 {
 	__u64 return_addr = 0;
@@ -129,6 +143,10 @@ static __always_inline int step_by_rule(struct walk *walk, const struct rule *ru
 	cfa += rule->cfa_offset;
 	if (rule->kind == RULE_DEREF) {
 		if (read_user_word(&cfa, cfa))
+			return END_UNREADABLE_STACK;
+		cfa += rule->addend;
+	} else if (rule->kind == RULE_GOROUTINE) {
+		if (find_goroutine_sp(&cfa))
 			return END_UNREADABLE_STACK;
 		cfa += rule->addend;
 	} else if (rule->kind == RULE_PLT && (__s32)(walk->pc % 16) >= rule->addend) {

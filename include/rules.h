@@ -7,6 +7,7 @@
 #pragma once
 
 #include "include/frame.h"
+#include "include/registers.h"
 
 // A process's table is a header and then its executable mappings, sorted by address.
 struct table_header {
@@ -65,7 +66,17 @@ enum rule_kind {
 	RULE_DEREF,	    // CFA = *(base + cfa_offset) + addend
 	RULE_PLT,	    // as RULE_OFFSET, and 8 more if pc % 16 >= addend
 	RULE_SIGNAL,	    // the interrupted registers are in the signal frame at sp
+	RULE_GOROUTINE,	    // CFA = the goroutine's stack top - *(sp + cfa_offset) + addend
 };
+
+// While Go calls C, a callback can move the goroutine's stack. So the system stack has no pointer
+// into it. It has the depth of the call in that stack and, next to that, the goroutine.
+#ifdef SONDE_X86_64
+#define GOROUTINE_SLOT_FROM_DEPTH 8
+#else
+#define GOROUTINE_SLOT_FROM_DEPTH (-8)
+#endif
+#define GOROUTINE_STACK_TOP_OFFSET 8 // of stack.hi in runtime.g
 
 enum rule_flag {
 	// No call leads here, so the frame's address is the return address itself.

@@ -3,6 +3,7 @@
 import pytest
 
 from support import roots
+from support.go_callbacks import assert_callbacks, has_each_callback
 from vm.captures import (CHAIN, RECORD, assert_whole, capture, has_enough, in_hot, is_overhead,
                          is_whole, share_once_started, walked_in_hot)
 
@@ -89,6 +90,16 @@ def test_lazy_resolver_leads_back_to_its_caller(guest, program):
                           and sample.names.count("bind_again") == 1)
     # On arm64 its first instruction has a wrong rule, and emulation favours first instructions.
     assert right > 0.8 * profile.count(is_binding), profile
+
+
+@pytest.mark.only_on("6.1-arm64")
+def test_go_callbacks_keep_the_c_frames(guest, fixture):
+    architecture = guest.kernel.architecture
+    callbacks = fixture("stacks/callbacks", compiler=[
+        "env", "CGO_ENABLED=1", f"GOARCH={architecture.name}", f"CC={architecture.compiler}", "go"])
+    assert_callbacks(capture(guest, f"{RECORD} -- callbacks ${{ms}}ms", callbacks,
+                             lambda seen: has_each_callback(seen, whole=True),
+                             architecture.warm_ms))
 
 
 @pytest.mark.parametrize("unwind", WALKERS)

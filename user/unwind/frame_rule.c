@@ -33,6 +33,48 @@ bool frame_rule_is_valid(const struct frame_rule *rule, size_t size)
 	return recipe_is_valid(rule, &rule->cfa) && recipe_is_valid(rule, &rule->return_address);
 }
 
+#define GOROUTINE_OPERATIONS 8
+
+static void write_goroutine_sp(struct operation *out, int32_t depth_slot)
+{
+	const struct operation steps[GOROUTINE_OPERATIONS] = {
+		{ DW_OP_bregx, REGISTER_SP, depth_slot + GOROUTINE_SLOT_FROM_DEPTH },
+		{ .code = DW_OP_deref },
+		{ DW_OP_consts, .operand = GOROUTINE_STACK_TOP_OFFSET },
+		{ .code = DW_OP_plus },
+		{ .code = DW_OP_deref },
+		{ DW_OP_bregx, REGISTER_SP, depth_slot },
+		{ .code = DW_OP_deref },
+		{ .code = DW_OP_minus },
+	};
+
+	memcpy(out, steps, sizeof(steps));
+}
+
+void frame_rule_set_goroutine_cfa(struct frame_rule *rule, int32_t depth_slot, int32_t addend)
+{
+	write_goroutine_sp((struct operation *)(rule->recipes + rule->recipe_count), depth_slot);
+	rule->operation_count = GOROUTINE_OPERATIONS;
+	rule->cfa = (struct recipe){ .base = BASE_EXPRESSION,
+				     .operation_count = GOROUTINE_OPERATIONS,
+				     .addend = addend };
+}
+
+static bool shorten_goroutine(const struct frame_rule *rule, struct rule *out)
+{
+	const struct operation *steps = frame_rule_operations(rule) + rule->cfa.offset;
+	struct operation expected[GOROUTINE_OPERATIONS];
+
+	if (rule->cfa.operation_count != GOROUTINE_OPERATIONS || rule->cfa.in_memory)
+		return false;
+	out->kind = RULE_GOROUTINE;
+	out->base = REGISTER_SP;
+	out->cfa_offset = (int16_t)steps[0].operand - GOROUTINE_SLOT_FROM_DEPTH;
+	out->addend = rule->cfa.addend;
+	write_goroutine_sp(expected, out->cfa_offset);
+	return !memcmp(steps, expected, sizeof(expected));
+}
+
 // Linkers describe all stubs of a PLT at once: sp + offset + ((pc & 15) >= threshold) * 8.
 static bool shorten_plt(const struct frame_rule *rule, struct rule *out)
 {
@@ -60,7 +102,7 @@ static bool shorten_cfa(const struct frame_rule *rule, struct rule *out)
 	const struct recipe *cfa = &rule->cfa;
 
 	if (cfa->base == BASE_EXPRESSION)
-		return shorten_plt(rule, out);
+		return shorten_plt(rule, out) || shorten_goroutine(rule, out);
 	out->kind = cfa->in_memory ? RULE_DEREF : RULE_OFFSET;
 	out->base = cfa->base;
 	out->cfa_offset = cfa->offset;

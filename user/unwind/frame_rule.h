@@ -70,6 +70,9 @@ static inline const struct operation *frame_rule_operations(const struct frame_r
 	return (const struct operation *)(rule->recipes + rule->recipe_count);
 }
 
+// Makes the rule's CFA that of RULE_GOROUTINE. It must have all its recipes, and no operations.
+void frame_rule_set_goroutine_cfa(struct frame_rule *rule, int32_t depth_slot, int32_t addend);
+
 // Whether `size` untrusted bytes begin with a rule that is safe to use.
 bool frame_rule_is_valid(const struct frame_rule *rule, size_t size);
 // RULE_COPY if the rule is too rich for the kernel.

@@ -165,6 +165,7 @@ void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 		int32_t height = shape->saved[number];
 		// Below the red zone a slot has been given up, so the register was restored.
 		bool is_gone = shape->height != UNKNOWN_HEIGHT && !shape->fp_height &&
+			       !shape->keeps_slot_below_sp &&
 			       height > shape->height + RED_ZONE_BYTES;
 
 		if (height && !is_gone && number != REGISTER_SP)

@@ -9,9 +9,10 @@
 // A height is a distance in bytes below the stack pointer at the entry. All zeros is a function's
 // entry.
 struct frame_shape {
-	int32_t height;	   // of the stack pointer
-	int32_t fp_height; // of the frame pointer, or 0 if there is none
-	bool is_root;	   // the thread's first frame, which has no return address
+	int32_t height;		  // of the stack pointer
+	int32_t fp_height;	  // of the frame pointer, or 0 if there is none
+	bool is_root;		  // the thread's first frame, which has no return address
+	bool keeps_slot_below_sp; // as Go does on arm64
 	// By register: the height at which it is saved, 0 if it is unchanged, or UNKNOWN_HEIGHT.
 	int32_t saved[REGISTER_COUNT];
 };

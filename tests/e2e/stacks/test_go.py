@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from support import roots
-from support.warm_up import is_cut_copy, once_warm
+from support.go_callbacks import assert_callbacks, has_each_callback
+from support.warm_up import is_cut_copy, lengthen_until, once_warm
 
 # Where a goroutine, a thread or a visit to a thread's system stack begins.
 ENTRIES = {f"runtime.{name}" for name in
@@ -19,9 +20,10 @@ COMPILERS = sorted({Path(go).resolve() for go in ("/usr/bin/go", shutil.which("g
 @pytest.fixture(params=COMPILERS, ids=lambda go: go.parent.parent.name)
 def record_go(request, fixture, record, unwind):
     """A capture that has passed the checks which hold for any Go program."""
-    def capture(name, *case, flags=()):
+    def capture(name, *case, flags=(), until=lambda profile: True):
         program = fixture(name, compiler=[request.param], flags=flags)
-        profile = once_warm(lambda ms: record(program, *case, f"{ms}ms", options=unwind), 300)
+        profile = lengthen_until(until, lambda least_ms: once_warm(
+            lambda ms: record(program, *case, f"{ms}ms", options=unwind), least_ms), 300)
         assert_sound(profile)
         return profile
 
@@ -66,5 +68,17 @@ def test_call_into_c(record_go):
     assert profile.share(lambda sample: sample.has(["hot", "in_c"])
                          and sample.has("runtime.asmcgocall")) > 0.85, profile
     for sample in profile.matching("in_c"):
-        assert sample.truncated or sample.names[-1] == "runtime.asmcgocall" or sample.has(
+        assert sample.truncated or sample.has(
             ["main.callsC", "main.main", "runtime.main", "runtime.goexit"]), sample
+
+
+def test_callbacks_keep_the_c_frames_between_the_go_frames(record_go, mode):
+    assert_callbacks(record_go("stacks/callbacks",
+                               until=lambda seen: has_each_callback(seen, whole=mode == "auto")))
+
+
+@pytest.mark.parametrize("mode", ["auto"])
+def test_callbacks_in_a_stripped_program(record_go):
+    assert_callbacks(record_go("stacks/callbacks", flags=["-ldflags=-s -w"],
+                               until=lambda seen: has_each_callback(seen, whole=True)),
+                     has_c_names=False)
