@@ -58,7 +58,7 @@ static void compare_sequences(struct line_search *search, const struct line_tabl
 		// Copies of one function from a header have one name and one place.
 		if (!seen->file)
 			*seen = place;
-		else if (candidate->names_differ || seen->line != place.line ||
+		else if (candidate->c_names_differ || seen->line != place.line ||
 			 strcmp(seen->file, place.file) != 0)
 			candidate->is_folded = true;
 	}
@@ -140,7 +140,7 @@ void icf_search_unit(const struct icf_search *search, Dwarf_Die *unit,
 		const struct pooled_frame *outermost =
 			frame_table_outermost(names->table, *position);
 
-		if (candidate && candidate->names_differ && !candidate->is_folded && outermost &&
+		if (candidate && candidate->c_names_differ && !candidate->is_folded && outermost &&
 		    outermost->system_name &&
 		    (!survivors.count || VEC_LAST(&survivors)->candidate != candidate))
 			VEC_PUSH(&survivors, { candidate, outermost->system_name });

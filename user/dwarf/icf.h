@@ -16,8 +16,8 @@
 // Code that several functions may share.
 struct icf_candidate {
 	struct symbol_group symbols;
-	bool names_differ; // by more than a compiler's suffix or a constructor's variant
-	bool by_linker;	   // a linker may have folded it, so line tables are worth searching
+	bool c_names_differ; // by more than a compiler's suffix
+	bool by_linker;	     // a linker may have folded it, so line tables are worth searching
 	bool is_folded;
 };
 

@@ -179,9 +179,9 @@ static void pass_addresses(struct search *search, struct registers row)
 	     search->next++) {
 		struct line_row found = { true, search->previous.file, search->previous.line };
 
-		if (search->all) {
+		if (search->all)
 			VEC_PUSH(search->all, { search->next, found, search->first_of_sequence });
-		} else if (!search->rows[search->next].found) {
+		if (search->rows && !search->rows[search->next].found) {
 			search->rows[search->next] = found;
 			search->missing--;
 		}

@@ -125,21 +125,22 @@ static struct shared_function judge_symbols(struct symbol_group group, enum link
 {
 	struct shared_function function = { .candidate.symbols = group };
 	struct icf_candidate *candidate = &function.candidate;
-	bool has_namesakes = false;
+	bool may_differ = false;
 
 	for (size_t i = 0; i < group.count; i++) {
 		const char *name = group.items[i].alias.name;
+		bool differs = !is_same_function(group.items[0].alias.name, name);
 
-		candidate->names_differ |= !is_same_function(group.items[0].alias.name, name);
-		has_namesakes |= i && !strcmp(group.items[0].alias.name, name);
+		candidate->c_names_differ |= differs && !is_mangled(name);
+		// Static functions of two files may have one name.
+		may_differ |= differs || (i && !strcmp(group.items[0].alias.name, name));
 	}
 	candidate->is_folded = mangled_names_differ(group);
 	function.looks_folded = c_names_look_folded(group, linker == LINKER_OTHER);
 	if (linker == LINKER_OTHER) // its mark may have been stripped
 		candidate->by_linker = candidate->is_folded || c_names_look_folded(group, false);
 	else // gold drops the symbols of static functions that it folds
-		candidate->by_linker =
-			linker == LINKER_GOLD || candidate->names_differ || has_namesakes;
+		candidate->by_linker = linker == LINKER_GOLD || may_differ;
 	return function;
 }
 

@@ -114,6 +114,15 @@ def test_aliases_that_gcc_and_the_c_library_make_get_no_sign(fixture):
     assert not [name for name in names(program, starts) if name.endswith(SIGN)]
 
 
+def test_copies_of_a_template_in_two_units_get_no_sign(fixture):
+    flags = "-fno-ipa-icf -fabi-compat-version=2 -fuse-ld=gold".split()
+    other = fixture("symbols/twins_template.cpp", output="other.o",
+                    extra=[*flags, "-c", "-Dmain=other_main", "-DBuilt=OtherBuilt"])
+    program = fixture("symbols/twins_template.cpp", extra=[other, *flags])
+    (name,) = names(program, folded_bytes(program, "_Z3sum.*"))
+    assert name.startswith("sum<") and not name.endswith(SIGN)
+
+
 def test_twin_without_dwarf_does_not_get_the_others_file(fixture):
     other = fixture("symbols/twins_other.c", output="other.o",
                     extra="-g0 -c -ffunction-sections")
