@@ -167,10 +167,11 @@ STEP_INLINE int python_hash_step(struct python_walk *walk)
 	__u64 bytes = left < PYTHON_HASH_STEP_BYTES ? left : PYTHON_HASH_STEP_BYTES;
 	__u64 hash = walk->hash;
 
-	walk->block[bytes / 8 % PYTHON_BLOCK_WORDS] = 0;
+	__builtin_memset(walk->block, 0, sizeof(walk->block));
 	if (!bytes || python_read_block(walk, walk->unhashed_addr, (__u32)bytes))
 		return 1;
-	for (__u64 i = 0; i < PYTHON_BLOCK_WORDS && i * 8 < bytes; i++)
+	// Old verifiers refuse a loop that ends with the bytes.
+	for (int i = 0; i < PYTHON_BLOCK_WORDS; i++)
 		hash = mix(hash, walk->block[i]);
 	walk->hash = hash;
 	walk->unhashed_addr += bytes;

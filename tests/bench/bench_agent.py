@@ -1,4 +1,4 @@
-"""The agent's totals, a cold scrape, overload and mappings; by name in PARTS, `outage` and `soak`."""
+"""The agent's totals, a cold scrape, overload and mappings. PARTS may add `outage` and `soak`."""
 
 import itertools
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench.figures import percent
 from bench.profilers import run_parts
-from support import FIXTURES
+from support import FIXTURES, roots
 from support.agents import Agent, windows
 from support.containers import Cgroups, Runc, install, overlay, write_docker_file
 from support.processes import Process, run, wait_for
@@ -26,6 +26,7 @@ MAPPINGS_SECONDS = 20
 OUTAGE_SECONDS = 120
 REST_SECONDS = 3
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
+SOAK_HZ = int(os.environ.get("SOAK_HZ", 19))
 # The page's windows take this long to reach their number, and the caches less.
 WARM_UP_SECONDS = min(300, SOAK_SECONDS // 2)
 
@@ -130,23 +131,25 @@ def crowded_run(bench, figures, how, is_inside, is_before):
     store = bench.folder / f"mappings-{how}-{is_inside}-{is_before}"
     waits, readings = [], []
     with Cgroups() as cgroups, ExitStack() as stack:
-        cgroups.make("/inside")
-        cgroups.make("/outside")
+        # The ordinary process has a core, and the agent competes with the twenty for the other.
+        crowd = "/inside/crowd" if is_inside else "/outside"
+        for name in "/inside", crowd, "/inside/ordinary":
+            cgroups.make(name)
 
         def start_crowd():
             return [stack.enter_context(Process(*cgroups.command(
-                "/inside" if is_inside else "/outside", bench.programs.build("agent/mapper"),
-                20000, how))) for _ in range(20)]
+                crowd, bench.programs.build("agent/mapper"), 20000, how))) for _ in range(20)]
 
         for process in start_crowd() if is_before else []:
             process.wait_for_output("ready")
         agent = stack.enter_context(Agent("--cgroup", f"{cgroups.top}/inside", "-F", 99, "--listen",
-                                          0, "--max-memory", "64M", "--dir", store))
+                                          0, "--max-memory", "64M", "--dir", store,
+                                          before=cgroups.command(crowd)))
         agent.wait_until_sampling()
         if not is_before:
             start_crowd()
-        stack.enter_context(Process(*cgroups.command("/inside", bench.programs.build("spin"),
-                                                     10**6)))
+        stack.enter_context(Process(*cgroups.command("/inside/ordinary",
+                                                     bench.programs.build("spin"), 10**6)))
         end = time.monotonic() + MAPPINGS_SECONDS
         while (start := time.monotonic()) < end:
             metrics = agent.metrics()
@@ -155,23 +158,25 @@ def crowded_run(bench, figures, how, is_inside, is_before):
             time.sleep(0.2)
         agent.stop()
 
-    def whole(name, chain):
-        own = [sample for window in windows(store) for sample in window.samples
-               if sample.labels.get("comm") == name and sample.user_frames]
-        total = sum(sample.count for sample in own)
-        return sum(each.count for each in own
-                   if each.has(chain) and not each.truncated) / max(total, 1), total
+    def whole(name):
+        """The share, and how the stacks end."""
+        ends = Counter()
+        for sample in (sample for window in windows(store) for sample in window.samples):
+            if sample.labels.get("comm") == name and sample.user_frames:
+                ends[sample.truncated or roots.fault_of(sample) or "whole"] += sample.count
+        return ends["whole"] / max(ends.total(), 1), str(dict(ends))
 
-    print(f"  they {how}, {'inside' if is_inside else 'outside'} --cgroup, and start "
+    print(f"  {how}: {'inside' if is_inside else 'outside'} --cgroup, started "
           f"{'before' if is_before else 'after'} the agent", flush=True)
     figures.judge("  longest wait for /metrics", f"{max(waits):.2f} s", max(waits) < 1, "under 1 s")
     figures.judge("  highest memory", f"{max(readings):.0f} MiB", max(readings) <= 64,
-                  "at most 64 MiB", f"{metrics['cpu_seconds_total'] / MAPPINGS_SECONDS:.1%} of a CPU")
-    share, total = whole("spin", ["outer", "main"])
-    figures.share_at_least("  whole, of an ordinary process", share, 0.99, f"{total} samples")
+                  "at most 64 MiB",
+                  f"{metrics['cpu_seconds_total'] / MAPPINGS_SECONDS:.1%} of a CPU")
+    share, ends = whole("spin")
+    figures.share_at_least("  whole, of an ordinary process", share, 0.99, ends)
     if is_inside:
-        share, total = whole("mapper", "main")
-        figures.show("  whole, of the twenty", percent(share), f"{total} samples")
+        share, ends = whole("mapper")
+        figures.show("  whole, of the twenty", percent(share), ends)
 
 
 def mappings(bench, figures):
@@ -238,10 +243,11 @@ class Churn(ExitStack):
 
 
 def soak(bench, figures):
-    figures.heading(f"{SOAK_SECONDS} s of churn, stored, pushed and scraped")
+    figures.heading(f"{SOAK_SECONDS} s of churn at {SOAK_HZ} Hz, stored, pushed and scraped")
     readings, at_rest = [], []
     with Churn(bench) as churn, Receiver() as receiver, \
             Agent("--cgroup", churn.cgroups.top, "--host-root", churn.folder, "--listen", 0,
+                  "-F", SOAK_HZ,
                   "--dir", bench.folder / "soak", "--max-disk", "256K",
                   "--push", receiver.listen().url) as agent:
         agent.wait_until_sampling()

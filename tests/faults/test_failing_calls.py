@@ -32,6 +32,16 @@ def assert_right_or_marked(profile, place):
             assert own[own.index("hot"):] == [*CHAIN, "_start"], (place, sample)
 
 
+def assert_right_outcomes(outcomes):
+    unexplained = []
+    for place, (result, profiles) in outcomes:
+        if result.status and not (result.status == 1 and CAUSE.search(result.stderr)):
+            unexplained.append(f"{place}: status {result.status}: {result.stderr}")
+        for profile in profiles:
+            assert_right_or_marked(profile, place)
+    assert not unexplained, "".join(unexplained)
+
+
 @pytest.fixture
 def fail_each(fixture, tmp_path):
     """fail_each(attempt) calls attempt(before) until no call is left to fail. It gives each run's
@@ -59,13 +69,10 @@ def test_record_gives_a_true_profile_or_the_cause_whichever_call_fails(fail_each
 
     def attempt(before):
         output.unlink(missing_ok=True)
-        return run(*before, SONDE, "record", "-F", 4999, "-o", output, "--", fixture("spin"), 15)
+        result = run(*before, SONDE, "record", "-F", 4999, "-o", output, "--", fixture("spin"), 15)
+        return result, [] if result.status else [Profile.load(output)]
 
-    for place, result in fail_each(attempt):
-        if result.status:
-            assert result.status == 1 and CAUSE.search(result.stderr), (place, result)
-        else:
-            assert_right_or_marked(Profile.load(output), place)
+    assert_right_outcomes(fail_each(attempt))
 
 
 def test_agent_stores_true_windows_or_gives_the_cause_whichever_call_fails(fail_each, fixture,
@@ -81,8 +88,4 @@ def test_agent_stores_true_windows_or_gives_the_cause_whichever_call_fails(fail_
                 os.kill(pid, signal.SIGTERM)
             return agent.wait(), windows(store)
 
-    for place, (result, stored) in fail_each(attempt):
-        assert not result.status or (result.status == 1 and CAUSE.search(result.stderr)), (
-            place, result)
-        for window in stored:
-            assert_right_or_marked(window, place)
+    assert_right_outcomes(fail_each(attempt))

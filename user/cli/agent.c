@@ -40,7 +40,8 @@ static int watch_endings(struct endings *endings, const struct capture_arguments
 	if (endings->signal_fd < 0)
 		return endings->signal_fd;
 	endings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->signal_fd, &readable) ||
+	if (endings->epoll_fd < 0 ||
+	    epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->signal_fd, &readable) ||
 	    (capture->pids.count &&
 	     epoll_ctl(endings->epoll_fd, EPOLL_CTL_ADD, endings->watched.epoll_fd, &readable)))
 		return error_set(err, -errno, "wait for signals");

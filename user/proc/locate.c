@@ -44,10 +44,11 @@ char *locate_found_path(int fd, const struct code_region *region, const struct r
 {
 	char root_path[PATH_MAX] = "";
 	char path[PATH_MAX] = "";
+	AUTO_FREE char *plain = locate_plain_path(region);
 
-	if (strcmp(region->path, "/") != 0 || !root || !read_path(fd, path) ||
+	if (strcmp(plain, "/") != 0 || !root || !read_path(fd, path) ||
 	    !read_path(root->fd, root_path))
-		return locate_plain_path(region);
+		return TAKE(plain);
 	return without_deleted_mark(text_path_within(path, root_path) ?: path);
 }
 

@@ -11,7 +11,7 @@ from support.dead_mount import with_dead_mount
 from support.processes import run, wait_for
 from support.profile import Profile, parse_folded
 from support.sampling import assert_share
-from support.warm_up import is_over_budget, once_warm
+from support.warm_up import once_warm
 
 SAME_ADDRESSES = "-no-pie -Wl,--build-id=none"
 # What sonde chooses on a small host, for the tests that flood it themselves.

@@ -16,6 +16,9 @@ TEST(a_file_whose_record_has_no_path_is_named_inside_its_root)
 
 	assert_false(unlink("root/bin/app"));
 	assert_new_string(locate_found_path(fd, &pathless, &root), "/bin/app");
+	assert_new_string(
+		locate_found_path(fd, &(struct code_region){ .path = "/ (deleted)" }, &root),
+		"/bin/app");
 	assert_new_string(locate_found_path(-ENOENT, &pathless, &root), "/");
 	assert_new_string(locate_found_path(fd, &usual, &root), "/lib/a");
 }
