@@ -42,11 +42,11 @@ BPF_INCLUDES := $(shell $(CC) $(CPPFLAGS) -E -v -x c /dev/null 2>&1 | sed -n 's|
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Wall -Wextra $(if $(WERROR),-Werror) \
 	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix -idirafter ,$(BPF_INCLUDES))
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(sort $(shell find user -name '*.c'))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_SOURCES:.c=.o)
-UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/*/*_test.c))
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit -name '*_test.c')))
 
 Q := $(if $(V),,@)
 say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
@@ -108,7 +108,7 @@ $(O)/tools-found: packaging/check-build-tools.sh $(O)/settings
 		PKG_CONFIG='$(PKG_CONFIG)' STATIC='$(STATIC)' $<
 	$(Q)touch $@
 
--include $(wildcard $(O)/bpf/*.d $(O)/user/*/*.d $(O)/tests/unit/*/*.d)
+-include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit -name '*.d' 2>/dev/null)
 
 clean:
 	rm -rf $(O)

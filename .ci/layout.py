@@ -7,12 +7,13 @@ from pathlib import Path
 BELOW_CAPTURE = "worker elf proc container profile dwarf unwind symbolize sampler include"
 BELOW_CAPTURE += " runtime"
 
-# What a folder may include besides itself. Those under user/ may also include base.
+# What a folder may include besides itself. Those under user/ may also include base and os.
 MAY_INCLUDE = {
     "vmlinux": "",
     "include": "",
     "bpf": "include vmlinux",
     "user/base": "",
+    "user/os": "",
     "user/worker": "",
     "user/elf": "",
     "user/proc": "",
@@ -53,7 +54,7 @@ def fault_in(folder, header):
         return 'write it as "folder/file.h"'
     allowed = [Path(folder).name, *MAY_INCLUDE[folder].split()]
     if folder.startswith("user/"):
-        allowed.append("base")
+        allowed += ["base"] if folder == "user/base" else ["base", "os"]
     return None if target in allowed else f"{folder} may include only {', '.join(allowed)}"
 
 

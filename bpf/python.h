@@ -198,14 +198,14 @@ __noinline int find_python_thread(void)
 		return 0;
 	const struct sample_owner *owner = &space->record.key.owner;
 	struct python_process *process =
-		bpf_map_lookup_elem(&python_processes, &owner->incarnation)
+		bpf_map_lookup_elem(&python_processes, &owner->exec_id)
 			?: bpf_map_lookup_elem(&python_processes, &owner->family);
 	struct python_last_walk *last = array_at(&python_threads, owner->tid % PYTHON_THREAD_SLOTS);
 
 	if (!process || !last)
 		return 0;
 	walk->process = *process;
-	walk->incarnation = owner->incarnation;
+	walk->exec_id = owner->exec_id;
 	walk->thread_pointer = thread_pointer((struct task_struct *)bpf_get_current_task());
 	walk->code_type_addr = last->code_type_addr;
 	if (last->thread_addr && python_try_thread(walk, last->thread_addr))

@@ -28,7 +28,7 @@ static __always_inline bool open_table(struct workspace *space)
 	__u32 slot = *(volatile __u32 *)found;
 	struct table_header *header = array_at(&table_slots, slot);
 
-	if (!header || header->incarnation != key->owner.incarnation ||
+	if (!header || header->exec_id != key->owner.exec_id ||
 	    header->exec_vm != space->record.exec_vm)
 		return false;
 	key->generation = header->generation;
@@ -40,7 +40,7 @@ static __always_inline bool open_table(struct workspace *space)
 }
 
 // The slot of the last mapping that starts at or below the address, or else of the first.
-__noinline int search_mappings(__u32 first, __u32 count, __u64 runtime_addr)
+__noinline int search_mappings(__u32 first, __u32 count, __u64 process_addr)
 {
 	for (int step = 0; step < 12 && count > 1; step++) {
 		__u32 half = count / 2;
@@ -49,31 +49,31 @@ __noinline int search_mappings(__u32 first, __u32 count, __u64 runtime_addr)
 		if (!mapping)
 			break;
 		// Without a branch, which would double the verifier's work at each step.
-		first += half & ((__s64)(mapping->start - 1 - runtime_addr) >> 63);
+		first += half & ((__s64)(mapping->start - 1 - process_addr) >> 63);
 		count -= half;
 	}
 	return (int)first;
 }
 
-static __always_inline bool holds(const struct table_mapping *mapping, __u64 runtime_addr)
+static __always_inline bool holds(const struct table_mapping *mapping, __u64 process_addr)
 {
-	return runtime_addr >= mapping->start && runtime_addr < mapping->end;
+	return process_addr >= mapping->start && process_addr < mapping->end;
 }
 
 // 0 if no mapping of the table holds the address.
-static __always_inline __u64 find_frame(struct walk *walk, __u64 runtime_addr)
+static __always_inline __u64 find_frame(struct walk *walk, __u64 process_addr)
 {
-	if (!holds(&walk->mapping, runtime_addr)) {
+	if (!holds(&walk->mapping, process_addr)) {
 		if (!walk->mapping_count)
 			return 0;
-		int slot = search_mappings(walk->first_mapping, walk->mapping_count, runtime_addr);
+		int slot = search_mappings(walk->first_mapping, walk->mapping_count, process_addr);
 		struct table_mapping *mapping = array_at(&table_slots, slot);
 
-		if (!mapping || !holds(mapping, runtime_addr))
+		if (!mapping || !holds(mapping, process_addr))
 			return 0;
 		walk->mapping = *mapping;
 	}
-	return walk->mapping.first_frame + (runtime_addr - walk->mapping.start);
+	return walk->mapping.first_frame + (process_addr - walk->mapping.start);
 }
 
 static __always_inline struct row *row_at(__u32 index)

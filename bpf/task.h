@@ -84,7 +84,7 @@ static __always_inline void describe_owner(struct sample_owner *owner, struct ta
 
 	owner->pid = pid;
 	owner->tid = thread_id(task, is_current);
-	owner->incarnation =
+	owner->exec_id =
 		mix(mix(pid, BPF_CORE_READ(leader, start_time)), BPF_CORE_READ(task, self_exec_id));
 	owner->cgroup_v2_id = is_current ? bpf_get_current_cgroup_id()
 					 : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);

@@ -10,12 +10,12 @@
 #define MAX_INTERPRETED_FRAMES 1024
 
 enum frame_kind {
-	FRAME_RUNTIME = 0x0,  // an address in a process
-	FRAME_FILE = 0x1,     // a module's id and an offset in its file
-	FRAME_UNMAPPED = 0x2, // an address in a process at which no code is known
-	FRAME_PYTHON = 0x3,   // see include/python.h
-	FRAME_JIT = 0x4,      // in user space alone: see user/runtime/jit.h
-	FRAME_KERNEL = 0xf,   // a kernel address, whose top bits are all ones anyway
+	FRAME_ANONYMOUS = 0x0, // an address in a process
+	FRAME_FILE = 0x1,      // a module's id and an offset in its file
+	FRAME_UNMAPPED = 0x2,  // an address in a process at which no code is known
+	FRAME_PYTHON = 0x3,    // see include/python.h
+	FRAME_JIT = 0x4,       // in user space alone: see user/runtime/perf_map/perf_map_runtime.h
+	FRAME_KERNEL = 0xf,    // a kernel address, whose top bits are all ones anyway
 };
 
 #define FRAME_KIND_SHIFT 60
@@ -35,9 +35,9 @@ static inline __u64 file_frame(__u32 module_id, __u64 file_offset)
 	       file_offset;
 }
 
-static inline __u64 unmapped_frame(__u64 runtime_addr)
+static inline __u64 unmapped_frame(__u64 process_addr)
 {
-	return (__u64)FRAME_UNMAPPED << FRAME_KIND_SHIFT | (runtime_addr & FRAME_VALUE_MASK);
+	return (__u64)FRAME_UNMAPPED << FRAME_KIND_SHIFT | (process_addr & FRAME_VALUE_MASK);
 }
 
 static inline __u32 frame_module_id(__u64 frame)

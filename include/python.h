@@ -5,7 +5,7 @@
 
 #define NO_FIELD 0xffff
 
-// Offsets in the interpreter's structs. user/runtime/python_layouts.h has each version's.
+// Offsets in the interpreter's structs. user/runtime/python/layouts.h has each version's.
 struct python_layout {
 	__u16 minor; // of the version 3.minor
 	__u16 runtime_interpreters;
@@ -46,7 +46,7 @@ struct python_layout {
 #define PYTHON_OWNED_BY_C_STACK 3
 
 // The value of the map of Python processes. Its key is a family, so that a fork has its frames from
-// its first sample. A process that differs from its family has an entry under its incarnation.
+// its first sample. A process that differs from its family has an entry under its exec id.
 struct python_process {
 	__u64 runtime_addr; // of _PyRuntime
 	struct python_layout layout;

@@ -18,7 +18,7 @@
 
 struct python_walk {
 	struct python_process process;
-	__u64 incarnation;
+	__u64 exec_id;
 	__u64 thread_pointer;
 	// Where the search and the walk have got to.
 	__u64 interpreter_addr;
@@ -196,7 +196,7 @@ STEP_INLINE __u64 python_hash_contents(struct python_walk *walk)
 STEP_INLINE void python_identify_code(struct python_walk *walk, __u64 code_addr)
 {
 	const struct python_layout *layout = &walk->process.layout;
-	__u64 id = mix(walk->incarnation, code_addr);
+	__u64 id = mix(walk->exec_id, code_addr);
 
 	walk->part_addrs[PYTHON_NAME] = python_field(walk, layout->code_qualified_name);
 	walk->part_addrs[PYTHON_FILE] = python_field(walk, layout->code_file);

@@ -11,7 +11,7 @@
 
 // A process's table is a header and then its executable mappings, sorted by address.
 struct table_header {
-	__u64 incarnation;
+	__u64 exec_id;
 	__u64 exec_vm; // pages of code that the process had; any other number makes the table stale
 	__u32 generation;
 	__u16 mapping_count;

@@ -15,8 +15,8 @@ static inline __u64 mix(__u64 hash, __u64 word)
 
 // Whose sample it is. Ids are those of sonde's pid namespace.
 struct sample_owner {
-	__u64 incarnation; // changes when a process calls exec, and when a pid is used again
-	__u64 start_stack; // as in /proc/PID/stat, which lets user space recognize the incarnation
+	__u64 exec_id;	   // changes when a process calls exec, and when a pid is used again
+	__u64 start_stack; // as in /proc/PID/stat, which lets user space recognize the exec id
 	__u64 family;	   // changes at exec, and is the same in a process and all that it forks
 	__u64 cgroup_v2_id;
 	__u64 cgroup_v1_id; // of the cpu controller, if that is mounted as version 1

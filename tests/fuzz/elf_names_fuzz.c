@@ -1,7 +1,7 @@
 // What the names worker does with a binary: symbols, stubs, debug links and DWARF.
 // The worker that looks for CPython reads symbols too.
 #include "base/numbers.h"
-#include "runtime/python_probe.h"
+#include "runtime/python/probe.h"
 #include "symbolize/lookup.h"
 #include "tests/fuzz/binary.h"
 

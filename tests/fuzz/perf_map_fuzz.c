@@ -1,7 +1,7 @@
 // A perf map. Read whole or in pieces, it must give the same names.
 #include "base/numbers.h"
-#include "runtime/jit_name.h"
-#include "runtime/perf_map.h"
+#include "runtime/perf_map/name.h"
+#include "runtime/perf_map/perf_map.h"
 #include "tests/fuzz/fuzz.h"
 
 // The seeds' code lies below this.

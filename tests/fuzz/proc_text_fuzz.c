@@ -1,7 +1,7 @@
 // A line from /proc or /sys, given to the parser of each kind of line.
-#include "base/cpu_set.h"
 #include "base/numbers.h"
 #include "container/mounts.h"
+#include "os/cpu_set.h"
 #include "proc/memory_map.h"
 #include "proc/procfs.h"
 #include "sampler/usercopy_bug.h"

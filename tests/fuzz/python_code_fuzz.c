@@ -1,6 +1,6 @@
 // The pieces of a Python code object as they come from the kernel: its names and its line table.
 #include "base/buffer.h"
-#include "runtime/python_code.h"
+#include "runtime/python/code.h"
 #include "tests/fuzz/fuzz.h"
 
 #define CODE_ID 1

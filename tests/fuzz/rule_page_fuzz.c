@@ -6,10 +6,10 @@
 
 #define STACK_ADDR 0x7000000
 
-static __u64 find_frame(__attribute__((unused)) void *context, __u64 runtime_addr,
+static __u64 find_frame(__attribute__((unused)) void *context, __u64 process_addr,
 			__attribute__((unused)) enum stack_end *why)
 {
-	return file_frame(1, runtime_addr % RULE_PAGE_BYTES);
+	return file_frame(1, process_addr % RULE_PAGE_BYTES);
 }
 
 static const struct frame_rule *find_rule(void *page, __u64 frame)

@@ -10,7 +10,7 @@ from support.processes import run
 
 HERE = Path(__file__).parent
 PROGRAMS = sorted(str(source.relative_to(HERE).with_suffix(""))
-                  for source in HERE.glob("*/*_test.c"))
+                  for source in HERE.rglob("*_test.c"))
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 
 

@@ -4,9 +4,9 @@
 #include "agent/excerpt.h"
 #include "agent/exposition.h"
 #include "agent/sum.h"
-#include "base/job_thread.h"
 #include "format/html.h"
 #include "format/pprof.h"
+#include "os/job_thread.h"
 
 struct order {
 	struct list_link link;

@@ -1,7 +1,7 @@
 #include "agent/courier.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 int courier_start(struct courier *courier, size_t max_waiting_bytes, void *(*run)(void *),
 		  void *argument, struct error *err)

@@ -12,7 +12,7 @@
 #include "agent/exposition.h"
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "base/optional_library.h"
+#include "os/optional_library.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
 #define MAX_REQUEST_BYTES (16 * KIB)

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "base/optional_library.h"
 #include "base/scope.h"
+#include "os/optional_library.h"
 
 #define LIBRARY "libcurl.so.4"
 #define DEBIANS_OTHER_LIBRARY "libcurl-gnutls.so.4"

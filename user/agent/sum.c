@@ -56,8 +56,8 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct filter
 	if (merger_add(&sum->merger, profile, NULL))
 		return;
 	room->used_bytes -= sum->bytes;
-	sum->bytes = memory_of(sum->merger.sum) + pool_memory(&sum->merger.mappings) +
-		     pool_memory(&sum->merger.locations);
+	sum->bytes = memory_of(sum->merger.sum) + pool_memory(&sum->merger.known.mappings) +
+		     pool_memory(&sum->merger.known.locations);
 	room->used_bytes += sum->bytes;
 }
 

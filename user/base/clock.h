@@ -21,7 +21,7 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
-// What sonde's time namespace adds to CLOCK_MONOTONIC, modulo 2^64. Only clock.c sets it.
+// What sonde's time namespace adds to CLOCK_MONOTONIC, modulo 2^64. os/time_namespace.c sets it.
 extern uint64_t monotonic_offset_ns;
 
 // The clock of samples, side-band records and deadlines: the kernel's own, in any time namespace.

@@ -4,10 +4,10 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "base/small_file.h"
 #include "capture/expiry.h"
 #include "capture/pipeline.h"
 #include "capture/window.h"
+#include "os/small_file.h"
 
 // An exec brings a burst of events, which one wake-up can serve. Few samples fall within half a
 // period, and the smallest ring outlasts the longest pause.

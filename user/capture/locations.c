@@ -206,7 +206,7 @@ static void name_bare(struct locations *locations, uint32_t location, __u64 fram
 		UNKNOWN_MODULE, "what the process had mapped there is not known", ""
 	};
 	const struct runtime_module *module =
-		frame_kind(frame) == FRAME_RUNTIME ? &anonymous : &unknown;
+		frame_kind(frame) == FRAME_ANONYMOUS ? &anonymous : &unknown;
 	AUTO(names_free) struct names names = { 0 };
 
 	names_add_unnamed(&names, module->path, frame & FRAME_VALUE_MASK);

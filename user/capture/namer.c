@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "base/job_thread.h"
 #include "base/text.h"
 #include "capture/module_binary.h"
+#include "os/job_thread.h"
 #include "profile/profile.h"
 
 struct namer {

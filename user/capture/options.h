@@ -9,7 +9,7 @@ struct capture_options {
 	struct target_options targets;
 	const char *const *debug_dirs;
 	size_t debug_dir_count;
-	const char *host_root; // see runtimes_create()
+	const char *host_root; // see engines_create()
 	bool no_symbolize;
 	bool keeps_native;	    // show an interpreter's own frames too
 	size_t event_ring_bytes;    // see side_band_create()

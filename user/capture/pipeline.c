@@ -80,12 +80,12 @@ static size_t read_events(void *context, uint64_t until_ns)
 	return side_band_read(pipeline->side_band, until_ns, apply_event, pipeline->processes);
 }
 
-static void take_listing(void *context, struct image *image)
+static void take_listing(void *context, struct process *process)
 {
 	struct pipeline *pipeline = context;
 
 	if (pipeline->resolver)
-		resolver_take_listing(pipeline->resolver, image);
+		resolver_take_listing(pipeline->resolver, process);
 }
 
 int pipeline_create(struct pipeline *pipeline, const struct capture_options *options,

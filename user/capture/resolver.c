@@ -20,45 +20,45 @@ struct resolver {
 	size_t frames_before_miss;
 };
 
-static struct mapping *find_code(struct resolver *resolver, __u64 runtime_addr, bool is_certain)
+static struct mapping *find_code(struct resolver *resolver, __u64 process_addr, bool is_certain)
 {
 	const struct pending_sample *sample = resolver->current;
-	struct code_search search = { runtime_addr, sample->value.first_ns, sample->key.owner.tid,
+	struct code_search search = { process_addr, sample->value.first_ns, sample->key.owner.tid,
 				      is_certain, false };
 	struct mapping *mapping =
-		processes_find_code(resolver->parts.processes, sample->image, &search);
+		processes_find_code(resolver->parts.processes, sample->process, &search);
 
 	resolver->awaits_listing = search.may_wait;
 	resolver->frames_before_miss = sample->walk.frame_count;
 	return mapping;
 }
 
-static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 runtime_addr,
+static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 process_addr,
 		      enum stack_end *why)
 {
 	struct pending_sample *sample = resolver->current;
 
 	if (!mapping) {
-		if (!image_is_known_at(sample->image, sample->value.first_ns))
+		if (!process_is_known_at(sample->process, sample->value.first_ns))
 			*why = END_UNKNOWN_MAPPING;
 		return 0;
 	}
-	sample->image->sampled_mappings += !mapping->was_sampled;
+	sample->process->sampled_mappings += !mapping->was_sampled;
 	mapping->was_sampled = true;
-	processes_open_file(resolver->parts.processes, sample->image, sample->key.owner.tid,
+	processes_open_file(resolver->parts.processes, sample->process, sample->key.owner.tid,
 			    mapping, false);
 	*why = mapping->source && !mapping->source->file ? END_UNREADABLE_FILE
 							 : END_UNKNOWN_MAPPING;
-	return mapping_frame(mapping, runtime_addr);
+	return mapping_frame(mapping, process_addr);
 }
 
-static __u64 find_frame(void *context, __u64 runtime_addr, enum stack_end *why)
+static __u64 find_frame(void *context, __u64 process_addr, enum stack_end *why)
 {
 	struct resolver *resolver = context;
 	// Frame pointers lead to junk as a matter of course.
 	bool is_certain = !resolver->current->walk.guessed;
 
-	return frame_in(resolver, find_code(resolver, runtime_addr, is_certain), runtime_addr, why);
+	return frame_in(resolver, find_code(resolver, process_addr, is_certain), process_addr, why);
 }
 
 static const struct frame_rule *find_rule(void *context, __u64 frame)
@@ -107,7 +107,8 @@ static void place_frames(struct resolver *resolver, struct pending_sample *sampl
 		if (!is_address(sample, depth, &address))
 			continue;
 		walk->frames[depth] = frame_in(
-			resolver, image_find_code(sample->image, address, sample->value.first_ns),
+			resolver,
+			process_find_code(sample->process, address, sample->value.first_ns),
 			address, &why);
 		if (walk->frames[depth])
 			continue;
@@ -163,8 +164,8 @@ static void pass_on(struct resolver *resolver, const struct pending_sample *samp
 {
 	struct mixed_stack *mixed = &resolver->mixed;
 
-	if (sample->image && out.user_frame_count) {
-		mixed->image = sample->image;
+	if (sample->process && out.user_frame_count) {
+		mixed->process = sample->process;
 		mixed->time_ns = sample->value.last_ns;
 		mixed->interpreted_frames = sample->interpreted_frames;
 		mixed->interpreted_frame_count = sample->interpreted_frame_count;
@@ -196,9 +197,9 @@ static void emit(struct resolver *resolver, const struct pending_sample *sample)
 	struct stack_sample stale = out;
 	uint64_t stale_ns = NO_DEADLINE;
 
-	if (sample->image && sample->key.generation) {
+	if (sample->process && sample->key.generation) {
 		stale.user_frame_count =
-			process_table_fresh_frames(sample->image, sample->key.generation, &out,
+			process_table_fresh_frames(sample->process, sample->key.generation, &out,
 						   sample->value.last_ns, &stale_ns);
 	}
 	if (stale_ns != NO_DEADLINE) {
@@ -222,9 +223,9 @@ static void finish(struct resolver *resolver, struct pending_sample *sample)
 	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
 		walk->frame_count--;
 	place_frames(resolver, sample);
-	// The runtimes learn of a sparse image's code only as samples find it.
-	if (sample->image->is_sparse)
-		runtime_set_meet(resolver->parts.runtimes, sample->image);
+	// The runtimes learn of a sparse process's code only as samples find it.
+	if (sample->process->is_sparse)
+		runtime_set_meet(resolver->parts.runtimes, sample->process);
 	emit(resolver, sample);
 	if (sample->is_waiting)
 		waiting_room_leave(&resolver->room, sample);
@@ -314,7 +315,7 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 	walk->end = raw->key.end;
 	if (raw->key.flags & SAMPLE_UNFINISHED)
 		stack_walk_start(walk, raw->record);
-	if (sample->image && (raw->key.flags & SAMPLE_FRAME_POINTERS)) {
+	if (sample->process && (raw->key.flags & SAMPLE_FRAME_POINTERS)) {
 		uint32_t max_depth = sampler_plan(resolver->parts.sampler)->trace_depth;
 
 		walk->end = walk->frame_count >= max_depth ? END_DEPTH_LIMIT : END_FRAME_POINTERS;
@@ -322,10 +323,10 @@ static void begin(struct resolver *resolver, struct pending_sample *sample,
 }
 
 // The kernel misses some changes, such as code that is mapped writable.
-static bool lacked_table(const struct count_key *key, const struct image *image)
+static bool lacked_table(const struct count_key *key, const struct process *process)
 {
 	return (key->flags & SAMPLE_WANTS_TABLE) ||
-	       (key->generation && key->generation != image->space->version);
+	       (key->generation && key->generation != process->space->version);
 }
 
 void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
@@ -336,29 +337,30 @@ void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
 		.pid = owner->pid,
 		.tid = owner->tid,
 		.time_ns = raw->value.last_ns,
-		.incarnation = owner->incarnation,
+		.exec_id = owner->exec_id,
 		.family = owner->family,
 		.start_stack = owner->start_stack,
 		.mount_namespace = raw->record ? raw->record->mount_namespace : 0,
 	};
-	struct image *image = raw->key.end == END_NO_USER_STACK
-				      ? NULL
-				      : processes_find(resolver->parts.processes, &sighting);
-	bool wants_table = image && raw->record && lacked_table(&raw->key, image) &&
-			   process_table_take_turn(image, raw->record);
+	struct process *process = raw->key.end == END_NO_USER_STACK
+					  ? NULL
+					  : processes_find(resolver->parts.processes, &sighting);
+	bool wants_table = process && raw->record && lacked_table(&raw->key, process) &&
+			   process_table_take_turn(process, raw->record);
 
-	sample->image = image;
+	sample->process = process;
 	if (wants_table) {
-		process_table_open_files(resolver->parts.processes, image, raw->key.owner.tid);
-		runtime_set_meet(resolver->parts.runtimes, image);
+		process_table_open_files(resolver->parts.processes, process, raw->key.owner.tid);
+		runtime_set_meet(resolver->parts.runtimes, process);
 	}
 	begin(resolver, sample, raw);
-	if (image)
+	if (process)
 		advance(resolver, sample);
 	else
 		emit(resolver, sample);
 	if (wants_table)
-		process_table_install(sampler_tables(resolver->parts.sampler), image, raw->record);
+		process_table_install(sampler_tables(resolver->parts.sampler), process,
+				      raw->record);
 }
 
 struct resolver *resolver_create(const struct resolver_parts *parts)
@@ -387,15 +389,16 @@ void resolver_destroy(struct resolver *resolver)
 	free(resolver);
 }
 
-void resolver_take_listing(struct resolver *resolver, struct image *image)
+void resolver_take_listing(struct resolver *resolver, struct process *process)
 {
-	process_table_open_files(resolver->parts.processes, image, image->live_tid ?: image->pid);
-	runtime_set_meet(resolver->parts.runtimes, image);
+	process_table_open_files(resolver->parts.processes, process,
+				 process->live_tid ?: process->pid);
+	runtime_set_meet(resolver->parts.runtimes, process);
 	for (struct list_link *link = resolver->room.samples.first, *next; link; link = next) {
 		struct pending_sample *sample = LIST_ITEM(link, struct pending_sample, link);
 
 		next = link->next;
-		if (sample->image == image && sample->cause == CAUSE_LISTING)
+		if (sample->process == process && sample->cause == CAUSE_LISTING)
 			advance(resolver, sample);
 	}
 }

@@ -26,8 +26,8 @@ void resolver_destroy(struct resolver *resolver);
 
 // Every sample that goes in comes out of the sink, in one part or two.
 void resolver_take(struct resolver *resolver, const struct raw_sample *raw);
-// Goes on with the samples that wait for that image's listing.
-void resolver_take_listing(struct resolver *resolver, struct image *image);
+// Goes on with the samples that wait for that process's listing.
+void resolver_take_listing(struct resolver *resolver, struct process *process);
 // The time of the oldest sample that waits, or NO_DEADLINE.
 uint64_t resolver_oldest_ns(const struct resolver *resolver);
 // Gives up on those that wait, and on any that would.

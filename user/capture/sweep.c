@@ -11,7 +11,7 @@
 struct sweep {
 	const struct sweep_parts *parts;
 	// These are sets, with the sweep itself for a value.
-	struct hashmap announced; // incarnations
+	struct hashmap announced; // exec ids
 	struct hashmap done;	  // threads
 	bool missed_any;
 	uint64_t deadline_ns;
@@ -61,7 +61,7 @@ static struct raw_sample begin_sample(struct sweep *sweep, const struct sleeper_
 static void announce(struct sweep *sweep, const struct sleeper_record *sleeper)
 {
 	if (sleeper->end == END_NO_USER_STACK ||
-	    hashmap_put(&sweep->announced, sleeper->wait.owner.incarnation, sweep))
+	    hashmap_put(&sweep->announced, sleeper->wait.owner.exec_id, sweep))
 		return;
 	struct raw_sample sample = begin_sample(sweep, sleeper);
 
@@ -105,7 +105,7 @@ static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 		sample.interpreted_frames = sweep->interpreted;
 		sample.interpreted_frame_count = runtime_set_read_frames(
 			parts->runtimes,
-			&(struct still_thread){ sleeper->wait.owner.incarnation,
+			&(struct still_thread){ sleeper->wait.owner.exec_id,
 						sleeper->thread_pointer, &sweep->memory },
 			sweep->interpreted);
 	}

@@ -201,12 +201,12 @@ struct cpu_check targets_cpu_check(const struct targets *targets)
 
 void targets_note_program(struct targets *targets)
 {
-	const struct image *image =
+	const struct process *process =
 		targets->pids.count ? processes_latest(targets->processes, targets->pids.items[0])
 				    : NULL;
 	const struct mapping *program =
-		image ? address_space_find(image->space, image->program_addr, UINT64_MAX - 1)
-		      : NULL;
+		process ? address_space_find(process->space, process->program_addr, UINT64_MAX - 1)
+			: NULL;
 
 	if (program && program->source && program->source->file)
 		targets->main_module_id = program->source->file->module_id;

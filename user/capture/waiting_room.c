@@ -64,7 +64,7 @@ struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pend
 	} else {
 		sample = copy_sample(sample);
 		sample->is_waiting = true;
-		sample->image->pins++;
+		sample->process->pins++;
 		list_append(&room->samples, &sample->link);
 	}
 	sample->cause = cause;
@@ -74,7 +74,7 @@ struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pend
 
 void waiting_room_leave(struct waiting_room *room, struct pending_sample *sample)
 {
-	sample->image->pins--;
+	sample->process->pins--;
 	list_remove(&room->samples, &sample->link);
 	charge(room, sample->cause, -sample_bytes(sample));
 	free(sample);

@@ -4,7 +4,7 @@
 
 #include "base/hashmap.h"
 #include "base/list.h"
-#include "proc/image.h"
+#include "proc/process.h"
 #include "unwind/finish.h"
 
 // In place of the id of the module whose rules a sample waits for.
@@ -15,7 +15,7 @@ struct pending_sample {
 	struct count_key key;
 	struct count_value value;
 	__u64 ticket;
-	struct image *image;
+	struct process *process;
 	struct stack_copy stack;
 	const __u64 *interpreted_frames;
 	size_t interpreted_frame_count;
@@ -39,7 +39,7 @@ struct waiting_room {
 };
 
 // Gives a copy that waits for that cause, or NULL if there is no room. A sample that is waiting
-// already only changes its cause. Its image is pinned meanwhile.
+// already only changes its cause. Its process is pinned meanwhile.
 struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pending_sample *sample,
 					  uint32_t cause);
 // Frees the copy.

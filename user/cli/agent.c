@@ -2,7 +2,6 @@
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
 
-#include "base/descriptors.h"
 #include "base/log.h"
 #include "cli/agent_arguments.h"
 #include "cli/command.h"
@@ -10,6 +9,7 @@
 #include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/quantity.h"
+#include "os/descriptors.h"
 
 // What ends the agent.
 struct endings {

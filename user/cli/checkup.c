@@ -5,9 +5,9 @@
 
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/small_file.h"
 #include "base/text.h"
 #include "container/hierarchy.h"
+#include "os/small_file.h"
 #include "sampler/host.h"
 #include "sampler/sampler.h"
 #include "worker/sandbox.h"

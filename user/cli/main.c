@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/command.h"
-#include "runtime/python_probe.h"
+#include "runtime/python/probe.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"

@@ -3,8 +3,8 @@
 #include <sys/ioctl.h>
 
 #include "base/log.h"
-#include "base/output_file.h"
 #include "format/format.h"
+#include "os/output_file.h"
 
 struct output {
 	char *path;

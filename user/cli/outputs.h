@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/output_file.h"
 #include "format/presentation.h"
+#include "os/output_file.h"
 
 #define DEFAULT_PROFILE "profile.pb.gz"
 

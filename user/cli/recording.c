@@ -5,12 +5,12 @@
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/launch.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
+#include "os/descriptors.h"
 
 #define STATUS_INTERVAL_NS (250 * NS_PER_MS)
 // A terminal's Ctrl-C reaches sonde twice under some versions of sudo.

@@ -5,15 +5,15 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "base/numbers.h"
-#include "base/output_file.h"
 #include "cli/capture_arguments.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
 #include "format/format.h"
+#include "os/descriptors.h"
+#include "os/output_file.h"
 #include "top/keys.h"
 #include "top/screen.h"
 #include "top/terminal.h"

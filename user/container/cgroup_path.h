@@ -8,7 +8,7 @@
 #define MAX_CONTAINER_NAME 256
 
 struct cgroup_container {
-	char id[MAX_CONTAINER_NAME]; // as its runtime knows it
+	char id[MAX_CONTAINER_NAME]; // as its engine knows it
 	bool is_named_by_id;	     // LXC and nspawn have names alone
 	size_t path_length;	     // of the container's own cgroup, which may have children
 };

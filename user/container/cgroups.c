@@ -24,7 +24,7 @@ struct known_cgroup {
 struct cgroups {
 	struct hierarchies hierarchies;
 	const struct hierarchy *v1;
-	struct runtimes *runtimes;
+	struct engines *engines;
 	bool sees_all_cgroups;
 	bool has_told_of_refusal;
 	bool has_told_of_shortage;
@@ -41,7 +41,7 @@ struct cgroups *cgroups_create(const char *host_root)
 	if (hierarchies_check(&cgroups->hierarchies, &err))
 		log_warning("%s. Samples may lack cgroup and container labels.", err.message);
 	cgroups->v1 = hierarchies_by_controller(&cgroups->hierarchies, "cpu");
-	cgroups->runtimes = runtimes_create(host_root);
+	cgroups->engines = engines_create(host_root);
 	cgroups->sees_all_cgroups =
 		stat("/proc/self/ns/cgroup", &status) || status.st_ino == INITIAL_CGROUP_NAMESPACE;
 	return cgroups;
@@ -62,7 +62,7 @@ void cgroups_destroy(struct cgroups *cgroups)
 	HASHMAP_FOREACH(entry, &cgroups->known)
 		known_destroy(entry->value);
 	hashmap_free(&cgroups->known);
-	runtimes_destroy(cgroups->runtimes);
+	engines_destroy(cgroups->engines);
 	hierarchies_close(&cgroups->hierarchies);
 	free(cgroups);
 }
@@ -120,7 +120,7 @@ static int find_task(struct cgroups *cgroups, struct cgroup_identity *identity,
 	snprintf(out->id, sizeof(out->id), "%.*s", id_length, id);
 	AUTO_FREE char *task = mem_printf("%.*s", (int)out->path_length - 1, identity->path + 1);
 
-	return runtimes_find_task(cgroups->runtimes, task, &identity->names);
+	return engines_find_task(cgroups->engines, task, &identity->names);
 }
 
 static int find_path(struct cgroups *cgroups, struct known_cgroup *known, uint32_t hierarchy_id,
@@ -158,7 +158,7 @@ static int find_container(struct cgroups *cgroups, struct known_cgroup *known)
 	identity->container_id = identity->container_id ?: mem_strdup(container.id);
 	identity->container_path_length = container.path_length;
 	if (!container.is_named_by_id)
-		return runtimes_find(cgroups->runtimes, container.id, &identity->names);
+		return engines_find(cgroups->engines, container.id, &identity->names);
 	identity->names.name = identity->names.name ?: mem_strdup(container.id);
 	return 0;
 }
@@ -171,7 +171,7 @@ static int retry_names(struct cgroups *cgroups, struct known_cgroup *known)
 	    known->retry_ns > known->give_up_ns || monotonic_ns() < known->retry_ns)
 		return 0;
 	known->retry_ns = monotonic_ns() + NAME_RETRY_NS;
-	return runtimes_find(cgroups->runtimes, identity->container_id, &identity->names);
+	return engines_find(cgroups->engines, identity->container_id, &identity->names);
 }
 
 const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t hierarchy_id,
@@ -195,7 +195,7 @@ const struct cgroup_identity *cgroups_identify(struct cgroups *cgroups, uint32_t
 	return identity;
 }
 
-// On a hybrid host a runtime may leave its containers in its own cgroup of version 2.
+// On a hybrid host an engine may leave its containers in its own cgroup of version 2.
 // A hierarchy that is not in use has every task in its root, so the root must not take the place
 // of a cgroup that is unknown.
 static size_t worth(const struct cgroup_identity *identity)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/clock.h"
+#include "container/engines.h"
 #include "container/hierarchy.h"
-#include "container/runtimes.h"
 
 // A name can appear after its cgroup, as the kubelet's links do. It is looked for this long.
 #define NAME_PATIENCE_NS (5 * NS_PER_SEC)
@@ -19,7 +19,7 @@ struct cgroup_identity {
 
 struct cgroups;
 
-// For `host_root` see runtimes_create().
+// For `host_root` see engines_create().
 struct cgroups *cgroups_create(const char *host_root);
 void cgroups_destroy(struct cgroups *cgroups);
 

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/numbers.h"
-#include "base/safe_open.h"
 #include "container/shortage.h"
+#include "os/safe_open.h"
 
 #define LOCATE_TIMEOUT_NS (100 * NS_PER_MS)
 #define MAX_JSON_BYTES (16 * MIB)

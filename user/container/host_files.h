@@ -1,4 +1,4 @@
-// Reading the files of container runtimes. Containers have a say in what those hold.
+// Reading the files of container engines. Containers have a say in what those hold.
 #pragma once
 
 #include <dirent.h>

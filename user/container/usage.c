@@ -2,9 +2,9 @@
 
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/small_file.h"
 #include "base/text.h"
 #include "container/shortage.h"
+#include "os/small_file.h"
 
 // On a hybrid host a cgroup's tasks may be in either hierarchy, or in both.
 enum {

@@ -5,7 +5,7 @@
 #include <zlib.h>
 
 #include "base/numbers.h"
-#include "base/optional_library.h"
+#include "os/optional_library.h"
 
 #define LIBDEFLATE "libdeflate.so.0"
 #define LIBZSTD "libzstd.so.1"

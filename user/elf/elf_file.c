@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
-#include "base/file_pages.h"
 #include "base/numbers.h"
+#include "os/file_pages.h"
 
 struct elf_file {
 	int fd;

@@ -7,9 +7,9 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/file_identity.h"
 #include "base/scope.h"
 #include "elf/build_id.h"
+#include "os/file_identity.h"
 
 #define HOST_BYTE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/file_identity.h"
+#include "os/file_identity.h"
 
 struct section_key {
 	struct file_identity file;

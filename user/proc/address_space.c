@@ -257,19 +257,19 @@ bool address_space_displace(struct address_space **space, const struct code_regi
 	return true;
 }
 
-struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+struct mapping *address_space_find(const struct address_space *space, uint64_t process_addr,
 				   uint64_t time_ns)
 {
 	struct mapping *mapping =
-		runtime_addr == UINT64_MAX
+		process_addr == UINT64_MAX
 			? NULL
-			: address_space_overlap(space, runtime_addr, runtime_addr + 1);
+			: address_space_overlap(space, process_addr, process_addr + 1);
 
 	if (mapping && mapping->from_ns <= time_ns)
 		return mapping;
 	for (size_t i = space->replaced.count; i--;) {
 		mapping = &space->replaced.items[i];
-		if (runtime_addr >= mapping->start && runtime_addr < mapping->end &&
+		if (process_addr >= mapping->start && process_addr < mapping->end &&
 		    mapping->from_ns <= time_ns)
 			return time_ns < mapping->until_ns ? mapping : NULL;
 	}

@@ -60,12 +60,12 @@ bool address_space_displace(struct address_space **space, const struct code_regi
 // Any current mapping in [start, end), or NULL.
 struct mapping *address_space_overlap(const struct address_space *space, uint64_t start,
 				      uint64_t end);
-struct mapping *address_space_find(const struct address_space *space, uint64_t runtime_addr,
+struct mapping *address_space_find(const struct address_space *space, uint64_t process_addr,
 				   uint64_t time_ns);
 // Forgets the mappings that were replaced before that time.
 void address_space_forget(struct address_space *space, uint64_t before_ns);
 
-static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t runtime_addr)
+static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t process_addr)
 {
-	return runtime_addr - mapping->source->region.start + mapping->source->region.file_offset;
+	return process_addr - mapping->source->region.start + mapping->source->region.file_offset;
 }

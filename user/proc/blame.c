@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "base/small_file.h"
+#include "os/small_file.h"
 
 // Neither of these two files waits for a lock that the process can hold.
 struct stall blame_process(uint32_t tid, const char *what)

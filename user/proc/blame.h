@@ -1,7 +1,7 @@
-// Whom to blame for a call that a process holds up (see base/timed_call.h).
+// Whom to blame for a call that a process holds up (see os/timed_call.h).
 #pragma once
 
-#include "base/timed_call.h"
+#include "os/timed_call.h"
 
 // `what` tells apart the things of one process that can stall. Processes of one user in one cgroup
 // have one owner, so forking does not get them more of the threads.

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "base/hash.h"
 #include "base/hashmap.h"
 #include "base/numbers.h"
-#include "base/own_vdso.h"
-#include "base/safe_open.h"
 #include "base/scope.h"
+#include "os/descriptors.h"
+#include "os/own_vdso.h"
+#include "os/safe_open.h"
 #include "proc/memory_map.h"
 
 #define MAX_LINGERING_FILES 256

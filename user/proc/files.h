@@ -4,9 +4,9 @@
 
 #include <stdbool.h>
 
-#include "base/file_identity.h"
 #include "base/list.h"
 #include "base/vec.h"
+#include "os/file_identity.h"
 #include "proc/locate.h"
 #include "proc/modules.h"
 

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "base/job_thread.h"
 #include "base/numbers.h"
+#include "os/job_thread.h"
 
 // After a quiet time, this many seconds' worth of lines may be read at once.
 #define BURST_NS (10 * NS_PER_SEC)
@@ -12,8 +12,8 @@ struct lister {
 	struct job job;
 	struct lister_options options;
 	struct job_thread *thread;
-	VEC(struct image *) waiting;
-	struct image *current;
+	VEC(struct process *) waiting;
+	struct process *current;
 	struct listing *listing; // of that, for the thread
 	uint64_t busy_until_ns;	 // if the lines so far had been read at the limit
 	bool is_hurried;
@@ -82,18 +82,18 @@ void lister_destroy(struct lister *lister)
 	lister->is_stopping = true;
 	job_thread_destroy(lister->thread);
 	while (lister->waiting.count) {
-		struct image *image = lister->waiting.items[--lister->waiting.count];
+		struct process *process = lister->waiting.items[--lister->waiting.count];
 
-		image->listing->result = -ECANCELED;
-		lister->options.listed(lister->options.context, image);
+		process->listing->result = -ECANCELED;
+		lister->options.listed(lister->options.context, process);
 	}
 	VEC_FREE(&lister->waiting);
 	free(lister);
 }
 
-void lister_submit(struct lister *lister, struct image *image)
+void lister_submit(struct lister *lister, struct process *process)
 {
-	VEC_PUSH(&lister->waiting, image);
+	VEC_PUSH(&lister->waiting, process);
 	start_next(lister);
 }
 

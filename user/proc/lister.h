@@ -8,8 +8,8 @@
 struct lister_options {
 	size_t max_list_bytes;
 	uint64_t lines_per_second;
-	// The image's listing has been read. It also comes, with an error, when the lister ends.
-	void (*listed)(void *context, struct image *image);
+	// The process's listing has been read. It also comes, with an error, when the lister ends.
+	void (*listed)(void *context, struct process *process);
 	void *context;
 };
 
@@ -18,8 +18,8 @@ struct lister;
 int lister_create(const struct lister_options *options, struct lister **out, struct error *err);
 void lister_destroy(struct lister *lister);
 
-// Reads `image->listing`. The image must last until then.
-void lister_submit(struct lister *lister, struct image *image);
+// Reads `process->listing`. The process must last until then.
+void lister_submit(struct lister *lister, struct process *process);
 // From now on the rate has no limit.
 void lister_hurry(struct lister *lister);
 

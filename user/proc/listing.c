@@ -8,15 +8,15 @@
 // Past this many, the last range grows to take in the rest.
 #define MAX_REMAPPED 16384
 
-struct listing *listing_create(const struct image *image, uint32_t tid, uint64_t wanted_ns)
+struct listing *listing_create(const struct process *process, uint32_t tid, uint64_t wanted_ns)
 {
 	struct listing *listing = NEW(struct listing);
 
 	*listing = (struct listing){
-		.pid = image->ended_ns == NO_DEADLINE ? image->pid : 0,
+		.pid = process->ended_ns == NO_DEADLINE ? process->pid : 0,
 		.tid = tid,
-		.ancestor = image->unlisted_pid == image->pid ? 0 : image->unlisted_pid,
-		.start_stack = image->start_stack,
+		.ancestor = process->unlisted_pid == process->pid ? 0 : process->unlisted_pid,
+		.start_stack = process->start_stack,
 		.wanted_ns = wanted_ns,
 	};
 	return listing;
@@ -107,66 +107,67 @@ static bool was_remapped(const struct listing *listing, const struct code_region
 	return false;
 }
 
-// The image keeps no record of such a region, so the list holds only from its last unrecorded
+// The process keeps no record of such a region, so the list holds only from its last unrecorded
 // change, and not at all if the region has been mapped anew since.
-static void reconcile_sparse(const struct listing *listing, struct image *image,
+static void reconcile_sparse(const struct listing *listing, struct process *process,
 			     const struct code_region *region, uint64_t since_ns)
 {
 	if (!was_remapped(listing, region))
 		address_space_reconcile(
-			&image->space, region,
-			MIN(MAX(since_ns, image->unrecorded_ns), listing->listed_ns),
+			&process->space, region,
+			MIN(MAX(since_ns, process->unrecorded_ns), listing->listed_ns),
 			listing->listed_ns);
 }
 
-bool listing_apply(const struct listing *listing, struct image *image, size_t max_mappings)
+bool listing_apply(const struct listing *listing, struct process *process, size_t max_mappings)
 {
-	uint64_t since_ns = image->unlisted_pid ? 0 : MIN(image->blind_from_ns, listing->wanted_ns);
-	uint32_t version = image->space->version;
+	uint64_t since_ns =
+		process->unlisted_pid ? 0 : MIN(process->records_lost_ns, listing->wanted_ns);
+	uint32_t version = process->space->version;
 
 	if (listing->result)
 		return false;
-	if (!image->is_sparse && listing->list.regions.count >= max_mappings)
-		image_make_sparse(image, listing->listed_ns, max_mappings / 2);
+	if (!process->is_sparse && listing->list.regions.count >= max_mappings)
+		process_make_sparse(process, listing->listed_ns, max_mappings / 2);
 	VEC_FOREACH(region, &listing->list.regions) {
-		bool is_known = address_space_overlap(image->space, region->start, region->end);
+		bool is_known = address_space_overlap(process->space, region->start, region->end);
 
-		if (!image->program_addr && region->inode)
-			image->program_addr = region->start;
+		if (!process->program_addr && region->inode)
+			process->program_addr = region->start;
 		if (is_known && !listing->is_own)
 			continue;
-		if (!image->is_sparse)
-			address_space_reconcile(&image->space, region, since_ns,
+		if (!process->is_sparse)
+			address_space_reconcile(&process->space, region, since_ns,
 						listing->listed_ns);
 		else if (is_known)
-			reconcile_sparse(listing, image, region, since_ns);
+			reconcile_sparse(listing, process, region, since_ns);
 	}
-	image->unlisted_pid = 0;
+	process->unlisted_pid = 0;
 	if (listing->is_own) {
-		address_space_keep_if(&image->space, may_be_mapped, listing, listing->listed_ns);
+		address_space_keep_if(&process->space, may_be_mapped, listing, listing->listed_ns);
 		// Records that were lost during the reading leave a doubt from then on.
-		image->blind_from_ns = image->listed_ns
-					       ? NO_DEADLINE
-					       : MAX(image->blind_from_ns, listing->listed_ns);
-		image->verified_ns = listing->listed_ns;
+		process->records_lost_ns =
+			process->listed_ns ? NO_DEADLINE
+					   : MAX(process->records_lost_ns, listing->listed_ns);
+		process->verified_ns = listing->listed_ns;
 	}
-	return image->space->version != version;
+	return process->space->version != version;
 }
 
-bool listing_pick(const struct listing *listing, struct image *image, uint64_t runtime_addr,
+bool listing_pick(const struct listing *listing, struct process *process, uint64_t process_addr,
 		  size_t max_mappings)
 {
 	const struct code_region *region =
-		listing->result || !image->is_sparse
+		listing->result || !process->is_sparse
 			? NULL
 			: find_region(listing,
-				      (struct address_range){ runtime_addr, runtime_addr + 1 });
-	uint32_t version = image->space->version;
+				      (struct address_range){ process_addr, process_addr + 1 });
+	uint32_t version = process->space->version;
 
 	if (!region)
 		return false;
-	if (image->space->current.count >= max_mappings)
-		image_make_sparse(image, listing->listed_ns, max_mappings / 2);
-	reconcile_sparse(listing, image, region, 0);
-	return image->space->version != version;
+	if (process->space->current.count >= max_mappings)
+		process_make_sparse(process, listing->listed_ns, max_mappings / 2);
+	reconcile_sparse(listing, process, region, 0);
+	return process->space->version != version;
 }

@@ -1,8 +1,8 @@
-// One reading of a process's mappings from /proc, and what an image learns from it.
+// One reading of a process's mappings from /proc, and what a process learns from it.
 #pragma once
 
-#include "proc/image.h"
 #include "proc/memory_map.h"
+#include "proc/process.h"
 
 struct address_range {
 	uint64_t start;
@@ -28,16 +28,17 @@ struct listing {
 	VEC(struct address_range) remapped;
 };
 
-struct listing *listing_create(const struct image *image, uint32_t tid, uint64_t wanted_ns);
+struct listing *listing_create(const struct process *process, uint32_t tid, uint64_t wanted_ns);
 void listing_destroy(struct listing *listing);
 
 // For any thread. It does not touch `remapped`.
 void listing_read(struct listing *listing, struct memory_map_limits limits);
 void listing_note_mapping(struct listing *listing, const struct code_region *region);
 
-// Brings the image up to date, and makes it sparse if it would have more than `max_mappings`.
+// Brings the process up to date, and makes it sparse if it would have more than `max_mappings`.
 // Returns whether its known code has changed.
-bool listing_apply(const struct listing *listing, struct image *image, size_t max_mappings);
-// After that, gives a sparse image the mapping at that address, if there is one. Returns the same.
-bool listing_pick(const struct listing *listing, struct image *image, uint64_t runtime_addr,
+bool listing_apply(const struct listing *listing, struct process *process, size_t max_mappings);
+// After that, gives a sparse process the mapping at that address, if there is one. Returns the
+// same.
+bool listing_pick(const struct listing *listing, struct process *process, uint64_t process_addr,
 		  size_t max_mappings);

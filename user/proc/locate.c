@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file_identity.h"
-#include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/file_identity.h"
+#include "os/safe_open.h"
 #include "proc/mapping_probe.h"
 #include "proc/memory_map.h"
 #include "proc/procfs.h"

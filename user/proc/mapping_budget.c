@@ -9,51 +9,51 @@
 
 static int compare_activity(const void *a, const void *b)
 {
-	return COMPARE((*(struct image *const *)b)->active_ns,
-		       (*(struct image *const *)a)->active_ns);
+	return COMPARE((*(struct process *const *)b)->active_ns,
+		       (*(struct process *const *)a)->active_ns);
 }
 
 // A sample that the kernel has walked needs its files open. So the table goes first, and the
 // mappings only once the samples up to then have been seen.
-void mapping_budget_enforce(const struct hashmap *images, size_t max_bytes, uint64_t before_ns,
+void mapping_budget_enforce(const struct hashmap *processes, size_t max_bytes, uint64_t before_ns,
 			    void (*drop_table)(void *context, uint32_t pid), void *context)
 {
-	AUTO_VEC VEC(struct image *) running = { 0 };
+	AUTO_VEC VEC(struct process *) running = { 0 };
 	size_t bytes = 0;
 
-	HASHMAP_FOREACH(entry, images) {
-		struct image *image = entry->value;
+	HASHMAP_FOREACH(entry, processes) {
+		struct process *process = entry->value;
 
-		if (image->ended_ns != NO_DEADLINE || !image->space->current.count)
+		if (process->ended_ns != NO_DEADLINE || !process->space->current.count)
 			continue;
-		VEC_PUSH(&running, image);
-		bytes += image_memory(image);
+		VEC_PUSH(&running, process);
+		bytes += process_memory(process);
 	}
 	if (bytes <= max_bytes)
 		return;
 	VEC_SORT(&running, compare_activity);
 	for (size_t i = running.count; i-- && bytes > max_bytes;) {
-		struct image *image = running.items[i];
+		struct process *process = running.items[i];
 
-		if (image->active_ns + MIN_IDLE_NS > before_ns)
+		if (process->active_ns + MIN_IDLE_NS > before_ns)
 			break;
-		bytes -= image_memory(image);
-		if (!image->dozing_ns) {
-			drop_table(context, image->pid);
+		bytes -= process_memory(process);
+		if (!process->table_dropped_ns) {
+			drop_table(context, process->pid);
 			// A sample may be in flight.
-			image->dozing_ns = monotonic_ns() + NS_PER_MS;
-		} else if (image->dozing_ns < before_ns && !image->pins) {
-			image_drop_mappings(image);
+			process->table_dropped_ns = monotonic_ns() + NS_PER_MS;
+		} else if (process->table_dropped_ns < before_ns && !process->pins) {
+			process_drop_mappings(process);
 		}
 	}
 	for (size_t i = 0; i < running.count && bytes > max_bytes; i++) {
-		struct image *image = running.items[i];
-		size_t count = image->space->current.count;
+		struct process *process = running.items[i];
+		size_t count = process->space->current.count;
 
-		if (count <= FEW_MAPPINGS || image->dozing_ns)
+		if (count <= FEW_MAPPINGS || process->table_dropped_ns)
 			continue;
-		bytes -= MIN(bytes, image_memory(image));
-		drop_table(context, image->pid);
-		image_make_sparse(image, monotonic_ns(), FEW_MAPPINGS);
+		bytes -= MIN(bytes, process_memory(process));
+		drop_table(context, process->pid);
+		process_make_sparse(process, monotonic_ns(), FEW_MAPPINGS);
 	}
 }

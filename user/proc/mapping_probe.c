@@ -6,11 +6,11 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-#include "base/file_identity.h"
 #include "base/memory.h"
-#include "base/safe_open.h"
 #include "base/scope.h"
-#include "base/timed_call.h"
+#include "os/file_identity.h"
+#include "os/safe_open.h"
+#include "os/timed_call.h"
 
 // The start of a PERF_RECORD_MMAP2.
 struct mapping_record {

@@ -3,9 +3,9 @@
 // forgotten and the count has then gone half a round, by when nothing can still refer to it.
 #pragma once
 
-#include "base/file_identity.h"
 #include "base/hashmap.h"
 #include "base/list.h"
+#include "os/file_identity.h"
 
 // All zeros but for `max_id` is an empty one.
 struct modules {

@@ -2,14 +2,14 @@
 
 #include <unistd.h>
 
-#include "base/descriptors.h"
+#include "os/descriptors.h"
 #include "proc/procfs.h"
 
 #define MAX_ANCESTORS_ASKED 8
 
-static struct root *keep_if_related(struct root *root, const struct image *image)
+static struct root *keep_if_related(struct root *root, const struct process *process)
 {
-	if (root && root->mount_namespace == image->mount_namespace)
+	if (root && root->mount_namespace == process->mount_namespace)
 		return root;
 	root_release(root);
 	return NULL;
@@ -17,21 +17,21 @@ static struct root *keep_if_related(struct root *root, const struct image *image
 
 // For a process that is gone: that of an ancestor or of any process in its mount namespace, or
 // else our own. A file found under it must still have the right inode.
-static struct root *guess_root(const struct opener *opener, const struct image *image)
+static struct root *guess_root(const struct opener *opener, const struct process *process)
 {
 	struct hashmap *roots = files_roots(opener->files);
-	const struct image *ancestor = image;
+	const struct process *ancestor = process;
 	struct root *root = NULL;
 
 	for (int asked = 0; ancestor && !root && asked < MAX_ANCESTORS_ASKED; asked++) {
-		root = keep_if_related(root_open(roots, ancestor->parent_pid), image);
-		ancestor = hashmap_get(opener->images, ancestor->parent_pid);
+		root = keep_if_related(root_open(roots, ancestor->parent_pid), process);
+		ancestor = hashmap_get(opener->processes, ancestor->parent_pid);
 		if (!root && ancestor)
-			root = keep_if_related(root_hold(ancestor->root), image);
+			root = keep_if_related(root_hold(ancestor->root), process);
 	}
-	root = root ?: keep_if_related(root_open(roots, (uint32_t)getpid()), image);
+	root = root ?: keep_if_related(root_open(roots, (uint32_t)getpid()), process);
 	for (struct hashmap_entry *entry = NULL; !root && (entry = hashmap_next(roots, entry));)
-		root = keep_if_related(root_hold(entry->value), image);
+		root = keep_if_related(root_hold(entry->value), process);
 	return root ?: root_open(roots, (uint32_t)getpid());
 }
 
@@ -45,64 +45,64 @@ static struct root *keep_if_room(struct root *root)
 }
 
 // Leaves `live_tid` 0 if the process is gone.
-static void open_root(const struct opener *opener, struct image *image, uint32_t tid)
+static void open_root(const struct opener *opener, struct process *process, uint32_t tid)
 {
 	struct hashmap *roots = files_roots(opener->files);
 	struct root *root = tid ? root_open(roots, tid) : NULL;
 
-	if (!root && (tid = procfs_find_live_thread(image->pid)))
+	if (!root && (tid = procfs_find_live_thread(process->pid)))
 		root = root_open(roots, tid);
-	image->live_tid = root ? tid : 0;
-	if (root || !image->root) {
-		root_release(image->root);
-		image->root = keep_if_room(root ?: guess_root(opener, image));
+	process->live_tid = root ? tid : 0;
+	if (root || !process->root) {
+		root_release(process->root);
+		process->root = keep_if_room(root ?: guess_root(opener, process));
 	}
 }
 
 // What a fork inherited was mapped under its parent's root, which the child may since have left.
-static struct root *root_of_mapper(const struct opener *opener, const struct image *image,
+static struct root *root_of_mapper(const struct opener *opener, const struct process *process,
 				   const struct mapping_source *source)
 {
-	const struct image *mapper = image;
+	const struct process *mapper = process;
 
 	for (int asked = 0; mapper && mapper->is_fork && source->mapped_ns < mapper->started_ns &&
 			    asked < MAX_ANCESTORS_ASKED;
 	     asked++)
-		mapper = hashmap_get(opener->images, mapper->parent_pid);
+		mapper = hashmap_get(opener->processes, mapper->parent_pid);
 	struct root *root = mapper ? root_hold(mapper->root) : NULL;
 
 	if (!root && mapper)
 		root = keep_if_room(root_open(files_roots(opener->files), mapper->pid));
-	return root ?: root_hold(image->root);
+	return root ?: root_hold(process->root);
 }
 
 // Forks share a source, and one that is still running may succeed where one that was gone failed.
-static bool needs_opening(const struct mapping_source *source, const struct image *image,
+static bool needs_opening(const struct mapping_source *source, const struct process *process,
 			  bool is_cursory)
 {
 	if (!source || (source->file && !source->file->error))
 		return false;
-	return source->tried_pid != image->pid || (!source->file && !is_cursory);
+	return source->tried_pid != process->pid || (!source->file && !is_cursory);
 }
 
-void opener_open_file(const struct opener *opener, struct image *image, uint32_t tid,
+void opener_open_file(const struct opener *opener, struct process *process, uint32_t tid,
 		      struct mapping_source *source, bool is_cursory)
 {
-	if (!needs_opening(source, image, is_cursory))
+	if (!needs_opening(source, process, is_cursory))
 		return;
-	if (!image->root || (image->live_tid && image->live_tid != tid))
-		open_root(opener, image, tid);
-	source->tried_pid = image->pid;
-	if (source->file && !image->live_tid)
+	if (!process->root || (process->live_tid && process->live_tid != tid))
+		open_root(opener, process, tid);
+	source->tried_pid = process->pid;
+	if (source->file && !process->live_tid)
 		return;
-	struct root *root = root_of_mapper(opener, image, source);
+	struct root *root = root_of_mapper(opener, process, source);
 	const struct file_search search = {
 		.region = &source->region,
 		.mapped_ns = source->mapped_ns,
-		.tid = image->live_tid,
+		.tid = process->live_tid,
 		.root = root,
 		.is_cursory = is_cursory,
-		.root_is_foreign = root && root->mount_namespace != image->mount_namespace,
+		.root_is_foreign = root && root->mount_namespace != process->mount_namespace,
 	};
 	struct mapped_file *file = files_open(opener->files, &search);
 

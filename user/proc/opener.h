@@ -1,13 +1,13 @@
 // Opens a process's files under the root in which they were mapped, or the likeliest if it is gone.
 #pragma once
 
-#include "proc/image.h"
+#include "proc/process.h"
 
 struct opener {
 	struct files *files;
-	const struct hashmap *images; // pid to its latest
+	const struct hashmap *processes; // pid to its latest
 };
 
 // See processes_open_file(). `source` may be null.
-void opener_open_file(const struct opener *opener, struct image *image, uint32_t tid,
+void opener_open_file(const struct opener *opener, struct process *process, uint32_t tid,
 		      struct mapping_source *source, bool is_cursory);

@@ -27,40 +27,40 @@ void process_memory_choose(struct process_memory *memory, uint32_t pid, uint32_t
 	memory->tid = tid;
 }
 
-bool process_memory_read(struct process_memory *memory, uint64_t runtime_addr, void *to,
+bool process_memory_read(struct process_memory *memory, uint64_t process_addr, void *to,
 			 size_t size)
 {
 	if (memory->has_stalled)
 		return false;
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", memory->tid);
 	ssize_t got =
-		timed_read(&(struct read_request){ memory->tid, path, runtime_addr, size }, to);
+		timed_read(&(struct read_request){ memory->tid, path, process_addr, size }, to);
 
 	memory->has_stalled = got == -ETIMEDOUT;
 	return got == (ssize_t)size;
 }
 
-static const uint8_t *find_page(struct process_memory *memory, uint64_t runtime_addr)
+static const uint8_t *find_page(struct process_memory *memory, uint64_t process_addr)
 {
-	const uint8_t *known = hashmap_get(&memory->pages, runtime_addr);
+	const uint8_t *known = hashmap_get(&memory->pages, process_addr);
 	uint8_t bytes[PAGE_BYTES];
 
-	if (known || !process_memory_read(memory, runtime_addr, bytes, sizeof(bytes)))
+	if (known || !process_memory_read(memory, process_addr, bytes, sizeof(bytes)))
 		return known;
 	if (memory->pages.count == MAX_KEPT_PAGES)
 		process_memory_free(memory);
 	uint8_t *page = mem_copy(bytes, sizeof(bytes));
 
-	hashmap_put(&memory->pages, runtime_addr, page);
+	hashmap_put(&memory->pages, process_addr, page);
 	return page;
 }
 
-bool process_memory_read_kept(struct process_memory *memory, uint64_t runtime_addr, void *to,
+bool process_memory_read_kept(struct process_memory *memory, uint64_t process_addr, void *to,
 			      size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
-		size_t within = (runtime_addr + done) % PAGE_BYTES;
-		const uint8_t *page = find_page(memory, runtime_addr + done - within);
+		size_t within = (process_addr + done) % PAGE_BYTES;
+		const uint8_t *page = find_page(memory, process_addr + done - within);
 
 		if (!page)
 			return false;

@@ -17,8 +17,8 @@ struct process_memory {
 void process_memory_choose(struct process_memory *memory, uint32_t pid, uint32_t tid);
 void process_memory_free(struct process_memory *memory);
 
-bool process_memory_read(struct process_memory *memory, uint64_t runtime_addr, void *to,
+bool process_memory_read(struct process_memory *memory, uint64_t process_addr, void *to,
 			 size_t size);
 // For many small reads of what does not change meanwhile. It keeps the pages, up to a limit.
-bool process_memory_read_kept(struct process_memory *memory, uint64_t runtime_addr, void *to,
+bool process_memory_read_kept(struct process_memory *memory, uint64_t process_addr, void *to,
 			      size_t size);

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "base/error.h"
-#include "proc/image.h"
+#include "proc/process.h"
 
 // What a sample says of its process.
 struct sighting {
 	uint32_t pid;
 	uint32_t tid; // 0 if not known
 	uint64_t time_ns;
-	uint64_t incarnation;
+	uint64_t exec_id;
 	uint64_t family;
 	uint64_t start_stack;
 	uint64_t mount_namespace; // 0 if not known
@@ -27,7 +27,7 @@ struct processes_options {
 	// Passes each event up to that time to processes_apply(), and returns how many there were.
 	size_t (*read_events)(void *context, uint64_t until_ns);
 	// Called when a listing that processes_find_code() had promised is at hand.
-	void (*listed)(void *context, struct image *image);
+	void (*listed)(void *context, struct process *process);
 	void *context;
 };
 
@@ -49,11 +49,11 @@ void processes_collect(struct processes *processes);
 // Once sampling has stopped, they are read as fast as they can be.
 void processes_hurry(struct processes *processes);
 
-// The image lasts until processes_forget() is called with a time after its end.
-struct image *processes_find(struct processes *processes, const struct sighting *sighting);
+// The process lasts until processes_forget() is called with a time after its end.
+struct process *processes_find(struct processes *processes, const struct sighting *sighting);
 
 struct code_search {
-	uint64_t runtime_addr;
+	uint64_t process_addr;
 	uint64_t time_ns;
 	uint32_t tid;	 // 0 if not known
 	bool is_certain; // the process has run code there, as opposed to holding such an address
@@ -61,13 +61,13 @@ struct code_search {
 };
 
 // NULL if no code is known to have been there. Asks /proc if that may know better.
-struct mapping *processes_find_code(struct processes *processes, struct image *image,
+struct mapping *processes_find_code(struct processes *processes, struct process *process,
 				    struct code_search *search);
 // NULL if that pid is not followed.
-const struct image *processes_latest(const struct processes *processes, uint32_t pid);
+const struct process *processes_latest(const struct processes *processes, uint32_t pid);
 // Opens the mapping's file, if it has one and that has not been done. A cursory try may leave it
 // without one.
-void processes_open_file(struct processes *processes, struct image *image, uint32_t tid,
+void processes_open_file(struct processes *processes, struct process *process, uint32_t tid,
 			 const struct mapping *mapping, bool is_cursory);
 // Those that were added or sampled, their descendants, and with `follow_all` any that was seen.
 // Each is listed until it has been found to have ended.

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "base/small_file.h"
 #include "base/text.h"
+#include "os/small_file.h"
 #include "proc/blame.h"
 #include "proc/timed_read.h"
 

@@ -1,10 +1,10 @@
 #include "proc/root.h"
 
-#include "base/file_identity.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "os/file_identity.h"
 #include "proc/procfs.h"
 
 // All zeros if the entry cannot be had.

@@ -7,11 +7,11 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/cpu_event.h"
-#include "base/cpu_set.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "os/cpu_event.h"
+#include "os/cpu_set.h"
 
 #define ALL_RINGS_BYTES (4 * MIB)
 #define MAX_RECORD_BYTES (PATH_MAX + 128)

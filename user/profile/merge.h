@@ -2,13 +2,12 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/copier.h"
 
 // All zeros is a start.
 struct merger {
 	struct profile *sum; // null until one is added; may be taken
-	struct pool mappings;
-	struct pool locations;
+	struct known_parts known;
 };
 
 // The sum keeps the sample types that all have. Fails, and adds nothing, if that leaves none.

@@ -1,7 +1,7 @@
 // What every runtime is given.
 #pragma once
 
-#include "base/job_thread.h"
+#include "os/job_thread.h"
 #include "proc/processes.h"
 #include "sampler/interpreters.h"
 
@@ -15,12 +15,12 @@ struct runtime_options {
 };
 
 // NULL once that process has been forgotten, which is after its last sample.
-static inline const struct image *runtime_find_image(const struct runtime_options *options,
-						     uint32_t pid, uint64_t incarnation)
+static inline const struct process *runtime_find_process(const struct runtime_options *options,
+							 uint32_t pid, uint64_t exec_id)
 {
-	const struct image *image = processes_latest(options->processes, pid);
+	const struct process *process = processes_latest(options->processes, pid);
 
-	while (image && image->incarnation != incarnation)
-		image = image->older;
-	return image;
+	while (process && process->exec_id != exec_id)
+		process = process->older;
+	return process;
 }

@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include "base/hash.h"
-#include "runtime/jit.h"
-#include "runtime/python.h"
+#include "runtime/perf_map/perf_map_runtime.h"
+#include "runtime/python/python.h"
 
 struct runtime_set {
 	struct job_thread *thread;
@@ -40,17 +40,17 @@ void runtime_set_destroy(struct runtime_set *set)
 	free(set);
 }
 
-void runtime_set_meet(struct runtime_set *set, const struct image *image)
+void runtime_set_meet(struct runtime_set *set, const struct process *process)
 {
-	const uint64_t state[] = { image->incarnation, image->space->version,
-				   image->sampled_mappings };
+	const uint64_t state[] = { process->exec_id, process->space->version,
+				   process->sampled_mappings };
 	uint64_t stamp = hash_bytes(state, sizeof(state));
 
 	if (stamp == set->last_met)
 		return;
 	set->last_met = stamp;
-	python_meet(set->python, image);
-	jit_meet(set->jit, image);
+	python_meet(set->python, process);
+	jit_meet(set->jit, process);
 }
 
 int runtime_set_fd(const struct runtime_set *set)

@@ -16,7 +16,7 @@ int runtime_set_create(const struct runtime_options *options, struct runtime_set
 void runtime_set_destroy(struct runtime_set *set);
 
 // For a process whose code is new or has changed, once its files are open.
-void runtime_set_meet(struct runtime_set *set, const struct image *image);
+void runtime_set_meet(struct runtime_set *set, const struct process *process);
 // Readable when there is something to collect: files are looked at in the background.
 int runtime_set_fd(const struct runtime_set *set);
 void runtime_set_collect(struct runtime_set *set);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "include/frame.h"
-#include "proc/image.h"
+#include "proc/process.h"
 #include "proc/process_memory.h"
 
 #define MAX_MIXED_FRAMES (MAX_USER_FRAMES + MAX_INTERPRETED_FRAMES)
@@ -12,7 +12,7 @@
 
 // Frames are from the leaf.
 struct mixed_stack {
-	const struct image *image;
+	const struct process *process;
 	uint64_t time_ns;
 	const __u64 *interpreted_frames;
 	size_t interpreted_frame_count;
@@ -23,7 +23,7 @@ struct mixed_stack {
 
 // A thread that is not running, and whose frames are read from outside.
 struct still_thread {
-	uint64_t incarnation;
+	uint64_t exec_id;
 	uint64_t thread_pointer;
 	struct process_memory *memory;
 };

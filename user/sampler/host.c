@@ -15,9 +15,9 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/small_file.h"
 #include "include/config.h"
 #include "include/frame.h"
+#include "os/small_file.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define MAX_RATE_SYSCTL "/proc/sys/kernel/perf_event_max_sample_rate"

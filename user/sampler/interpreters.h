@@ -11,7 +11,7 @@ struct interpreters {
 	struct sonde_bpf *bpf; // loaded
 };
 
-// `key` is a family or an incarnation. False if there is no room.
+// `key` is a family or an exec id. False if there is no room.
 bool interpreters_add_python(struct interpreters *interpreters, __u64 key,
 			     const struct python_process *process);
 void interpreters_remove_python(struct interpreters *interpreters, __u64 key);

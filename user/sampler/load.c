@@ -1,12 +1,12 @@
 #include "sampler/load.h"
 
-#include "base/address_bits.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/small_file.h"
 #include "include/rules.h"
+#include "os/address_bits.h"
+#include "os/small_file.h"
 #include "sampler/host.h"
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,

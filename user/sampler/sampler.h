@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/cpu_set.h"
+#include "os/cpu_set.h"
 #include "sampler/interpreters.h"
 #include "sampler/map_sizes.h"
 #include "sampler/raw_sample.h"

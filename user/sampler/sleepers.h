@@ -3,9 +3,9 @@
 
 #include <stdbool.h>
 
-#include "base/cpu_set.h"
 #include "base/error.h"
 #include "include/off_cpu.h"
+#include "os/cpu_set.h"
 
 struct sonde_bpf;
 

@@ -3,12 +3,12 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
-#include "base/cpu_event.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/vec.h"
+#include "os/cpu_event.h"
 #include "sampler/dither.h"
 #include "sampler/host.h"
 

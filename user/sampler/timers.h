@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/cpu_set.h"
+#include "os/cpu_set.h"
 
 struct timers_options {
 	struct cpu_set cpus; // sampled while they are online

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "base/small_file.h"
 #include "base/text.h"
+#include "os/small_file.h"
 
 #define EL9_BASE "5.14.0-"
 

@@ -7,10 +7,10 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/optional_library.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "os/optional_library.h"
 #include "symbolize/download_cache.h"
 #include "symbolize/download_progress.h"
 

@@ -4,10 +4,10 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/cpu_event.h"
-#include "base/cpu_set.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "os/cpu_event.h"
+#include "os/cpu_set.h"
 
 // A report takes some 100 bytes.
 #define ALL_RINGS_BYTES (2 * MIB)

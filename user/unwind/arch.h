@@ -3,8 +3,8 @@
 
 #include <elf.h>
 
-#include "base/address_bits.h"
 #include "include/registers.h"
+#include "os/address_bits.h"
 
 // NATIVE_MACHINE          of ELF files that can be unwound
 // REGISTER_PC             the number by which expressions name the pc

@@ -6,7 +6,7 @@
 // The code of the sampled process, as it was at the time of the sample.
 struct code_source {
 	// The frame at a look-up address. 0 if no code is there, and `*why` then ends the stack.
-	__u64 (*find_frame)(void *context, __u64 runtime_addr, enum stack_end *why);
+	__u64 (*find_frame)(void *context, __u64 process_addr, enum stack_end *why);
 	// The rule of a FRAME_FILE, or NULL if it is not at hand yet.
 	const struct frame_rule *(*find_rule)(void *context, __u64 frame);
 	void *context;

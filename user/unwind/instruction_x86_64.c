@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "base/optional_library.h"
+#include "os/optional_library.h"
 
 // Capstone has megabytes of relocations, so only the process that needs it loads it.
 #ifdef SONDE_STATIC

@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/thread.h"
+#include "os/thread.h"
 #include "unwind/rule_worker.h"
 
 #define LANE_COUNT 4

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/safe_open.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "os/safe_open.h"
 #include "worker/channel.h"
 
 #ifndef AT_STATX_DONT_SYNC

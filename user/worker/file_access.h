@@ -22,6 +22,6 @@ void file_access_init(struct file_access *access, const char *const *debug_dirs,
 void file_access_free(struct file_access *access);
 
 // `folder` and `path` are those of a MESSAGE_OPEN, and untrusted. Returns a descriptor, or -errno
-// as base/safe_open.h does.
+// as os/safe_open.h does.
 int file_access_open(struct file_access *access, const struct binary *binary, uint32_t folder,
 		     const char *path);

@@ -10,12 +10,12 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "base/file_pages.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "base/small_file.h"
+#include "os/file_pages.h"
+#include "os/small_file.h"
 #include "worker/channel.h"
 
 #define NOBODY 65534

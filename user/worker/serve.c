@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file_pages.h"
+#include "os/file_pages.h"
 #include "worker/channel.h"
 #include "worker/sandbox.h"
 

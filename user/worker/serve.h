@@ -21,7 +21,7 @@ typedef int (*worker_handler)(void *context, struct served_request *request, str
 _Noreturn void worker_serve(int argc, char **argv, worker_handler handler, void *context);
 
 // During a request, has the parent open an ELF file for reading. `folder` is a FOLDER_ value of
-// worker/channel.h. Returns a descriptor, or -errno as base/safe_open.h does.
+// worker/channel.h. Returns a descriptor, or -errno as os/safe_open.h does.
 int worker_open(uint32_t folder, const char *path);
 // The same in the debug folder of that number, or if that is negative in the target's root.
 int worker_open_debug_file(int debug_dir, const char *path);

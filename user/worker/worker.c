@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "base/safe_open.h"
 #include "base/scope.h"
-#include "base/small_file.h"
+#include "os/safe_open.h"
+#include "os/small_file.h"
 #include "worker/channel.h"
 #include "worker/file_access.h"
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "tests/unit/check.h"
 
-static struct image image;
-static struct pending_sample arriving = { .image = &image, .value.first_ns = 7 };
+static struct process process;
+static struct pending_sample arriving = { .process = &process, .value.first_ns = 7 };
 
 static size_t fill(struct waiting_room *room, uint32_t cause)
 {
@@ -20,7 +20,7 @@ static void empty(struct waiting_room *room)
 	while (room->samples.first)
 		waiting_room_leave(room,
 				   LIST_ITEM(room->samples.first, struct pending_sample, link));
-	assert_int_equal(room->bytes + room->bytes_by_cause.count + image.pins, 0);
+	assert_int_equal(room->bytes + room->bytes_by_cause.count + process.pins, 0);
 	assert_int_equal(waiting_room_oldest_ns(room), NO_DEADLINE);
 	waiting_room_free(room);
 }
@@ -32,7 +32,7 @@ TEST(a_stalled_file_leaves_room_for_the_others)
 	assert_int_equal(fill(&room, 1), 80);
 	assert_int_equal(fill(&room, CAUSE_LISTING), 16);
 	assert_int_equal(fill(&room, 2), 3);
-	assert_int_equal(image.pins, 99);
+	assert_int_equal(process.pins, 99);
 	assert_int_equal(waiting_room_oldest_ns(&room), 7);
 	empty(&room);
 }
@@ -41,7 +41,7 @@ TEST(a_waiting_sample_keeps_its_stack_and_may_change_its_cause)
 {
 	struct waiting_room room = { .max_bytes = 100 * sizeof(arriving) };
 	struct stack_page_record page = { .address = 0x5000 };
-	struct pending_sample sample = { .image = &image, .stack = { &page, 1, false } };
+	struct pending_sample sample = { .process = &process, .stack = { &page, 1, false } };
 	struct pending_sample *kept = waiting_room_enter(&room, &sample, 1);
 
 	page.address = 0;

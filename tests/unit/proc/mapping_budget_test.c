@@ -11,33 +11,33 @@ static void note_dropped(void *dropped, uint32_t pid)
 TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
 {
 	const struct code_region code = { .start = 0x1000, .end = 0x2000, .path = "" };
-	struct hashmap images = { 0 };
-	struct image *image[4];
+	struct hashmap processes = { 0 };
+	struct process *process[4];
 	unsigned dropped = 0;
 
 	for (uint32_t i = 0; i < 4; i++) {
-		image[i] = image_create(100 + i, i, NULL);
-		address_space_map(&image[i]->space, &code, i);
-		hashmap_put(&images, 100 + i, image[i]);
+		process[i] = process_create(100 + i, i, NULL);
+		address_space_map(&process[i]->space, &code, i);
+		hashmap_put(&processes, 100 + i, process[i]);
 	}
-	size_t budget = 2 * image_memory(image[0]);
+	size_t budget = 2 * process_memory(process[0]);
 	uint64_t later_ns = monotonic_ns() + 1000 * NS_PER_SEC;
 
-	mapping_budget_enforce(&images, budget, 4, note_dropped, &dropped);
+	mapping_budget_enforce(&processes, budget, 4, note_dropped, &dropped);
 	assert_int_equal(dropped, 0);
-	mapping_budget_enforce(&images, budget, later_ns, note_dropped, &dropped);
+	mapping_budget_enforce(&processes, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 3);
-	assert_non_null(image_find_code(image[0], code.start, later_ns));
+	assert_non_null(process_find_code(process[0], code.start, later_ns));
 
 	// A sample of this one was still in the kernel.
-	image_note_activity(image[1], later_ns);
-	mapping_budget_enforce(&images, budget, later_ns, note_dropped, &dropped);
+	process_note_activity(process[1], later_ns);
+	mapping_budget_enforce(&processes, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 7);
 	for (uint32_t i = 0; i < 4; i++) {
-		assert_int_equal(image_is_known_at(image[i], later_ns), i != 0);
-		image_destroy(image[i]);
+		assert_int_equal(process_is_known_at(process[i], later_ns), i != 0);
+		process_destroy(process[i]);
 	}
-	hashmap_free(&images);
+	hashmap_free(&processes);
 }
 
 int main(void)

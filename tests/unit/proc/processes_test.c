@@ -36,10 +36,10 @@ static size_t read_events(void *context, uint64_t until_ns)
 	return count;
 }
 
-static void take_listing(void *context, struct image *image)
+static void take_listing(void *context, struct process *process)
 {
 	(void)context;
-	found_later = processes_find_code(processes, image, &awaited);
+	found_later = processes_find_code(processes, process, &awaited);
 }
 
 static int set_up(__attribute__((unused)) void **state)
@@ -80,7 +80,7 @@ static void happen(int type, uint32_t pid, uint32_t parent_pid, uint64_t time_ns
 			&(struct process_event){ type, time_ns, pid, parent_pid, { 0 } });
 }
 
-static struct image *sample(uint32_t pid, uint64_t incarnation, uint64_t time_ns)
+static struct process *sample(uint32_t pid, uint64_t exec_id, uint64_t time_ns)
 {
 	struct process_status status = { 0 };
 
@@ -88,13 +88,13 @@ static struct image *sample(uint32_t pid, uint64_t incarnation, uint64_t time_ns
 	return processes_find(processes, &(struct sighting){ .pid = pid,
 							     .tid = pid,
 							     .time_ns = time_ns,
-							     .incarnation = incarnation,
+							     .exec_id = exec_id,
 							     .start_stack = status.start_stack });
 }
 
-static uint64_t inode_at(const struct image *image, uint64_t address, uint64_t time_ns)
+static uint64_t inode_at(const struct process *process, uint64_t address, uint64_t time_ns)
 {
-	const struct mapping *mapping = image_find_code(image, address, time_ns);
+	const struct mapping *mapping = process_find_code(process, address, time_ns);
 
 	return mapping ? mapping->source->region.inode : 0;
 }
@@ -108,10 +108,10 @@ static void wait_for_listing(void)
 	}
 }
 
-static struct mapping *find_code(struct image *image, const void *code)
+static struct mapping *find_code(struct process *process, const void *code)
 {
 	awaited = (struct code_search){ (uintptr_t)code, monotonic_ns(), 0, true, false };
-	found_later = processes_find_code(processes, image, &awaited);
+	found_later = processes_find_code(processes, process, &awaited);
 	wait_for_listing();
 	return found_later;
 }
@@ -149,12 +149,12 @@ TEST(after_a_gap_a_process_that_is_gone_is_not_guessed_at)
 
 TEST(a_gap_costs_an_unchanged_process_neither_its_table_nor_its_code)
 {
-	struct image *image = sample((uint32_t)getpid(), 7, monotonic_ns());
+	struct process *process = sample((uint32_t)getpid(), 7, monotonic_ns());
 
 	changes = 0;
 	happen(EVENT_GAP, 0, 0, monotonic_ns());
-	assert_null(image_find_code(image, (uintptr_t)set_up, monotonic_ns()));
-	assert_non_null(find_code(image, (const void *)set_up));
+	assert_null(process_find_code(process, (uintptr_t)set_up, monotonic_ns()));
+	assert_non_null(find_code(process, (const void *)set_up));
 	assert_int_equal(changes, 0);
 }
 
@@ -163,35 +163,35 @@ TEST(a_flood_of_mappings_takes_little_memory_and_leaves_none_stale)
 	happen(EVENT_EXEC, NO_SUCH_PID, 0, 10);
 	for (uint64_t i = 1; i <= 100000; i++)
 		map(NO_SUCH_PID, i, i * PAGE, 10 + i);
-	struct image *image = sample(NO_SUCH_PID, 7, 200000);
+	struct process *process = sample(NO_SUCH_PID, 7, 200000);
 
-	assert_in_range(image_memory(image), 1, MIB / 3);
-	assert_int_equal(inode_at(image, PAGE, 200000), 1);
-	assert_false(image_is_known_at(image, 200000));
+	assert_in_range(process_memory(process), 1, MIB / 3);
+	assert_int_equal(inode_at(process, PAGE, 200000), 1);
+	assert_false(process_is_known_at(process, 200000));
 	map(NO_SUCH_PID, 2, PAGE, 300000);
-	assert_int_equal(inode_at(image, PAGE, 299999), 1);
-	assert_int_equal(inode_at(image, PAGE, 300000), 0);
+	assert_int_equal(inode_at(process, PAGE, 299999), 1);
+	assert_int_equal(inode_at(process, PAGE, 300000), 0);
 }
 
 TEST(a_long_list_is_read_in_the_background_and_only_what_samples_need_is_kept)
 {
 	char *pages = map_many(5000);
-	struct image *image = sample((uint32_t)getpid(), 7, monotonic_ns());
+	struct process *process = sample((uint32_t)getpid(), 7, monotonic_ns());
 
-	assert_non_null(image->listing);
-	assert_int_equal(find_code(image, pages + 200L * PAGE)->start,
+	assert_non_null(process->listing);
+	assert_int_equal(find_code(process, pages + 200L * PAGE)->start,
 			 (uintptr_t)pages + 200L * PAGE);
-	assert_non_null(find_code(image, (const void *)set_up));
-	assert_null(find_code(image, pages + PAGE));
-	assert_int_equal(image->space->current.count, 2);
+	assert_non_null(find_code(process, (const void *)set_up));
+	assert_null(find_code(process, pages + PAGE));
+	assert_int_equal(process->space->current.count, 2);
 
 	// What is mapped anew during the reading may be in the list as it was before.
 	awaited =
-		(struct code_search){ .runtime_addr = (uintptr_t)pages, .time_ns = monotonic_ns() };
-	processes_find_code(processes, image, &awaited);
+		(struct code_search){ .process_addr = (uintptr_t)pages, .time_ns = monotonic_ns() };
+	processes_find_code(processes, process, &awaited);
 	VEC_PUSH(&unread, mapping_event((uint32_t)getpid(), 9, (uintptr_t)pages, monotonic_ns()));
 	wait_for_listing();
-	assert_null(image_find_code(image, (uintptr_t)pages, monotonic_ns()));
+	assert_null(process_find_code(process, (uintptr_t)pages, monotonic_ns()));
 	munmap(pages, 2L * 5000 * PAGE);
 }
 

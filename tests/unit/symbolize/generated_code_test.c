@@ -3,8 +3,8 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 
-#include "base/cpu_event.h"
 #include "base/scope.h"
+#include "os/cpu_event.h"
 #include "tests/unit/check.h"
 
 // Stops one of this process's perf events, as the kernel does when its CPU goes offline.

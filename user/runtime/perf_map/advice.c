@@ -1,0 +1,73 @@
+#include "runtime/perf_map/advice.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+#define NO_MAP(maker, remedy)                                                                      \
+	{                                                                                          \
+		ANONYMOUS_MODULE, maker " made the code at run time, and wrote no perf map",       \
+			remedy                                                                     \
+	}
+
+#define NODE_ADVICE                                                                                \
+	NO_MAP("Node", "Start it with --perf-basic-prof, and to name interpreted functions too, "  \
+		       "--interpreted-frames-native-stack.")
+
+static const struct {
+	const char *file_prefix;
+	struct runtime_module advice;
+} runtimes[] = {
+	{ "node", NODE_ADVICE },
+	{ "libnode.so", NODE_ADVICE },
+	{ "libjvm.so",
+	  NO_MAP("a JVM", "Start it with -XX:+PreserveFramePointer, and before the capture ends "
+			  "run `jcmd PID Compiler.perfmap`; or add -XX:+UnlockDiagnosticVMOptions "
+			  "-XX:+DumpPerfMapAtExit.") },
+	{ "libcoreclr.so", NO_MAP(".NET", "Start it with DOTNET_PerfMapEnabled=1.") },
+	{ "beam.", NO_MAP("Erlang", "Start it with +JPperf true.") },
+};
+
+const struct runtime_module *jit_advice_for_runtime(const struct process *process)
+{
+	static const struct runtime_module unknown =
+		NO_MAP("the program", "If it can write /tmp/perf-PID.map, turn that on.");
+
+	VEC_FOREACH(mapping, &process->space->current) {
+		const struct mapping_source *source = (*mapping)->source;
+
+		for (size_t i = 0; source && i < ARRAY_LEN(runtimes); i++) {
+			if (text_starts_with(text_basename(source->region.path),
+					     runtimes[i].file_prefix))
+				return &runtimes[i].advice;
+		}
+	}
+	return &unknown;
+}
+
+const struct runtime_module *jit_advice(const struct map_file *file,
+					const struct runtime_module *for_runtime)
+{
+	static const struct runtime_module by_state[] = {
+		[MAP_READ] = { ANONYMOUS_MODULE, "the process's perf map does not list the code",
+			       "A JVM's lists only what was there when it was written." },
+		[MAP_BEHIND] = { ANONYMOUS_MODULE, "the process's perf map is still being read",
+				 "Record for longer." },
+		[MAP_FOREIGN] = { ANONYMOUS_MODULE,
+				  "the perf map is not a plain file of the process's user or of "
+				  "root",
+				  "Remove it, and have the process write its own." },
+		[MAP_UNREADABLE] = { ANONYMOUS_MODULE, "the process's perf map could not be read",
+				     "" },
+		[MAP_SHORTAGE] = { ANONYMOUS_MODULE,
+				   "sonde had too many files open to read the perf map",
+				   "Raise `ulimit -Hn`." },
+	};
+	static const struct runtime_module too_large = { ANONYMOUS_MODULE,
+							 "the perf maps have more names than fit",
+							 "For the agent, raise --max-memory." };
+
+	if (file->state == MAP_MISSING)
+		return for_runtime;
+	return file->state == MAP_READ && file->map.is_incomplete ? &too_large
+								  : &by_state[file->state];
+}

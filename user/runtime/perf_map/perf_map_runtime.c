@@ -1,0 +1,283 @@
+#include "runtime/perf_map/perf_map_runtime.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "runtime/perf_map/advice.h"
+#include "runtime/perf_map/name.h"
+
+// Samples that come one by one share a look at the file.
+#define UPDATE_INTERVAL_NS (20 * NS_PER_MS)
+// Reading holds up the capture's loop, so all maps together have this long between two drains.
+#define READING_NS (50 * NS_PER_MS)
+// The same, for a map that there will be no other chance to read.
+#define LAST_READING_NS (400 * NS_PER_MS)
+#define UNHURRIED_READING_NS (10 * NS_PER_SEC)
+#define SPOT_BYTES 96
+#define NO_NAME UINT32_MAX
+
+// Some runtimes keep their code in a file in memory, and map it twice.
+struct code_view {
+	__u64 first_frame;
+	uint64_t start;
+	uint64_t end;
+};
+
+struct jit_process {
+	uint32_t pid;
+	struct map_file file;
+	uint64_t updated_ns;
+	const struct runtime_module *advice_for_runtime;
+	VEC(struct code_view) views;
+	VEC(size_t) unnamed_spots;
+};
+
+struct spot {
+	uint64_t address;
+	uint32_t name; // or NO_NAME
+	// One of these two is set while it has none: a map may be written only at the exit.
+	struct jit_process *waits_on;
+	const struct runtime_module *advice;
+};
+
+struct jit {
+	struct runtime_options options;
+	struct hashmap processes; // by exec_id
+	size_t map_bytes;
+	uint64_t reading_ns; // since the last drain
+	bool is_unhurried;
+
+	VEC(struct spot) spots;
+	struct hashmap latest_spots; // by known and address; each plus one
+	struct pool names;
+};
+
+struct jit *jit_create(const struct runtime_options *options)
+{
+	struct jit *jit = NEW(struct jit);
+
+	jit->options = *options;
+	return jit;
+}
+
+static void known_destroy(struct jit *jit, struct jit_process *known)
+{
+	jit->map_bytes -= known->file.map.bytes;
+	map_file_close(&known->file);
+	perf_map_free(&known->file.map);
+	VEC_FREE(&known->views);
+	VEC_FREE(&known->unnamed_spots);
+	free(known);
+}
+
+void jit_end_window(struct jit *jit)
+{
+	HASHMAP_FOREACH(entry, &jit->processes)
+		VEC_FREE(&((struct jit_process *)entry->value)->unnamed_spots);
+	VEC_FREE(&jit->spots);
+	hashmap_free(&jit->latest_spots);
+	pool_free(&jit->names);
+}
+
+void jit_destroy(struct jit *jit)
+{
+	jit_end_window(jit);
+	HASHMAP_FOREACH(entry, &jit->processes)
+		known_destroy(jit, entry->value);
+	hashmap_free(&jit->processes);
+	free(jit);
+}
+
+static bool is_view(const struct mapping *mapping)
+{
+	return mapping->source && mapping->source->file &&
+	       text_starts_with(mapping->source->region.path, "/memfd:");
+}
+
+static bool has_generated_code(const struct process *process)
+{
+	VEC_FOREACH(mapping, &process->space->current) {
+		// The vsyscall page is the kernel's.
+		if (is_view(*mapping) ||
+		    (!(*mapping)->source && frame_kind((*mapping)->start) == FRAME_ANONYMOUS))
+			return true;
+	}
+	return false;
+}
+
+void jit_meet(struct jit *jit, const struct process *process)
+{
+	struct jit_process *known = hashmap_get(&jit->processes, process->exec_id);
+
+	if (!known && !has_generated_code(process))
+		return;
+	if (!known) {
+		known = NEW(struct jit_process);
+		known->pid = process->pid;
+		map_file_open(&known->file, process);
+		hashmap_put(&jit->processes, process->exec_id, known);
+	}
+	known->advice_for_runtime = jit_advice_for_runtime(process);
+	known->views.count = 0;
+	VEC_FOREACH(item, &process->space->current) {
+		const struct mapping *mapping = *item;
+
+		if (is_view(mapping))
+			VEC_PUSH(&known->views,
+				 { file_frame(mapping->source->file->module_id,
+					      mapping_file_offset(mapping, mapping->start) &
+						      MAX_FILE_OFFSET),
+				   mapping->start, mapping->end });
+	}
+}
+
+static uint32_t look_up(struct jit *jit, const struct jit_process *known, uint64_t address)
+{
+	const char *name =
+		known->file.state == MAP_READ ? perf_map_find(&known->file.map, address) : NULL;
+
+	return name ? pool_add_string(&jit->names, name) : NO_NAME;
+}
+
+static void update(struct jit *jit, struct jit_process *known, uint64_t allowance_ns)
+{
+	allowance_ns = jit->is_unhurried ? UNHURRIED_READING_NS : allowance_ns;
+	// One map leaves some of the time to the others.
+	uint64_t share_ns = (allowance_ns - MIN(jit->reading_ns, allowance_ns)) / 2;
+	size_t others_bytes = jit->map_bytes - known->file.map.bytes;
+	uint64_t read_bytes = known->file.read_bytes;
+	uint64_t modified_ns = known->file.identity.modified_ns;
+	size_t kept = 0;
+
+	known->updated_ns = monotonic_ns();
+	map_file_update(&known->file, known->updated_ns + share_ns,
+			jit->options.max_bytes - MIN(others_bytes, jit->options.max_bytes));
+	jit->reading_ns += monotonic_ns() - known->updated_ns;
+	jit->map_bytes = others_bytes + known->file.map.bytes;
+	if (read_bytes == known->file.read_bytes && modified_ns == known->file.identity.modified_ns)
+		return;
+	VEC_FOREACH(index, &known->unnamed_spots) {
+		struct spot *spot = &jit->spots.items[*index];
+
+		spot->name = look_up(jit, known, spot->address);
+		if (spot->name == NO_NAME)
+			known->unnamed_spots.items[kept++] = *index;
+		else
+			spot->waits_on = NULL;
+	}
+	known->unnamed_spots.count = kept;
+}
+
+// Gives each spot that waits its name, or the reason that it has none.
+static void settle(struct jit *jit, struct jit_process *known, uint64_t allowance_ns)
+{
+	update(jit, known, allowance_ns);
+	VEC_FOREACH(index, &known->unnamed_spots) {
+		jit->spots.items[*index].waits_on = NULL;
+		jit->spots.items[*index].advice =
+			jit_advice(&known->file, known->advice_for_runtime);
+	}
+	known->unnamed_spots.count = 0;
+}
+
+// 0 unless the frame is in generated code.
+static uint64_t address_of(const struct jit_process *known, __u64 frame)
+{
+	if (frame_kind(frame) == FRAME_ANONYMOUS)
+		return frame;
+	VEC_FOREACH(view, &known->views) {
+		if (frame - view->first_frame < view->end - view->start)
+			return view->start + (frame - view->first_frame);
+	}
+	return 0;
+}
+
+static __u64 find_spot(struct jit *jit, struct jit_process *known, uint64_t key, struct spot wanted)
+{
+	size_t latest = (uintptr_t)hashmap_get(&jit->latest_spots, key);
+
+	if (!latest || jit->spots.items[latest - 1].name != wanted.name) {
+		if (wanted.name == NO_NAME) {
+			wanted.waits_on = known;
+			VEC_PUSH(&known->unnamed_spots, jit->spots.count);
+		}
+		VEC_PUSH(&jit->spots, wanted);
+		latest = jit->spots.count;
+		hashmap_put(&jit->latest_spots, key, (void *)(uintptr_t)latest);
+	}
+	return (__u64)FRAME_JIT << FRAME_KIND_SHIFT | (latest - 1);
+}
+
+void jit_rewrite(struct jit *jit, struct mixed_stack *stack)
+{
+	uint64_t exec_id = stack->process->exec_id;
+	struct jit_process *known = hashmap_get(&jit->processes, exec_id);
+
+	for (size_t i = 0; known && i < stack->frame_count; i++) {
+		uint64_t address = address_of(known, stack->frames[i]);
+
+		if (!address || jit->spots.count * SPOT_BYTES + pool_memory(&jit->names) >
+					jit->options.max_bytes)
+			continue;
+		if (stack->time_ns > known->updated_ns &&
+		    monotonic_ns() > known->updated_ns + UPDATE_INTERVAL_NS)
+			update(jit, known, READING_NS);
+		const struct spot wanted = { .address = address,
+					     .name = look_up(jit, known, address) };
+
+		// A file in memory may as well be a program, with symbols of its own.
+		if (wanted.name != NO_NAME || frame_kind(stack->frames[i]) == FRAME_ANONYMOUS)
+			stack->frames[i] =
+				find_spot(jit, known, hash_u64(address) ^ exec_id, wanted);
+	}
+}
+
+const struct runtime_module *jit_name(struct jit *jit, __u64 frame, struct names *names,
+				      uint64_t *address)
+{
+	static const struct runtime_module named = { "[jit]", "the process's perf map", "" };
+	const struct spot *spot = &jit->spots.items[frame & FRAME_VALUE_MASK];
+
+	if (spot->waits_on)
+		settle(jit, spot->waits_on, READING_NS);
+	*address = spot->address;
+	if (spot->name == NO_NAME) {
+		names_add_unnamed(names, spot->advice->path, spot->address);
+		return spot->advice;
+	}
+	jit_name_add(names, pool_get(&jit->names, spot->name));
+	return &named;
+}
+
+void jit_tidy(struct jit *jit)
+{
+	AUTO_VEC VEC(uint64_t) gone = { 0 };
+
+	HASHMAP_FOREACH(entry, &jit->processes) {
+		struct jit_process *known = entry->value;
+		const struct process *process =
+			runtime_find_process(&jit->options, known->pid, entry->key);
+
+		if (process && process->ended_ns == NO_DEADLINE) {
+			if (error_is_shortage(known->file.folder_fd))
+				map_file_open(&known->file, process);
+			continue;
+		}
+		// Samples that wait for rules may be yet to come.
+		if (process || known->unnamed_spots.count)
+			settle(jit, known, LAST_READING_NS);
+		map_file_close(&known->file);
+		if (!process)
+			VEC_PUSH(&gone, entry->key);
+	}
+	VEC_FOREACH(exec_id, &gone)
+		known_destroy(jit, hashmap_remove(&jit->processes, *exec_id));
+	jit->reading_ns = 0;
+}
+
+void jit_take_time(struct jit *jit)
+{
+	jit->is_unhurried = true;
+}
