@@ -11,8 +11,8 @@
 #include "sampler/host.h"
 #include "sampler/load.h"
 #include "sampler/ring.h"
-#include "sampler/timers.h"
 #include "sampler/usercopy_bug.h"
+#include "source/cpu/timers.h"
 
 struct sampler {
 	struct sampler_plan plan;

@@ -1,4 +1,4 @@
-#include "sampler/dither.h"
+#include "source/cpu/dither.h"
 
 #include "base/clock.h"
 #include "base/hash.h"

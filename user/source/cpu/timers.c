@@ -1,4 +1,4 @@
-#include "sampler/timers.h"
+#include "source/cpu/timers.h"
 
 #include <sys/ioctl.h>
 
@@ -9,8 +9,8 @@
 #include "base/scope.h"
 #include "base/vec.h"
 #include "os/cpu_event.h"
-#include "sampler/dither.h"
 #include "sampler/host.h"
+#include "source/cpu/dither.h"
 
 // Each CPU dithers by itself. If their ticks came together, one CPU's would hold up a client just
 // as the next CPU's looked at its server, and would find that idle too often.
