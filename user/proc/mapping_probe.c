@@ -1,20 +1,18 @@
 #include "proc/mapping_probe.h"
 
 #include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include "base/memory.h"
 #include "base/scope.h"
 #include "os/file_identity.h"
+#include "os/perf_event.h"
 #include "os/safe_open.h"
 #include "os/timed_call.h"
 
-// The start of a PERF_RECORD_MMAP2.
+// The start of the body of a PERF_RECORD_MMAP2.
 struct mapping_record {
-	struct perf_event_header header;
 	uint32_t pid, tid;
 	uint64_t start, size, file_offset;
 	uint32_t device_major, device_minor;
@@ -29,22 +27,20 @@ struct probe {
 	struct recorded_inode found;
 };
 
-static int find_record(const struct perf_event_mmap_page *ring, const void *start,
-		       struct recorded_inode *out)
+static int find_record(const struct perf_ring *ring, const void *start, struct recorded_inode *out)
 {
-	const char *records = (const char *)ring + ring->data_offset;
-	uint64_t size = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	AUTO_BUFFER struct buffer copy = { 0 };
+	struct cursor records = perf_ring_peek(ring, &copy);
 
-	// The ring's own mapping may come first. Nothing is consumed, so the ring does not wrap.
-	for (uint64_t at = 0; at < size;) {
-		const struct mapping_record *record = (const void *)(records + at);
+	// The ring's own mapping may come first.
+	for (struct perf_record record; perf_record_next(&records, &record);) {
+		struct mapping_record mapping = CURSOR_READ(&record.body, struct mapping_record);
 
-		if (record->header.type == PERF_RECORD_MMAP2 && record->start == (uintptr_t)start) {
-			out->device = makedev(record->device_major, record->device_minor);
-			out->inode = record->inode;
+		if (record.header.type == PERF_RECORD_MMAP2 && mapping.start == (uintptr_t)start) {
+			out->device = makedev(mapping.device_major, mapping.device_minor);
+			out->inode = mapping.inode;
 			return 0;
 		}
-		at += record->header.size;
 	}
 	return -ENODATA;
 }
@@ -52,33 +48,27 @@ static int find_record(const struct perf_event_mmap_page *ring, const void *star
 // The mapping is not executable, so the capture's own rings get no record of it.
 static int map_and_watch(int fd, struct recorded_inode *out)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_SOFTWARE,
+	const struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_DUMMY,
 		.exclude_kernel = 1,
 		.mmap = 1,
 		.mmap2 = 1,
 		.mmap_data = 1,
 	};
-	AUTO_CLOSE int event =
-		(int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
-	// A page of control, and two for records, since a path can fill one.
-	size_t ring_bytes = 3 * (size_t)getpagesize();
+	AUTO(perf_ring_close) struct perf_ring ring = { 0 };
 
-	if (event < 0)
-		return -errno;
-	void *ring = mmap(NULL, ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+	ring.fd = perf_event_open_software(attr, PERF_THIS_THREAD);
+	// Two pages, since a path can fill one.
+	int ret = ring.fd < 0 ? ring.fd : perf_ring_map(&ring, 2 * (size_t)getpagesize());
 
-	if (ring == MAP_FAILED)
-		return -errno;
+	if (ret)
+		return ret;
 	void *start = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-	int ret = start == MAP_FAILED ? -errno : find_record(ring, start, out);
 
-	if (start != MAP_FAILED)
-		munmap(start, 1);
-	munmap(ring, ring_bytes);
-	return ret;
+	if (start == MAP_FAILED)
+		return -errno;
+	munmap(start, 1);
+	return find_record(&ring, start, out);
 }
 
 static void probe_run(struct timed_call *call)

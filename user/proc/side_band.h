@@ -16,8 +16,8 @@ void side_band_destroy(struct side_band *band);
 // that holds this one, so read after every wait.
 int side_band_fd(const struct side_band *band);
 
-// Hands over the events up to `until_ns`, which is in the past, in order. Makes no system call.
-// Returns how many records there were.
+// Hands over the events up to `until_ns`, which is in the past, in order. Makes a system call only
+// for a ring that was nearly full. Returns how many records there were.
 size_t side_band_read(struct side_band *band, uint64_t until_ns,
 		      void (*take)(void *context, const struct process_event *event),
 		      void *context);

@@ -1,13 +1,10 @@
 #include "symbolize/generated_code.h"
 
-#include <sys/mman.h>
-
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "os/cpu_event.h"
-#include "os/cpu_set.h"
+#include "os/per_cpu.h"
+#include "os/perf_event.h"
 
 // A report takes some 100 bytes.
 #define ALL_RINGS_BYTES (2 * MIB)
@@ -24,78 +21,50 @@ struct extent {
 	uint64_t changed_ns; // when that was noticed
 };
 
-struct cpu_ring {
-	struct cpu_event event;
-	struct perf_event_mmap_page *control;
-};
-
 struct generated_code {
-	VEC(struct cpu_ring) rings;
+	struct per_cpu rings; // of struct perf_ring
+	bool cpus_changed;    // so that a CPU may have had no ring for a while
 	size_t ring_bytes;
 	VEC(struct extent) extents;
 	uint64_t updated_ns;
 };
 
-static size_t mapped_bytes(const struct generated_code *code)
-{
-	return (size_t)getpagesize() + code->ring_bytes;
-}
-
-static int open_ring(struct generated_code *code, uint32_t cpu)
+static int open_ring(void *context, void *object, uint32_t cpu,
+		     struct error *err __attribute__((unused)))
 {
 	const struct perf_event_attr attr = { .config = PERF_COUNT_SW_DUMMY, .ksymbol = 1 };
-	struct cpu_ring ring;
-	int ret = cpu_event_open(&ring.event, attr, cpu);
+	struct generated_code *code = context;
+	struct perf_ring *ring = object;
 
-	if (ret)
-		return ret;
-	ring.control = mmap(NULL, mapped_bytes(code), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    ring.event.fd, 0);
-	if (ring.control == MAP_FAILED) {
-		close_fd(&ring.event.fd);
-		return -errno;
-	}
-	VEC_PUSH(&code->rings, ring);
-	return 0;
+	code->cpus_changed = true;
+	ring->fd = perf_event_open_software(attr, (int)cpu);
+	return ring->fd < 0 ? ring->fd : perf_ring_map(ring, code->ring_bytes);
 }
 
-static void close_ring(const struct generated_code *code, struct cpu_ring *ring)
+static void close_ring(void *context, void *ring)
 {
-	munmap(ring->control, mapped_bytes(code));
-	close(ring->event.fd);
+	struct generated_code *code = context;
+
+	code->cpus_changed = true;
+	perf_ring_close(ring);
 }
 
-// Gives each online CPU a ring that works. False if one had none, and so may have gone unheard.
+// Gives each online CPU a ring that works. False if one had none, so that reports may be missing.
 static bool follow_cpus(struct generated_code *code)
 {
-	struct cpu_set missing;
-	bool heard_all = !cpu_set_read_online(&missing, NULL);
-
-	for (size_t i = code->rings.count; i--;) {
-		struct cpu_ring *ring = &code->rings.items[i];
-
-		if (cpu_event_still_runs(&ring->event)) {
-			cpu_set_remove(&missing, ring->event.cpu);
-			continue;
-		}
-		close_ring(code, ring);
-		*ring = code->rings.items[--code->rings.count];
-		heard_all = false;
-	}
-	CPU_SET_FOREACH(cpu, &missing) {
-		if (open_ring(code, cpu))
-			break;
-	}
-	return heard_all && !cpu_set_count(&missing);
+	code->cpus_changed = false;
+	return !per_cpu_update(&code->rings, NULL) && !code->cpus_changed;
 }
 
 struct generated_code *generated_code_create(void)
 {
+	static const struct per_cpu_ops ops = { sizeof(struct perf_ring), open_ring, close_ring };
 	struct generated_code *code = NEW(struct generated_code);
 	size_t cpu_count = (size_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
 	size_t wanted_bytes = CLAMP(ALL_RINGS_BYTES / cpu_count, 16 * KIB, 64 * KIB);
 
 	code->ring_bytes = round_up_pow2(MAX(wanted_bytes, (size_t)getpagesize()));
+	code->rings = (struct per_cpu){ &ops, .context = code };
 	follow_cpus(code);
 	return code;
 }
@@ -125,9 +94,7 @@ void generated_code_destroy(struct generated_code *code)
 {
 	if (!code)
 		return;
-	VEC_FOREACH(ring, &code->rings)
-		close_ring(code, ring);
-	VEC_FREE(&code->rings);
+	per_cpu_close(&code->rings);
 	forget_all(code);
 	free(code);
 }
@@ -153,27 +120,17 @@ static void add_report(struct generated_code *code, struct cursor report)
 }
 
 // False if the ring has been full.
-static bool read_ring(struct generated_code *code, struct perf_event_mmap_page *ring)
+static bool read_ring(struct generated_code *code, struct perf_ring *ring)
 {
-	const uint8_t *data = (const uint8_t *)ring + getpagesize();
-	uint64_t head = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
-	size_t size = head - ring->data_tail;
-	size_t first = ring->data_tail % code->ring_bytes;
-	AUTO_BUFFER struct buffer reports = { 0 };
+	AUTO_BUFFER struct buffer copy = { 0 };
+	struct cursor reports = perf_ring_peek(ring, &copy);
 
-	buffer_put(&reports, data + first, MIN(size, code->ring_bytes - first));
-	buffer_put(&reports, data, size - reports.count);
-	__atomic_store_n(&ring->data_tail, head, __ATOMIC_RELEASE);
-
-	for (struct cursor rest = cursor_over(reports.items, size); rest.left && !rest.failed;) {
-		struct perf_event_header header = CURSOR_READ(&rest, struct perf_event_header);
-		size_t body_size = header.size - sizeof(header);
-		const void *body = cursor_take(&rest, body_size);
-
-		if (body && header.type == PERF_RECORD_KSYMBOL)
-			add_report(code, cursor_over(body, body_size));
+	perf_ring_consume(ring, copy.count);
+	for (struct perf_record record; perf_record_next(&reports, &record);) {
+		if (record.header.type == PERF_RECORD_KSYMBOL)
+			add_report(code, record.body);
 	}
-	return size < code->ring_bytes - MAX_REPORT_BYTES;
+	return copy.count < code->ring_bytes - MAX_REPORT_BYTES;
 }
 
 bool generated_code_update(struct generated_code *code)
@@ -183,8 +140,8 @@ bool generated_code_update(struct generated_code *code)
 	if (code->updated_ns > REMEMBER_FREED_NS)
 		forget_freed(code, code->updated_ns - REMEMBER_FREED_NS);
 	code->updated_ns = monotonic_ns();
-	VEC_FOREACH(ring, &code->rings)
-		whole &= read_ring(code, ring->control);
+	VEC_FOREACH(ring, &code->rings.entries)
+		whole &= read_ring(code, ring->object);
 	if (!whole)
 		forget_all(code);
 	return whole;

@@ -4,11 +4,14 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 
-// A drawn period can still be in step by chance. These keep that to few ticks, at the cost of a
-// wake-up for each stretch.
+// A drawn period can still be in step by chance. A short stretch limits that to a few ticks.
 #define MIN_STRETCH_NS (100 * NS_PER_MS)
 #define MIN_STRETCH_TICKS_A_TIMER 16
-// However much is owed, the rate stays this close to the mean.
+// Each new stretch interrupts the CPU once for each timer, so stretches grow with the capture's
+// age. The longer a stretch is, the less likely a period is to stay in step throughout it.
+#define AGE_PER_STRETCH 16
+#define MAX_STRETCH_TICKS_A_TIMER 512
+// However many ticks are owed, a stretch's rate stays this close to the mean.
 #define MAX_CORRECTION 0.08
 
 // Each tick holds up its CPU a little. At high rates that may be enough to pull a workload into
@@ -28,8 +31,11 @@ static double draw(struct dither *dither)
 static void plan_stretch(struct dither *dither, uint64_t now_ns)
 {
 	size_t count = dither_timer_count(dither->mean_period_ns);
+	uint64_t timer_period_ns = count * dither->mean_period_ns;
+	uint64_t by_age_ns = (now_ns - dither->created_ns) / AGE_PER_STRETCH;
 	uint64_t least_ns =
-		MAX(MIN_STRETCH_NS, count * MIN_STRETCH_TICKS_A_TIMER * dither->mean_period_ns);
+		MAX(MIN_STRETCH_NS, CLAMP(by_age_ns, MIN_STRETCH_TICKS_A_TIMER * timer_period_ns,
+					  MAX_STRETCH_TICKS_A_TIMER * timer_period_ns));
 	double length_ns = (double)least_ns * (1 + draw(dither) / 2);
 	double ticks = length_ns / (double)dither->mean_period_ns;
 	// Each timer loses half a tick at the next restart, on average.
@@ -50,7 +56,9 @@ static void plan_stretch(struct dither *dither, uint64_t now_ns)
 
 void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed, uint64_t now_ns)
 {
-	*dither = (struct dither){ .mean_period_ns = mean_period_ns, .random = seed };
+	*dither = (struct dither){ .mean_period_ns = mean_period_ns,
+				   .random = seed,
+				   .created_ns = now_ns };
 	plan_stretch(dither, now_ns);
 }
 

@@ -1,7 +1,7 @@
 // A timer stays in step with any workload whose cycle is a simple part or multiple of its period,
 // and then sees one point of the cycle for ever. Shifting the period a little only moves the
 // trouble to a neighbour: 99 Hz becomes 100. So a CPU's rate is shared among several timers, and
-// the shares are drawn anew for each short stretch of time. The periods vary widely, while their
+// the shares are drawn anew for each stretch of time. The periods vary widely, while their
 // ticks add up to a steady rate. Each stretch also makes up for the ticks that the earlier ones
 // gained or lost, so the mean rate is exact.
 #pragma once
@@ -15,6 +15,7 @@
 struct dither {
 	uint64_t mean_period_ns; // of all together
 	uint64_t random;
+	uint64_t created_ns;
 	// The stretch in progress.
 	uint64_t periods_ns[DITHER_MAX_TIMERS];
 	uint64_t start_ns;
@@ -25,10 +26,10 @@ struct dither {
 // How many timers share that rate.
 size_t dither_timer_count(uint64_t mean_period_ns);
 
-// Both leave the periods to set now, and the time of the next call.
+// Both begin a stretch. The caller sets the timers to `periods_ns`, and calls again at `end_ns`.
 void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed, uint64_t now_ns);
 // Setting a period restarts the timer, so the part of a period that had passed is lost.
 void dither_next(struct dither *dither, uint64_t now_ns);
-// No tick comes soon after a restart. So that none falls just as sampling begins, this lets the
-// stretch go on for a random part of its length from now.
+// A timer that has just restarted does not tick for a period, which would leave the beginning of a
+// capture unsampled. So this lets the stretch go on from now for a random part of its length.
 void dither_prolong(struct dither *dither, uint64_t now_ns);

@@ -14,7 +14,7 @@ struct timers_options {
 
 struct timers;
 
-// They tick from here on, to no effect. So the start, some time later, falls anywhere in a period.
+// The timers tick at once, without a program, so that timers_start() falls anywhere in a period.
 int timers_create(const struct timers_options *options, struct timers **out, struct error *err);
 void timers_destroy(struct timers *timers);
 

@@ -15,12 +15,29 @@ struct run {
 	uint64_t start_ns; // of sampling, by when the timers have run that long
 	uint64_t ticks;
 	uint64_t ticks_in_quarter; // of its cycle
+	uint64_t stretches;
 };
+
+// Counts the ticks of the stretch in progress that come after `from_ns`, up to `to_ns`.
+static void count_ticks(struct run *run, const struct dither *dither, uint64_t from_ns,
+			uint64_t to_ns)
+{
+	uint64_t phase_ns = hash_u64(~run->seed) % run->cycle_ns;
+
+	for (size_t i = 0; i < dither_timer_count(run->period_ns); i++) {
+		for (uint64_t at = dither->start_ns; (at += dither->periods_ns[i]) <= to_ns;) {
+			if (at <= from_ns)
+				continue;
+			run->ticks++;
+			run->ticks_in_quarter +=
+				(at + phase_ns) % run->cycle_ns < run->cycle_ns / 4;
+		}
+	}
+}
 
 // Runs one CPU's timers as the kernel would.
 static void run_timers(struct run *run)
 {
-	uint64_t phase_ns = hash_u64(~run->seed) % run->cycle_ns;
 	uint64_t end_ns = run->start_ns + run->length_ns;
 	struct dither dither;
 
@@ -28,15 +45,17 @@ static void run_timers(struct run *run)
 	dither_prolong(&dither, run->start_ns);
 	for (uint64_t now_ns = 0; now_ns < end_ns; dither_next(&dither, now_ns)) {
 		now_ns = CLAMP(dither.end_ns, run->start_ns, end_ns);
-		for (size_t i = 0; i < dither_timer_count(run->period_ns); i++) {
-			for (uint64_t at = dither.start_ns;
-			     (at += dither.periods_ns[i]) <= now_ns;) {
-				run->ticks += at >= run->start_ns;
-				run->ticks_in_quarter +=
-					(at + phase_ns) % run->cycle_ns < run->cycle_ns / 4;
-			}
-		}
+		run->stretches++;
+		count_ticks(run, &dither, run->start_ns, now_ns);
 	}
+}
+
+// Of the quarter's share, as a multiple of the variance that ticks at random times would give.
+static double squared_error(const struct run *run)
+{
+	double excess = (double)run->ticks_in_quarter - (double)run->ticks / 4;
+
+	return excess * excess / ((double)run->ticks * 0.25 * 0.75);
 }
 
 TEST(the_mean_rate_is_exact)
@@ -67,7 +86,6 @@ TEST(the_first_millisecond_gets_its_ticks_however_long_loading_took)
 	}
 }
 
-// As a multiple of what ticks at random times would give.
 static double variance_of_the_quarter(uint64_t period_ns, uint64_t cycle_ns)
 {
 	enum {
@@ -81,9 +99,7 @@ static double variance_of_the_quarter(uint64_t period_ns, uint64_t cycle_ns)
 		struct run run = { period_ns, length_ns, seed, .cycle_ns = cycle_ns };
 
 		run_timers(&run);
-		double excess = (double)run.ticks_in_quarter - (double)run.ticks / 4;
-
-		sum += excess * excess / ((double)run.ticks * 0.25 * 0.75);
+		sum += squared_error(&run);
 	}
 	return sum / RUNS;
 }
@@ -109,12 +125,70 @@ TEST(no_cycle_is_measured_much_worse_than_by_random_ticks)
 	}
 }
 
+// Windows of 1,000 ticks, an hour into a capture. Each lies within one or two stretches.
+TEST(cycle_in_step_with_the_mean_period_is_sampled_fairly_in_long_stretches)
+{
+	enum {
+		WINDOWS = 4000,
+		TICKS = 1000
+	};
+	const uint64_t periods_ns[] = { NS_PER_SEC / 19, NS_PER_SEC / 100, NS_PER_SEC / 1000 };
+
+	for (size_t i = 0; i < ARRAY_LEN(periods_ns); i++) {
+		uint64_t period_ns = periods_ns[i];
+		uint64_t now_ns = 3600 * NS_PER_SEC;
+		double variance = 0;
+		size_t far_off = 0;
+		struct dither dither;
+
+		dither_start(&dither, period_ns, i, 0);
+		for (size_t window = 0; window < WINDOWS; window++) {
+			uint64_t end_ns = now_ns + TICKS * period_ns;
+			struct run run = { period_ns, .cycle_ns = period_ns };
+
+			for (; now_ns < end_ns; now_ns = MIN(dither.end_ns, end_ns)) {
+				while (dither.end_ns <= now_ns)
+					dither_next(&dither, dither.end_ns);
+				count_ticks(&run, &dither, now_ns, MIN(dither.end_ns, end_ns));
+			}
+			assert_in_range(run.ticks, TICKS - 10, TICKS + 10);
+			double error = squared_error(&run);
+
+			variance += error / WINDOWS;
+			far_off += error > 5 * 5;
+		}
+		if (variance > 2.5 || far_off > WINDOWS / 100)
+			fail_msg("%.1f times the variance, and %zu windows far off, at %lu ns",
+				 variance, far_off, period_ns);
+	}
+}
+
+static uint64_t count_stretches(uint64_t rate_hz, uint64_t seconds)
+{
+	struct run run = { NS_PER_SEC / rate_hz, seconds * NS_PER_SEC, .cycle_ns = NS_PER_MS };
+
+	run_timers(&run);
+	return run.stretches;
+}
+
+TEST(timers_are_reset_often_at_first_and_rarely_later)
+{
+	assert_in_range(count_stretches(999, 1), 7, 11);
+	assert_in_range(count_stretches(49, 10), 10, 17);
+	// In the second hour: once in 21 to 31 s, and once in 2 to 3 s.
+	assert_in_range(count_stretches(49, 7200) - count_stretches(49, 3600), 115, 172);
+	assert_in_range(count_stretches(999, 7200) - count_stretches(999, 3600), 1170, 1760);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_mean_rate_is_exact),
 		cmocka_unit_test(the_first_millisecond_gets_its_ticks_however_long_loading_took),
 		cmocka_unit_test(no_cycle_is_measured_much_worse_than_by_random_ticks),
+		cmocka_unit_test(
+			cycle_in_step_with_the_mean_period_is_sampled_fairly_in_long_stretches),
+		cmocka_unit_test(timers_are_reset_often_at_first_and_rarely_later),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
