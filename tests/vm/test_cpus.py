@@ -3,6 +3,7 @@
 import pytest
 
 from vm.captures import ANY_KERNEL, CHAIN, OLDEST_AND_NEWEST, RATE_HZ, capture
+from vm.guest import Guest
 
 ENOUGH = RATE_HZ // 4
 
@@ -69,3 +70,12 @@ def test_cpu_list_leaves_the_others_out(assert_sampled):
         {run_as("inside", cpu=1)}
         stop_record""")
     assert not spinning(profile)["outside"], profile
+
+
+@pytest.mark.only_on("6.1-amd64")
+def test_cpu_whose_clock_moves_in_ticks_is_not_taken_for_offline(guest, started, tmp_path):
+    coarse = Guest(guest.kernel, tmp_path, ["-cpu", "Nehalem,-tsc"])
+    started.callback(coarse.stop)
+    outcome = coarse.run("grep -cw tsc /proc/cpuinfo || true; "
+                         "sonde record --stats stats.json -- sleep 4").check()
+    assert outcome.stdout == "0\n" and outcome.profile().stats["process_record_gaps"] == 0
