@@ -110,6 +110,17 @@ $(O)/tools-found: packaging/check-build-tools.sh $(O)/settings
 
 -include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit -name '*.d' 2>/dev/null)
 
+# For editors and clangd. $(call entries,VARIABLE,FILES) prints each file's entry with that command.
+entries = command=$$(printf %s "$$$(1)" | sed 's/["\\]/\\&/g'); for file in $(2); do \
+	printf '{"directory": "%s", "file": "%s", "command": "%s -c %s"},\n' \
+		'$(CURDIR)' "$$file" "$$command" "$$file"; done
+compile_commands.json: export USER_COMMAND = $(CC) $(ALL_CFLAGS)
+compile_commands.json: export BPF_COMMAND = $(CLANG) $(BPF_FLAGS)
+compile_commands.json: always | generated
+	$(call say,JSON)
+	$(Q){ $(call entries,USER_COMMAND,$(SOURCES) $$(find tests/unit tests/fuzz -name '*.c')); \
+		$(call entries,BPF_COMMAND,$$(find bpf -name '*.c')); } | sed '1s/^/[/; $$s/,$$/]/' >$@
+
 clean:
 	rm -rf $(O)
 

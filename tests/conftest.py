@@ -19,8 +19,8 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
 
 
 def pytest_configure(config):
-    config.pluginmanager.import_plugin("support.verdict")
-    config.pluginmanager.import_plugin("support.sanitized")
+    for plugin in ("verdict", "sanitized", "view_fixtures"):
+        config.pluginmanager.import_plugin(f"support.{plugin}")
 
 
 def pytest_runtest_setup(item):

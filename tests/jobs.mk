@@ -1,6 +1,7 @@
 # The jobs that check and measure. Part of the Makefile.
 
-TESTS ?= tests/unit tests/fuzz tests/e2e
+CHECK_TESTS := tests/unit tests/commands
+TESTS ?= $(CHECK_TESTS) tests/fuzz tests/e2e
 FUZZ_SECONDS ?= 120
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard tests/fuzz/*_fuzz.c))
 RUN_PYTHON = SONDE_BUILD=$(abspath $(O)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
@@ -10,14 +11,20 @@ PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(shell nproc) --maxprocesses=4
 SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflow
 BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
 
-.PHONY: test test-faults test-sanitized test-service test-vm fuzz fuzzers lint lint-musl format bench
+.PHONY: check test test-faults test-sanitized test-service test-vm
+.PHONY: fuzz fuzzers lint lint-musl format bench
+
+# Needs no root and no network, and installs nothing.
+check: TESTS = $(CHECK_TESTS)
+check:
+	@$(BUILD) all unit-tests && $(PYTEST) -m 'not sanitized_build' $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 test:
 	@packaging/setup.sh build test
 	@$(BUILD) all unit-tests && $(BUILD_SANITIZED) unit-tests fuzzers && \
 		$(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
-test-sanitized: TESTS = tests/e2e
+test-sanitized: TESTS = tests/commands tests/e2e
 test-sanitized:
 	@packaging/setup.sh build test
 	@$(BUILD_SANITIZED) all && \

@@ -15,7 +15,7 @@ from support.browser import Browser
 from support.made_up import At, MadeUp
 from support.processes import run
 from support.programs import GO_ENVIRONMENT
-from support.reports import disagreements, pprof_command, pprof_rows
+from support.reports import PPROF_TOP, disagreements, pprof_rows
 
 STACKS = 200_000
 FUNCTIONS = 20_000
@@ -70,7 +70,8 @@ def compare_with_pprof(figures, path):
     wrong = disagreements(run(SONDE, "report", "--raw", path).check().stdout, expected)
     figures.judge("rows that differ from pprof's", len(wrong), not wrong and len(expected) > 1000,
                   "none", f"of {len(expected):,}")
-    runs = [(cost(SONDE, "report", path), cost(*pprof_command(path))) for _ in range(RUNS)]
+    pprof = ["go", "tool", "pprof", *PPROF_TOP, path]
+    runs = [(cost(SONDE, "report", path), cost(*pprof)) for _ in range(RUNS)]
     ours, theirs = ([min(column) for column in zip(*side)] for side in zip(*runs))
     kinds = [("wall time", "s"), ("CPU time", "s"), ("memory", "MiB")]
     for index, (what, unit) in enumerate(kinds):

@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 
 from bench.figures import Figures
-from e2e.symbols import large_files, oracle
 from support import SONDE
 from support.processes import Process, wait_for
 from support.programs import Programs
+from support.symbols import large_files, oracle
 from vm.archive import Archive, cached
 
 LEAST_SPEED_UP = 2

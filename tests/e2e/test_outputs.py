@@ -12,10 +12,10 @@ from collections import Counter
 
 import pytest
 
-from e2e.symbols.toolchains import go_pprof
 from support import SONDE
 from support.processes import run
 from support.profile import Profile, parse_folded
+from support.symbols.toolchains import go_pprof
 
 pytestmark = pytest.mark.root
 

@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from support import BUILD, REPOSITORY, SONDE
+from support import BUILD, REPOSITORY
 from support.package import build_package
 from support.processes import run, wait_for
 
@@ -55,17 +55,6 @@ def test_missing_tool_is_named_with_the_command_that_installs_it(tmp_path):
     result = make("PROTOC_C=no-such-protoc", folder=tmp_path).check(2)
     assert "missing: the program no-such-protoc" in result.stderr
     assert "apt-get install protobuf-c-compiler" in result.stderr
-
-
-def test_manual_has_every_command_and_option():
-    manual = re.sub(r"\\f[BIP]|\\", "", (REPOSITORY / "docs/sonde.1").read_text())
-    commands = re.findall(r"^  (\w+)  ", run(SONDE, "--help").check().stdout, re.M)
-    assert "record" in commands
-    offered = {"--help", "--version"}
-    for command in commands:
-        assert f'.SH "SONDE {command.upper()}"' in manual
-        offered |= set(re.findall(r"--\w[\w-]+", run(SONDE, command, "--help").check().stdout))
-    assert set(re.findall(r"--\w[\w-]+", manual)) == offered
 
 
 @pytest.fixture

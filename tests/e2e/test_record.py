@@ -257,14 +257,3 @@ def test_thread_is_not_a_process(sonde):
 
 def test_no_such_cpu(sonde):
     assert_error(sonde("record", "-C", 8000, "-d", 1), 1, "no CPU 8000")
-
-
-@pytest.mark.parametrize("arguments, cause", [
-    (["-F", "0"], "-F"), (["-F", "fast"], "'fast'"), (["-d", "soon"], "'soon'"),
-    (["-p", "x"], "-p"), (["-a", "-p", "1"], "cannot go with"), (["-C", "1-"], "list of CPUs"),
-    (["--unwind", "dwarf"], "auto, copy or fp"), (["--map-size", "ring"], "NAME=SIZE"),
-    (["--map-size", "heap=1"], "no map 'heap'"), (["--debug-dir", "absent"], "absent"),
-    (["--frobnicate"], "--frobnicate"), (["-o"], "needs a value"),
-])
-def test_bad_usage(sonde, arguments, cause):
-    assert_error(sonde("record", *arguments), 2, cause, "--help")

@@ -6,12 +6,12 @@ Each function is called as its target is, takes `fixture` and an empty folder, a
 import struct
 from pathlib import Path
 
-from e2e.symbols.examples import build_chain, keep_debug, strip
-from e2e.symbols.oracle import section
-from e2e.symbols.toolchains import newest_go, oldest_go
 from support import SONDE, made_up
 from support.containers import new_id
 from support.processes import run
+from support.symbols.examples import build_chain, keep_debug, strip
+from support.symbols.oracle import section
+from support.symbols.toolchains import newest_go, oldest_go
 
 # With no padding between segments, a program is a few kilobytes.
 SMALL = "-Wl,-z,noseparate-code,-z,norelro"

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass
 from typing import Callable
 
-from e2e.symbols.oracle import build_id, build_id_path
 from service.installed import (FAST, STATE, service_log, service_property, start_service,
                                stored_samples)
 from support import FIXTURES, roots
 from support.containers import install
 from support.processes import run
 from support.sampling import tolerance
+from support.symbols.oracle import build_id, build_id_path
 
 ROOTS_FOLDER = "/root/windows"
 SAMPLES = 1000

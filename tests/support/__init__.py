@@ -1,5 +1,5 @@
-"""What the tests and the benchmarks share. Nothing here depends on pytest but the two
-plugins, `verdict` and `sanitized`."""
+"""What the tests and the benchmarks share. Nothing here depends on pytest but the plugins
+that conftest.py lists."""
 
 import os
 from pathlib import Path

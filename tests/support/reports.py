@@ -1,9 +1,12 @@
-"""Reading the tables that `sonde report` and `go tool pprof -top` print."""
+"""Reading the tables and pictures of `sonde report`, and the table of `go tool pprof -top`."""
 
 import re
+from xml.etree import ElementTree
 
-from support.processes import run
-from support.programs import GO_ENVIRONMENT
+from support.symbols.toolchains import go_pprof
+
+SVG = "{http://www.w3.org/2000/svg}"
+PPROF_TOP = ["-top", "-symbolize=none"]
 
 
 def rows(text):
@@ -18,14 +21,15 @@ def figures(text):
     return {row[-1]: tuple(map(int, row[:-1:2])) for row in rows(text)}
 
 
-def pprof_command(path, *options):
-    return ["go", "tool", "pprof", "-top", "-symbolize=none", *options, path]
+def boxes(path):
+    """The attributes of each box of a flame graph, by its name."""
+    return {group[0].text.rpartition(" (")[0]: group[1].attrib
+            for group in ElementTree.parse(path).iter(SVG + "g")}
 
 
 def pprof_rows(path, *options):
     """{name: (self, self%, total, total%)}. Give -unit, so that the values are whole numbers."""
-    text = run(*pprof_command(path, "-nodefraction=0", *options), env=GO_ENVIRONMENT,
-               timeout=600).check().stdout
+    text = go_pprof(*PPROF_TOP, "-nodefraction=0", *options, path)
     found = {}
     for line in text.partition("cum%\n")[2].splitlines():
         own, own_share, _, total, total_share, name = line.split(None, 5)

@@ -14,7 +14,8 @@ PROGRAMS = sorted(str(source.relative_to(HERE).with_suffix(""))
 BUILDS = {"plain": BUILD, "sanitized": BUILD / "sanitized"}
 
 
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("build", [
+    "plain", pytest.param("sanitized", marks=pytest.mark.sanitized_build)])
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_unit(program, build, tmp_path):
     """The program starts in an empty folder of its own."""

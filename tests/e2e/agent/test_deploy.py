@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from e2e.symbols.oracle import build_id
 from support import REPOSITORY, SONDE
 from support.agents import windows
 from support.containers import Runc, install
 from support.processes import has_ended, proc_text, run, wait_for
+from support.symbols.oracle import build_id
 
 UNIT = (REPOSITORY / "packaging/sonde-agent.service").read_text()
 CAPABILITIES = re.search("^AmbientCapabilities=(.*)", UNIT, re.M)[1].replace("CAP_", "").split()

@@ -6,8 +6,8 @@ import signal
 import socket
 from contextlib import suppress
 
-from e2e.symbols.toolchains import go_pprof
 from support.processes import TIMEOUT, run, wait_for
+from support.symbols.toolchains import go_pprof
 
 CHAIN = ["hot", "mid", "outer", "main"]
 PROFILE = "/debug/pprof/profile"

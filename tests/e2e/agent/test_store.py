@@ -222,3 +222,16 @@ def test_with_no_output_named_it_stores_until_its_target_ends(started, spawn, fi
     target.end()
     assert "The target has ended" in running.wait().check().stderr
     assert windows(tmp_path)[0].period == 10**9 // 19
+
+
+def test_variables_are_options_and_the_command_line_comes_first(started, work, store):
+    process = work()
+    running = started.enter_context(Agent("-p", process.pid, "-F", 500, env={
+        "SONDE_DIR": store, "SONDE_LABEL": "a=1, b=x=y", "SONDE_THREADS": "true", "SONDE_PUSH": "",
+        "SONDE_USER_ONLY": 0, "SONDE_INTERVAL": "100ms", "SONDE_LISTEN": ":0",
+        "SONDE_FREQUENCY": 7, "SONDE_CONTAINER": "none"}))
+    running.wait_until_sampling().wait_for_metric("samples_total")
+    running.stop()
+    window = max(windows(store), key=lambda each: each.total)
+    assert window.period == 2 * 10**6
+    assert {"a": "1", "b": "x=y", "tid": process.pid}.items() <= window.samples[0].labels.items()

@@ -5,12 +5,13 @@ import struct
 
 import pytest
 
-from e2e.symbols.examples import HOT_LOOP, build_chain, bytes_of, chains_in, copy, keep_debug, strip
-from e2e.symbols.oracle import OFFLINE, as_input, section
-from e2e.symbols.toolchains import newest_go
 from support import SONDE
 from support.dead_mount import with_dead_mount
 from support.processes import run
+from support.symbols.examples import (HOT_LOOP, build_chain, bytes_of, chains_in, copy, keep_debug,
+                                      strip)
+from support.symbols.oracle import OFFLINE, as_input, section
+from support.symbols.toolchains import newest_go
 
 
 def overwrite(path, offset, data):

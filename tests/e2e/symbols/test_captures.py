@@ -2,11 +2,11 @@
 
 import pytest
 
-from e2e.symbols.examples import (HOT_LOOP, build_chain, build_library, keep_debug, marked,
-                                  strip)
-from e2e.symbols.oracle import build_id, function
-from e2e.symbols.toolchains import go_pprof
 from support.processes import run, wait_for
+from support.symbols.examples import (HOT_LOOP, build_chain, build_library, copy, keep_debug,
+                                      marked, strip)
+from support.symbols.oracle import build_id, build_id_path, function
+from support.symbols.toolchains import go_pprof
 
 CHAIN = ["hot", "mid", "outer", "main"]
 
@@ -130,3 +130,16 @@ def test_5000_short_lived_binaries_are_named_and_none_stays_open(fixture, start_
              if frame.module.startswith("brief-") and frame.name not in ("_start", "call_kernel")}
     assert all(name == f"work_{int(module[6:]):05d}" for module, name in named)
     assert len(named) > 4500
+
+
+def test_targets_own_root_is_searched_and_its_links_stay_inside(fixture, record, tmp_path):
+    program = build_chain(fixture, "-static")
+    root = tmp_path / "root"
+    strip(program, root / "chain")
+    on_host = keep_debug(program, tmp_path / "store/chain.debug")
+    link = build_id_path(root / "usr/lib/debug", program)
+    link.parent.mkdir(parents=True)
+    link.symlink_to(on_host)
+    assert not record("chroot", root, "/chain", 300).count("hot")
+    copy(on_host, root / on_host.relative_to("/"))
+    assert record("chroot", root, "/chain", 300).count(["step", "burn", "hot", "mid"])

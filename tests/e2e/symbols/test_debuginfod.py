@@ -8,10 +8,10 @@ import threading
 
 import pytest
 
-from e2e.symbols.examples import build_chain, bytes_of, chains_in, copy, keep_debug, strip
-from e2e.symbols.oracle import as_input, build_id
 from support import SONDE
 from support.processes import run, wait_for
+from support.symbols.examples import build_chain, bytes_of, chains_in, copy, keep_debug, strip
+from support.symbols.oracle import as_input, build_id
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@
 
 import pytest
 
-from e2e.symbols import large_files
-from e2e.symbols.examples import (HOT_LOOP, SOURCES, build_chain, bytes_of, chains_in, copy, frame,
-                                  marked)
-from e2e.symbols.oracle import describe, disagreements, functions, section, seeded_addresses
 from support.processes import run
+from support.symbols import large_files
+from support.symbols.examples import (HOT_LOOP, SOURCES, build_chain, bytes_of, chains_in, copy,
+                                      frame, marked)
+from support.symbols.oracle import describe, disagreements, functions, section, seeded_addresses
 
 FORMS = [
     "gcc -gdwarf-2", "gcc -gdwarf-3", "gcc -gdwarf-4",

@@ -2,9 +2,9 @@
 
 import re
 
-from e2e.symbols.examples import SOURCES
-from e2e.symbols.oracle import addr2line
 from support.processes import run
+from support.symbols.examples import SOURCES
+from support.symbols.oracle import addr2line
 from support.warm_up import lengthen_until
 
 PLUMBING = re.compile(r"__morestack|\.\.thunk|\.\.stub")

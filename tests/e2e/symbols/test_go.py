@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from e2e.symbols.examples import SOURCES, bytes_of, frame, marked, strip, summary
-from e2e.symbols.oracle import addr2line, function, functions
-from e2e.symbols.toolchains import minor_version, newest_go, oldest_go
 from support.processes import run
 from support.programs import GO_ENVIRONMENT
+from support.symbols.examples import SOURCES, bytes_of, frame, marked, strip, summary
+from support.symbols.oracle import addr2line, function, functions
+from support.symbols.toolchains import minor_version, newest_go, oldest_go
 
 STRIPPED = "-ldflags=-s -w"
 EXTERNAL = "-ldflags=-linkmode=external"

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from e2e.symbols.examples import SOURCES, bytes_of, keep_debug, marked, strip
-from e2e.symbols.oracle import addr2line, functions
 from support.processes import run
+from support.symbols.examples import SOURCES, bytes_of, keep_debug, marked, strip
+from support.symbols.oracle import addr2line, functions
 
 SIGN = " [and identical functions]"
 LINKERS = ["lld", "gold", "mold"]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from e2e.symbols.examples import build_chain, copy, keep_debug, strip
-from e2e.symbols.oracle import build_id_path
 from support import SONDE
 from support.processes import run
 from support.profile import Profile
+from support.symbols.examples import build_chain, copy, keep_debug, strip
+from support.symbols.oracle import build_id_path
 
 CHAIN = ["step", "burn", "hot", "mid", "outer", "main"]
 

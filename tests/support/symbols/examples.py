@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
-from e2e.symbols.oracle import addr2line, function
 from support import FIXTURES
 from support.processes import run
+from support.symbols.oracle import addr2line, function
 
 SOURCES = FIXTURES / "symbols"
 

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from e2e.symbols.examples import HOT_LOOP, build_chain, chains_in, copy, keep_debug, strip
-from e2e.symbols.oracle import build_id, build_id_path, function, functions
 from support.processes import run
+from support.symbols.examples import HOT_LOOP, build_chain, chains_in, copy, keep_debug, strip
+from support.symbols.oracle import build_id, build_id_path, function, functions
 
 NO_ID = "-Wl,--build-id=none"
 ONLY_SYMBOLS = [[("hot", "", 0, 0)]]
@@ -79,19 +79,6 @@ def test_relative_folder_may_hold_links_to_elsewhere(fixture, sonde, tmp_path):
     result = sonde("addr2line", "-e", strip(program, tmp_path / "chain"), "--debug-dir", "links",
                    hex(function(program, "hot").start)).check()
     assert "hot at " in result.stdout
-
-
-def test_targets_own_root_is_searched_and_its_links_stay_inside(fixture, record, tmp_path):
-    program = build_chain(fixture, "-static")
-    root = tmp_path / "root"
-    strip(program, root / "chain")
-    on_host = keep_debug(program, tmp_path / "store/chain.debug")
-    link = build_id_path(root / "usr/lib/debug", program)
-    link.parent.mkdir(parents=True)
-    link.symlink_to(on_host)
-    assert not record("chroot", root, "/chain", 300).count("hot")
-    copy(on_host, root / on_host.relative_to("/"))
-    assert record("chroot", root, "/chain", 300).count(["step", "burn", "hot", "mid"])
 
 
 def test_debug_file_of_another_program_with_the_same_build_id_is_refused(fixture, tmp_path):

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from e2e.symbols.examples import HOT_LOOP, build_chain, bytes_of, marked, summary
-from e2e.symbols.oracle import addr2line, function
 from support import SONDE
 from support.processes import run
+from support.symbols.examples import HOT_LOOP, build_chain, bytes_of, marked, summary
+from support.symbols.oracle import addr2line, function
 
 
 def test_json_has_a_line_for_each_address_in_the_order_given(fixture, sonde):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agents import Agent, clean_environment, windows
+from support.agents import clean_environment
 
 NOWHERE = "http://127.0.0.1:1"  # these runs end before they would send anything
 
@@ -58,16 +58,3 @@ def test_library_that_cannot_be_loaded_is_named_with_its_package(refusal, tmp_pa
         (tmp_path / name).touch()
     assert "libmicrohttpd12" in refusal(1, "--listen", 0, LD_LIBRARY_PATH=tmp_path)
     assert "libcurl4" in refusal(1, "--push", NOWHERE, LD_LIBRARY_PATH=tmp_path)
-
-
-def test_variables_are_options_and_the_command_line_comes_first(started, work, store):
-    process = work()
-    running = started.enter_context(Agent("-p", process.pid, "-F", 500, env={
-        "SONDE_DIR": store, "SONDE_LABEL": "a=1, b=x=y", "SONDE_THREADS": "true", "SONDE_PUSH": "",
-        "SONDE_USER_ONLY": 0, "SONDE_INTERVAL": "100ms", "SONDE_LISTEN": ":0",
-        "SONDE_FREQUENCY": 7, "SONDE_CONTAINER": "none"}))
-    running.wait_until_sampling().wait_for_metric("samples_total")
-    running.stop()
-    window = max(windows(store), key=lambda each: each.total)
-    assert window.period == 2 * 10**6
-    assert {"a": "1", "b": "x=y", "tid": process.pid}.items() <= window.samples[0].labels.items()

@@ -6,7 +6,6 @@ import pytest
 
 from support import SONDE
 from support.made_up import At, MadeUp
-from support.processes import run
 from support.reports import figures, rows
 
 FOLDED = b"main;do work 3\nmain;operator new(unsigned long) 2\nmain;do work 4\n"
@@ -158,12 +157,3 @@ def test_deepest_stack_goes_through_every_view(report, tmp_path):
     (tmp_path / "deep").write_text("f;g;" * 32768 + " 1\n")
     report("deep", "-o", "a.html", "-o", "a.svg", "-o", "a.pb.gz", "-o", "a.txt", "--tree", "-n", 9)
     assert figures(report("a.pb.gz")) == {"g": (1, 1), "f": (0, 1)}
-
-
-@pytest.mark.root
-def test_reading_needs_no_privileges():
-    with open(SONDE, "rb") as program:
-        result = run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                     f"/proc/self/fd/{program.fileno()}", "report", "-", input=FOLDED, cwd="/",
-                     pass_fds=[program.fileno()])
-    assert figures(result.check().stdout) == EXPECTED

@@ -1,3 +1,5 @@
+"""A pytest plugin: made-up profiles for the tests of views, and a way to report on them."""
+
 import pytest
 
 from support import made_up

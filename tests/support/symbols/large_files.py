@@ -2,7 +2,7 @@
 
 import glob
 
-from e2e.symbols.oracle import build_id_path
+from support.symbols.oracle import build_id_path
 
 
 def _installed(pattern, package):

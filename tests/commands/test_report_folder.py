@@ -19,6 +19,11 @@ def put_window(folder, start, number, function):
 
 
 @pytest.fixture
+def store(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
 def night(store):
     return [put_window(store, NIGHT + timedelta(seconds=10 * number), number, function)
             for number, function in enumerate(["before", "backup", "vacuum", "after"])]
