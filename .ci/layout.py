@@ -27,9 +27,12 @@ MAY_INCLUDE = {
     "user/source": "include sampler",
     "user/runtime": "elf worker proc symbolize sampler include",
     "user/capture": BELOW_CAPTURE,
-    "user/agent": "capture profile format",
+    "user/store": "profile format",
+    "user/http": "format",
+    "user/export": "profile format store http",
+    "user/agent": "capture profile format store http export",
     "user/top": "profile format",
-    "user/cli": BELOW_CAPTURE + " format capture agent top",
+    "user/cli": BELOW_CAPTURE + " format capture store agent top",
 }
 
 # Headers of libraries and generated code, and the only folders that may include them.
@@ -37,7 +40,8 @@ CONFINED = {
     r"<(curses|term)\.h>": "user/top",
     r"<bpf/.*>": "bpf user/sampler",
     r'["<]\w+\.skel\.h.': "user/sampler",
-    r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/agent",
+    r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/export",
+    r"<microhttpd\.h>|<curl/.*>": "user/http",
     r"<(gelf|libelf)\.h>|<elfutils/.*>": "user/elf user/dwarf user/unwind user/symbolize",
 }
 

@@ -1,7 +1,7 @@
 // The value of an option, given to the parser of each kind of value.
-#include "agent/push_url.h"
 #include "cli/arguments.h"
 #include "cli/time_arguments.h"
+#include "http/client.h"
 #include "tests/fuzz/fuzz.h"
 
 #define NOW_MS 1800000000000
@@ -19,8 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(parse_time("-d", text, &value, &err) || value);
 	parse_size("--max-disk", text, &value, &err);
 	parse_pids("-p", text, &pids, &err);
-	if (!push_url_parse(text, &url, &err))
-		push_url_is_exposed(url);
+	if (!http_url_parse("push", text, "/path", &url, &err))
+		http_url_kind(url);
 	if (!time_range_parse(text, NULL, NOW_MS, &range, &err))
 		time_text_of(range.since_ms);
 	if (!time_range_parse("15m", text, NOW_MS, &range, &err))

@@ -4,6 +4,7 @@ Each function is called as its target is, takes `fixture` and an empty folder, a
 """
 
 import struct
+import zlib
 from pathlib import Path
 
 from support import SONDE, made_up
@@ -112,6 +113,8 @@ def query(fixture, folder):
 
 def spool(fixture, folder):
     yield b"sonde-20260131T093000.250Z-10000ms-42.pending"
+    parts = b"sonde parts 1\0" + struct.pack("<3I", 7, 100, 4) + b"part"
+    yield parts + struct.pack("<I", zlib.crc32(parts))
     yield from pprof(fixture, folder)
 
 

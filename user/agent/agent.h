@@ -1,10 +1,12 @@
-// A capture with no end, whose windows are stored, served and pushed. Its loop only samples and
-// cuts: adding up, the disk, the HTTP server and pushing each have a thread of their own.
+// A capture with no end, whose windows are stored, served and exported. The agent's loop only
+// samples and cuts. The aggregator, the store, the HTTP server and each exporter have a thread of
+// their own.
 #pragma once
 
-#include "agent/pusher.h"
-#include "agent/server.h"
 #include "capture/capture.h"
+#include "export/exporter.h"
+#include "export/exporter_list.h"
+#include "http/server.h"
 
 // What it points to must outlive the agent.
 struct agent_options {
@@ -13,9 +15,9 @@ struct agent_options {
 	uint64_t interval_ns;
 	struct label_pairs labels;
 	// Each is off if it has no path, no address family or no URL.
-	struct shelf_place store;
+	struct folder_options store;
 	struct server_options server;
-	struct pusher_options pusher;
+	struct exporter_options exporters[EXPORTER_COUNT];
 };
 
 struct agent;
@@ -25,7 +27,8 @@ int agent_start(const struct agent_options *options, struct agent **out, struct 
 // Null without a server.
 const union listen_address *agent_address(const struct agent *agent);
 
-// Waits for the agent's own work and for `fd`, and does the former. Returns 1 if `fd` is readable.
+// One turn of the loop: waits until the agent has work or `fd` is readable, and does the work.
+// Returns 1 if `fd` is readable.
 int agent_take_turn(struct agent *agent, int fd, struct error *err);
 // Delivers the open window, within seconds, and frees what it can. The process has to end then,
 // and by _exit(): a thread may still be waiting for a dead disk, a name server or a worker.

@@ -1,7 +1,5 @@
 #include "agent/query.h"
 
-#include <ctype.h>
-
 #include "base/numbers.h"
 
 bool label_is_own(const char *key)
@@ -17,30 +15,6 @@ bool label_is_own(const char *key)
 	return false;
 }
 
-// In place.
-static int decode(char *text, struct error *err)
-{
-	char *out = text;
-
-	for (const char *at = text; *at; at++, out++) {
-		if (*at != '%') {
-			*out = (char)(*at == '+' ? ' ' : *at);
-			continue;
-		}
-		bool is_hex = isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-		long byte = is_hex ? strtol((char[]){ at[1], at[2], 0 }, NULL, 16) : 0;
-
-		if (!byte) {
-			error_say(err, -EINVAL, "'%.3s' stands for no character", at);
-			return error_remedy(err, -EINVAL, "Write a percent sign as %%25.");
-		}
-		*out = (char)byte;
-		at += 2;
-	}
-	*out = '\0';
-	return 0;
-}
-
 static int take_seconds(const char *value, struct query *query, struct error *err)
 {
 	size_t digits = strspn(value, "0123456789");
@@ -54,16 +28,10 @@ static int take_seconds(const char *value, struct query *query, struct error *er
 	return 0;
 }
 
-static int take_pair(char *key, struct query *query, struct error *err)
+static int take_argument(const char *key, const char *value, struct query *query, struct error *err)
 {
-	char *value = strchrnul(key, '=');
-
-	if (*value)
-		*value++ = '\0';
-	int ret = decode(value, err) ?: decode(key, err);
-
-	if (ret || !strcmp(key, "seconds"))
-		return ret ?: take_seconds(value, query, err);
+	if (!strcmp(key, "seconds"))
+		return take_seconds(value, query, err);
 	if (!label_is_own(key) && strcmp(key, "label") != 0) {
 		error_say(err, -EINVAL, "there is no parameter '%.40s'", key);
 		return error_remedy(err, -EINVAL,
@@ -78,19 +46,15 @@ static int take_pair(char *key, struct query *query, struct error *err)
 	return filter_add_label(&query->filter, pair ?: value, err);
 }
 
-int query_parse(const char *text, struct query *query, struct error *err)
+int query_parse(const struct http_request *request, struct query *query, struct error *err)
 {
-	AUTO_FREE char *copy = mem_strdup(text);
 	int ret = 0;
 
-	for (char *rest = copy, *pair; !ret && (pair = strsep(&rest, "&"));) {
-		if (*pair)
-			ret = take_pair(pair, query, err);
+	if (*request->bad_escape) {
+		error_say(err, -EINVAL, "'%s' stands for no character", request->bad_escape);
+		return error_remedy(err, -EINVAL, "Write a percent sign as %%25.");
 	}
+	VEC_FOREACH(argument, &request->arguments)
+		ret = ret ?: take_argument(argument->key, argument->value, query, err);
 	return ret;
-}
-
-void query_free(struct query *query)
-{
-	filter_free(&query->filter);
 }

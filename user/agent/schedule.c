@@ -2,102 +2,95 @@
 
 #include "base/numbers.h"
 
+#define MAX_SCRAPES 16
+#define MAX_PAGES 4
 #define DEFAULT_SCRAPE_SECONDS 30
 // Requests that come within this time share a cut, so that no client sets the pace of cuts.
 #define CUT_SPACING_NS (50 * NS_PER_MS)
 #define NAME_EARLY_NS NS_PER_SEC
 // How long a slice may wait for names. Parca gives up 3 s after a scrape's end.
-#define SCRAPE_PATIENCE_NS (1500 * NS_PER_MS)
-#define WINDOW_PATIENCE_NS (30 * NS_PER_SEC)
-#define STOP_PATIENCE_NS (3 * NS_PER_SEC)
-// While the assembler is this far behind, the window grows longer and requests are refused.
+#define SCRAPE_NAMING_NS (1500 * NS_PER_MS)
+#define WINDOW_NAMING_NS (30 * NS_PER_SEC)
+#define STOP_NAMING_NS (3 * NS_PER_SEC)
+// While the aggregator has this many jobs, scrapes are refused.
 #define MAX_PENDING (2 * MAX_SCRAPES + 8)
+// While it has this many, the window is not cut, and grows longer.
 #define MAX_PENDING_SLICES 4
 
-void schedule_start(struct schedule *schedule, struct capture *capture, struct assembler *assembler,
-		    uint64_t interval_ns)
+// Has the aggregator answer the scrape, or refuses it for the reason `refusal`. The last scrape
+// takes its place in the list.
+static void end_scrape(struct schedule *schedule, struct scrape *scrape, const char *refusal)
 {
-	*schedule = (struct schedule){ .capture = capture,
-				       .assembler = assembler,
-				       .interval_ns = interval_ns,
-				       .window_end_ns = monotonic_ns() + interval_ns };
+	if (refusal)
+		request_refuse(TAKE(scrape->request), REPLY_UNAVAILABLE, refusal);
+	aggregator_answer(schedule->aggregator, scrape->request, scrape->sum, scrape->seconds);
+	*scrape = *VEC_LAST(&schedule->scrapes);
+	schedule->scrapes.count--;
 }
 
-void schedule_free(struct schedule *schedule)
+static bool has_place(const struct schedule *schedule, bool is_page)
 {
-	VEC_FREE(&schedule->bookings);
-	VEC_FREE(&schedule->slices);
+	size_t count = 0;
+
+	VEC_FOREACH(scrape, &schedule->scrapes)
+		count += scrape->request->is_page == is_page;
+	return count < (is_page ? MAX_PAGES : MAX_SCRAPES);
 }
 
-// The last booking takes its place.
-static void remove_booking(struct schedule *schedule, struct booking *booking)
+static size_t pending_jobs(const struct schedule *schedule)
 {
-	*booking = *VEC_LAST(&schedule->bookings);
-	schedule->bookings.count--;
+	return job_thread_pending(schedule->aggregator->thread);
 }
 
 static void drop_abandoned(struct schedule *schedule)
 {
-	for (size_t i = schedule->bookings.count; i--;) {
-		struct booking *booking = &schedule->bookings.items[i];
-
-		if (!request_is_abandoned(booking->request))
-			continue;
-		if (booking->order)
-			assembler_close(schedule->assembler, booking->order, NULL);
-		request_refuse(booking->request, REPLY_UNAVAILABLE, "the client had hung up");
-		remove_booking(schedule, booking);
+	for (size_t i = schedule->scrapes.count; i--;) {
+		if (request_is_abandoned(schedule->scrapes.items[i].request))
+			end_scrape(schedule, &schedule->scrapes.items[i], "the client had hung up");
 	}
 }
 
-static bool has_place(const struct schedule *schedule, enum request_kind kind)
+void schedule_add_scrape(struct schedule *schedule, struct http_request *request,
+			 struct query *query)
 {
-	size_t count = 0;
+	bool is_page = request->is_page;
+	uint64_t seconds = is_page ? 0 : query->seconds ?: DEFAULT_SCRAPE_SECONDS;
+	struct sum sum = { &schedule->aggregator->scrapes_budget, .filter = query->filter };
 
-	VEC_FOREACH(booking, &schedule->bookings)
-		count += booking->request->kind == kind;
-	return count < (kind == REQUEST_PAGE ? MAX_PAGES : MAX_SCRAPES);
-}
-
-static bool is_behind(const struct schedule *schedule)
-{
-	return assembler_pending(schedule->assembler) >= MAX_PENDING_SLICES;
-}
-
-void schedule_book(struct schedule *schedule, struct request *request)
-{
-	bool is_page = request->kind == REQUEST_PAGE;
-	uint64_t seconds = is_page ? 0 : request->query.seconds ?: DEFAULT_SCRAPE_SECONDS;
-
-	// A client that closes only its own half looks the same, so this is a last resort.
-	if (!has_place(schedule, request->kind))
+	// A client that has shut down only its sending side also looks abandoned, so this is a last
+	// resort.
+	if (!has_place(schedule, is_page))
 		drop_abandoned(schedule);
-	if (schedule->is_stopped)
-		request_refuse(request, REPLY_UNAVAILABLE, "the agent is stopping");
-	else if (!has_place(schedule, request->kind) ||
-		 assembler_pending(schedule->assembler) >= (is_page ? 2 * MAX_PAGES : MAX_PENDING))
-		request_refuse(request, REPLY_UNAVAILABLE,
-			       "too many requests like this one are under way. Try again.");
-	else
-		VEC_PUSH(&schedule->bookings, { request, .duration_ns = seconds * NS_PER_SEC });
+	if (!schedule->is_stopped && has_place(schedule, is_page) &&
+	    pending_jobs(schedule) < (is_page ? 2 * MAX_PAGES : MAX_PENDING)) {
+		VEC_PUSH(&schedule->scrapes, { request, mem_copy(&sum, sizeof(sum)), query->seconds,
+					       .duration_ns = seconds * NS_PER_SEC });
+		return;
+	}
+	filter_free(&query->filter);
+	request_refuse(request, REPLY_UNAVAILABLE,
+		       schedule->is_stopped
+			       ? STOPPING
+			       : "too many requests like this one are under way. Try again.");
 }
 
 static uint64_t next_cut_ns(const struct schedule *schedule)
 {
-	uint64_t next_ns = is_behind(schedule) ? NO_DEADLINE : schedule->window_end_ns;
+	uint64_t next_ns = pending_jobs(schedule) >= MAX_PENDING_SLICES ? NO_DEADLINE
+									: schedule->window_end_ns;
 
-	VEC_FOREACH(booking, &schedule->bookings) {
-		if (!booking->end_slice)
+	VEC_FOREACH(scrape, &schedule->scrapes) {
+		if (!scrape->end_slice)
 			next_ns = MIN(next_ns,
-				      booking->end_ns ?: schedule->last_cut_ns + CUT_SPACING_NS);
+				      scrape->end_ns ?: schedule->last_cut_ns + CUT_SPACING_NS);
 	}
 	return schedule->is_stopped ? NO_DEADLINE : next_ns;
 }
 
 static bool is_scraping(const struct schedule *schedule)
 {
-	VEC_FOREACH(booking, &schedule->bookings) {
-		if (booking->end_ns && !booking->end_slice)
+	VEC_FOREACH(scrape, &schedule->scrapes) {
+		if (scrape->end_ns && !scrape->end_slice)
 			return true;
 	}
 	return false;
@@ -112,19 +105,19 @@ uint64_t schedule_deadline_ns(const struct schedule *schedule)
 	return is_scraping(schedule) ? MIN(deadline_ns, schedule->name_early_ns) : deadline_ns;
 }
 
-// Returns whether any ends with the slice that is being cut.
-static bool mark_bookings(struct schedule *schedule, uint64_t now_ns)
+// Begins and ends the scrapes that are due at a cut. Returns whether any has ended.
+static bool mark_scrapes(struct schedule *schedule, uint64_t now_ns)
 {
-	uint64_t slice = schedule->slices_in + schedule->slices.count;
+	uint64_t slice = schedule->slices_done + schedule->slices.count;
 	bool any_ends = false;
 
-	VEC_FOREACH(booking, &schedule->bookings) {
-		if (!booking->end_ns) {
-			booking->end_ns = now_ns + booking->duration_ns;
-			booking->first_slice = slice + (booking->duration_ns > 0);
+	VEC_FOREACH(scrape, &schedule->scrapes) {
+		if (!scrape->end_ns) {
+			scrape->end_ns = now_ns + scrape->duration_ns;
+			scrape->first_slice = slice + (scrape->duration_ns > 0);
 		}
-		if (!booking->end_slice && (now_ns >= booking->end_ns || schedule->is_stopped)) {
-			booking->end_slice = slice + 1;
+		if (!scrape->end_slice && (now_ns >= scrape->end_ns || schedule->is_stopped)) {
+			scrape->end_slice = slice + 1;
 			any_ends = true;
 		}
 	}
@@ -133,18 +126,20 @@ static bool mark_bookings(struct schedule *schedule, uint64_t now_ns)
 
 static void add_slice(struct schedule *schedule, struct slice added)
 {
-	// Slices come in order, so none may keep a later one waiting.
+	// The capture finishes slices in order, so the earlier ones must be forced by this one's
+	// deadline.
 	VEC_FOREACH(slice, &schedule->slices)
 		slice->force_ns = MIN(slice->force_ns, added.force_ns);
 	VEC_PUSH(&schedule->slices, added);
 }
 
-// The capture takes the moment of a cut itself, so a scrape's time runs from just after it.
+// The capture reads the clock for a cut itself. Timing a scrape from after the cut keeps its
+// profile from being shorter than was asked for.
 static void start_scrapes(struct schedule *schedule)
 {
-	VEC_FOREACH(booking, &schedule->bookings) {
-		if (booking->first_slice == schedule->slices_in + schedule->slices.count)
-			booking->end_ns = monotonic_ns() + booking->duration_ns;
+	VEC_FOREACH(scrape, &schedule->scrapes) {
+		if (scrape->first_slice == schedule->slices_done + schedule->slices.count)
+			scrape->end_ns = monotonic_ns() + scrape->duration_ns;
 	}
 }
 
@@ -152,10 +147,10 @@ static int cut(struct schedule *schedule, struct error *err)
 {
 	uint64_t now_ns = monotonic_ns();
 	bool ends_window = now_ns >= schedule->window_end_ns;
-	bool ends_scrape = mark_bookings(schedule, now_ns);
+	bool ends_scrape = mark_scrapes(schedule, now_ns);
 
 	add_slice(schedule,
-		  (struct slice){ now_ns + (ends_scrape ? SCRAPE_PATIENCE_NS : WINDOW_PATIENCE_NS),
+		  (struct slice){ now_ns + (ends_scrape ? SCRAPE_NAMING_NS : WINDOW_NAMING_NS),
 				  ends_window });
 	if (ends_window)
 		schedule->window_end_ns += schedule->interval_ns;
@@ -170,26 +165,24 @@ static int cut(struct schedule *schedule, struct error *err)
 	return ret;
 }
 
-static void hand_on(struct schedule *schedule, struct capture_result *result)
+static void aggregate(struct schedule *schedule, struct capture_result *result)
 {
 	struct slice *slices = schedule->slices.items;
+	struct scrape_sums sums = { 0 };
 
-	account_add(&schedule->account, result);
-	VEC_FOREACH(booking, &schedule->bookings) {
-		if (booking->end_ns && booking->first_slice == schedule->slices_in)
-			booking->order = assembler_open(schedule->assembler, booking->request);
+	stats_add(&schedule->stats, result);
+	VEC_FOREACH(scrape, &schedule->scrapes) {
+		if (scrape->end_ns && !scrape->request->is_page &&
+		    scrape->first_slice <= schedule->slices_done)
+			VEC_PUSH(&sums, scrape->sum);
 	}
-	assembler_add(schedule->assembler, TAKE(result->profile), slices->ends_window);
+	aggregator_add(schedule->aggregator, TAKE(result->profile), sums, slices->ends_window);
 	capture_result_destroy(result);
 	memmove(slices, slices + 1, --schedule->slices.count * sizeof(*slices));
-	schedule->slices_in++;
-	for (size_t i = schedule->bookings.count; i--;) {
-		struct booking *booking = &schedule->bookings.items[i];
-
-		if (booking->end_slice == schedule->slices_in) {
-			assembler_close(schedule->assembler, booking->order, booking->request);
-			remove_booking(schedule, booking);
-		}
+	schedule->slices_done++;
+	for (size_t i = schedule->scrapes.count; i--;) {
+		if (schedule->scrapes.items[i].end_slice == schedule->slices_done)
+			end_scrape(schedule, &schedule->scrapes.items[i], NULL);
 	}
 }
 
@@ -214,7 +207,7 @@ int schedule_serve(struct schedule *schedule, struct error *err)
 		schedule->name_early_ns = monotonic_ns() + NAME_EARLY_NS;
 	}
 	for (struct capture_result *result; (result = next_result(schedule));)
-		hand_on(schedule, result);
+		aggregate(schedule, result);
 	return ret;
 }
 
@@ -225,22 +218,16 @@ int schedule_stop(struct schedule *schedule, struct error *err)
 	if (schedule->is_stopped)
 		return 0;
 	schedule->is_stopped = true;
-	for (size_t i = schedule->bookings.count; i--;) {
-		struct booking *booking = &schedule->bookings.items[i];
-
-		if (!booking->end_ns) {
-			request_refuse(booking->request, REPLY_UNAVAILABLE,
-				       "the agent is stopping");
-			remove_booking(schedule, booking);
-		}
+	for (size_t i = schedule->scrapes.count; i--;) {
+		if (!schedule->scrapes.items[i].end_ns)
+			end_scrape(schedule, &schedule->scrapes.items[i], STOPPING);
 	}
-	mark_bookings(schedule, now_ns);
-	add_slice(schedule, (struct slice){ now_ns + STOP_PATIENCE_NS, .ends_window = true });
+	mark_scrapes(schedule, now_ns);
+	add_slice(schedule, (struct slice){ now_ns + STOP_NAMING_NS, .ends_window = true });
 	return capture_stop(schedule->capture, err);
 }
 
 bool schedule_is_done(const struct schedule *schedule)
 {
-	return schedule->is_stopped && !schedule->slices.count &&
-	       !assembler_pending(schedule->assembler);
+	return schedule->is_stopped && !schedule->slices.count && !pending_jobs(schedule);
 }

@@ -1,7 +1,7 @@
 #include "agent/sum.h"
 
-#include "agent/excerpt.h"
 #include "capture/result.h"
+#include "profile/excerpt.h"
 
 static size_t memory_of(const struct profile *profile)
 {
@@ -15,7 +15,7 @@ static size_t memory_of(const struct profile *profile)
 
 bool sum_is_full(const struct sum *sum)
 {
-	return sum->room->used_bytes > sum->room->max_bytes;
+	return sum->budget->used_bytes > sum->budget->max_bytes;
 }
 
 static struct profile *choose(const struct profile *profile, const struct filter *filter)
@@ -24,46 +24,46 @@ static struct profile *choose(const struct profile *profile, const struct filter
 	AUTO_DESTROY(profile) struct profile *copy = excerpt_make(profile, NULL, 0, &whole);
 
 	filter_by_labels(filter, copy);
-	// The frames of the samples that were left out would still take room.
+	// The frames of the samples that were left out would still take memory.
 	return excerpt_make(copy, NULL, 0, &whole);
 }
 
-void sum_add(struct sum *sum, const struct profile *profile, const struct filter *filter,
-	     const struct label_pairs *fixed)
+void sum_add(struct sum *sum, const struct profile *profile, const struct label_pairs *fixed)
 {
 	AUTO_DESTROY(profile) struct profile *chosen = NULL;
 	AUTO_DESTROY(profile) struct profile *reduced = NULL;
 	struct excerpt_style style = { 0 };
-	struct sum_room *room = sum->room;
+	struct sum_budget *budget = sum->budget;
 
-	if (filter && filter->labels.count)
-		profile = chosen = choose(profile, filter);
-	// The first may be as large as the capture let it be.
-	bool sheds =
-		sum_is_full(sum) ||
-		(room->used_bytes && (room->used_bytes + memory_of(profile)) / 2 > room->max_bytes);
+	if (sum->filter.labels.count)
+		profile = chosen = choose(profile, &sum->filter);
+	// The first profile is always taken whole, since the capture has bounded its size.
+	bool sheds = sum_is_full(sum) ||
+		     (budget->used_bytes &&
+		      (budget->used_bytes + memory_of(profile)) / 2 > budget->max_bytes);
 
-	if (room->used_bytes / 2 > room->max_bytes)
+	if (budget->used_bytes / 2 > budget->max_bytes)
 		style = (struct excerpt_style){ .is_lost = true, .added = fixed };
 	else if (sheds)
 		style = (struct excerpt_style){ 1, .reason = stack_end_name(END_MEMORY_BUDGET) };
 	if (sheds) {
-		room->shed_samples += (uint64_t)profile_total(profile, 0);
+		budget->shed_samples += (uint64_t)profile_total(profile, 0);
 		profile = reduced = excerpt_make(profile, NULL, 0, &style);
 	}
 
 	// It fails only for different sample types, which the slices of one capture never have.
 	if (merger_add(&sum->merger, profile, NULL))
 		return;
-	room->used_bytes -= sum->bytes;
+	budget->used_bytes -= sum->bytes;
 	sum->bytes = memory_of(sum->merger.sum) + pool_memory(&sum->merger.known.mappings) +
 		     pool_memory(&sum->merger.known.locations);
-	room->used_bytes += sum->bytes;
+	budget->used_bytes += sum->bytes;
 }
 
 void sum_free(struct sum *sum)
 {
+	filter_free(&sum->filter);
 	merger_free(&sum->merger);
-	sum->room->used_bytes -= sum->bytes;
+	sum->budget->used_bytes -= sum->bytes;
 	sum->bytes = 0;
 }

@@ -2,8 +2,7 @@
 
 #include <zlib.h>
 
-#include "agent/push_parts.h"
-#include "agent/push_url.h"
+#include "agent/query.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/budget.h"
@@ -15,6 +14,8 @@
 #define MAX_INTERVAL_NS (3600 * NS_PER_SEC)
 #define MIN_DISK (4 * KIB)
 #define MAX_LABEL_BYTES 500
+// Servers limit the labels of a series, and sonde adds up to seven of its own.
+#define MAX_LABELS 20
 
 enum {
 	OPTION_INTERVAL = FIRST_COMMAND_OPTION,
@@ -24,13 +25,32 @@ enum {
 	OPTION_MAX_DISK,
 	OPTION_LISTEN,
 	OPTION_TOKEN_FILE,
-	OPTION_PUSH,
-	OPTION_PUSH_HEADERS,
-	OPTION_PUSH_CA,
-	OPTION_PUSH_TIMEOUT,
-	OPTION_SPOOL,
-	OPTION_MAX_SPOOL,
+	FIRST_EXPORT_OPTION,
 };
+
+// Each exporter has these options.
+enum {
+	EXPORT_URL,
+	EXPORT_HEADERS,
+	EXPORT_CA,
+	EXPORT_TIMEOUT,
+	EXPORT_SPOOL,
+	EXPORT_MAX_SPOOL,
+	EXPORT_OPTION_COUNT,
+};
+
+#define EXPORT_OPTION(index, which) (FIRST_EXPORT_OPTION + (index)*EXPORT_OPTION_COUNT + (which))
+// clang-format off
+#define EXPORT_LONG_OPTIONS(name, option, spool) \
+	{ option, required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_URL) }, \
+	{ option "-headers", required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_HEADERS) }, \
+	{ option "-ca", required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_CA) }, \
+	{ option "-timeout", required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_TIMEOUT) }, \
+	{ spool, required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_SPOOL) }, \
+	{ "max-" spool, required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_MAX_SPOOL) },
+#define EXPORT_DEFAULTS(name, url_option, spool_option) \
+	{ &name##_exporter, spool_option, { url_option, .timeout_ns = 15 * NS_PER_SEC }, { .max_bytes = 256 * MIB } },
+// clang-format on
 
 static const struct option long_options[] = {
 	CAPTURE_LONG_OPTIONS,
@@ -41,14 +61,8 @@ static const struct option long_options[] = {
 	{ "max-disk", required_argument, NULL, OPTION_MAX_DISK },
 	{ "listen", required_argument, NULL, OPTION_LISTEN },
 	{ "token-file", required_argument, NULL, OPTION_TOKEN_FILE },
-	{ "push", required_argument, NULL, OPTION_PUSH },
-	{ "push-headers", required_argument, NULL, OPTION_PUSH_HEADERS },
-	{ "push-ca", required_argument, NULL, OPTION_PUSH_CA },
-	{ "push-timeout", required_argument, NULL, OPTION_PUSH_TIMEOUT },
-	{ "spool", required_argument, NULL, OPTION_SPOOL },
-	{ "max-spool", required_argument, NULL, OPTION_MAX_SPOOL },
 	{ "help", no_argument, NULL, 'h' },
-	{ 0 },
+	EXPORTERS(EXPORT_LONG_OPTIONS){ 0 },
 };
 
 static const char help[] =
@@ -121,9 +135,8 @@ static int take_label(struct agent_arguments *arguments, const char *text, struc
 		error_say(err, -EINVAL, "samples already have the label '%s'", key);
 		return error_remedy(err, -EINVAL, "Choose another key.");
 	}
-	if (labels->count == PUSH_MAX_FIXED_LABELS)
-		return error_say(err, -EINVAL, "--label can be given at most %d times",
-				 PUSH_MAX_FIXED_LABELS);
+	if (labels->count == MAX_LABELS)
+		return error_say(err, -EINVAL, "--label can be given at most %d times", MAX_LABELS);
 	VEC_PUSH(labels, { key, value });
 	return 0;
 }
@@ -155,15 +168,47 @@ static int take_path(const char *option, const char *value, const char **path, s
 	return *value ? 0 : error_say(err, -EINVAL, "%s needs a value", option);
 }
 
+static int take_export_option(struct agent_arguments *arguments, int option, const char *value,
+			      struct error *err)
+{
+	int number = option - FIRST_EXPORT_OPTION;
+	struct exporter_options *exporter =
+		&arguments->options.exporters[number / EXPORT_OPTION_COUNT];
+	const struct option *known = long_options;
+	char *url = NULL;
+	int ret;
+
+	while (known->val != option)
+		known++;
+	AUTO_FREE char *name = mem_printf("--%s", known->name);
+
+	switch (number % EXPORT_OPTION_COUNT) {
+	case EXPORT_URL:
+		ret = http_url_parse(known->name, value, exporter->ops->url_path, &url, err);
+		exporter->http.url = keep(arguments, url);
+		return ret;
+	case EXPORT_HEADERS:
+		return take_path(name, value, &exporter->http.headers_path, err);
+	case EXPORT_CA:
+		return take_path(name, value, &exporter->http.ca_path, err);
+	case EXPORT_TIMEOUT:
+		return parse_time(name, value, &exporter->http.timeout_ns, err);
+	case EXPORT_SPOOL:
+		return take_path(name, value, &exporter->spool.path, err);
+	default:
+		return take_size(name, value, MIN_DISK, &exporter->spool.max_bytes, err);
+	}
+}
+
 static int take_option(void *context, int option, const char *value, struct error *err)
 {
 	struct agent_arguments *arguments = context;
 	struct agent_options *options = &arguments->options;
-	struct pusher_options *pusher = &options->pusher;
 	uint64_t bytes = 0;
-	char *url = NULL;
 	int ret;
 
+	if (option >= FIRST_EXPORT_OPTION)
+		return take_export_option(arguments, option, value, err);
 	switch (option) {
 	case OPTION_INTERVAL:
 		return take_interval(value, &options->interval_ns, err);
@@ -181,20 +226,6 @@ static int take_option(void *context, int option, const char *value, struct erro
 		return listen_address_parse(value, &options->server.address, err);
 	case OPTION_TOKEN_FILE:
 		return take_path("--token-file", value, &options->server.token_path, err);
-	case OPTION_PUSH:
-		ret = push_url_parse(value, &url, err);
-		pusher->url = keep(arguments, url);
-		return ret;
-	case OPTION_PUSH_HEADERS:
-		return take_path("--push-headers", value, &pusher->headers_path, err);
-	case OPTION_PUSH_CA:
-		return take_path("--push-ca", value, &pusher->ca_path, err);
-	case OPTION_PUSH_TIMEOUT:
-		return parse_time("--push-timeout", value, &pusher->timeout_ns, err);
-	case OPTION_SPOOL:
-		return take_path("--spool", value, &pusher->spool.path, err);
-	case OPTION_MAX_SPOOL:
-		return take_size("--max-spool", value, MIN_DISK, &pusher->spool.max_bytes, err);
 	default:
 		return capture_arguments_take(&arguments->capture, option, value, err);
 	}
@@ -238,44 +269,51 @@ static bool is_list(int option)
 }
 
 // As with every output, what is written under sudo belongs to the user who ran it.
-static void choose_owner(struct shelf_place *place, bool is_users)
+static void choose_owner(struct folder_options *folder, bool is_users)
 {
 	const char *user = getenv("SUDO_UID");
 	const char *group = getenv("SUDO_GID");
 	uint64_t ids[2];
 
-	place->owner = SHELF_NO_OWNER;
+	folder->owner = FOLDER_NO_OWNER;
 	if (!is_users || geteuid() || !user || !group ||
 	    parse_number("", user, 0, UINT32_MAX, &ids[0], NULL) ||
 	    parse_number("", group, 0, UINT32_MAX, &ids[1], NULL))
 		return;
-	place->owner = (uid_t)ids[0];
-	place->group = (gid_t)ids[1];
+	folder->owner = (uid_t)ids[0];
+	folder->group = (gid_t)ids[1];
 }
 
 static void choose_folders(struct agent_arguments *arguments)
 {
 	struct agent_options *options = &arguments->options;
-	struct pusher_options *pusher = &options->pusher;
 	const char *dir = options->store.path;
-	// systemd's, for a unit with StateDirectory=.
+	bool has_output = dir || options->server.address.any.sa_family != AF_UNSPEC;
+	// systemd sets this for a unit with StateDirectory=.
 	const char *state = getenv("STATE_DIRECTORY") ?: "";
 	const char *home =
 		*state ? keep(arguments, mem_printf("%.*s", (int)strcspn(state, ":"), state))
 		       : DEFAULT_DIR;
 
 	choose_owner(&options->store, dir);
-	choose_owner(&pusher->spool, dir || pusher->spool.path);
-	if (!dir && !pusher->url && options->server.address.any.sa_family == AF_UNSPEC)
+	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+		struct folder_options *spool = &options->exporters[i].spool;
+		const char *name = options->exporters[i].spool_option;
+		const char *url = options->exporters[i].http.url;
+
+		choose_owner(spool, dir || spool->path);
+		has_output = has_output || url;
+		if (!url || spool->path)
+			continue;
+		// The default folder depends on the URL, so one server's windows never go to
+		// another.
+		spool->path = keep(arguments,
+				   dir ? mem_printf("%s/%s", dir, name)
+				       : mem_printf("%s/%s-%08lx", home, name,
+						    crc32_z(0, (const Bytef *)url, strlen(url))));
+	}
+	if (!has_output)
 		options->store.path = home;
-	if (!pusher->url || pusher->spool.path)
-		return;
-	// Nobody chose that folder, so what one server did not get must not go to the next.
-	pusher->spool.path =
-		keep(arguments,
-		     dir ? mem_printf("%s/spool", dir)
-			 : mem_printf("%s/spool-%08lx", home,
-				      crc32_z(0, (const Bytef *)pusher->url, strlen(pusher->url))));
 }
 
 static size_t default_budget(const struct sampler_options *sampler)
@@ -285,32 +323,39 @@ static size_t default_budget(const struct sampler_options *sampler)
 	return budget_default(cpus * sampler->frequency_hz);
 }
 
-// An option that would do nothing points to one that was forgotten.
+static int check_export_companions(const struct agent_arguments *arguments, int index,
+				   struct error *err)
+{
+	const struct exporter_options *exporter = &arguments->options.exporters[index];
+	const struct http_client_options *http = &exporter->http;
+	const char *name = http->option;
+	const char *spool = exporter->spool_option;
+
+	if (http->headers_path && !http->url)
+		return error_say(err, -EINVAL, "--%s-headers goes with --%s", name, name);
+	if (http->ca_path && !text_starts_with(http->url ?: "", "https:"))
+		return error_say(err, -EINVAL, "--%s-ca goes with --%s and an https URL", name,
+				 name);
+	if (exporter->spool.path && !http->url)
+		return error_say(err, -EINVAL, "--%s goes with --%s", spool, name);
+	if (was_given(arguments, EXPORT_OPTION(index, EXPORT_MAX_SPOOL)) && !http->url)
+		return error_say(err, -EINVAL, "--max-%s goes with --%s", spool, name);
+	return 0;
+}
+
+// An option that would do nothing is refused, since the user has probably forgotten another.
 static int check_companions(const struct agent_arguments *arguments, struct error *err)
 {
 	const struct agent_options *options = &arguments->options;
-	const struct pusher_options *pusher = &options->pusher;
-	bool listens = options->server.address.any.sa_family != AF_UNSPEC;
-	bool uses_tls = pusher->url && text_starts_with(pusher->url, "https:");
-	const struct {
-		bool is_alone;
-		const char *text;
-	} cases[] = {
-		{ options->server.token_path && !listens, "--token-file goes with --listen" },
-		{ pusher->headers_path && !pusher->url, "--push-headers goes with --push" },
-		{ pusher->ca_path && !uses_tls, "--push-ca goes with --push and an https URL" },
-		{ pusher->spool.path && !pusher->url, "--spool goes with --push" },
-		{ was_given(arguments, OPTION_MAX_SPOOL) && !pusher->url,
-		  "--max-spool goes with --push" },
-		{ was_given(arguments, OPTION_MAX_DISK) && !options->store.path,
-		  "--max-disk goes with --dir" },
-	};
+	int ret = 0;
 
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		if (cases[i].is_alone)
-			return error_say(err, -EINVAL, "%s", cases[i].text);
-	}
-	return 0;
+	if (options->server.token_path && options->server.address.any.sa_family == AF_UNSPEC)
+		return error_say(err, -EINVAL, "--token-file goes with --listen");
+	if (was_given(arguments, OPTION_MAX_DISK) && !options->store.path)
+		return error_say(err, -EINVAL, "--max-disk goes with --dir");
+	for (int i = 0; !ret && i < EXPORTER_COUNT; i++)
+		ret = check_export_companions(arguments, i, err);
+	return ret;
 }
 
 static int finish(struct agent_arguments *arguments, struct error *err)
@@ -336,13 +381,13 @@ int agent_arguments_parse(struct agent_arguments *arguments, int argc, char **ar
 		{ help, target_help, options_help, sampling_help },
 		take_given_option,
 	};
-	struct agent_options *options = &arguments->options;
 	struct error err = { 0 };
 
-	options->interval_ns = 10 * NS_PER_SEC;
-	options->store.max_bytes = GIB;
-	options->pusher.spool.max_bytes = 256 * MIB;
-	options->pusher.timeout_ns = 15 * NS_PER_SEC;
+	arguments->options = (struct agent_options){
+		.interval_ns = 10 * NS_PER_SEC,
+		.store.max_bytes = GIB,
+		.exporters = { EXPORTERS(EXPORT_DEFAULTS) },
+	};
 	int status = command_line_read(&line, arguments, argc, argv);
 
 	if (status != GO_ON)

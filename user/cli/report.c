@@ -1,13 +1,13 @@
 // sonde report: prints or converts profiles.
 #include <sys/stat.h>
 
-#include "agent/stored_windows.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/command.h"
 #include "cli/reading.h"
 #include "profile/fractions.h"
+#include "store/stored_windows.h"
 
 enum {
 	OPTION_TREE = FIRST_READER_OPTION,

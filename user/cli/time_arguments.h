@@ -1,8 +1,8 @@
 // The stretch of time that --since and --until name.
 #pragma once
 
-#include "agent/time_range.h"
 #include "base/error.h"
+#include "store/time_range.h"
 
 // Either text may be null. Each is `now`; a time ago, as `15m` or `2d`; `@SECONDS` since 1970; or
 // `[YYYY-MM-DD] [HH:MM[:SS]]`, in local time unless `Z`, `UTC` or an offset follows. With no date

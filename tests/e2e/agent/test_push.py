@@ -202,11 +202,11 @@ def test_certificate_and_its_name_are_verified(agent, receiver, tmp_path):
         "cert", cwd=tmp_path).check()
     receiver.listen(tmp_path / "cert", tmp_path / "key")
     options = spool_up(tmp_path / "spool", one_stack())
-    for host, trust, complaint in [("127.0.0.1", [], "certificate"),
+    for host, trust, warning in [("127.0.0.1", [], "certificate"),
                                    ("localhost", ["--push-ca", "cert"], "subject name")]:
         running = agent("--push", f"https://{host}:{receiver.port}", *trust, *options)
         running.wait_for_output("cannot push to")
-        assert complaint in running.stop().stderr and not receiver.pushes
+        assert warning in running.stop().stderr and not receiver.pushes
     running = agent("--push", f"https://127.0.0.1:{receiver.port}", "--push-ca", "cert", *options)
     running.wait_for_metric("push_windows_total:sent")
     assert receiver.taken[0].profile.total == 3

@@ -119,6 +119,17 @@ def test_bad_requests_are_told_what_is_wrong(started, agent):
     assert "Address already in use" in taken.stderr and "another port" in taken.stderr
 
 
+def test_query_is_decoded_and_a_malformed_escape_is_refused(agent):
+    running = agent()
+    for query, text in [("&comm=&&a+b%26c%3d=1&", "no parameter 'a b&c='"),
+                        ("seconds", "from 1 to 600, not ''"), ("seconds=+1", "not ' 1'"),
+                        ("comm=%", "'%' stands for no character"), ("comm=%41%4", "'%4' stands"),
+                        ("comm=a%00b", "'%00' stands")]:
+        reply = running.get(f"{PROFILE}?{query}")
+        assert (reply.status, text in reply.body.decode()) == (400, True), reply
+    assert running.get(f"{PROFILE}?&seconds=%31&pod=&").status == 200
+
+
 def test_slow_and_greedy_clients_keep_nobody_out(started, agent):
     running = agent()
     waiting = [running.ask(f"{PROFILE}?seconds=600") for _ in range(16)]

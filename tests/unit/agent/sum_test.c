@@ -25,37 +25,36 @@ static struct profile *slice(void)
 TEST(detail_goes_in_two_steps_and_the_total_stays)
 {
 	AUTO_DESTROY(profile) struct profile *profile = slice();
-	struct sum_room room = { .max_bytes = SIZE_MAX };
-	struct sum sum = { .room = &room };
+	struct sum_budget budget = { .max_bytes = SIZE_MAX };
+	struct sum sum = { .budget = &budget };
 
-	sum_add(&sum, profile, NULL, NULL);
-	room.max_bytes = room.used_bytes - 1;
-	sum_add(&sum, profile, NULL, NULL);
-	room.max_bytes = 1;
-	sum_add(&sum, profile, NULL, NULL);
+	sum_add(&sum, profile, NULL);
+	budget.max_bytes = budget.used_bytes - 1;
+	sum_add(&sum, profile, NULL);
+	budget.max_bytes = 1;
+	sum_add(&sum, profile, NULL);
 	assert_new_string(fold(&sum), "[lost] 11\ndb;[truncated];query 10\ndb;main;query 10\n"
 				      "web;[truncated];parse 1\nweb;main;parse 1\n");
-	assert_int_equal(room.shed_samples, 22);
+	assert_int_equal(budget.shed_samples, 22);
 
-	size_t full_bytes = room.used_bytes;
+	size_t full_bytes = budget.used_bytes;
 
 	for (int i = 0; i < 1000; i++)
-		sum_add(&sum, profile, NULL, NULL);
-	assert_int_equal(room.used_bytes, full_bytes);
+		sum_add(&sum, profile, NULL);
+	assert_int_equal(budget.used_bytes, full_bytes);
 	sum_free(&sum);
-	assert_int_equal(room.used_bytes, 0);
+	assert_int_equal(budget.used_bytes, 0);
 }
 
-TEST(samples_that_are_filtered_out_take_no_room)
+TEST(samples_that_are_filtered_out_take_no_memory)
 {
 	AUTO_DESTROY(profile) struct profile *profile = slice();
-	AUTO(filter_free) struct filter filter = { 0 };
-	struct sum_room room = { .max_bytes = SIZE_MAX };
-	AUTO(sum_free) struct sum sum = { .room = &room };
+	struct sum_budget budget = { .max_bytes = SIZE_MAX };
+	AUTO(sum_free) struct sum sum = { .budget = &budget };
 	uint32_t id;
 
-	filter_add_label(&filter, "comm=web", NULL);
-	sum_add(&sum, profile, &filter, NULL);
+	filter_add_label(&sum.filter, "comm=web", NULL);
+	sum_add(&sum, profile, NULL);
 	assert_new_string(fold(&sum), "web;main;parse 1\n");
 	assert_false(pool_find(&sum.merger.sum->strings, "query", 5, &id));
 	assert_int_equal(profile_total(profile, 0), 11);
@@ -65,7 +64,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(detail_goes_in_two_steps_and_the_total_stays),
-		cmocka_unit_test(samples_that_are_filtered_out_take_no_room),
+		cmocka_unit_test(samples_that_are_filtered_out_take_no_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

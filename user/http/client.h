@@ -1,0 +1,50 @@
+// POST requests to one URL, by libcurl. A client is for one thread, which waits for each answer.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+// What it points to must outlive the client.
+struct http_client_options {
+	const char *option;	  // for messages: "push" stands for --push, --push-ca and so on
+	const char *url;	  // from http_url_parse()
+	const char *headers_path; // may be null
+	const char *ca_path;	  // null for the system's certificates
+	uint64_t timeout_ns;
+};
+
+struct http_response {
+	long status; // 0 if no answer came
+	bool has_timed_out;
+	bool was_cancelled;
+	uint64_t retry_after_ns;
+	// The start of the body, until the next request. It may repeat credentials, so never log
+	// it.
+	struct cursor body;
+	char summary[300]; // the body's first line or what went wrong, with no credentials
+};
+
+struct http_client;
+
+// Checks the URL of an option, and appends `path` unless the URL ends in it. A URL that could hold
+// a credential is refused and not quoted. The caller frees `*out`.
+int http_url_parse(const char *option, const char *text, const char *path, char **out,
+		   struct error *err);
+
+enum url_kind {
+	URL_INVALID,
+	URL_EXPOSED, // plain HTTP to another host, which others could read
+	URL_PRIVATE,
+	URL_UNCHECKED, // there is no libcurl, which http_client_create() reports
+};
+
+enum url_kind http_url_kind(const char *url);
+
+// Call it before there are other threads that use the network. `should_cancel` is called about
+// once a second during a request.
+int http_client_create(const struct http_client_options *options, bool (*should_cancel)(void *),
+		       void *context, struct http_client **out, struct error *err);
+void http_client_destroy(struct http_client *client);
+
+struct http_response http_post(struct http_client *client, const char *content_type,
+			       const struct buffer *body);
