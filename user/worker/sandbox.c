@@ -39,16 +39,19 @@ static const int allowed_fcntls[] = { F_GETFD, F_SETFD, F_GETFL, F_DUPFD_CLOEXEC
 
 static int close_inherited_fds(void)
 {
-	AUTO_CLOSEDIR DIR *dir = opendir("/proc/self/fd");
+	if (!syscall(SYS_close_range, WORKER_SOCKET_FD + 1, ~0U, 0))
+		return 0;
+	// The seccomp filters of older container engines refuse that call.
+	int code = -errno;
+	char status[1024] = "";
 
-	if (!dir)
-		return -errno;
-	for (const struct dirent *entry; (entry = readdir(dir));) {
-		int fd = (int)strtol(entry->d_name, NULL, 10);
+	small_file_read("/proc/self/status", status, sizeof(status));
+	const char *table_size = strstr(status, "\nFDSize:");
 
-		if (fd > WORKER_SOCKET_FD && fd != dirfd(dir))
-			close(fd);
-	}
+	if (!table_size)
+		return code;
+	for (long fd = strtol(strchr(table_size, ':') + 1, NULL, 10); --fd > WORKER_SOCKET_FD;)
+		close((int)fd);
 	return 0;
 }
 
