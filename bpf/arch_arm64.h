@@ -1,4 +1,4 @@
-// Registers and signal frames on arm64.
+// Saved registers on arm64.
 #pragma once
 
 #include "bpf/state.h"
@@ -54,26 +54,10 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return BPF_CORE_READ(task, thread.uw.tp_value);
 }
 
-// Pointer authentication signs a return address in the bits that addresses do not use.
-static __always_inline __u64 strip_return_address(__u64 address)
-{
-	return address & config.user_address_mask;
-}
-
 static __always_inline void unpack_registers(struct registers *to,
 					     const struct saved_registers *from)
 {
 	__builtin_memcpy(to->values, from->values, sizeof(to->values));
 	to->pc = from->pc;
 	to->known = ALL_REGISTERS;
-}
-
-// `sp` is the stack pointer after a signal handler has returned.
-static __always_inline long read_signal_frame(struct registers *to, __u64 sp)
-{
-	__u64 context = sp + SIGNAL_REGISTERS_OFFSET;
-
-	to->known = ALL_REGISTERS;
-	return bpf_probe_read_user(to->values, sizeof(to->values), (void *)context) ||
-	       read_user_word(&to->pc, context + sizeof(to->values));
 }

@@ -1,4 +1,4 @@
-// Registers and signal frames on x86-64.
+// Saved registers on x86-64.
 #pragma once
 
 #include "bpf/state.h"
@@ -45,52 +45,17 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return BPF_CORE_READ(task, thread.fsbase);
 }
 
-static __always_inline __u64 strip_return_address(__u64 address)
-{
-	return address;
-}
-
-#define COPY_REGISTERS(to, from)                                                                   \
-	do {                                                                                       \
-		(to)->pc = (from)->rip;                                                            \
-		(to)->known = ALL_REGISTERS;                                                       \
-		(to)->values[0] = (from)->rax;                                                     \
-		(to)->values[1] = (from)->rdx;                                                     \
-		(to)->values[2] = (from)->rcx;                                                     \
-		(to)->values[3] = (from)->rbx;                                                     \
-		(to)->values[4] = (from)->rsi;                                                     \
-		(to)->values[5] = (from)->rdi;                                                     \
-		(to)->values[6] = (from)->rbp;                                                     \
-		(to)->values[7] = (from)->rsp;                                                     \
-		(to)->values[8] = (from)->r8;                                                      \
-		(to)->values[9] = (from)->r9;                                                      \
-		(to)->values[10] = (from)->r10;                                                    \
-		(to)->values[11] = (from)->r11;                                                    \
-		(to)->values[12] = (from)->r12;                                                    \
-		(to)->values[13] = (from)->r13;                                                    \
-		(to)->values[14] = (from)->r14;                                                    \
-		(to)->values[15] = (from)->r15;                                                    \
-	} while (0)
-
 static __always_inline void unpack_registers(struct registers *to,
 					     const struct saved_registers *from)
 {
-	COPY_REGISTERS(to, from);
+	// The sixteenth word is not the stack pointer, which is set afterwards.
+	static const __u8 order[] = {
+		15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5, REGISTER_SP
+	};
+
+	registers_set_all(to, from->rip, (const __u64 *)from, order);
+	to->values[REGISTER_SP] = from->rsp;
 	// A task in a system call is at that instruction. The next may be another function's.
 	if ((__s64)from->syscall_number >= 0 && from->rcx == from->rip)
 		to->pc -= SYSCALL_BYTES;
-}
-
-// `sp` is the stack pointer after a signal handler has returned.
-static __always_inline long read_signal_frame(struct registers *to, __u64 sp)
-{
-	struct {
-		__u64 r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx;
-		__u64 rsp, rip;
-	} context;
-
-	if (bpf_probe_read_user(&context, sizeof(context), (void *)(sp + SIGNAL_REGISTERS_OFFSET)))
-		return -1;
-	COPY_REGISTERS(to, &context);
-	return 0;
 }

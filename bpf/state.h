@@ -9,16 +9,13 @@
 #include <bpf/bpf_helpers.h>
 
 #include "bpf/walk_state.h"
+#include "include/compiler.h"
 #include "include/config.h"
 #include "include/rules.h"
 #include "include/sample.h"
 #include "vmlinux/kernel_types.h"
 
 const volatile struct sampler_config config = { 0 };
-
-// Hides a value's origin from the compiler, which would otherwise drop a bounds check that it
-// can prove needless and that the verifier cannot.
-#define OPAQUE(variable) asm volatile("" : "+r"(variable))
 
 #define DEFINE_MAP(name, map_type, key_type, value_type, entries, flags)                           \
 	struct {                                                                                   \

@@ -10,8 +10,9 @@ DEFINE_MAP(pages, BPF_MAP_TYPE_HASH, __u64, struct page_rows, SIZED_AT_LOAD, 0);
 DEFINE_MAP(row_blocks, BPF_MAP_TYPE_ARRAY, __u32, struct row_block, SIZED_AT_LOAD, BPF_F_MMAPABLE);
 DEFINE_MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct rule, MAX_RULES, BPF_F_MMAPABLE);
 
-// Recent answers of search_rows(). An entry is one word, the rest of a scrambled frame over a
-// rule's id, so CPUs share it without locks. User space clears it before an id is reused.
+// A direct-mapped cache of search_rows(). The top bits of a frame's hash pick the entry, which has
+// the rest of the hash above a 16-bit rule id. That is one word, so CPUs share it without locks.
+// User space clears the cache before it reuses an id.
 #define RULE_CACHE_BITS 14
 DEFINE_MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << RULE_CACHE_BITS, 0);
 
@@ -55,7 +56,8 @@ __noinline int search_mappings(__u32 first, __u32 count, __u64 process_addr)
 	return (int)first;
 }
 
-static __always_inline bool holds(const struct table_mapping *mapping, __u64 process_addr)
+static __always_inline bool mapping_contains(const struct table_mapping *mapping,
+					     __u64 process_addr)
 {
 	return process_addr >= mapping->start && process_addr < mapping->end;
 }
@@ -63,13 +65,13 @@ static __always_inline bool holds(const struct table_mapping *mapping, __u64 pro
 // 0 if no mapping of the table holds the address.
 static __always_inline __u64 find_frame(struct walk *walk, __u64 process_addr)
 {
-	if (!holds(&walk->mapping, process_addr)) {
+	if (!mapping_contains(&walk->mapping, process_addr)) {
 		if (!walk->mapping_count)
 			return 0;
 		int slot = search_mappings(walk->first_mapping, walk->mapping_count, process_addr);
 		struct table_mapping *mapping = array_at(&table_slots, slot);
 
-		if (!mapping || !holds(mapping, process_addr))
+		if (!mapping || !mapping_contains(mapping, process_addr))
 			return 0;
 		walk->mapping = *mapping;
 	}
@@ -121,9 +123,9 @@ __noinline int search_rows(__u64 frame)
 static __always_inline struct rule *find_rule(__u64 frame)
 {
 	// Multiplying by an odd number loses no bit; the shift drops only the frame's kind.
-	__u64 scrambled = (frame << (64 - FRAME_KIND_SHIFT)) * 0x9e3779b97f4a7c15ULL;
-	__u64 *cached = array_at(&rule_cache, scrambled >> (64 - RULE_CACHE_BITS));
-	__u64 tag = scrambled << RULE_CACHE_BITS | 1 << 16;
+	__u64 hash = (frame << (64 - FRAME_KIND_SHIFT)) * 0x9e3779b97f4a7c15ULL;
+	__u64 *cached = array_at(&rule_cache, hash >> (64 - RULE_CACHE_BITS));
+	__u64 tag = hash << RULE_CACHE_BITS | 1 << 16;
 
 	if (!cached)
 		return NULL;

@@ -3,9 +3,8 @@
 // python_hash_part().
 #pragma once
 
+#include "include/compiler.h"
 #include "include/python.h"
-
-#define STEP_INLINE static inline __attribute__((always_inline))
 
 #define PYTHON_MAX_THREADS 1024
 // Some frames are left out, so there are more steps than frames.

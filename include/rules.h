@@ -40,7 +40,7 @@ static inline __u64 frame_page(__u64 frame)
 	return frame >> RULE_PAGE_SHIFT;
 }
 
-// Holds from its offset in the page up to the next row's. A page's first row is at offset 0.
+// Applies from its offset in the page up to the next row's. A page's first row is at offset 0.
 struct row {
 	__u16 offset;
 	__u16 rule_id;
@@ -69,8 +69,9 @@ enum rule_kind {
 	RULE_GOROUTINE,	    // CFA = the goroutine's stack top - *(sp + cfa_offset) + addend
 };
 
-// While Go calls C, a callback can move the goroutine's stack. So the system stack has no pointer
-// into it. It has the depth of the call in that stack and, next to that, the goroutine.
+// While Go calls C, a callback can move the goroutine's stack, so Go keeps no pointer into it. The
+// system stack holds the call's distance from the top of that stack (its depth), and in the next
+// slot the goroutine.
 #ifdef SONDE_X86_64
 #define GOROUTINE_SLOT_FROM_DEPTH 8
 #else
@@ -79,7 +80,8 @@ enum rule_kind {
 #define GOROUTINE_STACK_TOP_OFFSET 8 // of stack.hi in runtime.g
 
 enum rule_flag {
-	// No call leads here, so the frame's address is the return address itself.
+	// Code that is returned to without having made a call, such as a signal trampoline. Its
+	// frame is the return address itself, not the byte before.
 	RULE_ENTERED_BY_RETURN = 1 << 0,
 	// The caller's frame may be on another stack.
 	RULE_SWITCHES_STACK = 1 << 1,
@@ -89,7 +91,7 @@ enum rule_flag {
 	RULE_SLOTS_FROM_FP = 1 << 3,
 	// The caller did not make a call: it was interrupted at exactly that address.
 	RULE_CALLER_INTERRUPTED = 1 << 4,
-	// A new thread starts here, and has no caller. It is the one whose system call gave 0.
+	// Just after clone. If that returned 0, this is the new thread, which has no caller.
 	RULE_ENDS_IN_CHILD = 1 << 5,
 };
 
@@ -97,8 +99,8 @@ enum rule_flag {
 #define SLOT_UNCHANGED (-0x7fffffff)
 #define SLOT_UNKNOWN (-0x7ffffffe)
 
-// How to get from a frame to its caller. The CFA is the caller's stack pointer, and a slot is the
-// offset from it at which a register was saved.
+// A short rule: how to get from a frame to its caller. The CFA is the caller's stack pointer, and a
+// slot is the offset from it at which a register was saved.
 struct rule {
 	__u8 kind;
 	__u8 base;
@@ -108,28 +110,11 @@ struct rule {
 	__s32 ra_slot;
 	__s32 fp_slot;
 	__s32 aux_slot;
-	__u64 changed; // a REGISTER_BIT for each other register whose value the caller does not
-		       // share
+	__u64 changed; // a REGISTER_BIT for each other register that differs in the caller
 };
 
 _Static_assert(sizeof(struct rule) % 8 == 0, "the kernel pads the items of an array to 8 bytes");
 
-// Rule 0 is all zeros, so RULE_COPY. Rules are only ever added.
+// Rule 0 is all zeros, so RULE_COPY. When the array is full, user space removes every page and
+// starts it over: see tables_remove_pages().
 #define MAX_RULES 16384
-
-// The checks on a step, which the kernel's walker and user space's share.
-
-#define MAX_GUESSED_FRAME_BYTES (1 << 20)
-
-static inline int is_plausible_frame_pointer(__u64 fp, __u64 sp)
-{
-	return fp % 8 == 0 && fp - sp < MAX_GUESSED_FRAME_BYTES;
-}
-
-// Only an interrupted frame can be empty, with its return address still in a register.
-static inline int makes_progress(__u64 sp, __u64 cfa, __u32 rule_flags, int interrupted)
-{
-	if (cfa == sp)
-		return interrupted;
-	return cfa > sp || (rule_flags & RULE_SWITCHES_STACK);
-}

@@ -20,13 +20,14 @@ static const struct frame_rule *find_rule(void *page, __u64 frame)
 // The stack holds the input too, so that the fuzzer can steer what the rules read.
 static void walk_from(struct rule_page *page, uint64_t pc, const struct stack_page_record *stack)
 {
+	static struct sample_record record;
 	static struct stack_walk walk;
 
-	walk.frame_count = 0;
-	walk.pc_is_return = walk.guessed = false;
-	walk.registers = (struct registers){ .pc = pc, .known = ALL_REGISTERS };
+	record.registers = (struct registers){ .pc = pc, .known = ALL_REGISTERS };
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		walk.registers.values[i] = STACK_ADDR + STACK_PAGE_BYTES / 2;
+		record.registers.values[i] = STACK_ADDR + STACK_PAGE_BYTES / 2;
+	walk.frame_count = 0;
+	stack_walk_start(&walk, &record);
 	REQUIRE(stack_walk_finish(&walk, &(struct stack_copy){ stack, 1, false },
 				  (struct code_source){ find_frame, find_rule, page }));
 	REQUIRE(walk.end < END_COUNT && walk.frame_count <= MAX_USER_FRAMES);
@@ -42,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (size_t done = 0; done < sizeof(stack.bytes); done += size)
 		memcpy(stack.bytes + done, data, MIN(size, sizeof(stack.bytes) - done));
 	VEC_FOREACH(rule, &page->rules)
-		REQUIRE(frame_rule_shorten(*rule).kind <= RULE_SIGNAL);
+		REQUIRE(frame_rule_shorten(*rule).kind <= RULE_GOROUTINE);
 	for (size_t i = 0; i < MIN(page->row_count, 64); i++)
 		walk_from(page, page->rows[i].offset, &stack);
 	rule_page_destroy(page);

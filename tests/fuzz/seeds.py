@@ -45,18 +45,18 @@ def folded(fixture, folder):
 
 def rule_page(fixture, folder):
     """Rows, then rules: offsets, an expression, a signal frame and a root."""
-    def recipe(base, offset, in_memory=0, target=0, operations=0):
+    def location(base, offset, in_memory=0, target=0, operations=0):
         return struct.pack("<4B2i", target, base, in_memory, operations, offset, 0)
 
-    def rule(kind, cfa, recipes=(), operations=()):
-        return b"".join([struct.pack("<4BI", kind, 0, len(recipes), len(operations), 0), cfa,
-                         recipe(17, -8, 1), *recipes,
+    def rule(kind, cfa, locations=(), operations=()):
+        return b"".join([struct.pack("<4BI", kind, 0, len(locations), len(operations), 0), cfa,
+                         location(17, -8, 1), *locations,
                          *(struct.pack("<2Hi", *each) for each in operations)])
 
     stub = [(0x92, 7, 8), (0x92, 16, 0), (0x11, 0, 15), (0x1a, 0, 0), (0x11, 0, 11), (0x2a, 0, 0),
             (0x11, 0, 3), (0x24, 0, 0), (0x22, 0, 0)]
-    rules = [rule(3, recipe(6, 16), [recipe(17, -16, 1, target=6)]), rule(6, recipe(7, 0)),
-             rule(3, recipe(18, 0, operations=len(stub)), operations=stub), rule(1, recipe(7, 0))]
+    rules = [rule(3, location(6, 16), [location(17, -16, 1, target=6)]), rule(6, location(7, 0)),
+             rule(3, location(18, 0, operations=len(stub)), operations=stub), rule(1, location(7, 0))]
     rows = [struct.pack("<2H", 1000 * number, number) for number in range(len(rules))]
     yield b"".join([struct.pack("<I", len(rows)), *rows, *rules])
 

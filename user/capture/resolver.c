@@ -56,7 +56,7 @@ static __u64 find_frame(void *context, __u64 process_addr, enum stack_end *why)
 {
 	struct resolver *resolver = context;
 	// Frame pointers lead to junk as a matter of course.
-	bool is_certain = !resolver->current->walk.guessed;
+	bool is_certain = !resolver->current->walk.native.guessed;
 
 	return frame_in(resolver, find_code(resolver, process_addr, is_certain), process_addr, why);
 }

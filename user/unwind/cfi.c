@@ -23,7 +23,7 @@ struct cfi {
 	struct plain_cfi plain; // in that entry
 };
 
-// The operations of a rule in the making.
+// The operations of the rule that is being converted.
 struct operations {
 	struct operation items[MAX_OPERATIONS];
 	uint8_t count;
@@ -120,9 +120,9 @@ static bool convert_operation(const Dwarf_Op *op, struct operation *out)
 
 // Nearly every expression is a base, an offset, perhaps a load, and perhaps an addend.
 static bool simplify(const struct operation *step, const struct operation *end,
-		     struct recipe *recipe)
+		     struct register_location *location)
 {
-	struct recipe simple = { .target = recipe->target, .base = BASE_CFA };
+	struct register_location simple = { .target = location->target, .base = BASE_CFA };
 
 	if (step->code != DW_OP_call_frame_cfa && step->code != DW_OP_bregx)
 		return false;
@@ -136,31 +136,32 @@ static bool simplify(const struct operation *step, const struct operation *end,
 		simple.offset = (++step)->operand;
 	}
 	step++;
-	simple.in_memory = recipe->in_memory;
+	simple.in_memory = location->in_memory;
 	if (step < end && step->code == DW_OP_deref && !simple.in_memory) {
 		simple.in_memory = true;
 		if (++step < end && step->code == DW_OP_plus_uconst)
 			simple.addend = (step++)->operand;
 	}
 	if (step == end)
-		*recipe = simple;
+		*location = simple;
 	return step == end;
 }
 
-// `recipe` has its target and `in_memory`. What cannot be followed becomes BASE_UNDEFINED.
+// `location` has its target and `in_memory`. What cannot be followed becomes BASE_UNDEFINED.
 static void convert_expression(const Dwarf_Op *ops, size_t count, struct operations *kept,
-			       struct recipe *recipe)
+			       struct register_location *location)
 {
 	struct operation *steps = kept->items + kept->count;
 
 	if (count && ops[count - 1].atom == DW_OP_stack_value) {
-		recipe->in_memory = false;
+		location->in_memory = false;
 		count--;
 	}
-	recipe->base = BASE_UNDEFINED;
+	location->base = BASE_UNDEFINED;
 	if (count == 1 && ops->atom == DW_OP_regx) {
-		recipe->in_memory = false;
-		recipe->base = ops->number < REGISTER_COUNT ? (uint8_t)ops->number : BASE_UNDEFINED;
+		location->in_memory = false;
+		location->base =
+			ops->number < REGISTER_COUNT ? (uint8_t)ops->number : BASE_UNDEFINED;
 		return;
 	}
 	if (!count || count > (size_t)MAX_OPERATIONS - kept->count)
@@ -169,71 +170,70 @@ static void convert_expression(const Dwarf_Op *ops, size_t count, struct operati
 		if (!convert_operation(&ops[i], &steps[i]))
 			return;
 	}
-	if (simplify(steps, steps + count, recipe))
+	if (simplify(steps, steps + count, location))
 		return;
-	recipe->base = BASE_EXPRESSION;
-	recipe->offset = kept->count;
-	recipe->operation_count = (uint8_t)count;
+	location->base = BASE_EXPRESSION;
+	location->offset = kept->count;
+	location->operation_count = (uint8_t)count;
 	kept->count += count;
 }
 
 enum column {
 	COLUMN_UNDEFINED,
 	COLUMN_SAME,
-	COLUMN_RECIPE,
+	COLUMN_LOCATION,
 };
 
 static inline enum column convert_column(Dwarf_Frame *frame, int number, struct operations *kept,
-					 struct recipe *recipe)
+					 struct register_location *location)
 {
 	Dwarf_Op room[3];
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
 
-	*recipe = (struct recipe){ .target = (uint8_t)number, .base = BASE_UNDEFINED };
+	*location = (struct register_location){ .target = (uint8_t)number, .base = BASE_UNDEFINED };
 	if (dwarf_frame_register(frame, number, room, &ops, &count))
-		return COLUMN_RECIPE;
+		return COLUMN_LOCATION;
 	if (!count)
 		return ops ? COLUMN_UNDEFINED : COLUMN_SAME;
-	recipe->in_memory = true;
-	convert_expression(ops, count, kept, recipe);
-	return COLUMN_RECIPE;
+	location->in_memory = true;
+	convert_expression(ops, count, kept, location);
+	return COLUMN_LOCATION;
 }
 
 static void convert_registers(Dwarf_Frame *frame, struct operations *kept, struct frame_rule *rule)
 {
 	for (uint64_t wanted = ALL_REGISTERS; wanted; wanted &= wanted - 1) {
 		int number = __builtin_ctzll(wanted);
-		struct recipe recipe;
+		struct register_location location;
 
 		// libdw calls most registers undefined where a table is silent about them, so an
 		// undefined one is taken to be unchanged.
-		if (convert_column(frame, number, kept, &recipe) != COLUMN_RECIPE)
+		if (convert_column(frame, number, kept, &location) != COLUMN_LOCATION)
 			continue;
 		if (number == REGISTER_SP) {
-			if (recipe.base == BASE_CFA && !recipe.in_memory && !recipe.offset)
+			if (location.base == BASE_CFA && !location.in_memory && !location.offset)
 				continue;
 			rule->flags |= RULE_SWITCHES_STACK;
 		}
-		rule->recipes[rule->recipe_count++] = recipe;
+		rule->locations[rule->location_count++] = location;
 	}
 }
 
 static bool is_kernel_signal_frame(const struct frame_rule *rule)
 {
-	static const uint8_t order[] = { SIGNAL_FRAME_ORDER };
-	const struct recipe *pc = &rule->return_address;
+	const struct register_location *pc = &rule->return_address;
 
 	return (rule->flags & RULE_CALLER_INTERRUPTED) && pc->base == REGISTER_SP &&
 	       pc->in_memory &&
-	       pc->offset == SIGNAL_REGISTERS_OFFSET + ARRAY_LEN(order) * sizeof(uint64_t);
+	       pc->offset == SIGNAL_REGISTERS_OFFSET + REAL_REGISTER_COUNT * sizeof(uint64_t);
 }
 
 // On arm64 glibc's lazy resolver leaves out of its frame the two words that the PLT has pushed, so
 // the return address seems to lie above the frame.
-static void take_in_return_address(struct frame_rule *rule)
+static void extend_frame_to_return_address(struct frame_rule *rule)
 {
-	struct recipe *slot = &rule->return_address;
+	struct register_location *slot = &rule->return_address;
 	int32_t missing = 2 * sizeof(uint64_t);
 
 	if (CALL_PUSHES_BYTES || slot->base != BASE_CFA || !slot->in_memory ||
@@ -242,12 +242,12 @@ static void take_in_return_address(struct frame_rule *rule)
 		return;
 	rule->cfa.offset += missing;
 	slot->offset -= missing;
-	for (size_t i = 0; i < rule->recipe_count; i++)
-		rule->recipes[i].offset -= rule->recipes[i].base == BASE_CFA ? missing : 0;
+	for (size_t i = 0; i < rule->location_count; i++)
+		rule->locations[i].offset -= rule->locations[i].base == BASE_CFA ? missing : 0;
 }
 
 // libgcc's __morestack runs its caller on another segment of a split stack. It is known by its
-// frame, which takes in its caller's return address too.
+// frame, which includes its caller's return address.
 static bool is_morestack(const struct frame_rule *rule)
 {
 	return CALL_PUSHES_BYTES && rule->cfa.base == REGISTER_FP && !rule->cfa.in_memory &&
@@ -282,7 +282,8 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 	convert_expression(ops, count, &kept, &rule->cfa);
 	convert_registers(frame, &kept, rule);
 	rule->operation_count = kept.count;
-	memcpy(rule->recipes + rule->recipe_count, kept.items, kept.count * sizeof(*kept.items));
+	memcpy(rule->locations + rule->location_count, kept.items,
+	       kept.count * sizeof(*kept.items));
 }
 
 static bool ask_libdw(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
@@ -323,7 +324,7 @@ bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint6
 	if (!cfi->entry_exists || (!plain_cfi_find(&cfi->plain, elf_addr, rule, end) &&
 				   !ask_libdw(cfi, elf_addr, rule, end)))
 		return false;
-	take_in_return_address(rule);
+	extend_frame_to_return_address(rule);
 	rule->flags |= is_morestack(rule) ? RULE_SWITCHES_STACK : 0;
 	return true;
 }

@@ -10,7 +10,7 @@ struct cfi;
 struct cfi *cfi_create(const struct elf_file *file, enum fde_table table);
 void cfi_destroy(struct cfi *cfi);
 
-// Either way `*end` is above `elf_addr`, and the answer holds up to there.
+// Found or not, the answer applies up to `*end`, which is above `elf_addr`.
 bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end);
 // How many bytes of [start, end) have an entry.
 uint64_t cfi_covered_bytes(const struct cfi *cfi, uint64_t start, uint64_t end);

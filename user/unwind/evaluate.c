@@ -23,9 +23,10 @@ static enum stack_end find_page(const struct stack_copy *stack, uint64_t address
 	return address - page->address < STACK_PAGE_BYTES ? END_COMPLETE : END_UNREADABLE_STACK;
 }
 
-enum stack_end stack_copy_read(const struct stack_copy *stack, uint64_t address, __u64 *word)
+enum stack_end stack_copy_read(const struct stack_copy *stack, void *to, size_t size,
+			       uint64_t address)
 {
-	for (size_t done = 0, size; done < sizeof(*word); done += size) {
+	for (size_t done = 0, part; done < size; done += part) {
 		const struct stack_page_record *page = NULL;
 		enum stack_end end = find_page(stack, address + done, &page);
 
@@ -33,16 +34,16 @@ enum stack_end stack_copy_read(const struct stack_copy *stack, uint64_t address,
 			return end;
 		size_t offset = address + done - page->address;
 
-		size = MIN(sizeof(*word) - done, STACK_PAGE_BYTES - offset);
-		memcpy((uint8_t *)word + done, page->bytes + offset, size);
+		part = MIN(size - done, STACK_PAGE_BYTES - offset);
+		memcpy((uint8_t *)to + done, page->bytes + offset, part);
 	}
 	return END_COMPLETE;
 }
 
 static enum stack_end read_base(const struct evaluation *in, unsigned base, __u64 *value)
 {
-	if (base == BASE_CFA && in->has_cfa)
-		*value = in->cfa;
+	if (base == BASE_CFA && in->cfa)
+		*value = *in->cfa;
 	else if (base < REGISTER_COUNT && (in->registers->known & REGISTER_BIT(base)))
 		*value = in->registers->values[base];
 	else
@@ -132,7 +133,7 @@ static enum stack_end operate(const struct evaluation *in, const struct operatio
 	__u64 value = *top;
 
 	if (step->code == DW_OP_deref)
-		return stack_copy_read(in->stack, value, top);
+		return stack_copy_read(in->stack, top, sizeof(*top), value);
 	if (step->code == DW_OP_plus_uconst) {
 		*top += (__u64)(int64_t)step->operand;
 	} else if (step->code == DW_OP_neg || step->code == DW_OP_not) {
@@ -149,13 +150,13 @@ static enum stack_end operate(const struct evaluation *in, const struct operatio
 	return END_COMPLETE;
 }
 
-static enum stack_end run_expression(const struct evaluation *in, const struct recipe *recipe,
-				     __u64 *value)
+static enum stack_end run_expression(const struct evaluation *in,
+				     const struct register_location *location, __u64 *value)
 {
-	const struct operation *steps = frame_rule_operations(in->rule) + recipe->offset;
+	const struct operation *steps = frame_rule_operations(in->rule) + location->offset;
 	struct value_stack stack = { .depth = 0 };
 
-	for (size_t i = 0; i < recipe->operation_count; i++) {
+	for (size_t i = 0; i < location->operation_count; i++) {
 		enum stack_end end = operate(in, &steps[i], &stack);
 
 		if (end)
@@ -167,20 +168,20 @@ static enum stack_end run_expression(const struct evaluation *in, const struct r
 	return END_COMPLETE;
 }
 
-enum stack_end evaluate_recipe(const struct evaluation *in, const struct recipe *recipe,
-			       __u64 *value)
+enum stack_end evaluate_location(const struct evaluation *in,
+				 const struct register_location *location, __u64 *value)
 {
 	enum stack_end end;
 
 	*value = 0;
-	if (recipe->base == BASE_EXPRESSION) {
-		end = run_expression(in, recipe, value);
+	if (location->base == BASE_EXPRESSION) {
+		end = run_expression(in, location, value);
 	} else {
-		end = read_base(in, recipe->base, value);
-		*value += (__u64)(int64_t)recipe->offset;
+		end = read_base(in, location->base, value);
+		*value += (__u64)(int64_t)location->offset;
 	}
-	if (!end && recipe->in_memory)
-		end = stack_copy_read(in->stack, *value, value);
-	*value += (__u64)(int64_t)recipe->addend;
+	if (!end && location->in_memory)
+		end = stack_copy_read(in->stack, value, sizeof(*value), *value);
+	*value += (__u64)(int64_t)location->addend;
 	return end;
 }

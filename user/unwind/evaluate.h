@@ -1,4 +1,4 @@
-// Following a rule's recipes, over registers and a copy of the stack.
+// Evaluating the locations of a full rule, over registers and a copy of the stack.
 #pragma once
 
 #include "include/sample.h"
@@ -7,18 +7,18 @@
 struct stack_copy {
 	const struct stack_page_record *pages; // sorted by address
 	size_t page_count;
-	bool was_cut; // for want of room
+	bool was_cut; // because the ring was full
 };
 
 struct evaluation {
 	const struct stack_copy *stack;
 	const struct registers *registers;
 	const struct frame_rule *rule;
-	bool has_cfa;
-	uint64_t cfa;
+	const __u64 *cfa; // null while the CFA itself is evaluated
 };
 
 // Both return END_COMPLETE, or why there is no value.
-enum stack_end stack_copy_read(const struct stack_copy *stack, uint64_t address, __u64 *word);
-enum stack_end evaluate_recipe(const struct evaluation *in, const struct recipe *recipe,
-			       __u64 *value);
+enum stack_end stack_copy_read(const struct stack_copy *stack, void *to, size_t size,
+			       uint64_t address);
+enum stack_end evaluate_location(const struct evaluation *in,
+				 const struct register_location *location, __u64 *value);

@@ -6,13 +6,13 @@
 #include "unwind/cfi.h"
 #include "unwind/code_flow.h"
 #include "unwind/go_rules.h"
-#include "unwind/landmarks.h"
 #include "unwind/rule_page.h"
+#include "unwind/signatures.h"
 #include "unwind/v8_rules.h"
 
 // Code without tables is read this far beyond a page, to take in the functions that cross it.
 #define FLOW_MARGIN_BYTES (16 * KIB)
-// Shorter stretches without tables are start-up code and stubs, even in a file that has V8.
+// Shorter gaps without tables are start-up code and stubs, even in a file that has V8.
 #define MIN_V8_BYTES (4 * KIB)
 
 struct file_rules {
@@ -31,7 +31,7 @@ struct file_rules {
 };
 
 // The part of an executable segment that lies in the page being written.
-struct stretch {
+struct page_range {
 	struct page_writer *writer;
 	uint64_t start; // ELF addresses
 	uint64_t end;
@@ -101,14 +101,14 @@ static struct cfi *debug_frame_of(struct file_rules *rules, const struct debug_s
 
 static void set_rule(void *context, uint64_t start, uint64_t end, const struct frame_rule *rule)
 {
-	const struct stretch *stretch = context;
+	const struct page_range *range = context;
 
-	start = MAX(start, stretch->start);
-	end = MIN(end, stretch->end);
+	start = MAX(start, range->start);
+	end = MIN(end, range->end);
 	if (start < end)
-		page_writer_set(stretch->writer,
-				stretch->page_offset + (uint32_t)(start - stretch->start),
-				stretch->page_offset + (uint32_t)(end - stretch->start), rule);
+		page_writer_set(range->writer,
+				range->page_offset + (uint32_t)(start - range->start),
+				range->page_offset + (uint32_t)(end - range->start), rule);
 }
 
 static bool is_padding(const struct elf_file *file, uint64_t start, uint64_t end)
@@ -124,7 +124,7 @@ static bool is_padding(const struct elf_file *file, uint64_t start, uint64_t end
 	return true;
 }
 
-// Either way the answer holds up to `*end`, which this only lowers.
+// Found or not, the answer applies up to `*end`, which this only lowers.
 static bool find_in_tables(struct file_rules *rules, const struct debug_search *search,
 			   uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
 {
@@ -153,22 +153,22 @@ static bool has_v8(struct file_rules *rules)
 	return rules->has_v8;
 }
 
-static void derive_rules(struct file_rules *rules, const struct stretch *stretch, uint64_t start,
+static void derive_rules(struct file_rules *rules, const struct page_range *range, uint64_t start,
 			 uint64_t end)
 {
 	start = MAX(start, rules->code_start);
 	end = MIN(end, rules->code_end);
-	struct stretch gap = *stretch;
+	struct page_range gap = *range;
 	struct code_window window = { .elf_addr = start, .entry_point = rules->entry_point };
 
 	if (!rules->decoder || start >= end || is_padding(rules->file, start, end))
 		return;
 	gap.start = start;
 	gap.end = end;
-	gap.page_offset += (uint32_t)(start - stretch->start);
-	if (start == stretch->start)
-		window.elf_addr -= MIN(FLOW_MARGIN_BYTES, start - stretch->segment_start);
-	if (end == stretch->end)
+	gap.page_offset += (uint32_t)(start - range->start);
+	if (start == range->start)
+		window.elf_addr -= MIN(FLOW_MARGIN_BYTES, start - range->segment_start);
+	if (end == range->end)
 		end += FLOW_MARGIN_BYTES;
 	window.bytes = elf_file_bytes_at(rules->file, window.elf_addr, &window.size);
 	window.size = MIN(window.size, end - window.elf_addr);
@@ -180,27 +180,27 @@ static void derive_rules(struct file_rules *rules, const struct stretch *stretch
 		code_flow_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
 }
 
-static void write_stretch(struct file_rules *rules, const struct debug_search *search,
-			  struct stretch *stretch)
+static void write_range(struct file_rules *rules, const struct debug_search *search,
+			struct page_range *range)
 {
-	uint64_t gap_start = stretch->start;
+	uint64_t gap_start = range->start;
 	struct frame_rule rule;
 
-	for (uint64_t addr = stretch->start, end; addr < stretch->end; addr = end) {
-		end = stretch->end;
+	for (uint64_t addr = range->start, end; addr < range->end; addr = end) {
+		end = range->end;
 		if (!find_in_tables(rules, search, addr, &rule, &end))
 			continue;
-		derive_rules(rules, stretch, gap_start, addr);
-		set_rule(stretch, addr, end, &rule);
+		derive_rules(rules, range, gap_start, addr);
+		set_rule(range, addr, end, &rule);
 		gap_start = end;
 	}
-	derive_rules(rules, stretch, gap_start, stretch->end);
+	derive_rules(rules, range, gap_start, range->end);
 	// A table may say only after the first instruction that there is no caller.
 	frame_rule_reset(&rule, RULE_STOP);
 	if (rules->entry_point)
-		set_rule(stretch, rules->entry_point, rules->entry_point + 1, &rule);
-	landmarks_find(rules->file, stretch->start, stretch->end,
-		       (struct rule_sink){ set_rule, stretch });
+		set_rule(range, rules->entry_point, rules->entry_point + 1, &rule);
+	signatures_find(rules->file, range->start, range->end,
+			(struct rule_sink){ set_rule, range });
 }
 
 static bool is_native(const struct elf_file *file)
@@ -222,10 +222,10 @@ void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 		uint64_t bias = segment->p_vaddr - segment->p_offset;
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && first < last)
-			write_stretch(rules, search,
-				      &(struct stretch){ &writer, first + bias, last + bias,
-							 (uint32_t)(first - file_offset),
-							 segment->p_vaddr });
+			write_range(rules, search,
+				    &(struct page_range){ &writer, first + bias, last + bias,
+							  (uint32_t)(first - file_offset),
+							  segment->p_vaddr });
 	}
 	page_writer_finish(&writer, out);
 }

@@ -1,4 +1,4 @@
-// All that says how to unwind one file's code, best source first. Only workers use it.
+// Makes one file's unwind rules, from the best source for each address. Only workers use it.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,150 +1,87 @@
 #include "unwind/finish.h"
 
-#include "base/numbers.h"
-#include "unwind/arch.h"
+#include "include/native_step.h"
+#include "os/address_bits.h"
 
-// What a step gives, besides an enum stack_end.
-enum {
-	STEP_ON = END_COUNT,
-	STEP_WAIT,
-};
+// `walk` is the first member of a stack_walk.
+STEP_INLINE int native_read(struct native_walk *walk, void *to, __u32 size, __u64 address)
+{
+	return stack_copy_read(((struct stack_walk *)walk)->stack, to, size, address);
+}
 
 void stack_walk_start(struct stack_walk *walk, const struct sample_record *record)
 {
-	walk->registers = record->registers;
-	walk->pc_is_return = record->key.flags & SAMPLE_PC_IS_RETURN;
-	walk->guessed = record->key.flags & SAMPLE_PC_IS_GUESSED;
+	native_start(&walk->native, record, user_address_mask());
 }
 
-static int step_by_frame_pointer(struct stack_walk *walk, const struct stack_copy *stack)
+// Short rules restore only two registers, but a caller's rule may need any.
+static void restore_registers(struct native_walk *walk, struct evaluation in, __u64 cfa)
 {
-	struct registers *registers = &walk->registers;
-	__u64 fp = registers->values[REGISTER_FP];
-	__u64 sp = registers->values[REGISTER_SP];
+	in.cfa = &cfa;
+	walk->unread = 0;
+	for (size_t i = 0; i < in.rule->location_count; i++) {
+		const struct register_location *location = &in.rule->locations[i];
+
+		walk->registers.known |= REGISTER_BIT(location->target);
+		if (evaluate_location(&in, location, &walk->registers.values[location->target]))
+			walk->registers.known &= ~REGISTER_BIT(location->target);
+	}
+}
+
+static int step_by_full_rule(struct native_walk *walk, struct evaluation in)
+{
+	const struct register_location *own_sp = frame_rule_location(in.rule, REGISTER_SP);
 	__u64 return_addr;
+	__u64 cfa;
+	enum stack_end end = evaluate_location(&in, &in.rule->cfa, &cfa);
+	__u64 sp = cfa;
 
-	if (!(registers->known & REGISTER_BIT(REGISTER_FP)))
-		return END_NO_UNWIND_INFO;
-	if (walk->guessed && fp && fp < sp)
-		return END_NO_PROGRESS;
-	if (!is_plausible_frame_pointer(fp, sp) || stack_copy_read(stack, fp + 8, &return_addr) ||
-	    stack_copy_read(stack, fp, &registers->values[REGISTER_FP]))
-		return END_NO_UNWIND_INFO;
-	registers->pc = strip_return_address(return_addr);
-	registers->values[REGISTER_SP] = fp + 16;
-	registers->known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
-	walk->pc_is_return = true;
-	walk->guessed = true;
-	return STEP_ON;
-}
-
-static int step_out_of_signal(struct stack_walk *walk, const struct stack_copy *stack)
-{
-	static const uint8_t order[] = { SIGNAL_FRAME_ORDER };
-	struct registers *registers = &walk->registers;
-	__u64 address = registers->values[REGISTER_SP] + SIGNAL_REGISTERS_OFFSET;
-
-	for (size_t i = 0; i <= ARRAY_LEN(order); i++) {
-		__u64 *value = i < ARRAY_LEN(order) ? &registers->values[order[i]] : &registers->pc;
-		enum stack_end end = stack_copy_read(stack, address + i * sizeof(*value), value);
-
-		if (end)
-			return end;
-	}
-	registers->known = ALL_REGISTERS;
-	walk->pc_is_return = false;
-	return STEP_ON;
-}
-
-static int step_by_rule(struct stack_walk *walk, const struct stack_copy *stack,
-			const struct frame_rule *rule)
-{
-	struct evaluation in = { .stack = stack, .registers = &walk->registers, .rule = rule };
-	struct registers caller = walk->registers;
-	enum stack_end end = evaluate_recipe(&in, &rule->cfa, &caller.values[REGISTER_SP]);
-
-	if (end)
+	in.cfa = &cfa;
+	if (end || (own_sp && (end = evaluate_location(&in, own_sp, &sp))))
 		return end;
-	in.cfa = caller.values[REGISTER_SP];
-	in.has_cfa = true;
-	for (size_t i = 0; i < rule->recipe_count; i++) {
-		const struct recipe *recipe = &rule->recipes[i];
-
-		end = evaluate_recipe(&in, recipe, &caller.values[recipe->target]);
-		if (end && recipe->target == REGISTER_SP)
-			return end;
-		caller.known &= ~REGISTER_BIT(recipe->target);
-		caller.known |= end ? 0 : REGISTER_BIT(recipe->target);
-	}
-	if (!makes_progress(walk->registers.values[REGISTER_SP], caller.values[REGISTER_SP],
-			    rule->flags, !walk->pc_is_return))
+	if (!native_makes_progress(walk, sp, in.rule->flags))
 		return END_NO_PROGRESS;
-	end = evaluate_recipe(&in, &rule->return_address, &caller.pc);
-	if (end)
+	if ((end = evaluate_location(&in, &in.rule->return_address, &return_addr)))
 		return end;
-	caller.pc = strip_return_address(caller.pc);
-	walk->registers = caller;
-	walk->pc_is_return = !(rule->flags & RULE_CALLER_INTERRUPTED);
-	return STEP_ON;
+	restore_registers(walk, in, cfa);
+	return native_enter_caller(walk, return_addr, sp, in.rule->flags);
 }
 
-// Leaves the stack pointer that the rule expects, which is found from the frame's own record.
-static bool recover_sp(struct registers *registers, struct rule rule)
+// `full` is null for generated code.
+static int step(struct stack_walk *walk, __u64 frame, const struct frame_rule *full)
 {
-	if (rule.kind != RULE_OFFSET || rule.base != REGISTER_SP)
-		return rule.kind != RULE_SIGNAL;
-	registers->values[REGISTER_SP] =
-		registers->values[REGISTER_FP] - (__u64)rule.fp_slot - (__u64)rule.cfa_offset;
-	return rule.fp_slot > SLOT_UNKNOWN;
+	struct native_walk *native = &walk->native;
+	const struct registers callee = native->registers;
+	const struct evaluation in = { walk->stack, &callee, .rule = full };
+	const struct rule rule = full ? frame_rule_shorten(full) : (struct rule){ 0 };
+	int result =
+		native_step(native, frame, full ? &rule : NULL, walk->frames, &walk->frame_count);
+
+	if (full && result == STEP_NEEDS_FULL_RULE)
+		return step_by_full_rule(native, in);
+	if (full && result == STEP_ON)
+		restore_registers(native, in, native->registers.values[REGISTER_SP]);
+	return result;
 }
 
-static int step(struct stack_walk *walk, const struct stack_copy *stack,
-		const struct frame_rule *rule)
-{
-	if (!rule || rule->kind == RULE_FRAME_POINTER)
-		return step_by_frame_pointer(walk, stack);
-	if (!FP_GIVES_CALLERS_SP && walk->guessed &&
-	    !recover_sp(&walk->registers, frame_rule_shorten(rule)))
-		return END_NO_UNWIND_INFO;
-	walk->guessed = false;
-	if (rule->kind == RULE_STOP)
-		return rule->end;
-	if ((rule->flags & RULE_ENDS_IN_CHILD) && !walk->pc_is_return &&
-	    !walk->registers.values[REGISTER_RESULT])
-		return END_COMPLETE;
-	if (rule->kind == RULE_SIGNAL)
-		return step_out_of_signal(walk, stack);
-	return step_by_rule(walk, stack, rule);
-}
-
-// Adds the frame at the pc, and moves on to its caller.
-static int visit_frame(struct stack_walk *walk, const struct stack_copy *stack,
-		       struct code_source code)
+// Adds the current frame, and moves on to its caller.
+static int visit_frame(struct stack_walk *walk, struct code_source code)
 {
 	const struct frame_rule *rule = NULL;
 	enum stack_end why = END_BAD_RETURN_ADDRESS;
-	__u64 frame = code.find_frame(code.context, walk->registers.pc - walk->pc_is_return, &why);
+	__u64 frame = code.find_frame(code.context, native_lookup_addr(&walk->native), &why);
 
-	if (!frame) {
-		// The leaf is code, whatever it is.
-		if (!walk->frame_count) {
-			walk->frames[walk->frame_count++] = walk->registers.pc;
-			return END_UNKNOWN_MAPPING;
-		}
-		return walk->guessed && why == END_BAD_RETURN_ADDRESS ? END_NO_UNWIND_INFO
-								      : (int)why;
+	// The leaf was running, so it is code even if no mapping is known there.
+	if (!frame && !walk->frame_count) {
+		walk->frames[walk->frame_count++] = walk->native.registers.pc;
+		return END_UNKNOWN_MAPPING;
 	}
-	if (frame_kind(frame) == FRAME_FILE) {
-		rule = code.find_rule(code.context, frame);
-		if (!rule)
-			return STEP_WAIT;
-		if (rule->flags & RULE_ENTERED_BY_RETURN)
-			frame += walk->pc_is_return;
-	}
-	if (walk->frame_count >= MAX_USER_FRAMES)
-		return END_DEPTH_LIMIT;
-	walk->frames[walk->frame_count++] = frame;
-	return step(walk, stack, rule);
+	if (!frame)
+		return walk->native.guessed && why == END_BAD_RETURN_ADDRESS ? END_NO_UNWIND_INFO
+									     : (int)why;
+	if (frame_kind(frame) == FRAME_FILE && !(rule = code.find_rule(code.context, frame)))
+		return STEP_MISS;
+	return step(walk, frame, rule);
 }
 
 bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
@@ -152,10 +89,11 @@ bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
 {
 	int result;
 
+	walk->stack = stack;
 	do
-		result = visit_frame(walk, stack, code);
+		result = visit_frame(walk, code);
 	while (result == STEP_ON);
-	if (result == STEP_WAIT)
+	if (result == STEP_MISS)
 		return false;
 	walk->end = result;
 	return true;

@@ -1,6 +1,7 @@
 // The walk of a copied stack. bpf/walk.h is its counterpart in the kernel.
 #pragma once
 
+#include "include/native_walk.h"
 #include "unwind/evaluate.h"
 
 // The code of the sampled process, as it was at the time of the sample.
@@ -13,16 +14,15 @@ struct code_source {
 };
 
 struct stack_walk {
-	struct registers registers;
-	bool pc_is_return;
-	bool guessed; // the last step followed the frame pointer without a rule
+	struct native_walk native;
+	const struct stack_copy *stack; // during stack_walk_finish()
 	enum stack_end end;
-	size_t frame_count;
+	__u32 frame_count;
 	__u64 frames[MAX_USER_FRAMES];
 };
 
-// Takes up the walk where the kernel left it. The frames so far are the caller's to fill in.
+// Resumes the walk where the kernel left it. The caller fills in the frames so far.
 void stack_walk_start(struct stack_walk *walk, const struct sample_record *record);
-// Returns false if it stopped for want of a rule. It can then be called again.
+// Returns false if a rule is missing. It can then be called again.
 bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
 		       struct code_source code);

@@ -4,75 +4,35 @@
 
 #include "base/numbers.h"
 
-// These say how a short rule is laid out.
+// Only short rules have these flags.
 #define SHORT_RULE_FLAGS (RULE_RA_IN_REGISTER | RULE_SLOTS_FROM_FP)
 
-static bool recipe_is_valid(const struct frame_rule *rule, const struct recipe *recipe)
+static bool location_is_valid(const struct frame_rule *rule,
+			      const struct register_location *location)
 {
-	if (recipe->target >= REGISTER_COUNT || recipe->base > BASE_UNDEFINED)
+	if (location->target >= REGISTER_COUNT || location->base > BASE_UNDEFINED)
 		return false;
-	return recipe->base != BASE_EXPRESSION ||
-	       (recipe->offset >= 0 &&
-		recipe->offset <= rule->operation_count - recipe->operation_count);
+	return location->base != BASE_EXPRESSION ||
+	       (location->offset >= 0 &&
+		location->offset <= rule->operation_count - location->operation_count);
 }
 
 bool frame_rule_is_valid(const struct frame_rule *rule, size_t size)
 {
-	if (size < offsetof(struct frame_rule, recipes) || size < frame_rule_size(rule) ||
-	    rule->recipe_count > REGISTER_COUNT || rule->operation_count > MAX_OPERATIONS ||
+	if (size < offsetof(struct frame_rule, locations) || size < frame_rule_size(rule) ||
+	    rule->location_count > REGISTER_COUNT || rule->operation_count > MAX_OPERATIONS ||
 	    rule->end >= END_COUNT || rule->end == END_NO_USER_STACK ||
 	    (rule->flags & SHORT_RULE_FLAGS))
 		return false;
 	if (rule->kind != RULE_STOP && rule->kind != RULE_FRAME_POINTER &&
-	    rule->kind != RULE_SIGNAL && rule->kind != RULE_OFFSET)
+	    rule->kind != RULE_SIGNAL && rule->kind != RULE_OFFSET && rule->kind != RULE_GOROUTINE)
 		return false;
-	for (size_t i = 0; i < rule->recipe_count; i++) {
-		if (!recipe_is_valid(rule, &rule->recipes[i]))
+	for (size_t i = 0; i < rule->location_count; i++) {
+		if (!location_is_valid(rule, &rule->locations[i]))
 			return false;
 	}
-	return recipe_is_valid(rule, &rule->cfa) && recipe_is_valid(rule, &rule->return_address);
-}
-
-#define GOROUTINE_OPERATIONS 8
-
-static void write_goroutine_sp(struct operation *out, int32_t depth_slot)
-{
-	const struct operation steps[GOROUTINE_OPERATIONS] = {
-		{ DW_OP_bregx, REGISTER_SP, depth_slot + GOROUTINE_SLOT_FROM_DEPTH },
-		{ .code = DW_OP_deref },
-		{ DW_OP_consts, .operand = GOROUTINE_STACK_TOP_OFFSET },
-		{ .code = DW_OP_plus },
-		{ .code = DW_OP_deref },
-		{ DW_OP_bregx, REGISTER_SP, depth_slot },
-		{ .code = DW_OP_deref },
-		{ .code = DW_OP_minus },
-	};
-
-	memcpy(out, steps, sizeof(steps));
-}
-
-void frame_rule_set_goroutine_cfa(struct frame_rule *rule, int32_t depth_slot, int32_t addend)
-{
-	write_goroutine_sp((struct operation *)(rule->recipes + rule->recipe_count), depth_slot);
-	rule->operation_count = GOROUTINE_OPERATIONS;
-	rule->cfa = (struct recipe){ .base = BASE_EXPRESSION,
-				     .operation_count = GOROUTINE_OPERATIONS,
-				     .addend = addend };
-}
-
-static bool shorten_goroutine(const struct frame_rule *rule, struct rule *out)
-{
-	const struct operation *steps = frame_rule_operations(rule) + rule->cfa.offset;
-	struct operation expected[GOROUTINE_OPERATIONS];
-
-	if (rule->cfa.operation_count != GOROUTINE_OPERATIONS || rule->cfa.in_memory)
-		return false;
-	out->kind = RULE_GOROUTINE;
-	out->base = REGISTER_SP;
-	out->cfa_offset = (int16_t)steps[0].operand - GOROUTINE_SLOT_FROM_DEPTH;
-	out->addend = rule->cfa.addend;
-	write_goroutine_sp(expected, out->cfa_offset);
-	return !memcmp(steps, expected, sizeof(expected));
+	return location_is_valid(rule, &rule->cfa) &&
+	       location_is_valid(rule, &rule->return_address);
 }
 
 // Linkers describe all stubs of a PLT at once: sp + offset + ((pc & 15) >= threshold) * 8.
@@ -99,51 +59,52 @@ static bool shorten_plt(const struct frame_rule *rule, struct rule *out)
 
 static bool shorten_cfa(const struct frame_rule *rule, struct rule *out)
 {
-	const struct recipe *cfa = &rule->cfa;
+	const struct register_location *cfa = &rule->cfa;
 
 	if (cfa->base == BASE_EXPRESSION)
-		return shorten_plt(rule, out) || shorten_goroutine(rule, out);
-	out->kind = cfa->in_memory ? RULE_DEREF : RULE_OFFSET;
+		return shorten_plt(rule, out);
+	if (rule->kind == RULE_OFFSET && cfa->in_memory)
+		out->kind = RULE_DEREF;
 	out->base = cfa->base;
 	out->cfa_offset = cfa->offset;
 	out->addend = cfa->addend;
-	return cfa->base < REGISTER_COUNT && (cfa->in_memory || !cfa->addend);
+	return cfa->base < REGISTER_COUNT && (out->kind != RULE_OFFSET || !cfa->addend);
 }
 
-static bool is_slot(const struct recipe *recipe, uint8_t base)
+static bool is_slot(const struct register_location *location, uint8_t base)
 {
-	return recipe->base == base && recipe->in_memory && !recipe->addend &&
-	       recipe->offset > SLOT_UNKNOWN;
+	return location->base == base && location->in_memory && !location->addend &&
+	       location->offset > SLOT_UNKNOWN;
 }
 
-static bool shorten_return_address(const struct recipe *recipe, struct rule *out)
+static bool shorten_return_address(const struct register_location *location, struct rule *out)
 {
-	if (is_slot(recipe, BASE_CFA)) {
-		out->ra_slot = recipe->offset;
+	if (is_slot(location, BASE_CFA)) {
+		out->ra_slot = location->offset;
 		return true;
 	}
 	out->flags |= RULE_RA_IN_REGISTER;
-	out->ra_slot = recipe->base;
-	return recipe->base < REGISTER_COUNT && !recipe->in_memory && !recipe->offset &&
-	       !recipe->addend;
+	out->ra_slot = location->base;
+	return location->base < REGISTER_COUNT && !location->in_memory && !location->offset &&
+	       !location->addend;
 }
 
-static const struct recipe *recipe_for(const struct frame_rule *rule, uint8_t number)
+const struct register_location *frame_rule_location(const struct frame_rule *rule, uint8_t number)
 {
-	const struct recipe *found = NULL;
+	const struct register_location *found = NULL;
 
-	for (size_t i = 0; i < rule->recipe_count; i++) {
-		if (rule->recipes[i].target == number)
-			found = &rule->recipes[i];
+	for (size_t i = 0; i < rule->location_count; i++) {
+		if (rule->locations[i].target == number)
+			found = &rule->locations[i];
 	}
 	return found;
 }
 
-static int32_t shorten_slot(const struct recipe *recipe, uint8_t base)
+static int32_t shorten_slot(const struct register_location *location, uint8_t base)
 {
-	if (!recipe)
+	if (!location)
 		return SLOT_UNCHANGED;
-	return is_slot(recipe, base) ? recipe->offset : SLOT_UNKNOWN;
+	return is_slot(location, base) ? location->offset : SLOT_UNKNOWN;
 }
 
 struct rule frame_rule_shorten(const struct frame_rule *rule)
@@ -152,21 +113,21 @@ struct rule frame_rule_shorten(const struct frame_rule *rule)
 
 	if (rule->kind == RULE_STOP)
 		out.base = rule->end;
-	if (rule->kind != RULE_OFFSET)
+	if (rule->kind != RULE_OFFSET && rule->kind != RULE_GOROUTINE)
 		return out;
-	if (recipe_for(rule, REGISTER_SP) || !shorten_cfa(rule, &out) ||
+	if (frame_rule_location(rule, REGISTER_SP) || !shorten_cfa(rule, &out) ||
 	    !shorten_return_address(&rule->return_address, &out))
 		return (struct rule){ .kind = RULE_COPY };
 
-	const struct recipe *fp = recipe_for(rule, REGISTER_FP);
+	const struct register_location *fp = frame_rule_location(rule, REGISTER_FP);
 	uint8_t base = fp && is_slot(fp, REGISTER_FP) ? REGISTER_FP : BASE_CFA;
 
 	if (base == REGISTER_FP)
 		out.flags |= RULE_SLOTS_FROM_FP;
-	for (size_t i = 0; i < rule->recipe_count; i++)
-		out.changed |= REGISTER_BIT(rule->recipes[i].target);
+	for (size_t i = 0; i < rule->location_count; i++)
+		out.changed |= REGISTER_BIT(rule->locations[i].target);
 	out.changed &= ~(REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_AUX));
 	out.fp_slot = shorten_slot(fp, base);
-	out.aux_slot = shorten_slot(recipe_for(rule, REGISTER_AUX), base);
+	out.aux_slot = shorten_slot(frame_rule_location(rule, REGISTER_AUX), base);
 	return out;
 }

@@ -1,4 +1,4 @@
-// A rule in full: how to get every register of a frame's caller. The kernel's rules (see
+// A full rule: how to get every register of a frame's caller. The kernel's rules (see
 // include/rules.h) are the short form of these.
 #pragma once
 
@@ -17,8 +17,9 @@ enum {
 	BASE_UNDEFINED,
 };
 
-// A value: base + offset, then the word at that address if `in_memory`, then + addend.
-struct recipe {
+// Where a register of the caller is: base + offset, then the word at that address if `in_memory`,
+// then + addend.
+struct register_location {
 	uint8_t target; // the register that gets it
 	uint8_t base;
 	uint8_t in_memory;
@@ -37,41 +38,49 @@ struct operation {
 
 #define MAX_OPERATIONS 64
 
-// Only the first frame_rule_size() bytes exist of one that is in a page.
+// A rule in a page has only its first frame_rule_size() bytes.
 struct frame_rule {
-	uint8_t kind; // RULE_STOP, RULE_FRAME_POINTER, RULE_SIGNAL, or RULE_OFFSET for any other
-	uint8_t end;  // for RULE_STOP
-	uint8_t recipe_count;
+	// RULE_STOP, RULE_FRAME_POINTER, RULE_SIGNAL, RULE_GOROUTINE, or RULE_OFFSET for any other.
+	uint8_t kind;
+	uint8_t end; // for RULE_STOP
+	uint8_t location_count;
 	uint8_t operation_count;
 	uint32_t flags; // enum rule_flag
-	struct recipe cfa;
-	struct recipe return_address;
-	// The recipes and then the operations. Without a recipe, the stack pointer becomes the CFA
-	// and any other register is unchanged. Hand-written code relies on that even for scratch
-	// ones.
-	struct recipe recipes[REGISTER_COUNT + MAX_OPERATIONS];
+	struct register_location cfa;
+	struct register_location return_address;
+	// The locations and then the operations. Without a location, the stack pointer becomes the
+	// CFA and any other register is unchanged. Hand-written code relies on that even for
+	// scratch registers.
+	struct register_location locations[REGISTER_COUNT + MAX_OPERATIONS];
 };
 
-// Leaves a rule of that kind with no recipes. For RULE_STOP the stack is complete.
+// Leaves a rule of that kind with no locations. For RULE_STOP the stack is complete.
 static inline void frame_rule_reset(struct frame_rule *rule, enum rule_kind kind)
 {
-	memset(rule, 0, offsetof(struct frame_rule, recipes));
+	memset(rule, 0, offsetof(struct frame_rule, locations));
 	rule->kind = (uint8_t)kind;
 }
 
 static inline size_t frame_rule_size(const struct frame_rule *rule)
 {
-	return offsetof(struct frame_rule, recipes) + rule->recipe_count * sizeof(struct recipe) +
+	return offsetof(struct frame_rule, locations) +
+	       rule->location_count * sizeof(struct register_location) +
 	       rule->operation_count * sizeof(struct operation);
 }
 
 static inline const struct operation *frame_rule_operations(const struct frame_rule *rule)
 {
-	return (const struct operation *)(rule->recipes + rule->recipe_count);
+	return (const struct operation *)(rule->locations + rule->location_count);
 }
 
-// Makes the rule's CFA that of RULE_GOROUTINE. It must have all its recipes, and no operations.
-void frame_rule_set_goroutine_cfa(struct frame_rule *rule, int32_t depth_slot, int32_t addend);
+// The word at that offset from the CFA.
+static inline struct register_location location_in_slot(int number, int32_t offset)
+{
+	return (struct register_location){ (uint8_t)number, BASE_CFA, true, .offset = offset };
+}
+
+// Null if the rule has none for that register.
+const struct register_location *frame_rule_location(const struct frame_rule *rule, uint8_t number);
 
 // Whether `size` untrusted bytes begin with a rule that is safe to use.
 bool frame_rule_is_valid(const struct frame_rule *rule, size_t size);

@@ -59,7 +59,7 @@ static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32
 	return lower_sp(shape, -(int64_t)bytes);
 }
 
-// A function does this once, so a second time is the next function's.
+// A function saves it once, so a second save belongs to the next function.
 static bool saves_link_register(const struct instruction *instruction)
 {
 	return (instruction->kind == INSTRUCTION_PUSH || instruction->kind == INSTRUCTION_SAVE) &&
@@ -101,7 +101,7 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 		return (shape->fp_height || shape->height == UNKNOWN_HEIGHT) &&
 		       pop(shape, REGISTER_FP, NO_REGISTER, WORD);
 	case INSTRUCTION_COPY_SP:
-		// Only right over its own saved value is it a frame pointer on every path.
+		// It is a frame pointer on every path only if it points at its own saved value.
 		if (instruction->number == REGISTER_FP && shape->height > 0 &&
 		    shape->saved[REGISTER_FP] == shape->height - instruction->amount) {
 			shape->fp_height = shape->saved[REGISTER_FP];
@@ -134,14 +134,12 @@ bool frame_shape_is_empty(const struct frame_shape *shape)
 	return !shape->height && !shape->fp_height;
 }
 
-static struct recipe slot_at(int number, int32_t height)
+static struct register_location slot_at(int number, int32_t height)
 {
 	if (height == UNKNOWN_HEIGHT)
-		return (struct recipe){ .target = (uint8_t)number, .base = BASE_UNDEFINED };
-	return (struct recipe){ .target = (uint8_t)number,
-				.base = BASE_CFA,
-				.in_memory = true,
-				.offset = -CALL_PUSHES_BYTES - height };
+		return (struct register_location){ .target = (uint8_t)number,
+						   .base = BASE_UNDEFINED };
+	return location_in_slot(number, -CALL_PUSHES_BYTES - height);
 }
 
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
@@ -160,7 +158,7 @@ void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 	rule->return_address = slot_at(REGISTER_RA, shape->saved[REGISTER_RA]);
 	if (!CALL_PUSHES_BYTES && !shape->saved[REGISTER_RA])
 		rule->return_address =
-			(struct recipe){ .target = REGISTER_RA, .base = REGISTER_RA };
+			(struct register_location){ .target = REGISTER_RA, .base = REGISTER_RA };
 	for (int number = 0; number < REGISTER_COUNT; number++) {
 		int32_t height = shape->saved[number];
 		// Below the red zone a slot has been given up, so the register was restored.
@@ -169,6 +167,6 @@ void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 			       height > shape->height + RED_ZONE_BYTES;
 
 		if (height && !is_gone && number != REGISTER_SP)
-			rule->recipes[rule->recipe_count++] = slot_at(number, height);
+			rule->locations[rule->location_count++] = slot_at(number, height);
 	}
 }

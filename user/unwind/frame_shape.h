@@ -19,7 +19,7 @@ struct frame_shape {
 
 // Moves on past an instruction. False if that makes no sense in this frame.
 bool frame_shape_apply(struct frame_shape *shape, const struct instruction *instruction);
-// Whether two paths can meet with those.
+// Whether two paths with these shapes can meet at one instruction.
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b);
 // Whether a compiler would make a call from it.
 bool frame_shape_suits_call(const struct frame_shape *shape);

@@ -234,7 +234,9 @@ static bool find_c_call_rule(const struct elf_file *file, const struct go_functi
 	shape.saved[REGISTER_FP] = CALL_PUSHES_BYTES && height ? WORD : UNKNOWN_HEIGHT;
 	shape.saved[REGISTER_RA] = CALL_PUSHES_BYTES ? 0 : height;
 	frame_shape_rule(&shape, rule);
-	frame_rule_set_goroutine_cfa(rule, call.depth_slot, height + CALL_PUSHES_BYTES);
+	rule->kind = RULE_GOROUTINE;
+	rule->cfa.offset = call.depth_slot;
+	rule->cfa.addend = height + CALL_PUSHES_BYTES;
 	rule->flags = RULE_SWITCHES_STACK;
 	return true;
 }

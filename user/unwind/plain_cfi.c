@@ -33,7 +33,8 @@ static void restore(struct plain_cfi *cfi, uint64_t number)
 	cfi->row.slots[number] = cfi->initial.slots[number];
 }
 
-// False for one that is not plain. One that ends the row sets `*advance`.
+// Runs one instruction. False if it is left to libdw. An instruction that ends the row sets
+// `*advance`.
 static bool follow(struct plain_cfi *cfi, struct cursor *code, uint64_t *advance)
 {
 	uint8_t opcode = CURSOR_READ(code, uint8_t);
@@ -106,14 +107,6 @@ void plain_cfi_start(struct plain_cfi *cfi, const struct fde_program *program, u
 	cfi->initial = cfi->row;
 }
 
-static struct recipe slot_recipe(const struct plain_row *row, int number)
-{
-	return (struct recipe){ .target = (uint8_t)number,
-				.base = BASE_CFA,
-				.in_memory = true,
-				.offset = row->slots[number] };
-}
-
 static bool make_rule(const struct plain_row *row, struct frame_rule *rule)
 {
 	bool saves_return_address = row->saved & REGISTER_BIT(REGISTER_RA);
@@ -122,13 +115,17 @@ static bool make_rule(const struct plain_row *row, struct frame_rule *rule)
 	    (CALL_PUSHES_BYTES && !saves_return_address))
 		return false;
 	frame_rule_reset(rule, RULE_OFFSET);
-	rule->cfa = (struct recipe){ .base = (uint8_t)row->cfa_register,
-				     .offset = (int32_t)row->cfa_offset };
-	rule->return_address = saves_return_address ? slot_recipe(row, REGISTER_RA)
-						    : (struct recipe){ .target = REGISTER_RA,
-								       .base = REGISTER_RA };
-	for (uint64_t saved = row->saved & ALL_REGISTERS; saved; saved &= saved - 1)
-		rule->recipes[rule->recipe_count++] = slot_recipe(row, __builtin_ctzll(saved));
+	rule->cfa = (struct register_location){ .base = (uint8_t)row->cfa_register,
+						.offset = (int32_t)row->cfa_offset };
+	rule->return_address = (struct register_location){ REGISTER_RA, .base = REGISTER_RA };
+	if (saves_return_address)
+		rule->return_address = location_in_slot(REGISTER_RA, row->slots[REGISTER_RA]);
+	for (uint64_t saved = row->saved & ALL_REGISTERS; saved; saved &= saved - 1) {
+		int number = __builtin_ctzll(saved);
+
+		rule->locations[rule->location_count++] =
+			location_in_slot(number, row->slots[number]);
+	}
 	return true;
 }
 

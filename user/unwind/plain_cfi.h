@@ -13,7 +13,7 @@ struct plain_row {
 	int32_t slots[REGISTER_COUNT];
 };
 
-// All zeros is one that answers nothing.
+// While it is all zeros, it finds no rule.
 struct plain_cfi {
 	bool is_usable;
 	struct fde_program program;

@@ -11,10 +11,10 @@
 #include "os/thread.h"
 #include "unwind/rule_worker.h"
 
-#define LANE_COUNT 4
-#define MAX_LANES_PER_DEVICE 2
-// A lane takes a page once each lane before it has been at its own for this long.
-#define PATIENCE_NS (250 * NS_PER_MS)
+#define THREAD_COUNT 4
+#define MAX_THREADS_PER_DEVICE 2
+// A spare thread takes a page only when each thread before it has spent this long on its own.
+#define SPARE_DELAY_NS (250 * NS_PER_MS)
 #define SPARE_WORKER_LIFE_NS NS_PER_SEC
 
 struct fetch {
@@ -22,27 +22,27 @@ struct fetch {
 	uint32_t module_id;
 	struct page_request request; // all zeros for one that closes a file
 	struct rule_page *page;	     // null if the file could not be read
-	bool may_mend;
+	bool may_retry;
 };
 
 // A thread and its worker.
-struct lane {
+struct fetch_thread {
 	struct rule_fetcher *fetcher;
-	pthread_t thread;
+	pthread_t handle;
 	pthread_cond_t woken;
 	struct worker *worker;
-	struct fetch *fetch; // that it is at
+	struct fetch *fetch; // in progress, or null
 	uint64_t since_ns;   // when that began or ended
-	uint64_t wake_ns;    // of its wait
+	uint64_t wake_ns;    // when its current wait times out
 };
 
 struct rule_fetcher {
 	struct rule_fetcher_options options;
 	int done_fd;
-	size_t lane_count; // that have started
+	size_t thread_count; // that have started
 
 	pthread_mutex_t lock; // for the rest
-	struct lane lanes[LANE_COUNT];
+	struct fetch_thread threads[THREAD_COUNT];
 	struct list waiting;
 	struct list done;
 	struct hashmap failures; // module id to its errno, so that a bad file costs one worker
@@ -82,8 +82,8 @@ static int fetch_page(struct worker *worker, struct fetch *fetch, int known_fail
 	if (!ret && !request->is_intact(request->context, fd))
 		return 0;
 	fetch->page = ret ? NULL : rule_page_parse(reply.items, reply.count);
-	fetch->may_mend = !fetch->page &&
-			  (fd >= 0 || known_failure || error_is_shortage(ret) || ret == -ETIMEDOUT);
+	fetch->may_retry = !fetch->page && (fd >= 0 || known_failure || error_is_shortage(ret) ||
+					    ret == -ETIMEDOUT);
 	return fd >= 0 || ret == -ETIMEDOUT ? ret : 0;
 }
 
@@ -96,70 +96,72 @@ static void close_file(struct worker *worker, uint32_t module_id)
 				 REQUEST_CLOSE_FILE, &reply, NULL);
 }
 
-static bool may_take(const struct lane *lane, const struct fetch *fetch)
+static bool may_take(const struct fetch_thread *thread, const struct fetch *fetch)
 {
-	const struct lane *lanes = lane->fetcher->lanes;
+	const struct fetch_thread *threads = thread->fetcher->threads;
 	unsigned on_device = 0;
 
-	// A spare worker lets go of its files by ending.
+	// Only the first worker is told to close a file. A spare one soon exits anyway.
 	if (!fetch->request.open)
-		return lane == lanes;
-	for (const struct lane *other = lanes; other < lanes + LANE_COUNT; other++) {
+		return thread == threads;
+	for (const struct fetch_thread *other = threads; other < threads + THREAD_COUNT; other++) {
 		if (other->fetch && other->fetch->module_id == fetch->module_id)
 			return false;
 		on_device += other->fetch && other->fetch->request.device == fetch->request.device;
 	}
-	return on_device < MAX_LANES_PER_DEVICE;
+	return on_device < MAX_THREADS_PER_DEVICE;
 }
 
-// The next for this lane, or NULL. `*from_ns` is when it may take that.
-static struct fetch *next_fetch(const struct lane *lane, uint64_t *from_ns)
+// The next fetch for this thread, or NULL. `*from_ns` is when it may take that.
+static struct fetch *next_fetch(const struct fetch_thread *thread, uint64_t *from_ns)
 {
 	*from_ns = 0;
-	for (const struct lane *earlier = lane->fetcher->lanes; earlier < lane; earlier++) {
+	for (const struct fetch_thread *earlier = thread->fetcher->threads; earlier < thread;
+	     earlier++) {
 		if (!earlier->fetch)
 			return NULL;
-		*from_ns = MAX(*from_ns, earlier->since_ns + PATIENCE_NS);
+		*from_ns = MAX(*from_ns, earlier->since_ns + SPARE_DELAY_NS);
 	}
-	for (struct list_link *link = lane->fetcher->waiting.first; link; link = link->next) {
-		if (may_take(lane, fetch_of(link)))
+	for (struct list_link *link = thread->fetcher->waiting.first; link; link = link->next) {
+		if (may_take(thread, fetch_of(link)))
 			return fetch_of(link);
 	}
 	return NULL;
 }
 
-// Only the first idle lane can take a page. It is left asleep if it will wake in time.
-static void wake_next_lane(struct rule_fetcher *fetcher)
+// Only the first idle thread can take a page. It is left asleep if it will wake in time.
+static void wake_next_thread(struct rule_fetcher *fetcher)
 {
-	for (struct lane *lane = fetcher->lanes; lane < fetcher->lanes + LANE_COUNT; lane++) {
+	for (struct fetch_thread *thread = fetcher->threads;
+	     thread < fetcher->threads + THREAD_COUNT; thread++) {
 		uint64_t from_ns;
 
-		if (lane->fetch)
+		if (thread->fetch)
 			continue;
-		if (next_fetch(lane, &from_ns) && from_ns < lane->wake_ns)
-			pthread_cond_signal(&lane->woken);
+		if (next_fetch(thread, &from_ns) && from_ns < thread->wake_ns)
+			pthread_cond_signal(&thread->woken);
 		return;
 	}
 }
 
-// Lets go of the lock meanwhile.
-static void run_fetch(struct lane *lane, struct fetch *fetch)
+// Releases the lock while the worker runs.
+static void run_fetch(struct fetch_thread *thread, struct fetch *fetch)
 {
-	struct rule_fetcher *fetcher = lane->fetcher;
+	struct rule_fetcher *fetcher = thread->fetcher;
 	int failure = -(int)(intptr_t)hashmap_get(&fetcher->failures, fetch->module_id);
 
 	list_remove(&fetcher->waiting, &fetch->link);
-	lane->fetch = fetch;
-	lane->since_ns = monotonic_ns();
-	wake_next_lane(fetcher);
+	thread->fetch = fetch;
+	thread->since_ns = monotonic_ns();
+	wake_next_thread(fetcher);
 	pthread_mutex_unlock(&fetcher->lock);
 	if (fetch->request.open)
-		failure = fetch_page(lane->worker, fetch, failure);
+		failure = fetch_page(thread->worker, fetch, failure);
 	else
-		close_file(lane->worker, fetch->module_id);
+		close_file(thread->worker, fetch->module_id);
 	pthread_mutex_lock(&fetcher->lock);
-	lane->fetch = NULL;
-	lane->since_ns = monotonic_ns();
+	thread->fetch = NULL;
+	thread->since_ns = monotonic_ns();
 	if (!fetch->request.open) {
 		hashmap_remove(&fetcher->failures, fetch->module_id);
 		free(fetch);
@@ -170,33 +172,33 @@ static void run_fetch(struct lane *lane, struct fetch *fetch)
 		list_append(&fetcher->done, &fetch->link);
 		eventfd_write(fetcher->done_fd, 1);
 	}
-	wake_next_lane(fetcher);
+	wake_next_thread(fetcher);
 }
 
-static void *run_lane(void *argument)
+static void *run_thread(void *argument)
 {
-	struct lane *lane = argument;
-	struct rule_fetcher *fetcher = lane->fetcher;
+	struct fetch_thread *thread = argument;
+	struct rule_fetcher *fetcher = thread->fetcher;
 
 	pthread_mutex_lock(&fetcher->lock);
 	while (!fetcher->is_stopping) {
 		uint64_t from_ns;
-		struct fetch *fetch = next_fetch(lane, &from_ns);
-		uint64_t stop_ns = lane != fetcher->lanes && worker_is_running(lane->worker)
-					   ? lane->since_ns + SPARE_WORKER_LIFE_NS
+		struct fetch *fetch = next_fetch(thread, &from_ns);
+		uint64_t stop_ns = thread != fetcher->threads && worker_is_running(thread->worker)
+					   ? thread->since_ns + SPARE_WORKER_LIFE_NS
 					   : NO_DEADLINE;
 
 		if (fetch && from_ns <= monotonic_ns()) {
-			run_fetch(lane, fetch);
+			run_fetch(thread, fetch);
 		} else if (stop_ns <= monotonic_ns()) {
 			pthread_mutex_unlock(&fetcher->lock);
-			worker_stop(lane->worker);
+			worker_stop(thread->worker);
 			pthread_mutex_lock(&fetcher->lock);
 		} else {
-			lane->wake_ns = MIN(fetch ? from_ns : NO_DEADLINE, stop_ns);
-			struct timespec deadline = ns_timespec(lane->wake_ns);
+			thread->wake_ns = MIN(fetch ? from_ns : NO_DEADLINE, stop_ns);
+			struct timespec deadline = ns_timespec(thread->wake_ns);
 
-			pthread_cond_timedwait(&lane->woken, &fetcher->lock, &deadline);
+			pthread_cond_timedwait(&thread->woken, &fetcher->lock, &deadline);
 		}
 	}
 	pthread_mutex_unlock(&fetcher->lock);
@@ -213,13 +215,14 @@ int rule_fetcher_create(const struct rule_fetcher_options *options, struct rule_
 	fetcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	int ret = fetcher->done_fd < 0 ? -errno : 0;
 
-	for (struct lane *lane = fetcher->lanes; lane < fetcher->lanes + LANE_COUNT; lane++) {
-		lane->fetcher = fetcher;
-		lane->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count,
-						  options->worker_bytes);
-		condition_init(&lane->woken);
-		ret = ret ?: thread_start(&lane->thread, run_lane, lane);
-		fetcher->lane_count += !ret;
+	for (struct fetch_thread *thread = fetcher->threads;
+	     thread < fetcher->threads + THREAD_COUNT; thread++) {
+		thread->fetcher = fetcher;
+		thread->worker = rule_worker_create(options->debug_dirs, options->debug_dir_count,
+						    options->worker_bytes);
+		condition_init(&thread->woken);
+		ret = ret ?: thread_start(&thread->handle, run_thread, thread);
+		fetcher->thread_count += !ret;
 	}
 	if (ret) {
 		rule_fetcher_destroy(fetcher);
@@ -235,7 +238,7 @@ static void deliver(const struct rule_fetcher *fetcher, struct fetch *fetch)
 		fetcher->options.deliver(
 			fetcher->options.context, &fetch->request,
 			fetch->page ?: rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE),
-			fetch->may_mend);
+			fetch->may_retry);
 	free(fetch);
 }
 
@@ -245,13 +248,13 @@ void rule_fetcher_destroy(struct rule_fetcher *fetcher)
 		return;
 	pthread_mutex_lock(&fetcher->lock);
 	fetcher->is_stopping = true;
-	for (size_t i = 0; i < LANE_COUNT; i++)
-		pthread_cond_signal(&fetcher->lanes[i].woken);
+	for (size_t i = 0; i < THREAD_COUNT; i++)
+		pthread_cond_signal(&fetcher->threads[i].woken);
 	pthread_mutex_unlock(&fetcher->lock);
-	for (size_t i = 0; i < LANE_COUNT; i++) {
-		if (i < fetcher->lane_count)
-			pthread_join(fetcher->lanes[i].thread, NULL);
-		worker_destroy(fetcher->lanes[i].worker);
+	for (size_t i = 0; i < THREAD_COUNT; i++) {
+		if (i < fetcher->thread_count)
+			pthread_join(fetcher->threads[i].handle, NULL);
+		worker_destroy(fetcher->threads[i].worker);
 	}
 	rule_fetcher_collect(fetcher);
 	for (struct fetch *fetch; (fetch = fetch_of(fetcher->waiting.first));) {
@@ -269,7 +272,7 @@ static void submit(struct rule_fetcher *fetcher, struct fetch wanted)
 
 	pthread_mutex_lock(&fetcher->lock);
 	list_append(&fetcher->waiting, &fetch->link);
-	wake_next_lane(fetcher);
+	wake_next_thread(fetcher);
 	pthread_mutex_unlock(&fetcher->lock);
 }
 
@@ -310,8 +313,8 @@ struct worker_usage rule_fetcher_usage(const struct rule_fetcher *fetcher)
 {
 	struct worker_usage sum = { 0 };
 
-	for (size_t i = 0; i < LANE_COUNT; i++) {
-		struct worker_usage usage = worker_usage(fetcher->lanes[i].worker);
+	for (size_t i = 0; i < THREAD_COUNT; i++) {
+		struct worker_usage usage = worker_usage(fetcher->threads[i].worker);
 
 		sum.cpu_ns += usage.cpu_ns;
 		sum.peak_rss_bytes += usage.peak_rss_bytes;

@@ -13,7 +13,7 @@ struct page_request {
 	struct binary (*open)(void *context);
 	// Asked after the file was read. Rules from a file that has changed are not used.
 	bool (*is_intact)(void *context, int fd);
-	// A page always arrives. If the file is of no use, it is one that says so.
+	// A page always arrives. For an unreadable file, its one rule ends the stack.
 	void (*arrived)(void *context, __u64 page);
 	void *context;
 };
@@ -22,10 +22,9 @@ struct rule_fetcher_options {
 	const char *const *debug_dirs; // must outlive the fetcher
 	size_t debug_dir_count;
 	size_t worker_bytes; // see rule_worker_create()
-	// Takes over `page`. `may_mend` says that it is unreadable, and that a later try may do
-	// better.
+	// Takes over `page`. `may_retry` says that the file was unreadable, perhaps only for now.
 	void (*deliver)(void *context, const struct page_request *request, struct rule_page *page,
-			bool may_mend);
+			bool may_retry);
 	void *context;
 };
 

@@ -4,7 +4,7 @@
 
 // On the wire: the number of rows, the rows, and then the rules back to back.
 
-// The one that holds at that offset.
+// The row that applies at that offset.
 static const struct row *find_row(const struct row *row, size_t count, uint32_t offset)
 {
 	for (; count > 1; count -= count / 2) {

@@ -38,12 +38,12 @@ static void plan_retry(struct rule_store *store, uint64_t module_id)
 }
 
 static void take_page(void *context, const struct page_request *request, struct rule_page *page,
-		      bool may_mend)
+		      bool may_retry)
 {
 	struct rule_store *store = context;
 	struct cached_page *cached = hashmap_get(&store->pages, request->page);
 
-	if (may_mend)
+	if (may_retry)
 		plan_retry(store, frame_module_id(request->page << RULE_PAGE_SHIFT));
 	if (cached)
 		evict(store, cached);

@@ -1,6 +1,7 @@
 #include "unwind/rule_worker.h"
 
 #include "base/clock.h"
+#include "base/hashmap.h"
 #include "base/numbers.h"
 #include "elf/decompress.h"
 #include "unwind/file_rules.h"
@@ -14,45 +15,17 @@
 #define DEFAULT_MEMORY_LIMIT GIB
 #define TIMEOUT_NS (10 * NS_PER_SEC)
 
-// The most recently used comes first.
 struct open_files {
-	struct open_file {
-		uint64_t id;
-		struct file_rules *rules;
-	} items[MAX_OPEN_FILES];
-	size_t count;
+	struct hashmap rules; // binary id to struct file_rules
 	unsigned pages_made;
 	struct decoder *decoder;
 };
 
-static struct file_rules *take_file(struct open_files *files, uint64_t id)
+static void close_all(struct open_files *files)
 {
-	for (size_t i = 0; i < files->count; i++) {
-		struct open_file *file = &files->items[i];
-		struct file_rules *rules = file->rules;
-
-		if (file->id == id) {
-			memmove(file, file + 1, (--files->count - i) * sizeof(*file));
-			return rules;
-		}
-	}
-	return NULL;
-}
-
-static void keep_file(struct open_files *files, uint64_t id, struct file_rules *rules)
-{
-	if (files->count == MAX_OPEN_FILES)
-		file_rules_destroy(files->items[--files->count].rules);
-	memmove(files->items + 1, files->items, files->count++ * sizeof(*files->items));
-	files->items[0] = (struct open_file){ id, rules };
-}
-
-static void close_all_now_and_then(struct open_files *files)
-{
-	if (++files->pages_made % MAX_PAGES_WHILE_OPEN)
-		return;
-	while (files->count)
-		file_rules_destroy(files->items[--files->count].rules);
+	HASHMAP_FOREACH(entry, &files->rules)
+		file_rules_destroy(entry->value);
+	hashmap_free(&files->rules);
 	mem_give_back();
 }
 
@@ -61,7 +34,7 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 {
 	struct open_files *files = context;
 	uint64_t file_offset = CURSOR_READ(&request->body, uint64_t);
-	struct file_rules *rules = take_file(files, request->binary_id);
+	struct file_rules *rules = hashmap_remove(&files->rules, request->binary_id);
 	const struct debug_search search = {
 		.binary_path = request->binary_path,
 		.debug_dirs = request->debug_dirs,
@@ -82,12 +55,15 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 			return ret;
 		rules = file_rules_create(file, files->decoder);
 	}
-	keep_file(files, request->binary_id, rules);
+	if (files->rules.count == MAX_OPEN_FILES)
+		close_all(files);
+	hashmap_put(&files->rules, request->binary_id, rules);
 	if (file_offset == REQUEST_DESCRIBE_FILE)
 		file_rules_describe(rules, &search, reply);
 	else
 		file_rules_write_page(rules, file_offset, &search, reply);
-	close_all_now_and_then(files);
+	if (++files->pages_made % MAX_PAGES_WHILE_OPEN == 0)
+		close_all(files);
 	return 0;
 }
 

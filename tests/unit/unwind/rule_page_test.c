@@ -18,12 +18,12 @@ static struct frame_rule rule_of(const struct operation *steps, size_t count)
 		.cfa = { .base = BASE_EXPRESSION, .operation_count = (uint8_t)count },
 	};
 
-	memcpy(rule.recipes, steps, count * sizeof(*steps));
+	memcpy(rule.locations, steps, count * sizeof(*steps));
 	return rule;
 }
 
 // The stack's words are 0, 10, 20 and so on. Gives the value, or the end negated.
-static int64_t evaluate(const struct frame_rule *rule, const struct recipe *recipe)
+static int64_t evaluate(const struct frame_rule *rule, const struct register_location *location)
 {
 	static struct stack_page_record page = { .address = STACK };
 	const struct stack_copy stack = { &page, 1, false };
@@ -33,9 +33,9 @@ static int64_t evaluate(const struct frame_rule *rule, const struct recipe *reci
 	for (uint64_t i = 0; i < STACK_PAGE_BYTES / sizeof(value); i++)
 		memcpy(page.bytes + i * sizeof(value), &(uint64_t){ 10 * i }, sizeof(value));
 	registers.values[REGISTER_SP] = STACK;
-	enum stack_end end = evaluate_recipe(
+	enum stack_end end = evaluate_location(
 		&(struct evaluation){ .stack = &stack, .registers = &registers, .rule = rule },
-		recipe, &value);
+		location, &value);
 
 	return end ? -(int64_t)end : (int64_t)value;
 }
@@ -116,7 +116,7 @@ TEST(a_damaged_page_is_refused_or_safe_to_use)
 		for (size_t i = 0; page && i < page->row_count; i++) {
 			const struct frame_rule *rule = rule_page_find(page, page->rows[i].offset);
 
-			assert_true(frame_rule_shorten(rule).kind <= RULE_SIGNAL);
+			assert_true(frame_rule_shorten(rule).kind <= RULE_GOROUTINE);
 			evaluate(rule, &rule->cfa);
 			evaluate(rule, &rule->return_address);
 		}

@@ -1,18 +1,18 @@
-#include "unwind/landmarks.h"
+#include "unwind/signatures.h"
 
 #include "base/numbers.h"
 #include "unwind/frame_shape.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
-#define MAX_LANDMARK_BYTES 64
+#define MAX_SIGNATURE_BYTES 64
 
-static const struct landmark {
+static const struct signature {
 	const char *code;
 	size_t code_size;
 	size_t length; // of the code that gets the rule
 	enum rule_kind kind;
 	enum rule_flag flag;
-} landmarks[] = {
+} signatures[] = {
 #ifdef SONDE_X86_64
 	// mov $SYS_rt_sigreturn, %rax; syscall
 	{ CODE("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 9, RULE_SIGNAL, RULE_ENTERED_BY_RETURN },
@@ -36,47 +36,47 @@ static const struct landmark {
 
 static const char branch_target[] = "\xf3\x0f\x1e\xfa"; // x86's endbr64
 
-// A question mark stands for any byte.
+// A question known stands for any byte.
 static const uint8_t *find_code(const uint8_t *at, const uint8_t *limit,
-				const struct landmark *mark)
+				const struct signature *known)
 {
-	size_t before = MIN(strcspn(mark->code, "?"), mark->code_size);
-	bool has_hole = mark->code[before] == '?';
-	size_t after = has_hole ? mark->code_size - before - 1 : 0;
+	size_t before = MIN(strcspn(known->code, "?"), known->code_size);
+	bool has_hole = known->code[before] == '?';
+	size_t after = has_hole ? known->code_size - before - 1 : 0;
 
-	for (; (at = memmem(at, (size_t)(limit - at), mark->code,
-			    has_hole ? before : mark->code_size));
+	for (; (at = memmem(at, (size_t)(limit - at), known->code,
+			    has_hole ? before : known->code_size));
 	     at++) {
-		if (!has_hole || ((size_t)(limit - at) >= mark->code_size &&
-				  !memcmp(at + before + 1, mark->code + before + 1, after)))
+		if (!has_hole || ((size_t)(limit - at) >= known->code_size &&
+				  !memcmp(at + before + 1, known->code + before + 1, after)))
 			return at;
 	}
 	return NULL;
 }
 
-static void give_rules(const struct landmark *mark, uint64_t elf_addr, bool follows_branch_target,
+static void give_rules(const struct signature *known, uint64_t elf_addr, bool follows_branch_target,
 		       struct rule_sink sink)
 {
 	uint64_t entry = elf_addr - (follows_branch_target ? strlen(branch_target) : 0);
 	struct frame_rule rule;
 
-	if (mark->kind == RULE_OFFSET) {
+	if (known->kind == RULE_OFFSET) {
 		frame_shape_rule(&(struct frame_shape){ 0 }, &rule);
-		rule.flags = mark->flag;
-		sink.set(sink.context, elf_addr, elf_addr + mark->length, &rule);
+		rule.flags = known->flag;
+		sink.set(sink.context, elf_addr, elf_addr + known->length, &rule);
 		return;
 	}
-	frame_rule_reset(&rule, mark->kind);
-	sink.set(sink.context, entry, elf_addr + mark->length, &rule);
+	frame_rule_reset(&rule, known->kind);
+	sink.set(sink.context, entry, elf_addr + known->length, &rule);
 	// A caller is looked up one byte before its return address.
-	rule.flags = mark->flag;
+	rule.flags = known->flag;
 	sink.set(sink.context, entry - 1, entry, &rule);
 }
 
-void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
-		    struct rule_sink sink)
+void signatures_find(const struct elf_file *file, uint64_t start, uint64_t end,
+		     struct rule_sink sink)
 {
-	uint64_t first = start - MIN(start, MAX_LANDMARK_BYTES);
+	uint64_t first = start - MIN(start, MAX_SIGNATURE_BYTES);
 	size_t size = 0;
 	const uint8_t *bytes = elf_file_bytes_at(file, first, &size);
 
@@ -84,11 +84,11 @@ void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
 		bytes = elf_file_bytes_at(file, first = start, &size);
 	if (!bytes)
 		return;
-	const uint8_t *limit = bytes + MIN(size, end - first + MAX_LANDMARK_BYTES);
+	const uint8_t *limit = bytes + MIN(size, end - first + MAX_SIGNATURE_BYTES);
 
-	for (size_t i = 0; i < ARRAY_LEN(landmarks); i++) {
-		for (const uint8_t *at = bytes; (at = find_code(at, limit, &landmarks[i])); at++)
-			give_rules(&landmarks[i], first + (uint64_t)(at - bytes),
+	for (size_t i = 0; i < ARRAY_LEN(signatures); i++) {
+		for (const uint8_t *at = bytes; (at = find_code(at, limit, &signatures[i])); at++)
+			give_rules(&signatures[i], first + (uint64_t)(at - bytes),
 				   at - bytes >= 4 && !memcmp(at - 4, branch_target, 4), sink);
 	}
 }

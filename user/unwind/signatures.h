@@ -6,5 +6,5 @@
 #include "unwind/frame_rule.h"
 
 // Gives rules for those that touch the ELF addresses [start, end).
-void landmarks_find(const struct elf_file *file, uint64_t start, uint64_t end,
-		    struct rule_sink sink);
+void signatures_find(const struct elf_file *file, uint64_t start, uint64_t end,
+		     struct rule_sink sink);
