@@ -76,28 +76,28 @@ STEP_INLINE int native_load(struct native_walk *walk, __u64 number, __u64 *value
 	struct registers *registers = &walk->registers;
 
 	OPAQUE(number);
-	if (number >= REGISTER_COUNT || !(registers->known & REGISTER_BIT(number)))
+	if (number >= REGISTER_COUNT)
 		return STEP_NEEDS_FULL_RULE;
 	*value = registers->values[number];
 	if (!(walk->unread & REGISTER_BIT(number)))
-		return 0;
+		return registers->known & REGISTER_BIT(number) ? 0 : STEP_NEEDS_FULL_RULE;
 	int failure = native_read_word(walk, value, *value);
 
 	registers->values[number] = *value;
+	registers->known &= ~REGISTER_BIT(number);
+	registers->known |= failure ? 0 : REGISTER_BIT(number);
 	walk->unread &= ~REGISTER_BIT(number);
-	if (failure)
-		registers->known &= ~REGISTER_BIT(number);
 	return failure;
 }
 
 STEP_INLINE void native_restore(struct native_walk *walk, int number, __u64 origin, __s32 slot)
 {
-	if (slot == SLOT_UNKNOWN) {
-		walk->registers.known &= ~REGISTER_BIT(number);
-	} else if (slot != SLOT_UNCHANGED) {
+	if (slot > SLOT_UNKNOWN) {
 		walk->registers.values[number] = origin + slot;
-		walk->registers.known |= REGISTER_BIT(number);
 		walk->unread |= REGISTER_BIT(number);
+	} else if (slot == SLOT_UNKNOWN) {
+		walk->registers.known &= ~REGISTER_BIT(number);
+		walk->unread &= ~REGISTER_BIT(number);
 	}
 }
 
@@ -134,6 +134,7 @@ STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 		return END_NO_UNWIND_INFO;
 	walk->registers.values[REGISTER_FP] = saved[0];
 	walk->registers.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+	walk->unread = 0;
 	walk->guessed = true;
 	return native_enter_caller(walk, saved[1], fp + sizeof(saved), 0);
 }
@@ -170,7 +171,8 @@ STEP_INLINE int native_find_goroutine_sp(struct native_walk *walk, __u64 *addres
 
 STEP_INLINE int native_find_cfa(struct native_walk *walk, const struct rule *rule, __u64 *cfa)
 {
-	int failure = native_load(walk, rule->base, cfa);
+	*cfa = walk->registers.values[REGISTER_SP];
+	int failure = rule->base == REGISTER_SP ? 0 : native_load(walk, rule->base, cfa);
 
 	*cfa += rule->cfa_offset;
 	if (failure || rule->kind == RULE_OFFSET)
@@ -230,8 +232,9 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 	OPAQUE(depth);
 	if (depth >= MAX_USER_FRAMES)
 		return END_DEPTH_LIMIT;
-	frames[depth] =
-		frame + (rule && (rule->flags & RULE_ENTERED_BY_RETURN) && walk->pc_is_return);
+	if (rule && (rule->flags & RULE_ENTERED_BY_RETURN))
+		frame += walk->pc_is_return;
+	frames[depth] = frame;
 	*frame_count = depth + 1;
 
 	// For generated code, this is the place to ask its language runtime first.

@@ -16,8 +16,8 @@ struct read_ahead {
 
 struct native_walk {
 	struct registers registers; // of the current frame
-	// A REGISTER_BIT for each whose value is still the address at which it was saved. Few rules
-	// need such a register, so it is read only then.
+	// A REGISTER_BIT for each whose value is still the address at which it was saved, whatever
+	// `known` says. Few rules need such a register, so it is read only then.
 	__u64 unread;
 	__u64 address_mask; // the bits that addresses in processes use
 	bool pc_is_return;  // else the frame was interrupted at the pc, as the leaf is
