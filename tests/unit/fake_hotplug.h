@@ -7,9 +7,9 @@
 // The inode number of every CPU's topology folder. With 0 the folders are hidden.
 static ino_t topology_inode = 1;
 
-int stat(const char *path __attribute__((unused)), struct stat *status)
+int stat(const char *file __attribute__((unused)), struct stat *buf)
 {
-	*status = (struct stat){ .st_ino = topology_inode };
+	*buf = (struct stat){ .st_ino = topology_inode };
 	errno = ENOENT;
 	return topology_inode ? 0 : -1;
 }

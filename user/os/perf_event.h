@@ -31,5 +31,14 @@ struct perf_record {
 	struct cursor body;
 };
 
+// The body of a PERF_RECORD_MMAP2, up to the file's path.
+struct perf_mmap2 {
+	uint32_t pid, tid;
+	uint64_t start, size, file_offset;
+	uint32_t device_major, device_minor;
+	uint64_t inode, inode_generation;
+	uint32_t protection, flags;
+};
+
 // False after the last record.
 bool perf_record_next(struct cursor *records, struct perf_record *out);

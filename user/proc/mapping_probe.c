@@ -11,14 +11,6 @@
 #include "os/safe_open.h"
 #include "os/timed_call.h"
 
-// The start of the body of a PERF_RECORD_MMAP2.
-struct mapping_record {
-	uint32_t pid, tid;
-	uint64_t start, size, file_offset;
-	uint32_t device_major, device_minor;
-	uint64_t inode;
-};
-
 struct probe {
 	struct timed_call call;
 	int fd;
@@ -34,7 +26,7 @@ static int find_record(const struct perf_ring *ring, const void *start, struct r
 
 	// The ring's own mapping may come first.
 	for (struct perf_record record; perf_record_next(&records, &record);) {
-		struct mapping_record mapping = CURSOR_READ(&record.body, struct mapping_record);
+		struct perf_mmap2 mapping = CURSOR_READ(&record.body, struct perf_mmap2);
 
 		if (record.header.type == PERF_RECORD_MMAP2 && mapping.start == (uintptr_t)start) {
 			out->device = makedev(mapping.device_major, mapping.device_minor);

@@ -214,29 +214,31 @@ void side_band_follow_cpus(struct side_band *band)
 		log_warning("%s", err.message);
 }
 
-static void decode_mapping(struct cursor *cursor, struct code_region *region)
+static bool decode_mapping(struct cursor body, struct code_region *region)
 {
-	region->start = CURSOR_READ(cursor, uint64_t);
-	region->end = region->start + CURSOR_READ(cursor, uint64_t);
-	region->file_offset = CURSOR_READ(cursor, uint64_t);
-	uint32_t device_major = CURSOR_READ(cursor, uint32_t);
+	const struct perf_mmap2 *map = cursor_take(&body, sizeof(*map));
 
-	region->device = makedev(device_major, CURSOR_READ(cursor, uint32_t));
-	region->inode = CURSOR_READ(cursor, uint64_t);
-	cursor_take(cursor, 16); // the inode's generation, the protection and the flags
-	region->path = cursor_string(cursor);
+	if (!map)
+		return false;
+	*region = (struct code_region){
+		map->start,	  map->start + map->size,
+		map->file_offset, makedev(map->device_major, map->device_minor),
+		map->inode,	  cursor_string(&body)
+	};
+	return !body.failed;
 }
 
 // False for a record that is of no interest.
 static bool decode(struct perf_record record, struct process_event *event)
 {
-	event->pid = CURSOR_READ(&record.body, uint32_t);
-	event->parent_pid = CURSOR_READ(&record.body, uint32_t);
+	struct cursor ids = record.body;
+
+	event->pid = CURSOR_READ(&ids, uint32_t);
+	event->parent_pid = CURSOR_READ(&ids, uint32_t);
 	switch (record.header.type) {
 	case PERF_RECORD_MMAP2:
 		event->type = EVENT_MAP;
-		decode_mapping(&record.body, &event->region);
-		return !record.body.failed;
+		return decode_mapping(record.body, &event->region);
 	case PERF_RECORD_COMM:
 		event->type = EVENT_EXEC;
 		return record.header.misc & PERF_RECORD_MISC_COMM_EXEC;
@@ -244,7 +246,7 @@ static bool decode(struct perf_record record, struct process_event *event)
 	case PERF_RECORD_EXIT:
 		event->type =
 			record.header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_LEADER_EXIT;
-		return CURSOR_READ(&record.body, uint32_t) == event->pid;
+		return CURSOR_READ(&ids, uint32_t) == event->pid;
 	default:
 		return false;
 	}

@@ -232,14 +232,17 @@ int rule_fetcher_create(const struct rule_fetcher_options *options, struct rule_
 	return 0;
 }
 
-static void deliver(const struct rule_fetcher *fetcher, struct fetch *fetch)
+// Empties the list.
+static void deliver(const struct rule_fetcher *fetcher, struct list *fetches)
 {
-	if (fetch->request.open)
-		fetcher->options.deliver(
-			fetcher->options.context, &fetch->request,
-			fetch->page ?: rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE),
-			fetch->may_retry);
-	free(fetch);
+	for (struct fetch *fetch; (fetch = fetch_of(fetches->first)); free(fetch)) {
+		list_remove(fetches, &fetch->link);
+		if (fetch->request.open)
+			fetcher->options.deliver(
+				fetcher->options.context, &fetch->request,
+				fetch->page ?: rule_page_uniform(RULE_STOP, END_UNREADABLE_FILE),
+				fetch->may_retry);
+	}
 }
 
 void rule_fetcher_destroy(struct rule_fetcher *fetcher)
@@ -257,10 +260,7 @@ void rule_fetcher_destroy(struct rule_fetcher *fetcher)
 		worker_destroy(fetcher->threads[i].worker);
 	}
 	rule_fetcher_collect(fetcher);
-	for (struct fetch *fetch; (fetch = fetch_of(fetcher->waiting.first));) {
-		list_remove(&fetcher->waiting, &fetch->link);
-		deliver(fetcher, fetch);
-	}
+	deliver(fetcher, &fetcher->waiting);
 	hashmap_free(&fetcher->failures);
 	close_fd(&fetcher->done_fd);
 	free(fetcher);
@@ -298,15 +298,12 @@ void rule_fetcher_collect(struct rule_fetcher *fetcher)
 	eventfd_t ignored;
 
 	pthread_mutex_lock(&fetcher->lock);
-	struct list_link *link = fetcher->done.first;
+	struct list done = fetcher->done;
 
 	fetcher->done = (struct list){ 0 };
 	eventfd_read(fetcher->done_fd, &ignored);
 	pthread_mutex_unlock(&fetcher->lock);
-	for (struct list_link *next; link; link = next) {
-		next = link->next;
-		deliver(fetcher, fetch_of(link));
-	}
+	deliver(fetcher, &done);
 }
 
 struct worker_usage rule_fetcher_usage(const struct rule_fetcher *fetcher)

@@ -11,14 +11,19 @@ struct cached_page {
 	struct list_link link;
 };
 
+struct module_state {
+	bool is_open;		// a worker may have its file open
+	bool is_stale;		// the renewal in progress drops its pages
+	struct backoff backoff; // after a failure to read it
+};
+
 struct rule_store {
 	struct rule_fetcher *fetcher;
 	struct hashmap pages;
 	struct list by_age; // the least recently used first
 	size_t bytes;
 	size_t max_bytes;
-	struct hashmap open_files; // module id to the store itself
-	struct hashmap retries;	   // module id to the backoff of one that has unreadable pages
+	struct hashmap modules; // id to struct module_state, for each that was asked about
 };
 
 static void evict(struct rule_store *store, struct cached_page *cached)
@@ -30,11 +35,13 @@ static void evict(struct rule_store *store, struct cached_page *cached)
 	free(cached);
 }
 
-static void plan_retry(struct rule_store *store, uint64_t module_id)
+static struct module_state *module_of(struct rule_store *store, __u64 page)
 {
-	if (!hashmap_get(&store->retries, module_id))
-		hashmap_put(&store->retries, module_id, NEW(struct backoff));
-	backoff_fail(hashmap_get(&store->retries, module_id), monotonic_ns());
+	uint32_t module_id = frame_module_id(page << RULE_PAGE_SHIFT);
+
+	if (!hashmap_get(&store->modules, module_id))
+		hashmap_put(&store->modules, module_id, NEW(struct module_state));
+	return hashmap_get(&store->modules, module_id);
 }
 
 static void take_page(void *context, const struct page_request *request, struct rule_page *page,
@@ -42,9 +49,10 @@ static void take_page(void *context, const struct page_request *request, struct 
 {
 	struct rule_store *store = context;
 	struct cached_page *cached = hashmap_get(&store->pages, request->page);
+	struct module_state *module = module_of(store, request->page);
 
 	if (may_retry)
-		plan_retry(store, frame_module_id(request->page << RULE_PAGE_SHIFT));
+		backoff_fail(&module->backoff, monotonic_ns());
 	if (cached)
 		evict(store, cached);
 	store->bytes += page->memory_bytes;
@@ -79,11 +87,10 @@ void rule_store_destroy(struct rule_store *store)
 	rule_fetcher_destroy(store->fetcher);
 	while (store->by_age.first)
 		evict(store, LIST_ITEM(store->by_age.first, struct cached_page, link));
-	HASHMAP_FOREACH(entry, &store->retries)
+	HASHMAP_FOREACH(entry, &store->modules)
 		free(entry->value);
-	hashmap_free(&store->retries);
+	hashmap_free(&store->modules);
 	hashmap_free(&store->pages);
-	hashmap_free(&store->open_files);
 	free(store);
 }
 
@@ -100,66 +107,51 @@ const struct rule_page *rule_store_find(struct rule_store *store, __u64 page)
 
 void rule_store_request(struct rule_store *store, const struct page_request *request)
 {
-	hashmap_put(&store->open_files, frame_module_id(request->page << RULE_PAGE_SHIFT), store);
+	module_of(store, request->page)->is_open = true;
 	rule_fetcher_request(store->fetcher, request);
 }
 
 void rule_store_close_file(struct rule_store *store, uint32_t module_id)
 {
-	if (hashmap_remove(&store->open_files, module_id))
-		rule_fetcher_close_file(store->fetcher, module_id);
+	struct module_state *module = hashmap_get(&store->modules, module_id);
+
+	if (!module || !module->is_open)
+		return;
+	module->is_open = false;
+	rule_fetcher_close_file(store->fetcher, module_id);
 }
 
-struct renewal {
-	struct rule_store *store;
-	const struct page_renewal *asked;
-	struct hashmap retried; // module id to the store
-};
-
-// A page may be asked for after its file was closed.
-static bool close_if_unknown(void *context, uint64_t module_id, void *store)
+static bool drop_if_unknown(void *context, uint64_t module_id, void *module)
 {
-	const struct renewal *renewal = context;
-	bool is_known = renewal->asked->knows(renewal->asked->context, (uint32_t)module_id);
+	const struct page_renewal *asked = context;
 
-	if (!is_known)
-		rule_fetcher_close_file(((struct rule_store *)store)->fetcher, (uint32_t)module_id);
-	return !is_known;
-}
-
-static bool review_retry(void *context, uint64_t module_id, void *backoff)
-{
-	struct renewal *renewal = context;
-	const struct page_renewal *asked = renewal->asked;
-
-	if (!asked->knows(asked->context, (uint32_t)module_id)) {
-		free(backoff);
-		return true;
-	}
-	if (backoff_is_due(backoff, asked->now_ns)) {
-		hashmap_put(&renewal->retried, module_id, renewal->store);
-		rule_store_close_file(renewal->store, (uint32_t)module_id);
-		asked->retrying(asked->context, (uint32_t)module_id);
-	}
-	return false;
+	if (asked->knows(asked->context, (uint32_t)module_id))
+		return false;
+	free(module);
+	return true;
 }
 
 void rule_store_renew(struct rule_store *store, const struct page_renewal *asked)
 {
-	struct renewal renewal = { .store = store, .asked = asked };
+	HASHMAP_FOREACH(entry, &store->modules) {
+		struct module_state *module = entry->value;
+		uint32_t module_id = (uint32_t)entry->key;
+		bool is_known = asked->knows(asked->context, module_id);
 
-	hashmap_remove_if(&store->open_files, close_if_unknown, &renewal);
-	hashmap_remove_if(&store->retries, review_retry, &renewal);
+		module->is_stale = !is_known || backoff_is_due(&module->backoff, asked->now_ns);
+		if (module->is_stale)
+			rule_store_close_file(store, module_id);
+		if (module->is_stale && is_known)
+			asked->retrying(asked->context, module_id);
+	}
 	for (struct list_link *link = store->by_age.first, *next; link; link = next) {
 		struct cached_page *cached = LIST_ITEM(link, struct cached_page, link);
-		uint32_t module_id = frame_module_id(cached->key << RULE_PAGE_SHIFT);
 
 		next = link->next;
-		if (!asked->knows(asked->context, module_id) ||
-		    hashmap_get(&renewal.retried, module_id))
+		if (module_of(store, cached->key)->is_stale)
 			evict(store, cached);
 	}
-	hashmap_free(&renewal.retried);
+	hashmap_remove_if(&store->modules, drop_if_unknown, (void *)asked);
 }
 
 int rule_store_fd(const struct rule_store *store)

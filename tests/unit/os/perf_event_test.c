@@ -15,8 +15,10 @@ static void write_record(uint64_t number)
 		uint64_t words[2];
 	} record = { { PERF_RECORD_LOST, 0, sizeof(record) }, { number, ~number } };
 
-	for (size_t i = 0; i < sizeof(record); i++)
-		memory.data[memory.control.data_head++ % 64] = ((const uint8_t *)&record)[i];
+	for (size_t done = 0; done < sizeof(record); done += 8)
+		memcpy(memory.data + (memory.control.data_head + done) % 64,
+		       (const uint8_t *)&record + done, 8);
+	memory.control.data_head += sizeof(record);
 }
 
 TEST(records_come_whole_across_the_wrap_and_stay_until_consumed)

@@ -204,13 +204,13 @@ TEST(recursion_is_whole_up_to_the_depth_limit)
 
 FRAME on_signal(__attribute__((unused)) int number)
 {
-	snapshot(); // NOLINT(bugprone-signal-handler, cert-sig30-c)
+	snapshot();
 	STAY();
 }
 
 TEST(signal_handler)
 {
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	raise(SIGUSR1);
 	ASSERT_REPLAYS(END_COMPLETE, on_signal, signal_handler, main);
 }
