@@ -39,12 +39,13 @@ LDLIBS += $(if $(STATIC),-u cs_open -lcapstone)
 BPF_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine 2>/dev/null)),arm64,x86)
 # The BPF target has no headers of its own, so it searches where the C compiler does.
 BPF_INCLUDES := $(shell $(CC) $(CPPFLAGS) -E -v -x c /dev/null 2>&1 | sed -n 's|^ \(/[^ ]*\)$$|\1|p')
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Wall -Wextra $(if $(WERROR),-Werror) \
-	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix -idirafter ,$(BPF_INCLUDES))
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Iuser -Wall -Wextra $(if $(WERROR),-Werror) \
+	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix -idirafter ,$(BPF_INCLUDES)) \
+	$(addprefix -include ,$(wildcard bpf/runtime/*.h))
 
 SOURCES := $(sort $(shell find user -name '*.c'))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
-SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(shell find bpf -name '*.bpf.c'))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_SOURCES:.c=.o)
 UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit -name '*_test.c')))
 
@@ -95,7 +96,7 @@ $(O)/bpf/%.o: bpf/%.bpf.c $(O)/tools-found
 $(O)/generated/%.skel.h: $(O)/bpf/%.o
 	$(call say,SKEL)
 	$(Q)$(BPFTOOL) gen object $(<:.o=.linked.o) $<
-	$(Q)$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf >$@
+	$(Q)$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $(*F)_bpf >$@
 
 # Touched only when the settings differ from the last build's, and then everything is built again.
 $(O)/settings: export SETTINGS = $(CC) $(CLANG) $(ALL_CFLAGS) $(ALL_LDFLAGS)

@@ -1,17 +1,18 @@
-"""Checks that each folder includes only what it may, and that libraries stay in their folders."""
+"""Checks that each folder includes only what it may, that libraries stay in their folders, and
+that the core names no runtime or source."""
 
 import re
 import sys
 from pathlib import Path
 
 BELOW_CAPTURE = "worker elf proc container profile dwarf unwind symbolize sampler include"
-BELOW_CAPTURE += " runtime"
+BELOW_CAPTURE += " runtime source"
 
 # What a folder may include besides itself. Those under user/ may also include base and os.
 MAY_INCLUDE = {
     "vmlinux": "",
     "include": "",
-    "bpf": "include vmlinux",
+    "bpf": "include vmlinux runtime source",
     "user/base": "",
     "user/os": "",
     "user/worker": "",
@@ -23,8 +24,8 @@ MAY_INCLUDE = {
     "user/unwind": "elf worker include",
     "user/symbolize": "elf dwarf worker",
     "user/format": "profile",
-    "user/sampler": "include source",
-    "user/source": "include sampler",
+    "user/sampler": "include",
+    "user/source": "include sampler runtime profile",
     "user/runtime": "elf worker proc symbolize sampler include",
     "user/capture": BELOW_CAPTURE,
     "user/store": "profile format",
@@ -38,11 +39,19 @@ MAY_INCLUDE = {
 # Headers of libraries and generated code, and the only folders that may include them.
 CONFINED = {
     r"<(curses|term)\.h>": "user/top",
-    r"<bpf/.*>": "bpf user/sampler",
-    r'["<]\w+\.skel\.h.': "user/sampler",
+    r"<bpf/.*>": "bpf user/sampler user/source",
+    r'["<][\w/]+\.skel\.h.': "user/source",
     r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/export",
     r"<microhttpd\.h>|<curl/.*>": "user/http",
     r"<(gelf|libelf)\.h>|<elfutils/.*>": "user/elf user/dwarf user/unwind user/symbolize",
+}
+
+# Each runtime and source is known only in its own folders and in the list of its kind.
+CORE = ("bpf/", "include/", "user/sampler/", "user/capture/", "user/runtime/", "user/source/")
+PLUGGED_IN = {
+    "python": ("bpf/runtime/python.h", "user/runtime/python/", "include/runtimes.h"),
+    "perf.map": ("user/runtime/perf_map/", "include/runtimes.h"),
+    "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/source.c"),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*("[^"]+"|<[^>]+>)')
@@ -63,6 +72,13 @@ def fault_in(folder, header):
     return None if target in allowed else f"{folder} may include only {', '.join(allowed)}"
 
 
+def misplaced_names(path, line):
+    for pattern, places in PLUGGED_IN.items():
+        match = re.search(pattern, line, re.IGNORECASE)
+        if match and path.startswith(CORE) and not path.startswith(places):
+            yield f"'{match[0]}' belongs only in {', '.join(places)}"
+
+
 def faults():
     for top in ("vmlinux", "include", "bpf", "user"):
         for path in sorted(Path(top).rglob("*.[ch]")):
@@ -71,6 +87,8 @@ def faults():
                 yield f"{path}: add {folder} to the table in .ci/layout.py"
                 continue
             for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+                for fault in misplaced_names(str(path), line):
+                    yield f"{path}:{number}: {fault}"
                 match = INCLUDE.match(line)
                 if match and (fault := fault_in(folder, match[1])):
                     yield f"{path}:{number}: {match[1]}: {fault}"

@@ -10,12 +10,6 @@
 DEFINE_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, 0);
 DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, SIZED_AT_LOAD, 0);
 
-// A bit for each hierarchy of version 1 that has targets, by its id modulo 64.
-__u64 target_v1_hierarchies = 0;
-
-// A launched command, which becomes a target when it calls exec.
-__u32 pid_awaiting_exec = 0;
-
 static __always_inline bool is_target_pid(__u32 pid)
 {
 	__u64 *word = array_at(&target_pids, pid / 64);
@@ -49,7 +43,7 @@ __noinline int is_under_target_cgroup(__u64 cgroup_address, __u32 hierarchy_id)
 }
 
 // A task has a link to its cgroup in each hierarchy.
-__noinline int is_under_target_v1_cgroup(__u64 set_address)
+__noinline int is_under_target_v1_cgroup(__u64 set_address, __u64 hierarchies)
 {
 	__u64 head = set_address + bpf_core_field_offset(struct css_set, cgrp_links);
 	struct list_head *next = (struct list_head *)head;
@@ -63,7 +57,7 @@ __noinline int is_under_target_v1_cgroup(__u64 set_address)
 		struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
 		__u32 id = BPF_CORE_READ(cgroup, root, hierarchy_id);
 
-		if (id && (target_v1_hierarchies >> (id % 64) & 1) &&
+		if (id && (hierarchies >> (id % 64) & 1) &&
 		    is_under_target_cgroup((__u64)cgroup, id))
 			return 1;
 	}
@@ -78,9 +72,13 @@ static __always_inline bool is_target(struct task_struct *task, __u32 pid)
 		return true;
 	if (!config.filter_cgroups)
 		return false;
-	return is_under_target_cgroup((__u64)cgroup_v2_of(task), 0) ||
-	       (target_v1_hierarchies &&
-		is_under_target_v1_cgroup((__u64)BPF_CORE_READ(task, cgroups)));
+	if (is_under_target_cgroup((__u64)cgroup_v2_of(task), 0))
+		return true;
+	struct shared_state *state = array_at(&shared_state, 0);
+
+	return state && state->target_v1_hierarchies &&
+	       is_under_target_v1_cgroup((__u64)BPF_CORE_READ(task, cgroups),
+					 state->target_v1_hierarchies);
 }
 
 // Clearing matters as much as setting: the id may have been a target's before.
@@ -99,10 +97,11 @@ SEC("raw_tracepoint/sched_process_exec")
 int start_at_exec(struct bpf_raw_tracepoint_args *ctx)
 {
 	__u32 pid = process_id((struct task_struct *)ctx->args[0]);
+	struct shared_state *state = array_at(&shared_state, 0);
 
-	if (pid && pid == pid_awaiting_exec) {
+	if (state && pid && pid == state->pid_awaiting_exec) {
 		set_target_pid(pid, true);
-		pid_awaiting_exec = 0;
+		state->pid_awaiting_exec = 0;
 	}
 	return 0;
 }

@@ -1,7 +1,6 @@
 // Sending a sample through the ring, after the pages of its stack if the walk is unfinished.
 #pragma once
 
-#include "bpf/store.h"
 #include "bpf/task.h"
 
 struct {
@@ -39,8 +38,7 @@ __noinline int send_stack_page(__u64 address, __u64 time_ns)
 		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
 		return PAGE_ABSENT;
 	}
-	page->header =
-		(struct record_header){ RECORD_STACK_PAGE, bpf_get_smp_processor_id(), time_ns };
+	page->header = make_header(RECORD_STACK_PAGE, time_ns);
 	page->address = address;
 	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
 	return PAGE_SENT;
@@ -64,11 +62,23 @@ static __always_inline void send_interpreted_frames(struct workspace *space)
 	__u64 size =
 		offsetof(struct interpreted_record, frames) + record->frame_count * sizeof(__u64);
 
-	record->header = (struct record_header){ RECORD_INTERPRETED, bpf_get_smp_processor_id(),
-						 space->record.header.time_ns };
+	record->header = make_header(RECORD_INTERPRETED, space->record.header.time_ns);
 	OPAQUE(size);
 	if (record->frame_count && size <= sizeof(*record))
 		bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP);
+}
+
+// Has the kernel walk a stack into the record's frames, from `first`. Returns how many it found.
+static __always_inline __u32 fetch_trace(void *ctx, struct sample_record *record, __u64 first,
+					 __u64 flags)
+{
+	OPAQUE(first);
+	if (first > MAX_USER_FRAMES)
+		return 0;
+	int bytes = (int)bpf_get_stack(ctx, &record->frames[first],
+				       config.trace_depth * sizeof(__u64), flags);
+
+	return bytes > 0 ? (__u32)bytes / sizeof(__u64) : 0;
 }
 
 static __always_inline bool send_sample(void *ctx, struct workspace *space, bool in_kernel)
@@ -88,8 +98,7 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 	record->kernel_frame_count =
 		in_kernel ? fetch_trace(ctx, record, record->user_frame_count, 0) : 0;
 	record->mount_namespace = mount_namespace_of((void *)bpf_get_current_task());
-	record->header.type = RECORD_SAMPLE;
-	record->header.cpu = bpf_get_smp_processor_id();
+	record->header = make_header(RECORD_SAMPLE, record->header.time_ns);
 
 	__u64 size = offsetof(struct sample_record, frames) +
 		     ((__u64)record->user_frame_count + record->kernel_frame_count) * sizeof(__u64);
@@ -104,9 +113,6 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 	return size <= sizeof(*record) && !bpf_ringbuf_output(&ring, record, size, wake);
 }
 
-// Counts the news of cgroups that found no room.
-__u64 cgroups_unreported = 0;
-
 // A cgroup can be gone before user space has asked for its path, and a target's may be made anew.
 SEC("raw_tracepoint/cgroup_mkdir")
 int report_cgroup(struct bpf_raw_tracepoint_args *ctx)
@@ -115,11 +121,13 @@ int report_cgroup(struct bpf_raw_tracepoint_args *ctx)
 	struct cgroup_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 
 	if (!record) {
-		__sync_fetch_and_add(&cgroups_unreported, 1);
+		struct shared_state *state = array_at(&shared_state, 0);
+
+		if (state)
+			__sync_fetch_and_add(&state->cgroups_unreported, 1);
 		return 0;
 	}
-	record->header =
-		(struct record_header){ .type = RECORD_CGROUP, .time_ns = bpf_ktime_get_ns() };
+	record->header = make_header(RECORD_CGROUP, bpf_ktime_get_ns());
 	record->id = BPF_CORE_READ(cgroup, kn, id);
 	record->hierarchy_id = BPF_CORE_READ(cgroup, root, hierarchy_id);
 	// The kernel cuts a path that would be longer.

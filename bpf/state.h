@@ -1,4 +1,7 @@
-// What all parts of the sampling program share: its configuration and each CPU's workspace.
+// What all parts of a source's BPF object share: its configuration and each CPU's workspace.
+//
+// Each source is an object of its own. Objects share the maps that have the same name, except for
+// per-CPU arrays: one source's program can interrupt another's.
 #pragma once
 
 #include <linux/bpf.h>
@@ -12,8 +15,11 @@
 #include "include/compiler.h"
 #include "include/config.h"
 #include "include/rules.h"
-#include "include/sample.h"
+#include "include/runtimes.h"
 #include "vmlinux/kernel_types.h"
+
+// The helpers that read memory and stacks are offered only under this licence.
+char LICENSE[] SEC("license") = "GPL";
 
 const volatile struct sampler_config config = { 0 };
 
@@ -41,22 +47,52 @@ struct workspace {
 	struct chunk chunk;
 	__u64 thread_pointer;
 	__u64 busy_until_ns; // see within_time_budget()
-	bool is_taken;	     // by a program that can be preempted
 };
 
 DEFINE_MAP(workspaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct workspace, 1, 0);
-DEFINE_MAP(counters, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct sample_counters, 1, 0);
+DEFINE_MAP(counters, BPF_MAP_TYPE_ARRAY, __u32, struct sample_counters, SIZED_AT_LOAD,
+	   BPF_F_MMAPABLE);
+DEFINE_MAP(shared_state, BPF_MAP_TYPE_ARRAY, __u32, struct shared_state, 1, BPF_F_MMAPABLE);
 
 static __always_inline void *array_at(void *array, __u32 index)
 {
 	return bpf_map_lookup_elem(array, &index);
 }
 
+static __always_inline struct sample_counters *cpu_counters(void)
+{
+	return array_at(&counters, config.first_counters + bpf_get_smp_processor_id());
+}
+
+static __always_inline __u64 read_sequence(const struct sample_counters *counted)
+{
+	return *(const volatile __u64 *)&counted->sequence;
+}
+
+// Call it before the tables or the counts are used, and end_run() afterwards. Returns the time.
+static __always_inline __u64 begin_run(struct sample_counters *counted)
+{
+	__sync_fetch_and_add(&counted->sequence, 1);
+	// On arm64 the addition orders nothing. This load does, with the barrier in the clock.
+	read_sequence(counted);
+	return bpf_ktime_get_ns();
+}
+
+static __always_inline void end_run(struct sample_counters *counted)
+{
+	__sync_fetch_and_add(&counted->sequence, 1);
+}
+
 static __always_inline void count_lost(struct sample_counters *counted, enum lost_reason reason,
-				       __u64 count, __u64 total_ns)
+				       __u64 count, __u64 weight)
 {
 	counted->lost[reason] += count;
-	counted->lost_ns[reason] += total_ns;
+	counted->lost_weight[reason] += weight;
+}
+
+static __always_inline struct record_header make_header(__u16 type, __u64 time_ns)
+{
+	return (struct record_header){ type, config.source, bpf_get_smp_processor_id(), time_ns };
 }
 
 static __always_inline long read_user_word(__u64 *word, __u64 address)

@@ -2,7 +2,7 @@
 // other fills.
 #pragma once
 
-#include "bpf/state.h"
+#include "bpf/send.h"
 
 #define DEFINE_MAP_SET(suffix)                                                                     \
 	DEFINE_MAP(counts_##suffix, BPF_MAP_TYPE_HASH, struct count_key, struct count_value,       \
@@ -17,8 +17,6 @@
 
 DEFINE_MAP_SET(0);
 DEFINE_MAP_SET(1);
-
-volatile __u32 active_set = 0;
 
 #define MAP_OF_SET(name, set) ((set) ? (void *)&name##_1 : (void *)&name##_0)
 #define STORED LOST_REASON_COUNT
@@ -90,19 +88,6 @@ static __always_inline bool store_frames(struct workspace *space, __u32 set, __u
 	return true;
 }
 
-// Has the kernel walk a stack into the record's frames, from `first`. Returns how many it found.
-static __always_inline __u32 fetch_trace(void *ctx, struct sample_record *record, __u64 first,
-					 __u64 flags)
-{
-	OPAQUE(first);
-	if (first > MAX_USER_FRAMES)
-		return 0;
-	int bytes = (int)bpf_get_stack(ctx, &record->frames[first],
-				       config.trace_depth * sizeof(__u64), flags);
-
-	return bytes > 0 ? (__u32)bytes / sizeof(__u64) : 0;
-}
-
 // A stack trace map has one slot for each hash, so a stack whose slot is taken goes into chunks.
 static __always_inline bool store_trace(void *ctx, struct workspace *space, __u32 set, __u64 flags,
 					__u64 *stack)
@@ -120,13 +105,15 @@ static __always_inline bool store_trace(void *ctx, struct workspace *space, __u3
 	return store_frames(space, set, RECORD_FRAMES + MAX_USER_FRAMES, count, stack);
 }
 
-static __always_inline bool count_key(__u32 set, const struct count_key *key, __u64 now_ns)
+static __always_inline bool count_sample(__u32 set, const struct sample_record *record)
 {
+	const struct count_key *key = &record->key;
+	__u64 now_ns = record->header.time_ns;
 	void *counts = MAP_OF_SET(counts, set);
 	struct count_value *value = bpf_map_lookup_elem(counts, key);
 
 	if (!value) {
-		struct count_value first = { 1, config.period_ns, now_ns, now_ns };
+		struct count_value first = { 1, record->weight, now_ns, now_ns };
 
 		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
 			return true;
@@ -136,17 +123,18 @@ static __always_inline bool count_key(__u32 set, const struct count_key *key, __
 			return false;
 	}
 	__sync_fetch_and_add(&value->count, 1);
-	__sync_fetch_and_add(&value->total_ns, config.period_ns);
+	__sync_fetch_and_add(&value->weight, record->weight);
 	value->last_ns = now_ns;
 	return true;
 }
 
 // Returns STORED, or an enum lost_reason.
-static __always_inline __u32 store_sample(void *ctx, struct workspace *space, bool in_kernel)
+static __always_inline __u32 store_sample(void *ctx, struct workspace *space,
+					  const struct sample_counters *counted, bool in_kernel)
 {
 	struct sample_record *record = &space->record;
 	struct count_key *key = &record->key;
-	__u32 set = active_set;
+	__u32 set = read_sequence(counted) >= SEQUENCE_SECOND_SET;
 	bool stored;
 
 	if (key->flags & SAMPLE_FRAME_POINTERS)
@@ -161,5 +149,5 @@ static __always_inline __u32 store_sample(void *ctx, struct workspace *space, bo
 		return LOST_STACKS_FULL;
 	if (!config.keep_threads)
 		key->owner.tid = 0;
-	return count_key(set, key, record->header.time_ns) ? STORED : LOST_COUNTS_FULL;
+	return count_sample(set, record) ? STORED : LOST_COUNTS_FULL;
 }

@@ -14,7 +14,7 @@ DEFINE_MAP(rules, BPF_MAP_TYPE_ARRAY, __u32, struct rule, MAX_RULES, BPF_F_MMAPA
 // the rest of the hash above a 16-bit rule id. That is one word, so CPUs share it without locks.
 // User space clears the cache before it reuses an id.
 #define RULE_CACHE_BITS 14
-DEFINE_MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << RULE_CACHE_BITS, 0);
+DEFINE_MAP(rule_cache, BPF_MAP_TYPE_ARRAY, __u32, __u64, 1 << RULE_CACHE_BITS, BPF_F_MMAPABLE);
 
 #define NOT_FOUND (-1)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/arch.h"
-#include "bpf/python.h"
+#include "bpf/runtimes.h"
 #include "bpf/walk.h"
 
 // Sampling may take a quarter of a CPU's time, and more only for a short burst.
@@ -77,6 +77,7 @@ static __always_inline void begin_sample(struct workspace *space, struct task_st
 	struct sample_record *record = &space->record;
 
 	__builtin_memset(&record->key, 0, sizeof(record->key));
+	record->key.source = config.source;
 	record->header.time_ns = now_ns;
 	record->user_frame_count = 0;
 	space->interpreted.frame_count = 0;
@@ -121,5 +122,5 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 		space->thread_pointer = thread_pointer(task);
 	if (config.unwind_mode != UNWIND_FP && end == END_COMPLETE &&
 	    record->key.end != END_TIME_BUDGET)
-		take_python_frames(space);
+		take_runtime_frames(space);
 }

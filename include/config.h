@@ -34,6 +34,17 @@ struct sampler_config {
 	__u8 keep_threads;
 	__u8 has_cgroup_v1; // the cpu controller is mounted as version 1
 	__u8 has_task_pt_regs;
-	__u8 off_cpu;
-	__u8 filter_cpus; // off the CPU; on it, timers see to that
+	__u8 source;	      // the index of the source that this BPF object belongs to
+	__u32 first_counters; // the source's first entry in the map of counters
+};
+
+// What all sources' programs share with user space, which maps it.
+struct shared_state {
+	// A bit for each cgroup hierarchy of version 1 that has targets, by its id modulo 64.
+	__u64 target_v1_hierarchies;
+	__u64 cgroups_unreported; // new cgroups whose record found no room in the ring
+	__u32 pid_awaiting_exec;  // a launched command, which becomes a target when it calls exec
+	__u32 runtime_process_count;
+	// User space raises this to have the language runtimes send their names again.
+	__u32 names_epoch;
 };

@@ -10,12 +10,11 @@
 #define MAX_INTERPRETED_FRAMES 1024
 
 enum frame_kind {
-	FRAME_ANONYMOUS = 0x0, // an address in a process
-	FRAME_FILE = 0x1,      // a module's id and an offset in its file
-	FRAME_UNMAPPED = 0x2,  // an address in a process at which no code is known
-	FRAME_PYTHON = 0x3,    // see include/python.h
-	FRAME_JIT = 0x4,       // in user space alone: see user/runtime/perf_map/perf_map_runtime.h
-	FRAME_KERNEL = 0xf,    // a kernel address, whose top bits are all ones anyway
+	FRAME_ANONYMOUS = 0x0,	   // an address in a process
+	FRAME_FILE = 0x1,	   // a module's id and an offset in its file
+	FRAME_UNMAPPED = 0x2,	   // an address in a process at which no code is known
+	FRAME_FIRST_RUNTIME = 0x3, // each language runtime has a kind: see include/runtimes.h
+	FRAME_KERNEL = 0xf,	   // a kernel address, whose top bits are all ones anyway
 };
 
 #define FRAME_KIND_SHIFT 60

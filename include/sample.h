@@ -63,13 +63,14 @@ struct count_key {
 	__u64 user_stack;
 	__u64 interpreted_stack;
 	__u32 generation; // of the process's table, or 0
-	__u16 end;	  // enum stack_end
-	__u16 flags;	  // enum sample_flag
+	__u8 source;
+	__u8 end;    // enum stack_end
+	__u16 flags; // enum sample_flag
 };
 
 struct count_value {
 	__u64 count;
-	__u64 total_ns;
+	__u64 weight; // in the source's unit
 	__u64 first_ns;
 	__u64 last_ns;
 };
@@ -79,12 +80,13 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_CGROUP,
 	RECORD_INTERPRETED,
-	RECORD_PYTHON_PIECE,
-	RECORD_WAIT,
+	RECORD_OF_SOURCE,     // only the source that sent it knows its layout
+	RECORD_FIRST_RUNTIME, // likewise, with a type for each language runtime
 };
 
 struct record_header {
-	__u32 type;
+	__u16 type;
+	__u16 source;
 	__u32 cpu;
 	__u64 time_ns; // ties a sample to the pages and frames that its CPU sent before it
 };
@@ -117,8 +119,8 @@ struct stack_page_record {
 	__u8 bytes[STACK_PAGE_BYTES];
 };
 
-// The frames of an interpreter, from the leaf. Only those in use are sent. If they fill it, there
-// may have been more.
+// The frames of an interpreter, from the leaf. Only frames in use are sent. A full array means that
+// the stack may have been cut.
 struct interpreted_record {
 	struct record_header header;
 	__u64 frame_count;
@@ -128,7 +130,8 @@ struct interpreted_record {
 struct sample_record {
 	struct record_header header;
 	struct count_key key; // without the stacks
-	__u64 ticket;	      // see include/off_cpu.h
+	__u64 weight;
+	__u64 join_id; // by which the source joins this stack to an event that it sends apart
 	__u64 exec_vm;
 	__u64 mount_namespace; // by inode number
 	struct registers registers;
@@ -152,17 +155,25 @@ enum lost_reason {
 	LOST_COUNTS_FULL,
 	LOST_STACKS_FULL,
 	LOST_MEMORY_BUDGET, // in user space: the window had no room even for its leaf
-	LOST_RING_FULL,	    // of a wait
-	LOST_THREADS_FULL,  // of a wait, whose length is then not known
+	LOST_RING_FULL,
+	LOST_THREADS_FULL, // the source had no room to follow the thread, so the weight is not
+			   // known
 	LOST_REASON_COUNT
 };
 
-// Kept per CPU.
+// User space flips this bit of `sequence` to choose the set of maps that samples are counted in.
+#define SEQUENCE_SECOND_SET (1ULL << 63)
+
+// Each source has one for each CPU, in an array that user space maps. It fills two cache lines.
 struct sample_counters {
+	// Odd while a program uses the tables or the counts. Both sides change it atomically, so
+	// either the program sees what user space did before, or user space sees the program.
+	__u64 sequence;
 	__u64 passed;	// runs that passed the filter; each becomes a sample or is lost
 	__u64 busy_ns;	// spent in those runs
 	__u64 left_out; // other runs of targets: under --user-only, those with no user stack
 	__u64 lost[LOST_REASON_COUNT];
-	__u64 lost_ns[LOST_REASON_COUNT];
+	__u64 lost_weight[LOST_REASON_COUNT];
 	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
+	__u64 padding;
 };

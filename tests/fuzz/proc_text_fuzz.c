@@ -40,7 +40,7 @@ static void parse_mount(char *line)
 	struct hierarchy known[] = { { .id = 0, .controllers = "", .mount_root = "" },
 				     { .id = 1, .controllers = "cpu,cpuacct", .mount_root = "" } };
 
-	mounts_take_line(&(struct hierarchies){ known, 2, 2 }, line);
+	mounts_take_line(&(struct hierarchies){ known, 2, 2, 0 }, line);
 }
 
 static void parse_cpus(char *line)

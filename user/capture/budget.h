@@ -15,10 +15,11 @@ struct memory_shares {
 	size_t waiting_bytes; // for samples that wait for rules
 	size_t name_cache_bytes;
 	size_t name_worker_bytes;
-	size_t runtime_bytes; // for the names of generated and interpreted code
-	size_t window_bytes;  // for the stacks of the open window
-	size_t backlog_bytes; // for closed windows that wait for names
-	size_t caller_bytes;  // left for what the caller does with the results
+	size_t runtime_bytes;	 // for the names of generated and interpreted code
+	size_t window_bytes;	 // for the stacks of the open window
+	size_t dictionary_bytes; // for those that earlier windows have left in its dictionary
+	size_t backlog_bytes;	 // for closed windows that wait for names
+	size_t caller_bytes;	 // left for what the caller does with the results
 	// How long the rules and names of a file are kept after it was closed.
 	uint64_t module_patience_ns;
 };

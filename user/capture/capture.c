@@ -1,12 +1,14 @@
+// A sample goes from the sampler to take_sample(), through the resolver to take_final(), perhaps
+// through its source, and to count_sample(), which puts it into the open window.
 #include "capture/capture.h"
 
 #include <sys/epoll.h>
 
-#include "base/clock.h"
 #include "base/numbers.h"
+#include "capture/budget.h"
 #include "capture/expiry.h"
-#include "capture/pipeline.h"
-#include "capture/window.h"
+#include "capture/resolver.h"
+#include "capture/windows.h"
 #include "os/small_file.h"
 
 // An exec brings a burst of events, which one wake-up can serve. Few samples fall within half a
@@ -18,43 +20,74 @@
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 
-enum source {
-	SOURCE_RING,
-	SOURCE_EVENTS,
-	SOURCE_LISTINGS,
-	SOURCE_RULES,
-	SOURCE_NAMES,
-	SOURCE_RUNTIMES,
-	SOURCE_COUNT
+// What the loop waits for.
+enum input {
+	INPUT_RING,
+	INPUT_EVENTS,
+	INPUT_LISTINGS,
+	INPUT_RULES,
+	INPUT_NAMES,
+	INPUT_RUNTIMES,
+	INPUT_COUNT
+};
+
+struct source {
+	const struct source_ops *ops;
+	void *self;
+	struct sample_counters counters; // at the last drain
 };
 
 struct capture {
-	struct pipeline parts;
+	struct capture_options options;
+	struct memory_shares shares;
+	struct cgroups *cgroups;
+	struct targets *targets;
+	struct files *files;
+	struct sampler *sampler;
+	struct source_host source_host;
+	VEC(struct source) sources;
+	struct side_band *side_band;
+	struct processes *processes;
+	struct rule_store *rules;
+	struct namer *namer;
+	struct runtimes runtimes;
+	struct resolver *resolver;
+	struct windows windows;
 	int epoll_fd;
 
-	struct window_options window_options;
-	struct window *window; // null once the last has been closed
-	VEC(struct window *) closed;
-	struct sample_counters counters; // at the last drain
 	struct checkpoint so_far;
 	struct history history;
 	uint64_t unreported_cgroups;
-
 	uint64_t start_ns;
 	uint64_t stop_ns; // 0 while sampling
 	// When each is next due.
 	uint64_t drain_ns;
-	uint64_t dither_ns;
+	uint64_t sources_ns;
 	uint64_t events_ns;
 	uint64_t follow_cpus_ns;
 	uint64_t expiry_ns;
 };
 
-static void take_stack(void *context, const struct stack_sample *sample)
+static void take_sample(void *context, const struct sample *sample)
+{
+	const struct sample_owner *owner = &sample->owner;
+	struct capture *capture = context;
+
+	// A map is full, so the next drain is due at once.
+	if (sample->flags & SAMPLE_OVERFLOWED)
+		capture->drain_ns = 0;
+	// Its container may be gone by the time that the sample has its rules.
+	if (sample->record)
+		cgroups_identify_task(capture->cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id,
+				      owner->pid);
+	resolver_take(capture->resolver, sample);
+}
+
+static void count_sample(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
 
-	window_add(capture->window, sample);
+	windows_add(&capture->windows, sample);
 	if (sample->end == END_NO_USER_STACK)
 		return;
 	capture->so_far.user_samples += sample->count;
@@ -62,55 +95,193 @@ static void take_stack(void *context, const struct stack_sample *sample)
 		capture->so_far.user_walked_in_kernel += sample->count;
 }
 
-static int watch(struct capture *capture, int operation, enum source source, uint32_t events)
+static void take_final(void *context, const struct sample *sample)
+{
+	const struct source *source = &((struct capture *)context)->sources.items[sample->source];
+
+	if (source->ops->take_stack)
+		source->ops->take_stack(source->self, sample);
+	else
+		count_sample(context, sample);
+}
+
+static void take_record(void *context, const struct record_header *header)
+{
+	struct capture *capture = context;
+	const struct source *source = &capture->sources.items[header->source];
+	const struct cgroup_record *cgroup = (const void *)header;
+
+	if (header->type == RECORD_CGROUP) {
+		cgroups_note_created(capture->cgroups, (uint32_t)cgroup->hierarchy_id, cgroup->id,
+				     cgroup->path);
+		targets_consider_cgroup(capture->targets, (uint32_t)cgroup->hierarchy_id,
+					cgroup->id);
+	} else if (header->type == RECORD_OF_SOURCE) {
+		source->ops->take_record(source->self, header);
+	} else {
+		runtimes_take_record(&capture->runtimes, header);
+	}
+}
+
+static bool serve_for_source(void *context)
+{
+	struct capture *capture = context;
+
+	rule_store_collect(capture->rules);
+	processes_collect(capture->processes);
+	job_thread_collect(capture->runtimes.host.thread);
+	return sampler_read_ring(capture->sampler);
+}
+
+static void drop_table(void *capture, uint32_t pid)
+{
+	tables_remove_process(sampler_tables(((struct capture *)capture)->sampler), pid);
+}
+
+static void apply_event(void *processes, const struct process_event *event)
+{
+	processes_apply(processes, event);
+}
+
+static size_t read_events(void *context, uint64_t until_ns)
+{
+	struct capture *capture = context;
+
+	return side_band_read(capture->side_band, until_ns, apply_event, capture->processes);
+}
+
+static void take_listing(void *context, struct process *process)
+{
+	struct capture *capture = context;
+
+	if (capture->resolver)
+		resolver_take_listing(capture->resolver, process);
+}
+
+// Loads the BPF programs.
+static int create_kernel_parts(struct capture *capture, struct error *err)
+{
+	const struct capture_options *options = &capture->options;
+	struct sampler_options sampling = options->sampler;
+
+	capture->cgroups = cgroups_create(options->host_root);
+	sampling.sizes.budget_bytes = capture->shares.map_bytes;
+	sampling.has_cgroup_v1 = cgroups_labelling_v1(capture->cgroups) != NULL;
+	while (options->sources[sampling.source_count])
+		sampling.source_count++;
+	int ret = targets_create(&options->targets, capture->cgroups,
+				 options->sources[0]->samples_cpu_time, &sampling,
+				 &capture->targets, err);
+
+	ret = ret
+		      ?: sampler_create(&sampling,
+					(struct sample_sink){ take_sample, capture, take_record },
+					&capture->sampler, err);
+	capture->source_host =
+		(struct source_host){ capture->sampler, &capture->runtimes, take_sample,
+				      count_sample,	serve_for_source,   capture };
+	for (size_t i = 0; i < sampling.source_count && !ret; i++) {
+		VEC_PUSH(&capture->sources, { .ops = options->sources[i] });
+		ret = options->sources[i]->create(&capture->source_host,
+						  &capture->sources.items[i].self, err);
+	}
+	return ret ?: side_band_create(options->event_ring_bytes, &capture->side_band, err);
+}
+
+static int create_user_parts(struct capture *capture, struct error *err)
+{
+	const struct capture_options *options = &capture->options;
+	const struct sampler_options *plan = sampler_plan(capture->sampler);
+	const struct memory_shares *shares = &capture->shares;
+
+	capture->files = files_create(MAX_MODULE_ID);
+	const struct processes_options following = {
+		.files = capture->files,
+		.max_bytes = shares->process_bytes,
+		.follow_all = !targets_are_processes(capture->targets),
+		.changed = drop_table,
+		.read_events = read_events,
+		.listed = take_listing,
+		.context = capture,
+	};
+	const struct rule_store_options unwinding = { options->debug_dirs, options->debug_dir_count,
+						      shares->rule_cache_bytes,
+						      shares->rule_worker_bytes };
+	const struct namer_options naming = {
+		.symbolizer.debug_dirs = options->debug_dirs,
+		.symbolizer.debug_dir_count = options->debug_dir_count,
+		.symbolizer.cache_bytes = shares->name_cache_bytes,
+		.symbolizer.worker_bytes = shares->name_worker_bytes,
+		.symbolizer.files_only = plan->user_only,
+		.files = capture->files,
+		.build_ids_only = options->no_symbolize,
+	};
+	int ret = processes_create(&following, &capture->processes, err);
+
+	if (ret || (ret = rule_store_create(&unwinding, &capture->rules, err)) ||
+	    (ret = namer_create(&naming, &capture->namer, err)))
+		return ret;
+	capture->runtimes.host = (struct runtime_host){
+		.processes = capture->processes,
+		.families.sampler = plan->unwind_mode == UNWIND_FP ? NULL : capture->sampler,
+		.max_bytes = shares->runtime_bytes,
+		.keeps_native = options->keeps_native,
+	};
+	capture->resolver = resolver_create(&(struct resolver_parts){
+		plan, sampler_tables(capture->sampler), capture->processes, capture->files,
+		capture->rules, &capture->runtimes, shares->waiting_bytes, take_final, capture });
+	capture->windows.options = (struct windows_options){
+		.dictionary = { capture->files, capture->namer, &capture->runtimes,
+				capture->cgroups, plan->keep_threads },
+		.sources = options->sources,
+		.period_ns = plan->period_ns,
+		.kernel_depth = plan->trace_depth,
+		.window_bytes = shares->window_bytes,
+		.dictionary_bytes = shares->dictionary_bytes,
+		.backlog_bytes = shares->backlog_bytes,
+	};
+	return runtimes_start(&capture->runtimes, err);
+}
+
+static int watch(struct capture *capture, int operation, enum input input, uint32_t events)
 {
 	const int fds[] = {
-		[SOURCE_RING] = sampler_ring_fd(capture->parts.sampler),
-		[SOURCE_EVENTS] = side_band_fd(capture->parts.side_band),
-		[SOURCE_LISTINGS] = processes_fd(capture->parts.processes),
-		[SOURCE_RULES] = rule_store_fd(capture->parts.rules),
-		[SOURCE_NAMES] = namer_fd(capture->parts.namer),
-		[SOURCE_RUNTIMES] = runtime_set_fd(capture->parts.runtimes),
+		[INPUT_RING] = sampler_ring_fd(capture->sampler),
+		[INPUT_EVENTS] = side_band_fd(capture->side_band),
+		[INPUT_LISTINGS] = processes_fd(capture->processes),
+		[INPUT_RULES] = rule_store_fd(capture->rules),
+		[INPUT_NAMES] = namer_fd(capture->namer),
+		[INPUT_RUNTIMES] = job_thread_fd(capture->runtimes.host.thread),
 	};
 
-	return epoll_ctl(capture->epoll_fd, operation, fds[source],
-			 &(struct epoll_event){ events, { .u32 = source } });
+	return epoll_ctl(capture->epoll_fd, operation, fds[input],
+			 &(struct epoll_event){ events, { .u32 = input } });
 }
 
 int capture_start(const struct capture_options *options, struct capture **out, struct error *err)
 {
 	AUTO_DESTROY(capture) struct capture *capture = NEW(struct capture);
 
+	capture->options = *options;
+	capture->shares = budget_divide(options->memory_budget_bytes);
 	capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (capture->epoll_fd < 0)
 		return error_set(err, -errno, "create an epoll descriptor");
-	int ret = pipeline_create(&capture->parts, options,
-				  (struct stack_sink){ take_stack, capture }, err);
+	int ret = create_kernel_parts(capture, err);
 
-	if (ret)
+	if (ret || (ret = create_user_parts(capture, err)) ||
+	    (ret = targets_attach(capture->targets, capture->sampler, capture->processes, err)))
 		return ret;
-	const struct sampler_plan *plan = sampler_plan(capture->parts.sampler);
-
-	for (enum source source = 0; source < SOURCE_COUNT; source++) {
-		if (watch(capture, EPOLL_CTL_ADD, source, EPOLLIN))
+	for (enum input input = 0; input < INPUT_COUNT; input++) {
+		if (watch(capture, EPOLL_CTL_ADD, input, EPOLLIN))
 			return error_set(err, -errno, "add to an epoll descriptor");
 	}
-	capture->window_options = (struct window_options){
-		.files = capture->parts.files,
-		.namer = capture->parts.namer,
-		.runtimes = capture->parts.runtimes,
-		.cgroups = capture->parts.cgroups,
-		.period_ns = plan->period_ns,
-		.kernel_depth = plan->off_cpu ? MAX_KERNEL_FRAMES : plan->trace_depth,
-		.off_cpu = plan->off_cpu,
-		.max_bytes = capture->parts.shares.window_bytes,
-		.keep_threads = options->sampler.keep_threads,
-	};
-	capture->window = window_create(&capture->window_options);
 	capture->start_ns = monotonic_ns();
-	capture->drain_ns = capture->start_ns + plan->drain_interval_ns;
+	capture->drain_ns = capture->start_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
-	ret = pipeline_start(&capture->parts, capture->start_ns, err);
+	windows_open(&capture->windows, capture->start_ns);
+	VEC_FOREACH(source, &capture->sources)
+		ret = ret ?: source->ops->start(source->self, capture->start_ns, err);
 	if (!ret)
 		*out = TAKE(capture);
 	return ret;
@@ -120,11 +291,22 @@ void capture_destroy(struct capture *capture)
 {
 	if (!capture)
 		return;
-	pipeline_free(&capture->parts);
-	window_destroy(capture->window);
-	VEC_FOREACH(window, &capture->closed)
-		window_destroy(*window);
-	VEC_FREE(&capture->closed);
+	if (capture->resolver)
+		resolver_abandon(capture->resolver);
+	rule_store_destroy(capture->rules);
+	resolver_destroy(TAKE(capture->resolver));
+	windows_free(&capture->windows);
+	namer_destroy(capture->namer);
+	runtimes_free(&capture->runtimes);
+	targets_destroy(capture->targets);
+	processes_destroy(capture->processes);
+	side_band_destroy(capture->side_band);
+	files_destroy(capture->files);
+	VEC_FOREACH(source, &capture->sources)
+		source->ops->destroy(source->self);
+	VEC_FREE(&capture->sources);
+	sampler_destroy(capture->sampler);
+	cgroups_destroy(capture->cgroups);
 	close_fd(&capture->epoll_fd);
 	free(capture);
 }
@@ -138,160 +320,159 @@ uint64_t capture_deadline_ns(const struct capture *capture)
 {
 	if (capture->stop_ns)
 		return NO_DEADLINE;
-	return MIN(MIN(capture->drain_ns, capture->dither_ns), capture->events_ns);
+	return MIN(MIN(capture->drain_ns, capture->sources_ns), capture->events_ns);
 }
 
 static void before_closing(void *context, struct mapped_file *file, bool is_last)
 {
 	struct capture *capture = context;
 
-	rule_store_close_file(capture->parts.rules, file->module_id);
-	if (capture->window && is_last)
-		window_name_module(capture->window, file->module_id);
+	rule_store_close_file(capture->rules, file->module_id);
+	if (capture->windows.open && is_last)
+		locations_name_module(capture->windows.open->dictionary->locations,
+				      file->module_id);
 }
 
 static void add_checkpoint(struct capture *capture)
 {
 	capture->so_far.elapsed_ns = (capture->stop_ns ?: monotonic_ns()) - capture->start_ns;
-	capture->so_far.runs = capture->counters.passed;
-	capture->so_far.bpf_ns = capture->counters.busy_ns;
 	history_add(&capture->history, &capture->so_far);
 }
 
-// While the timers run, so that the samples and the kernel's account are of one moment.
-static void check_targets(struct capture *capture, const struct sample_counters *counters,
-			  bool is_last)
+// This is done while the timers run, so that the samples and the kernel's account are of one
+// moment.
+static void check_targets(struct capture *capture, bool is_last)
 {
-	targets_check(capture->parts.targets, counters->passed + counters->left_out, is_last);
+	processes_update(capture->processes);
+	struct sample_counters counters = sampler_counters(capture->sampler, 0);
+
+	targets_check(capture->targets, counters.passed + counters.left_out, is_last);
 }
 
-// Takes every sample up to now out of the kernel.
-static int drain(struct capture *capture, struct error *err)
+// Takes every sample up to that time out of the kernel, and counts those that the kernel has lost.
+static int drain(struct capture *capture, uint64_t until_ns, struct error *err)
 {
-	struct sample_counters counters = sampler_counters(capture->parts.sampler);
-	uint64_t now_ns = monotonic_ns();
+	for (uint32_t i = 0; i < capture->sources.count; i++) {
+		struct sample_counters *before = &capture->sources.items[i].counters;
+		struct sample_counters now = sampler_counters(capture->sampler, i);
 
-	processes_update(capture->parts.processes);
-	if (!capture->stop_ns)
-		check_targets(capture, &counters, false);
-	int ret = pipeline_drain(&capture->parts, capture->stop_ns ? NO_DEADLINE : now_ns, err);
+		for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
+			windows_add_lost(
+				&capture->windows, i, reason,
+				(struct window_value){ now.lost[reason] - before->lost[reason],
+						       now.lost_weight[reason] -
+							       before->lost_weight[reason] });
+		capture->so_far.runs += now.passed - before->passed;
+		capture->so_far.bpf_ns += now.busy_ns - before->busy_ns;
+		*before = now;
+	}
+	int ret = sampler_drain(capture->sampler, until_ns, err);
 
-	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
-		window_add_lost(capture->window, reason,
-				counters.lost[reason] - capture->counters.lost[reason],
-				counters.lost_ns[reason] - capture->counters.lost_ns[reason]);
-	targets_note_program(capture->parts.targets);
-	capture->counters = counters;
+	targets_note_program(capture->targets);
 	return ret;
 }
 
 static void follow_host(struct capture *capture, uint64_t now_ns)
 {
-	uint64_t unreported = sampler_unreported_cgroups(capture->parts.sampler);
+	uint64_t unreported = __atomic_load_n(
+		&sampler_shared_state(capture->sampler)->cgroups_unreported, __ATOMIC_RELAXED);
 
-	if (unreported != capture->unreported_cgroups ||
-	    targets_await_names(capture->parts.targets))
-		targets_list_cgroups(capture->parts.targets);
+	if (unreported != capture->unreported_cgroups || targets_await_names(capture->targets))
+		targets_list_cgroups(capture->targets);
 	capture->unreported_cgroups = unreported;
 	if (now_ns >= capture->expiry_ns) {
-		cgroups_forget_unused(capture->parts.cgroups);
-		expire_modules(&(struct module_caches){ capture->parts.files, capture->parts.rules,
-							sampler_tables(capture->parts.sampler),
-							capture->parts.namer },
-			       capture->parts.shares.module_patience_ns);
+		cgroups_forget_unused(capture->cgroups);
+		expire_modules(&(struct module_caches){ capture->files, capture->rules,
+							sampler_tables(capture->sampler),
+							capture->namer },
+			       capture->shares.module_patience_ns);
 		capture->expiry_ns = now_ns + EXPIRY_INTERVAL_NS;
 	}
-	if (now_ns >= capture->follow_cpus_ns) {
-		side_band_follow_cpus(capture->parts.side_band);
-		processes_update(capture->parts.processes);
-		sampler_follow_cpus(capture->parts.sampler);
-		capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
+	if (now_ns < capture->follow_cpus_ns)
+		return;
+	side_band_follow_cpus(capture->side_band);
+	processes_update(capture->processes);
+	VEC_FOREACH(source, &capture->sources) {
+		if (source->ops->follow_cpus)
+			source->ops->follow_cpus(source->self);
 	}
+	capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
 }
 
 static int drain_and_tidy(struct capture *capture, struct error *err)
 {
-	processes_find_ended(capture->parts.processes);
-	processes_find_unmapped(capture->parts.processes);
-	processes_collect(capture->parts.processes);
+	processes_find_ended(capture->processes);
+	processes_find_unmapped(capture->processes);
+	processes_collect(capture->processes);
 	uint64_t now_ns = monotonic_ns();
-	int ret = drain(capture, err);
+
+	check_targets(capture, false);
+	int ret = drain(capture, now_ns, err);
 
 	add_checkpoint(capture);
-	processes_forget(capture->parts.processes,
-			 MIN(now_ns, resolver_oldest_ns(capture->parts.resolver)));
-	window_name_runtime_frames(capture->window);
-	runtime_set_tidy(capture->parts.runtimes);
-	files_close_idle(capture->parts.files, true, before_closing, capture);
+	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
+	locations_name_runtime_frames(capture->windows.open->dictionary->locations, false);
+	runtimes_tidy(&capture->runtimes);
+	files_close_idle(capture->files, true, before_closing, capture);
 	follow_host(capture, now_ns);
-	capture->drain_ns = now_ns + sampler_plan(capture->parts.sampler)->drain_interval_ns;
+	capture->drain_ns = now_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	return ret;
 }
 
-static void close_window(struct capture *capture, uint64_t end_ns)
-{
-	window_close(capture->window, end_ns, targets_main_module(capture->parts.targets));
-	VEC_PUSH(&capture->closed, TAKE(capture->window));
-
-	size_t backlog_bytes = 0;
-
-	// The newest may always wait for its names.
-	for (size_t i = capture->closed.count - 1; i--;) {
-		backlog_bytes += window_memory(capture->closed.items[i]);
-		if (backlog_bytes > capture->parts.shares.backlog_bytes)
-			window_stop_waiting(capture->closed.items[i]);
-	}
-}
-
+// Does nothing while a sample still waits in the resolver.
 static void close_last_window(struct capture *capture)
 {
-	if (!capture->window || resolver_oldest_ns(capture->parts.resolver) != NO_DEADLINE)
+	if (!capture->windows.open || resolver_oldest_ns(capture->resolver) != NO_DEADLINE)
 		return;
-	if (capture->parts.waits)
-		waits_flush(capture->parts.waits);
+	VEC_FOREACH(source, &capture->sources) {
+		if (source->ops->flush)
+			source->ops->flush(source->self);
+	}
 	add_checkpoint(capture);
-	close_window(capture, capture->stop_ns);
+	windows_close(&capture->windows, capture->stop_ns, targets_main_module(capture->targets),
+		      true);
 }
 
-static void serve(struct capture *capture, enum source source)
+static void serve(struct capture *capture, enum input input)
 {
-	if (source == SOURCE_RING) {
-		pipeline_read_ring(&capture->parts);
-	} else if (source == SOURCE_LISTINGS) {
-		processes_collect(capture->parts.processes);
-	} else if (source == SOURCE_RULES) {
-		rule_store_collect(capture->parts.rules);
-	} else if (source == SOURCE_RUNTIMES) {
-		runtime_set_collect(capture->parts.runtimes);
-	} else if (source == SOURCE_NAMES) {
-		namer_collect(capture->parts.namer);
-		files_close_idle(capture->parts.files, false, before_closing, capture);
+	if (input == INPUT_RING) {
+		sampler_read_ring(capture->sampler);
+	} else if (input == INPUT_LISTINGS) {
+		processes_collect(capture->processes);
+	} else if (input == INPUT_RULES) {
+		rule_store_collect(capture->rules);
+	} else if (input == INPUT_RUNTIMES) {
+		job_thread_collect(capture->runtimes.host.thread);
+	} else if (input == INPUT_NAMES) {
+		namer_collect(capture->namer);
+		files_close_idle(capture->files, false, before_closing, capture);
 	}
 }
 
+// While events of processes keep coming, they are read at intervals and wake nothing.
 static void follow_events(struct capture *capture, uint64_t now_ns)
 {
-	uint64_t period_ns = sampler_plan(capture->parts.sampler)->period_ns;
-	size_t count = processes_update(capture->parts.processes);
+	uint64_t period_ns = sampler_plan(capture->sampler)->period_ns;
+	size_t count = processes_update(capture->processes);
 
 	if (!count && now_ns >= capture->events_ns) {
 		capture->events_ns = NO_DEADLINE;
-		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, EPOLLIN);
-		count = processes_update(capture->parts.processes);
+		watch(capture, EPOLL_CTL_MOD, INPUT_EVENTS, EPOLLIN);
+		count = processes_update(capture->processes);
 	}
 	if (!count)
 		return;
 	if (capture->events_ns == NO_DEADLINE)
-		watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
+		watch(capture, EPOLL_CTL_MOD, INPUT_EVENTS, 0);
 	capture->events_ns = now_ns + CLAMP(count > MANY_EVENTS ? 0 : period_ns / 2,
 					    MIN_EVENT_PAUSE_NS, MAX_EVENT_PAUSE_NS);
 }
 
 int capture_service(struct capture *capture, struct error *err)
 {
-	struct epoll_event ready[SOURCE_COUNT];
+	struct epoll_event ready[INPUT_COUNT];
 
-	for (int i = epoll_wait(capture->epoll_fd, ready, SOURCE_COUNT, 0); i-- > 0;)
+	for (int i = epoll_wait(capture->epoll_fd, ready, INPUT_COUNT, 0); i-- > 0;)
 		serve(capture, ready[i].data.u32);
 	if (capture->stop_ns) {
 		close_last_window(capture);
@@ -300,97 +481,104 @@ int capture_service(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	follow_events(capture, now_ns);
-	capture->dither_ns = sampler_dither(capture->parts.sampler, monotonic_ns());
-	return now_ns >= capture->drain_ns || capture->parts.saw_overflow
-		       ? drain_and_tidy(capture, err)
-		       : 0;
+	capture->sources_ns = NO_DEADLINE;
+	VEC_FOREACH(source, &capture->sources) {
+		uint64_t due_ns = source->ops->service
+					  ? source->ops->service(source->self, monotonic_ns())
+					  : NO_DEADLINE;
+
+		capture->sources_ns = MIN(capture->sources_ns, due_ns);
+	}
+	return now_ns >= capture->drain_ns ? drain_and_tidy(capture, err) : 0;
 }
 
 int capture_cut(struct capture *capture, struct error *err)
 {
 	if (capture->stop_ns)
 		return 0;
-	struct window *next = window_create(&capture->window_options);
 	uint64_t end_ns = monotonic_ns();
 	int ret = drain_and_tidy(capture, err);
 
-	close_window(capture, end_ns);
-	capture->window = next;
+	windows_close(&capture->windows, end_ns, targets_main_module(capture->targets), false);
 	return ret;
 }
 
 int capture_stop(struct capture *capture, struct error *err)
 {
+	int ret = 0;
+
 	if (capture->stop_ns)
 		return 0;
-	processes_update(capture->parts.processes);
-	struct sample_counters counters = sampler_counters(capture->parts.sampler);
+	check_targets(capture, true);
+	capture->runtimes.host.is_finishing = true;
+	processes_hurry(capture->processes);
+	// Every source stops and everything is drained, and the first error is the one reported.
+	VEC_FOREACH(source, &capture->sources) {
+		int stopped = source->ops->stop(source->self, &capture->stop_ns, ret ? NULL : err);
 
-	check_targets(capture, &counters, true);
-	int swept = pipeline_stop(&capture->parts, &capture->stop_ns, err);
-
-	watch(capture, EPOLL_CTL_MOD, SOURCE_EVENTS, 0);
-	int ret = drain(capture, swept ? NULL : err);
+		ret = ret ?: stopped;
+	}
+	sampler_detach(capture->sampler);
+	watch(capture, EPOLL_CTL_MOD, INPUT_EVENTS, 0);
+	processes_update(capture->processes);
+	int drained = drain(capture, NO_DEADLINE, ret ? NULL : err);
 
 	close_last_window(capture);
-	return swept ?: ret;
+	return ret ?: drained;
 }
 
 void capture_hurry(struct capture *capture)
 {
-	resolver_abandon(capture->parts.resolver);
-	namer_abandon(capture->parts.namer);
+	resolver_abandon(capture->resolver);
+	namer_abandon(capture->namer);
 	close_last_window(capture);
 }
 
 void capture_name_early(struct capture *capture)
 {
-	if (capture->window)
-		window_name_all(capture->window);
+	if (capture->windows.open)
+		locations_name_all(capture->windows.open->dictionary->locations);
 }
 
 void capture_force_result(struct capture *capture)
 {
-	if (capture->closed.count)
-		window_stop_waiting(capture->closed.items[0]);
+	if (capture->windows.closed.count)
+		capture->windows.closed.items[0]->stops_waiting = true;
 }
 
 struct capture_result *capture_take_result(struct capture *capture)
 {
-	struct window **oldest = capture->closed.items;
-	struct capture_result *result = capture->closed.count ? window_take_result(*oldest) : NULL;
-
-	if (result) {
-		window_destroy(*oldest);
-		memmove(oldest, oldest + 1, --capture->closed.count * sizeof(struct window *));
-	}
-	return result;
+	return windows_take_result(&capture->windows);
 }
 
 struct capture_progress capture_progress(const struct capture *capture)
 {
-	struct sample_counters counters = sampler_counters(capture->parts.sampler);
-	struct capture_progress progress = { .samples = counters.passed,
-					     .files_to_name = namer_pending(capture->parts.namer) };
+	struct capture_progress progress = { .files_to_name = namer_pending(capture->namer) };
 
-	for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
-		progress.lost += counters.lost[reason];
+	for (size_t i = 0; i < capture->sources.count; i++) {
+		struct sample_counters counters = sampler_counters(capture->sampler, i);
+
+		progress.samples += counters.passed;
+		for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
+			progress.lost += counters.lost[reason];
+	}
 	return progress;
 }
 
 struct capture_costs capture_costs(const struct capture *capture)
 {
-	struct worker_usage rules = rule_store_usage(capture->parts.rules);
-	struct worker_usage names = namer_usage(capture->parts.namer);
-	struct worker_usage probes = runtime_set_usage(capture->parts.runtimes);
+	struct worker_usage rules = rule_store_usage(capture->rules);
+	struct worker_usage names = namer_usage(capture->namer);
+	struct worker_usage probes = capture->runtimes.host.usage;
 
 	return (struct capture_costs){
-		.plan = *sampler_plan(capture->parts.sampler),
+		.plan = *sampler_plan(capture->sampler),
+		.source = capture->options.sources[0],
 		.whole = capture->history.last,
 		.second_half = history_second_half(&capture->history),
-		.left_out = capture->counters.left_out,
-		.check = targets_cpu_check(capture->parts.targets),
-		.event_losses = side_band_losses(capture->parts.side_band),
+		.left_out = capture->sources.items[0].counters.left_out,
+		.check = targets_cpu_check(capture->targets),
+		.event_losses = side_band_losses(capture->side_band),
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns +
 			  probes.cpu_ns,
 		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +

@@ -1,4 +1,4 @@
-// The capture loop: raw samples in, profiles out. The caller waits for capture_fd() or the
+// The capture loop: the kernel's samples in, profiles out. The caller waits for capture_fd() or the
 // deadline, among whatever else it waits for, and then calls capture_service().
 #pragma once
 
@@ -15,7 +15,8 @@ struct capture_progress {
 
 // Of the capture as a whole.
 struct capture_costs {
-	struct sampler_plan plan;
+	struct sampler_options plan;
+	const struct source_ops *source; // the first
 	struct checkpoint whole;
 	struct checkpoint second_half;
 	uint64_t left_out; // see struct sample_counters
@@ -38,7 +39,6 @@ int capture_fd(const struct capture *capture);
 uint64_t capture_deadline_ns(const struct capture *capture);
 int capture_service(struct capture *capture, struct error *err);
 
-// Not for time off the CPU.
 // Ends the current window and begins the next, with no gap. Its result follows at once or after
 // more service. A sample that is still waiting for rules goes into the next.
 int capture_cut(struct capture *capture, struct error *err);

@@ -1,6 +1,5 @@
 #include "capture/locations.h"
 
-#include "base/hashmap.h"
 #include "base/list.h"
 #include "base/numbers.h"
 #include "capture/apply_names.h"
@@ -8,125 +7,78 @@
 
 // Where a part of a file is said to lie if its own address was not kept.
 #define STAND_IN_START (1ULL << 48)
-// What a location takes in all the tables, with its share of the names that are to come.
-#define LOCATION_BYTES 256
 // In place of a module's id. Code in no file goes by the address of its description.
 #define KERNEL_KEY UINT64_MAX
 
-struct unnamed_batch {
+struct module {
+	uint64_t key;
+	VEC(uint32_t) mappings;
+	VEC(uint32_t) unnamed; // locations that are in no batch yet
+	VEC(uint32_t) named;   // locations whose names hold while the file stays as it is
+	bool is_used;	       // since it was last named
+};
+
+struct location_batch {
 	struct name_batch batch;
 	struct list_link link;
-	struct locations *owner; // null once it has stopped waiting
+	uint64_t number;
+	struct locations *owner; // null once that has been destroyed
 	struct module *module;
-	VEC(uint32_t) locations;
+	uint32_t *locations; // one for each address
 };
 
-struct module {
-	uint32_t origin;
-	uint32_t remedy;
-	VEC(uint32_t) mappings;
-	struct unnamed_batch *unnamed; // not yet submitted
-};
-
-struct location_note {
-	const struct module *module; // null for a marker
-	bool is_named;
+struct known_location {
+	struct location_note note;
+	struct module *module; // null unless the namer names it
 };
 
 struct locations {
 	struct profile *profile;
 	struct files *files;
 	struct namer *namer;
-	struct runtime_set *runtimes;
+	struct runtimes *runtimes;
 	VEC(__u64) runtime_frames; // that have no names yet
 	struct hashmap by_frame;   // to the location plus one
 	struct hashmap modules;
-	VEC(struct location_note) notes; // for each location, up to the last that is ours
-	struct list waiting;		 // batches
+	VEC(struct known_location) known; // for each location of the profile
+	struct list awaited;		  // batches, the oldest first
+	uint64_t batch_count;
 };
 
 struct locations *locations_create(struct profile *profile, struct files *files,
-				   struct namer *namer, struct runtime_set *runtimes)
+				   struct namer *namer, struct runtimes *runtimes)
 {
 	struct locations *locations = NEW(struct locations);
 
-	*locations = (struct locations){
-		.profile = profile, .files = files, .namer = namer, .runtimes = runtimes
-	};
+	*locations = (struct locations){ profile, files, namer, .runtimes = runtimes };
+	while (locations->known.count < profile->locations.count)
+		VEC_PUSH(&locations->known, { .note.module_mapping = NO_MAPPING });
 	return locations;
 }
 
-static void batch_destroy(struct unnamed_batch *unnamed)
+static struct location_batch *batch_of(struct list_link *link)
 {
-	if (!unnamed)
-		return;
-	VEC_FREE(&unnamed->batch.addresses);
-	VEC_FREE(&unnamed->locations);
-	free(unnamed);
+	return LIST_ITEM(link, struct location_batch, link);
 }
 
 void locations_destroy(struct locations *locations)
 {
-	if (!locations)
-		return;
+	for (struct list_link *link = locations->awaited.first; link; link = link->next) {
+		batch_of(link)->owner = NULL;
+		batch_of(link)->batch.is_unwanted = true;
+	}
 	HASHMAP_FOREACH(entry, &locations->modules) {
-		struct module *module = entry->value;
+		AUTO_FREE struct module *module = entry->value;
 
-		batch_destroy(module->unnamed);
 		VEC_FREE(&module->mappings);
-		free(module);
+		VEC_FREE(&module->unnamed);
+		VEC_FREE(&module->named);
 	}
 	hashmap_free(&locations->modules);
 	hashmap_free(&locations->by_frame);
 	VEC_FREE(&locations->runtime_frames);
-	VEC_FREE(&locations->notes);
+	VEC_FREE(&locations->known);
 	free(locations);
-}
-
-static void apply_batch(struct locations *locations, struct unnamed_batch *unnamed,
-			const struct names *names)
-{
-	struct module *module = unnamed->module;
-
-	apply_names(locations->profile, unnamed->locations.items, names);
-	for (size_t i = 0; i < names->addresses.count; i++)
-		locations->notes.items[unnamed->locations.items[i]].is_named =
-			names->addresses.items[i].named;
-	module->origin = profile_add_string(locations->profile, names->origin);
-	module->remedy = profile_add_string(locations->profile, names->remedy);
-	list_remove(&locations->waiting, &unnamed->link);
-	unnamed->owner = NULL;
-}
-
-static void take_names(struct name_batch *batch, const struct names *names)
-{
-	struct unnamed_batch *unnamed = (struct unnamed_batch *)batch;
-
-	if (unnamed->owner)
-		apply_batch(unnamed->owner, unnamed, names);
-	batch_destroy(unnamed);
-}
-
-static void give_up_on(struct locations *locations, struct unnamed_batch *unnamed)
-{
-	const struct profile *profile = locations->profile;
-	const struct module *module = unnamed->module;
-	uint32_t path = module->mappings.count
-				? profile->mappings.items[module->mappings.items[0]].path
-				: 0;
-	AUTO(names_free)
-	struct names names = { .origin = "naming had fallen behind", .remedy = "" };
-
-	name_batch_complete(&unnamed->batch, profile_string(profile, path), &names);
-	unnamed->batch.is_unwanted = true;
-	apply_batch(locations, unnamed, &names);
-}
-
-void locations_stop_waiting(struct locations *locations)
-{
-	while (locations->waiting.first)
-		give_up_on(locations,
-			   LIST_ITEM(locations->waiting.first, struct unnamed_batch, link));
 }
 
 static uint32_t add_mapping(struct profile *profile, struct module *module, const char *path,
@@ -171,29 +123,48 @@ static struct module *find_module(struct locations *locations, uint64_t key)
 
 	if (!module) {
 		module = NEW(struct module);
+		module->key = key;
 		hashmap_put(&locations->modules, key, module);
 	}
 	return module;
 }
 
+// `names` answers for the locations at `indexes`, which are all of that module.
+static void put_names(struct locations *locations, const struct module *module,
+		      const uint32_t *indexes, const struct names *names)
+{
+	struct profile *profile = locations->profile;
+	uint32_t origin = profile_add_string(profile, names->origin);
+	uint32_t remedy = profile_add_string(profile, names->remedy);
+
+	apply_names(profile, indexes, names);
+	for (size_t i = 0; i < names->addresses.count; i++) {
+		struct location_note *note = &locations->known.items[indexes[i]].note;
+		// The kernel is one module here, and in a summary one for each of its mappings.
+		uint32_t mapping = module->mappings.count
+					   ? module->mappings.items[0]
+					   : profile->locations.items[indexes[i]].mapping;
+
+		*note = (struct location_note){ note->frame, mapping, origin, remedy,
+						names->addresses.items[i].named };
+	}
+}
+
 // `names` has the one address.
 static void name_fileless(struct locations *locations, uint32_t location, uint64_t address,
-			  const struct runtime_module *described, const struct names *names)
+			  const struct runtime_module *described, struct names *names)
 {
 	struct module *module = find_module(locations, (uintptr_t)described);
 	struct profile *profile = locations->profile;
 
-	if (!module->mappings.count) {
+	if (!module->mappings.count)
 		add_mapping(profile, module, described->path,
 			    (struct file_range){ 0, FRAME_VALUE_MASK + 1, 0 });
-		module->origin = profile_add_string(profile, described->origin);
-		module->remedy = profile_add_string(profile, described->remedy);
-	}
 	profile->locations.items[location].mapping = module->mappings.items[0];
 	profile->locations.items[location].address = address;
-	apply_names(profile, &location, names);
-	locations->notes.items[location] =
-		(struct location_note){ module, names->addresses.items[0].named };
+	names->origin = described->origin;
+	names->remedy = described->remedy;
+	put_names(locations, module, &location, names);
 }
 
 // For an address that nothing can name.
@@ -219,70 +190,60 @@ void locations_name_runtime_frames(struct locations *locations, bool is_last)
 	size_t kept = 0;
 
 	VEC_FOREACH(frame, &locations->runtime_frames) {
-		if (!is_last && !runtime_set_can_name(locations->runtimes, *frame)) {
+		bool is_final = runtimes_has_final_name(locations->runtimes, *frame);
+		uint64_t address = 0;
+
+		if (!is_final && !is_last) {
 			locations->runtime_frames.items[kept++] = *frame;
 			continue;
 		}
-		uint64_t address = 0;
 		const struct runtime_module *module =
-			runtime_set_name(locations->runtimes, *frame, &names, &address);
+			runtimes_name_frame(locations->runtimes, *frame, &names, &address);
 
 		name_fileless(locations, locations_find(locations, *frame), address, module,
 			      &names);
 		names.addresses.count = names.frames.count = 0;
+		if (!is_final)
+			hashmap_remove(&locations->by_frame, *frame);
 	}
 	locations->runtime_frames.count = kept;
 }
 
-static uint32_t add_for_naming(struct locations *locations, struct module *module, __u64 frame)
+static uint32_t add_location(struct locations *locations, __u64 frame)
 {
-	bool is_kernel = frame_kind(frame) == FRAME_KERNEL;
-	uint32_t index = is_kernel ? NO_MAPPING : file_mapping(locations, module, frame);
-	uint64_t wanted = is_kernel ? frame : frame_file_offset(frame);
-	uint64_t address = wanted;
+	struct profile *profile = locations->profile;
+	struct module *module = NULL;
+	uint32_t mapping = NO_MAPPING;
+	uint64_t address = frame;
 
-	if (!is_kernel) {
-		const struct profile_mapping *mapping = &locations->profile->mappings.items[index];
+	if (frame_kind(frame) == FRAME_KERNEL) {
+		module = find_module(locations, KERNEL_KEY);
+	} else if (frame_kind(frame) == FRAME_FILE) {
+		module = find_module(locations, frame_module_id(frame));
+		mapping = file_mapping(locations, module, frame);
+		address = frame_file_offset(frame) + profile->mappings.items[mapping].start -
+			  profile->mappings.items[mapping].file_offset;
+	}
+	uint32_t location = profile_add_location(profile, mapping, address);
 
-		address += mapping->start - mapping->file_offset;
-	}
-	if (!module->unnamed) {
-		module->unnamed = NEW(struct unnamed_batch);
-		*module->unnamed = (struct unnamed_batch){
-			.batch = { is_kernel, frame_module_id(frame), .done = take_names },
-			.owner = locations,
-			.module = module,
-		};
-	}
-	VEC_PUSH(&module->unnamed->batch.addresses, wanted);
-	VEC_PUSH(&module->unnamed->locations,
-		 profile_add_location(locations->profile, index, address));
-	return *VEC_LAST(&module->unnamed->locations);
+	VEC_PUSH(&locations->known, { .note.frame = frame, .module = module });
+	hashmap_put(&locations->by_frame, frame, (void *)((uintptr_t)location + 1));
+	if (module)
+		VEC_PUSH(&module->unnamed, location);
+	else if (frame_runtime(frame) < RUNTIME_COUNT)
+		VEC_PUSH(&locations->runtime_frames, frame);
+	else
+		name_bare(locations, location, frame);
+	return location;
 }
 
 uint32_t locations_find(struct locations *locations, __u64 frame)
 {
 	uintptr_t known = (uintptr_t)hashmap_get(&locations->by_frame, frame);
+	uint32_t location = known ? (uint32_t)(known - 1) : add_location(locations, frame);
 
-	if (known)
-		return (uint32_t)(known - 1);
-	enum frame_kind kind = frame_kind(frame);
-	struct module *module = NULL;
-
-	if (kind == FRAME_FILE || kind == FRAME_KERNEL)
-		module = find_module(locations,
-				     kind == FRAME_FILE ? frame_module_id(frame) : KERNEL_KEY);
-	uint32_t location = module ? add_for_naming(locations, module, frame)
-				   : profile_add_location(locations->profile, NO_MAPPING, 0);
-
-	while (locations->notes.count <= location)
-		VEC_PUSH(&locations->notes, { 0 });
-	locations->notes.items[location].module = module;
-	hashmap_put(&locations->by_frame, frame, (void *)((uintptr_t)location + 1));
-	if (runtime_set_owns(frame))
-		VEC_PUSH(&locations->runtime_frames, frame);
-	else if (!module)
-		name_bare(locations, location, frame);
+	if (locations->known.items[location].module)
+		locations->known.items[location].module->is_used = true;
 	return location;
 }
 
@@ -291,9 +252,9 @@ bool locations_have(const struct locations *locations, __u64 frame)
 	return hashmap_get(&locations->by_frame, frame) != NULL;
 }
 
-size_t locations_memory(const struct locations *locations)
+const struct location_note *locations_note(const struct locations *locations, uint32_t location)
 {
-	return locations->notes.count * LOCATION_BYTES;
+	return &locations->known.items[location].note;
 }
 
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id)
@@ -303,93 +264,102 @@ uint32_t locations_mapping_of(const struct locations *locations, uint32_t module
 	return module ? module->mappings.items[0] : NO_MAPPING;
 }
 
-static void submit(struct locations *locations, struct module *module)
+// A file that could not be read may be readable later. Kernel modules and BPF programs come and go.
+static bool is_final(const struct name_batch *batch, const struct names *names, size_t index)
 {
-	if (module && module->unnamed) {
-		list_append(&locations->waiting, &module->unnamed->link);
-		namer_submit(locations->namer, &TAKE(module->unnamed)->batch);
+	const struct address_names *address = &names->addresses.items[index];
+
+	if (!batch->is_kernel)
+		return names->build_id && !names->unreadable;
+	return address->named &&
+	       !strcmp(names->kernel_modules.items[address->kernel_module].name, KERNEL_MAPPING);
+}
+
+static void take_names(struct name_batch *base, const struct names *names)
+{
+	AUTO_FREE struct location_batch *batch = (struct location_batch *)base;
+	AUTO_FREE uint32_t *indexes = batch->locations;
+	struct locations *locations = batch->owner;
+
+	VEC_FREE(&base->addresses);
+	if (!locations)
+		return;
+	list_remove(&locations->awaited, &batch->link);
+	put_names(locations, batch->module, indexes, names);
+	for (size_t i = 0; i < names->addresses.count; i++) {
+		if (is_final(base, names, i))
+			VEC_PUSH(&batch->module->named, indexes[i]);
+		else
+			hashmap_remove(&locations->by_frame,
+				       locations_note(locations, indexes[i])->frame);
 	}
+}
+
+static void name_module(struct locations *locations, struct module *module)
+{
+	if (!module || !module->is_used)
+		return;
+	bool is_kernel = module->key == KERNEL_KEY;
+	const struct mapped_file *file =
+		is_kernel ? NULL : files_find(locations->files, (uint32_t)module->key);
+
+	module->is_used = false;
+	// The file may have been overwritten, and then the names that it gave before are wrong.
+	if (file && !mapped_file_is_held_intact(file)) {
+		VEC_APPEND(&module->unnamed, module->named.items, module->named.count);
+		module->named.count = 0;
+	}
+	if (!module->unnamed.count)
+		return;
+	struct location_batch *batch = NEW(struct location_batch);
+
+	*batch = (struct location_batch){ .batch = { is_kernel, (uint32_t)module->key,
+						     .done = take_names },
+					  .number = ++locations->batch_count,
+					  .owner = locations,
+					  .module = module };
+	VEC_FOREACH(location, &module->unnamed) {
+		__u64 frame = locations_note(locations, *location)->frame;
+
+		VEC_PUSH(&batch->batch.addresses, is_kernel ? frame : frame_file_offset(frame));
+	}
+	batch->locations = TAKE(module->unnamed.items);
+	VEC_FREE(&module->unnamed);
+	list_append(&locations->awaited, &batch->link);
+	namer_submit(locations->namer, &batch->batch);
 }
 
 void locations_name_module(struct locations *locations, uint32_t module_id)
 {
-	submit(locations, hashmap_get(&locations->modules, module_id));
+	name_module(locations, hashmap_get(&locations->modules, module_id));
 }
 
-void locations_name_all(struct locations *locations)
+uint64_t locations_name_all(struct locations *locations)
 {
 	HASHMAP_FOREACH(entry, &locations->modules)
-		submit(locations, entry->value);
+		name_module(locations, entry->value);
+	return locations->batch_count;
 }
 
-bool locations_are_waiting(const struct locations *locations)
+bool locations_await(const struct locations *locations, uint64_t last_batch)
 {
-	return locations->waiting.first != NULL;
+	return locations->awaited.first && batch_of(locations->awaited.first)->number <= last_batch;
 }
 
-// The kernel is one module here, and in the summary one for each of its mappings.
-struct module_tally {
-	struct module_summary summary;
-	uint32_t last_sample; // that counted, plus one
-	uint32_t last_unnamed_sample;
-};
-
-static void tally_sample(const struct locations *locations, uint32_t sample,
-			 struct module_tally *tallies, struct capture_result *result)
+void locations_name_provisionally(struct locations *locations, uint64_t last_batch)
 {
 	const struct profile *profile = locations->profile;
-	uint64_t count = (uint64_t)profile_values(profile, sample)[0];
-	size_t depth;
-	const uint32_t *stack =
-		profile_stack(profile, profile_sample(profile, sample)->stack, &depth);
 
-	for (; depth; depth--, stack++) {
-		if (*stack >= locations->notes.count || !locations->notes.items[*stack].module)
-			continue;
-		const struct location_note *note = &locations->notes.items[*stack];
-		const struct module *module = note->module;
-		uint32_t index = module->mappings.count ? module->mappings.items[0]
-							: profile->locations.items[*stack].mapping;
-		const struct profile_mapping *mapping = &profile->mappings.items[index];
-		struct module_tally *tally = &tallies[index];
+	for (const struct location_batch *batch = batch_of(locations->awaited.first);
+	     batch && batch->number <= last_batch; batch = batch_of(batch->link.next)) {
+		const struct module *module = batch->module;
+		uint32_t path = module->mappings.count
+					? profile->mappings.items[module->mappings.items[0]].path
+					: 0;
+		AUTO(names_free)
+		struct names names = { .origin = "naming had fallen behind", .remedy = "" };
 
-		result->frames += count;
-		result->frames_named += note->is_named ? count : 0;
-		if (!tally->last_sample)
-			tally->summary = (struct module_summary){ .path = mapping->path,
-								  .build_id = mapping->build_id,
-								  .origin = module->origin,
-								  .remedy = module->remedy };
-		if (tally->last_sample <= sample)
-			tally->summary.samples += count;
-		tally->last_sample = sample + 1;
-		if (!note->is_named && tally->last_unnamed_sample <= sample) {
-			tally->summary.unnamed_samples += count;
-			tally->summary.unnamed_ns += (uint64_t)profile_values(profile, sample)[1];
-			tally->last_unnamed_sample = sample + 1;
-		}
+		name_batch_complete(&batch->batch, profile_string(profile, path), &names);
+		put_names(locations, module, batch->locations, &names);
 	}
-}
-
-static int compare_summaries(const void *a, const void *b)
-{
-	const struct module_summary *left = a;
-	const struct module_summary *right = b;
-
-	return COMPARE(right->samples, left->samples) ?: COMPARE(left->path, right->path);
-}
-
-void locations_summarize(const struct locations *locations, struct capture_result *result)
-{
-	const struct profile *profile = locations->profile;
-	AUTO_FREE struct module_tally *tallies =
-		mem_alloc(profile->mappings.count, sizeof(*tallies));
-
-	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++)
-		tally_sample(locations, sample, tallies, result);
-	for (size_t i = 0; i < profile->mappings.count; i++) {
-		if (tallies[i].summary.samples)
-			VEC_PUSH(&result->modules, tallies[i].summary);
-	}
-	VEC_SORT(&result->modules, compare_summaries);
 }

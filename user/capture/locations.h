@@ -1,32 +1,43 @@
-// The locations of a profile in the making: one for each frame, named a module at a time.
+// A dictionary's locations: one for each frame, named a module at a time. A frame whose name may
+// change, such as one in a kernel module, gets a new location once its old one has been named.
 #pragma once
 
 #include "capture/namer.h"
-#include "capture/result.h"
-#include "runtime/runtime_set.h"
+#include "profile/profile.h"
+#include "runtime/runtimes.h"
+
+// What is known of a location, besides what the profile has.
+struct location_note {
+	__u64 frame;
+	// The first mapping of its module in the profile, or NO_MAPPING for a marker.
+	uint32_t module_mapping;
+	// Strings of the profile: where its symbols came from or why there are none, and what to
+	// do.
+	uint32_t origin;
+	uint32_t remedy;
+	bool is_named;
+};
 
 struct locations;
 
-// All four must outlive it.
+// All four must outlive it. Locations that the profile has already are markers.
 struct locations *locations_create(struct profile *profile, struct files *files,
-				   struct namer *namer, struct runtime_set *runtimes);
-// None may be waiting for names.
+				   struct namer *namer, struct runtimes *runtimes);
 void locations_destroy(struct locations *locations);
 
 uint32_t locations_find(struct locations *locations, __u64 frame);
 bool locations_have(const struct locations *locations, __u64 frame);
-size_t locations_memory(const struct locations *locations);
+const struct location_note *locations_note(const struct locations *locations, uint32_t location);
 // Any mapping of the module, or NO_MAPPING.
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id);
 
 // At once: those whose names are final, or with `is_last` all.
 void locations_name_runtime_frames(struct locations *locations, bool is_last);
-// Both start naming those that have not been submitted yet.
+// Both start naming what has been found since the last call. The second returns the number of its
+// last batch of names.
 void locations_name_module(struct locations *locations, uint32_t module_id);
-void locations_name_all(struct locations *locations);
-bool locations_are_waiting(const struct locations *locations);
-// Leaves those whose names are on their way as MODULE+0xADDRESS.
-void locations_stop_waiting(struct locations *locations);
-
-// Once all are named, fills in the result's frames and modules from the profile's samples.
-void locations_summarize(const struct locations *locations, struct capture_result *result);
+uint64_t locations_name_all(struct locations *locations);
+// Whether a batch up to that number is still on its way.
+bool locations_await(const struct locations *locations, uint64_t last_batch);
+// Names the locations of such batches MODULE+0xADDRESS, until they arrive.
+void locations_name_provisionally(struct locations *locations, uint64_t last_batch);

@@ -7,7 +7,7 @@
 // Past this a process's files are opened only as samples need them.
 #define MAX_MAPPINGS_OPENED_AT_ONCE 512
 #define MAX_MAPPINGS_SERVED_AT_ONCE 256
-// Some hundred times what a pass takes.
+// This is some hundred times what a pass over the mappings takes.
 #define PAUSE_PER_MAPPING_NS 10000
 #define OPENING_BUDGET_NS (50 * NS_PER_MS)
 
@@ -30,10 +30,15 @@ static bool has_few_mappings(const struct process *process)
 	return !process->is_sparse && process->space->current.count <= MAX_MAPPINGS_OPENED_AT_ONCE;
 }
 
-bool process_table_take_turn(struct process *process, const struct sample_record *record)
+bool process_table_is_due(struct process *process, const struct sample *sample)
 {
+	const struct sample_record *record = sample->record;
 	size_t count = process->space->current.count;
+	// The kernel misses some changes, such as code that is mapped writable.
+	bool is_stale = sample->generation && sample->generation != process->space->version;
 
+	if (!record || !(is_stale || (sample->flags & SAMPLE_WANTS_TABLE)))
+		return false;
 	process->may_have_unmapped |= record->exec_vm < process->code_pages;
 	process->code_pages = record->exec_vm;
 	if (record->header.time_ns < process->table_due_ns)
@@ -112,25 +117,24 @@ static bool lives_on(const struct process *process, const struct mapping *old, u
 	       mapping_frame(next, old->start) == mapping_frame(old, old->start);
 }
 
-size_t process_table_fresh_frames(const struct process *process, uint32_t generation,
-				  const struct stack_sample *sample, uint64_t last_ns,
+size_t process_table_fresh_frames(const struct process *process, const struct sample *sample,
 				  uint64_t *stale_ns)
 {
-	size_t fresh = sample->user_frame_count;
+	size_t fresh = sample->user.count;
 
 	*stale_ns = NO_DEADLINE;
 	for (size_t i = process->space->replaced.count; i--;) {
 		const struct mapping *old = &process->space->replaced.items[i];
 
-		if (old->until_version <= generation)
+		if (old->until_version <= sample->generation)
 			break;
-		if (old->from_version > generation || old->until_ns > last_ns ||
+		if (old->from_version > sample->generation || old->until_ns > sample->last_ns ||
 		    (old->source && !old->source->file) || lives_on(process, old, old->until_ns))
 			continue;
 		__u64 first_frame = mapping_frame(old, old->start);
 
-		for (size_t depth = 0; first_frame && depth < sample->user_frame_count; depth++) {
-			if (sample->user_frames[depth] - first_frame < old->end - old->start) {
+		for (size_t depth = 0; first_frame && depth < sample->user.count; depth++) {
+			if (sample->user.items[depth] - first_frame < old->end - old->start) {
 				fresh = MIN(fresh, depth);
 				*stale_ns = MIN(*stale_ns, old->until_ns);
 			}

@@ -2,50 +2,56 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
-#include "capture/page_requests.h"
+#include "base/scope.h"
+#include "capture/module_binary.h"
 #include "capture/process_table.h"
 #include "capture/waiting_room.h"
 
 struct resolver {
 	struct resolver_parts parts;
-	struct page_requests pages;
 	struct waiting_room room;
+	struct hashmap fetches; // by the key of the page
 	bool abandoned;
-	struct pending_sample scratch;
-	struct mixed_stack mixed;
-	// During a step.
+	struct pending_sample arriving;
+	// During a call of advance().
 	struct pending_sample *current;
-	__u64 missing_frame;
 	bool awaits_listing;
 	size_t frames_before_miss;
 };
 
+// A page of rules that is on its way.
+struct page_fetch {
+	struct resolver *resolver;
+	uint32_t module_id;
+	struct mapped_file *file; // null if the module is no longer open
+};
+
 static struct mapping *find_code(struct resolver *resolver, __u64 process_addr, bool is_certain)
 {
-	const struct pending_sample *sample = resolver->current;
-	struct code_search search = { process_addr, sample->value.first_ns, sample->key.owner.tid,
-				      is_certain, false };
+	const struct pending_sample *pending = resolver->current;
+	struct code_search search = { process_addr, pending->sample.first_ns,
+				      pending->sample.owner.tid, is_certain, false };
 	struct mapping *mapping =
-		processes_find_code(resolver->parts.processes, sample->process, &search);
+		processes_find_code(resolver->parts.processes, pending->process, &search);
 
 	resolver->awaits_listing = search.may_wait;
-	resolver->frames_before_miss = sample->walk.frame_count;
+	resolver->frames_before_miss = pending->walk.frame_count;
 	return mapping;
 }
 
 static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 process_addr,
 		      enum stack_end *why)
 {
-	struct pending_sample *sample = resolver->current;
+	struct pending_sample *pending = resolver->current;
 
 	if (!mapping) {
-		if (!process_is_known_at(sample->process, sample->value.first_ns))
+		if (!process_is_known_at(pending->process, pending->sample.first_ns))
 			*why = END_UNKNOWN_MAPPING;
 		return 0;
 	}
-	sample->process->sampled_mappings += !mapping->was_sampled;
+	pending->process->sampled_mappings += !mapping->was_sampled;
 	mapping->was_sampled = true;
-	processes_open_file(resolver->parts.processes, sample->process, sample->key.owner.tid,
+	processes_open_file(resolver->parts.processes, pending->process, pending->sample.owner.tid,
 			    mapping, false);
 	*why = mapping->source && !mapping->source->file ? END_UNREADABLE_FILE
 							 : END_UNKNOWN_MAPPING;
@@ -61,30 +67,47 @@ static __u64 find_frame(void *context, __u64 process_addr, enum stack_end *why)
 	return frame_in(resolver, find_code(resolver, process_addr, is_certain), process_addr, why);
 }
 
+// The page of rules with that key if it is at hand, in which case the kernel gets it too.
+static const struct rule_page *find_page(struct resolver *resolver, __u64 key)
+{
+	const struct rule_page *page = rule_store_find(resolver->parts.rules, key);
+	AUTO_VEC VEC(struct rule) rules = { 0 };
+
+	if (!page || resolver->parts.plan->unwind_mode != UNWIND_AUTO ||
+	    tables_have_page(resolver->parts.tables, key))
+		return page;
+	VEC_FOREACH(rule, &page->rules)
+		VEC_PUSH(&rules, frame_rule_shorten(*rule));
+	tables_install_page(resolver->parts.tables, key, page->rows, page->row_count, rules.items,
+			    rules.count);
+	return page;
+}
+
 static const struct frame_rule *find_rule(void *context, __u64 frame)
 {
 	struct resolver *resolver = context;
+	const struct rule_page *page = find_page(resolver, frame_page(frame));
 
-	resolver->missing_frame = frame;
-	return page_requests_find(&resolver->pages, frame);
+	resolver->current->missing_frame = frame;
+	return page ? rule_page_find(page, frame % RULE_PAGE_BYTES) : NULL;
 }
 
 // Whether the frame at that depth is only an address, which is then in `*address`.
-static bool is_address(const struct pending_sample *sample, size_t depth, __u64 *address)
+static bool is_address(const struct pending_sample *pending, size_t depth, __u64 *address)
 {
-	bool by_frame_pointers = sample->key.flags & SAMPLE_FRAME_POINTERS;
+	bool by_frame_pointers = pending->sample.flags & SAMPLE_FRAME_POINTERS;
 
-	*address = sample->walk.frames[depth] - (by_frame_pointers && depth);
+	*address = pending->walk.frames[depth] - (by_frame_pointers && depth);
 	return by_frame_pointers || frame_kind(*address) != FRAME_FILE;
 }
 
 // False if a listing that is on its way may have the mapping of one of the addresses.
-static bool has_mappings(struct resolver *resolver, const struct pending_sample *sample)
+static bool has_mappings(struct resolver *resolver, const struct pending_sample *pending)
 {
 	__u64 address;
 
-	for (size_t depth = 0; depth < sample->walk.frame_count; depth++) {
-		if (is_address(sample, depth, &address) && !find_code(resolver, address, false))
+	for (size_t depth = 0; depth < pending->walk.frame_count; depth++) {
+		if (is_address(pending, depth, &address) && !find_code(resolver, address, false))
 			return !resolver->awaits_listing;
 	}
 	return true;
@@ -92,23 +115,23 @@ static bool has_mappings(struct resolver *resolver, const struct pending_sample 
 
 // Gives their files to the frames that are only addresses, and cuts the stack where there is no
 // code. The kernel's own walk follows whatever is in the frame pointer, and so ends in junk.
-static void place_frames(struct resolver *resolver, struct pending_sample *sample)
+static void place_frames(struct resolver *resolver, struct pending_sample *pending)
 {
-	bool by_frame_pointers = sample->key.flags & SAMPLE_FRAME_POINTERS;
-	struct stack_walk *walk = &sample->walk;
+	bool by_frame_pointers = pending->sample.flags & SAMPLE_FRAME_POINTERS;
+	struct stack_walk *walk = &pending->walk;
 	__u64 address;
 
-	if (sample->is_placed)
+	if (pending->is_placed)
 		return;
-	sample->is_placed = true;
+	pending->is_placed = true;
 	for (size_t depth = 0; depth < walk->frame_count; depth++) {
 		enum stack_end why = by_frame_pointers ? END_FRAME_POINTERS : END_UNKNOWN_MAPPING;
 
-		if (!is_address(sample, depth, &address))
+		if (!is_address(pending, depth, &address))
 			continue;
 		walk->frames[depth] = frame_in(
 			resolver,
-			process_find_code(sample->process, address, sample->value.first_ns),
+			process_find_code(pending->process, address, pending->sample.first_ns),
 			address, &why);
 		if (walk->frames[depth])
 			continue;
@@ -121,9 +144,9 @@ static void place_frames(struct resolver *resolver, struct pending_sample *sampl
 }
 
 // A chain of frame pointers is whole only if the rules say that its last frame has no caller.
-static bool judge_root(struct resolver *resolver, struct pending_sample *sample)
+static bool judge_root(struct resolver *resolver, struct pending_sample *pending)
 {
-	struct stack_walk *walk = &sample->walk;
+	struct stack_walk *walk = &pending->walk;
 	__u64 root = walk->frame_count ? walk->frames[walk->frame_count - 1] : 0;
 
 	if (walk->end != END_FRAME_POINTERS || frame_kind(root) != FRAME_FILE)
@@ -137,246 +160,260 @@ static bool judge_root(struct resolver *resolver, struct pending_sample *sample)
 	return rule != NULL;
 }
 
-static enum walker walker_of(const struct pending_sample *sample)
+// A count has only its first and last time, so the part after a change is told by proportion.
+static uint64_t count_after(const struct sample *sample, uint64_t time_ns)
 {
-	if (sample->key.flags & SAMPLE_UNFINISHED)
-		return WALKER_USERSPACE;
-	if (sample->key.end == END_COPY_BUDGET || sample->key.end == END_TIME_BUDGET ||
-	    sample->key.end == END_UNSUPPORTED_ABI)
-		return WALKER_NONE;
-	return WALKER_KERNEL;
-}
-
-// Counts carry only their first and last time, so those after a change are told by proportion.
-static __u64 count_after(const struct count_value *value, uint64_t time_ns)
-{
-	if (time_ns <= value->first_ns || value->last_ns <= value->first_ns)
-		return value->count;
+	if (time_ns <= sample->first_ns || sample->last_ns <= sample->first_ns)
+		return sample->count;
 	double share =
-		(double)(value->last_ns - time_ns) / (double)(value->last_ns - value->first_ns);
+		(double)(sample->last_ns - time_ns) / (double)(sample->last_ns - sample->first_ns);
 
-	return MIN(1 + (__u64)(share * (double)(value->count - 1)), value->count);
+	return MIN(1 + (uint64_t)(share * (double)(sample->count - 1)), sample->count);
 }
 
-// Lets the language runtimes put their frames in.
-static void pass_on(struct resolver *resolver, const struct pending_sample *sample,
-		    struct stack_sample out)
+static void pass_on(struct resolver *resolver, const struct process *process, struct sample sample)
 {
-	struct mixed_stack *mixed = &resolver->mixed;
-
-	if (sample->process && out.user_frame_count) {
-		mixed->process = sample->process;
-		mixed->time_ns = sample->value.last_ns;
-		mixed->interpreted_frames = sample->interpreted_frames;
-		mixed->interpreted_frame_count = sample->interpreted_frame_count;
-		mixed->end = out.end;
-		mixed->frame_count = out.user_frame_count;
-		memcpy(mixed->frames, out.user_frames, out.user_frame_count * sizeof(__u64));
-		runtime_set_rewrite(resolver->parts.runtimes, mixed);
-		out.user_frames = mixed->frames;
-		out.user_frame_count = mixed->frame_count;
-		out.end = mixed->end;
-	}
-	resolver->parts.sink.take(resolver->parts.sink.context, &out);
+	if (sample.user.count)
+		runtimes_rewrite(resolver->parts.runtimes, process, &sample);
+	resolver->parts.take_final(resolver->parts.context, &sample);
 }
 
-static void emit(struct resolver *resolver, const struct pending_sample *sample)
+// Events that the kernel walked with a table that had gone stale become a sample of their own,
+// which is cut at the replaced code.
+static void split_off_stale(struct resolver *resolver, const struct process *process,
+			    struct sample *sample)
 {
-	struct stack_sample out = {
-		.owner = &sample->key.owner,
-		.count = sample->value.count,
-		.total_ns = sample->value.total_ns,
-		.user_frames = sample->walk.frames,
-		.user_frame_count = sample->walk.frame_count,
-		.kernel_frames = sample->kernel_frames,
-		.kernel_frame_count = sample->kernel_frame_count,
-		.end = sample->walk.end,
-		.walker = walker_of(sample),
-		.ticket = sample->ticket,
-	};
-	struct stack_sample stale = out;
-	uint64_t stale_ns = NO_DEADLINE;
+	struct sample stale = *sample;
+	uint64_t stale_ns;
 
-	if (sample->process && sample->key.generation) {
-		stale.user_frame_count =
-			process_table_fresh_frames(sample->process, sample->key.generation, &out,
-						   sample->value.last_ns, &stale_ns);
-	}
-	if (stale_ns != NO_DEADLINE) {
-		stale.end = END_STALE_MAPPING;
-		stale.count = count_after(&sample->value, stale_ns);
-		stale.total_ns = out.total_ns / out.count * stale.count;
-		out.count -= stale.count;
-		out.total_ns -= stale.total_ns;
-		pass_on(resolver, sample, stale);
-	}
-	if (out.count)
-		pass_on(resolver, sample, out);
+	stale.user.count = process_table_fresh_frames(process, sample, &stale_ns);
+	if (stale_ns == NO_DEADLINE)
+		return;
+	stale.end = END_STALE_MAPPING;
+	stale.count = count_after(sample, stale_ns);
+	stale.weight = sample->weight / sample->count * stale.count;
+	stale.first_ns = MAX(sample->first_ns, stale_ns);
+	sample->count -= stale.count;
+	sample->weight -= stale.weight;
+	sample->last_ns = stale.first_ns;
+	pass_on(resolver, process, stale);
 }
 
-static void finish(struct resolver *resolver, struct pending_sample *sample)
+static void finish(struct resolver *resolver, struct pending_sample *pending)
 {
-	struct stack_walk *walk = &sample->walk;
+	struct stack_walk *walk = &pending->walk;
+	struct sample sample = pending->sample;
 
 	// A frame that points at itself is found out only at its second visit.
 	if (walk->end == END_NO_PROGRESS && walk->frame_count > 1 &&
 	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
 		walk->frame_count--;
-	place_frames(resolver, sample);
+	place_frames(resolver, pending);
 	// The runtimes learn of a sparse process's code only as samples find it.
-	if (sample->process->is_sparse)
-		runtime_set_meet(resolver->parts.runtimes, sample->process);
-	emit(resolver, sample);
-	if (sample->is_waiting)
-		waiting_room_leave(&resolver->room, sample);
+	if (pending->process->is_sparse)
+		runtimes_on_new_code(resolver->parts.runtimes, pending->process);
+	sample.user = (struct frames){ walk->frames, walk->frame_count };
+	sample.end = walk->end;
+	if (sample.generation)
+		split_off_stale(resolver, pending->process, &sample);
+	if (sample.count)
+		pass_on(resolver, pending->process, sample);
+	if (pending->is_waiting)
+		waiting_room_leave(&resolver->room, pending);
 }
 
-static void cut_short(struct resolver *resolver, struct pending_sample *sample)
+static void advance(struct resolver *resolver, struct pending_sample *pending);
+
+// Goes on with the samples that wait for that process's listing or, if it is null, for that page.
+static void resume(struct resolver *resolver, const struct process *process, __u64 page)
 {
-	struct stack_walk *walk = &sample->walk;
+	for (struct list_link *link = resolver->room.samples.first, *next; link; link = next) {
+		struct pending_sample *pending = LIST_ITEM(link, struct pending_sample, link);
 
-	if ((sample->key.flags & SAMPLE_UNFINISHED) && walk->frame_count < MAX_USER_FRAMES)
-		walk->frames[walk->frame_count++] = resolver->missing_frame;
-	walk->end = END_COPY_BUDGET;
-	finish(resolver, sample);
+		next = link->next;
+		if (pending->cause == CAUSE_LISTING
+			    ? pending->process == process
+			    : !process && frame_page(pending->missing_frame) == page)
+			advance(resolver, pending);
+	}
 }
 
-static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *sample,
+static struct binary open_file(void *context)
+{
+	const struct page_fetch *fetch = context;
+
+	return module_binary_open(fetch->module_id, fetch->file);
+}
+
+static bool is_intact(void *fetch, int fd)
+{
+	return mapped_file_is_intact(((const struct page_fetch *)fetch)->file, fd);
+}
+
+static void take_page(void *context, __u64 page)
+{
+	AUTO_FREE struct page_fetch *fetch = context;
+
+	hashmap_remove(&fetch->resolver->fetches, page);
+	find_page(fetch->resolver, page);
+	resume(fetch->resolver, NULL, page);
+	mapped_file_release(fetch->file);
+}
+
+static void fetch_page(struct resolver *resolver, __u64 frame)
+{
+	if (resolver->abandoned || hashmap_get(&resolver->fetches, frame_page(frame)))
+		return;
+	struct mapped_file *file = files_find(resolver->parts.files, frame_module_id(frame));
+	struct page_fetch *fetch = NEW(struct page_fetch);
+
+	*fetch = (struct page_fetch){ resolver, frame_module_id(frame),
+				      file ? mapped_file_hold(file) : NULL };
+	hashmap_put(&resolver->fetches, frame_page(frame), fetch);
+	rule_store_request(resolver->parts.rules,
+			   &(struct page_request){
+				   .page = frame_page(frame),
+				   .device = file ? file->identity.device : 0,
+				   .open = open_file,
+				   .is_intact = is_intact,
+				   .arrived = take_page,
+				   .context = fetch,
+			   });
+}
+
+// NULL if the sample cannot wait.
+static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *pending,
 				   uint32_t cause)
 {
-	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, sample, cause);
+	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, pending, cause);
 }
 
 // Returns whether the sample now waits for a listing. Otherwise it goes on as it is.
-static bool await_listing(struct resolver *resolver, struct pending_sample *sample)
+static bool await_listing(struct resolver *resolver, struct pending_sample *pending)
 {
 	struct pending_sample *kept =
-		resolver->awaits_listing ? keep(resolver, sample, CAUSE_LISTING) : NULL;
+		resolver->awaits_listing ? keep(resolver, pending, CAUSE_LISTING) : NULL;
 
 	if (kept)
 		kept->walk.frame_count = resolver->frames_before_miss;
 	return kept != NULL;
 }
 
-static void await_rules(struct resolver *resolver, struct pending_sample *sample)
+// A sample that cannot wait ends at the frame whose rule is missing.
+static void await_rules(struct resolver *resolver, struct pending_sample *pending)
 {
-	struct pending_sample *kept =
-		keep(resolver, sample, frame_module_id(resolver->missing_frame));
+	struct stack_walk *walk = &pending->walk;
 
-	if (!resolver->abandoned)
-		page_requests_await(&resolver->pages, resolver->missing_frame, kept);
-	if (!kept)
-		cut_short(resolver, sample);
+	fetch_page(resolver, pending->missing_frame);
+	if (keep(resolver, pending, frame_module_id(pending->missing_frame)))
+		return;
+	if ((pending->sample.flags & SAMPLE_UNFINISHED) && walk->frame_count < MAX_USER_FRAMES)
+		walk->frames[walk->frame_count++] = pending->missing_frame;
+	walk->end = END_COPY_BUDGET;
+	finish(resolver, pending);
 }
 
-static void advance(void *context, void *waiter)
+// Takes a sample as far as it can go: to its end, or to the next thing that it must wait for.
+static void advance(struct resolver *resolver, struct pending_sample *pending)
 {
-	struct resolver *resolver = context;
-	struct pending_sample *sample = resolver->current = waiter;
-	struct code_source code = { find_frame, find_rule, resolver };
+	const struct sample *sample = &pending->sample;
 	bool has_rules;
 
+	resolver->current = pending;
 	resolver->awaits_listing = false;
-	if (sample->key.flags & SAMPLE_UNFINISHED) {
-		has_rules = stack_walk_finish(&sample->walk, &sample->stack, code);
-		if (has_rules && await_listing(resolver, sample))
+	if (sample->flags & SAMPLE_UNFINISHED) {
+		const struct stack_copy stack = { sample->stack_pages, sample->stack_page_count,
+						  sample->flags & SAMPLE_COPY_CUT };
+
+		has_rules =
+			stack_walk_finish(&pending->walk, &stack,
+					  (struct code_source){ find_frame, find_rule, resolver });
+		if (has_rules && await_listing(resolver, pending))
 			return;
 	} else {
-		if (!sample->is_placed && !has_mappings(resolver, sample) &&
-		    await_listing(resolver, sample))
+		if (!pending->is_placed && !has_mappings(resolver, pending) &&
+		    await_listing(resolver, pending))
 			return;
-		place_frames(resolver, sample);
-		has_rules = judge_root(resolver, sample);
+		place_frames(resolver, pending);
+		has_rules = judge_root(resolver, pending);
 	}
 	if (has_rules)
-		finish(resolver, sample);
+		finish(resolver, pending);
 	else
-		await_rules(resolver, sample);
+		await_rules(resolver, pending);
 }
 
-static void begin(struct resolver *resolver, struct pending_sample *sample,
-		  const struct raw_sample *raw)
+static enum walker walker_of(const struct sample *sample)
 {
-	struct stack_walk *walk = &sample->walk;
+	if (sample->flags & SAMPLE_UNFINISHED)
+		return WALKER_USERSPACE;
+	if (sample->end == END_COPY_BUDGET || sample->end == END_TIME_BUDGET ||
+	    sample->end == END_UNSUPPORTED_ABI)
+		return WALKER_NONE;
+	return WALKER_KERNEL;
+}
 
-	sample->is_placed = false;
-	sample->key = raw->key;
-	sample->value = raw->value;
-	sample->ticket = raw->record ? raw->record->ticket : 0;
-	sample->stack = (struct stack_copy){ raw->stack_pages, raw->stack_page_count,
-					     raw->key.flags & SAMPLE_COPY_CUT };
-	sample->interpreted_frames = raw->interpreted_frames;
-	sample->interpreted_frame_count = raw->interpreted_frame_count;
-	sample->kernel_frame_count = MIN(raw->kernel_frame_count, MAX_KERNEL_FRAMES);
-	memcpy(sample->kernel_frames, raw->kernel_frames,
-	       sample->kernel_frame_count * sizeof(__u64));
-	walk->frame_count = MIN(raw->user_frame_count, MAX_USER_FRAMES);
-	memcpy(walk->frames, raw->user_frames, walk->frame_count * sizeof(__u64));
-	walk->end = raw->key.end;
-	if (raw->key.flags & SAMPLE_UNFINISHED)
-		stack_walk_start(walk, raw->record);
-	if (sample->process && (raw->key.flags & SAMPLE_FRAME_POINTERS)) {
-		uint32_t max_depth = sampler_plan(resolver->parts.sampler)->trace_depth;
+static void begin_walk(struct resolver *resolver, struct stack_walk *walk,
+		       const struct sample *sample)
+{
+	walk->frame_count = MIN(sample->user.count, MAX_USER_FRAMES);
+	memcpy(walk->frames, sample->user.items, walk->frame_count * sizeof(__u64));
+	walk->end = sample->end;
+	if (sample->flags & SAMPLE_UNFINISHED)
+		stack_walk_start(walk, sample->record);
+	if (sample->flags & SAMPLE_FRAME_POINTERS)
+		walk->end = walk->frame_count >= resolver->parts.plan->trace_depth
+				    ? END_DEPTH_LIMIT
+				    : END_FRAME_POINTERS;
+}
 
-		walk->end = walk->frame_count >= max_depth ? END_DEPTH_LIMIT : END_FRAME_POINTERS;
+static struct process *find_process(struct resolver *resolver, const struct sample *sample)
+{
+	const struct sample_owner *owner = &sample->owner;
+
+	return processes_find(
+		resolver->parts.processes,
+		&(struct sampled_task){
+			.pid = owner->pid,
+			.tid = owner->tid,
+			.time_ns = sample->last_ns,
+			.exec_id = owner->exec_id,
+			.family = owner->family,
+			.start_stack = owner->start_stack,
+			.mount_namespace = sample->record ? sample->record->mount_namespace : 0,
+		});
+}
+
+void resolver_take(struct resolver *resolver, const struct sample *sample)
+{
+	struct pending_sample *pending = &resolver->arriving;
+
+	pending->sample = *sample;
+	pending->sample.walker = walker_of(sample);
+	if (sample->end == END_NO_USER_STACK) {
+		resolver->parts.take_final(resolver->parts.context, &pending->sample);
+		return;
 	}
-}
+	struct process *process = pending->process = find_process(resolver, sample);
+	bool needs_table = process_table_is_due(process, sample);
 
-// The kernel misses some changes, such as code that is mapped writable.
-static bool lacked_table(const struct count_key *key, const struct process *process)
-{
-	return (key->flags & SAMPLE_WANTS_TABLE) ||
-	       (key->generation && key->generation != process->space->version);
-}
-
-void resolver_take(struct resolver *resolver, const struct raw_sample *raw)
-{
-	struct pending_sample *sample = &resolver->scratch;
-	const struct sample_owner *owner = &raw->key.owner;
-	const struct sighting sighting = {
-		.pid = owner->pid,
-		.tid = owner->tid,
-		.time_ns = raw->value.last_ns,
-		.exec_id = owner->exec_id,
-		.family = owner->family,
-		.start_stack = owner->start_stack,
-		.mount_namespace = raw->record ? raw->record->mount_namespace : 0,
-	};
-	struct process *process = raw->key.end == END_NO_USER_STACK
-					  ? NULL
-					  : processes_find(resolver->parts.processes, &sighting);
-	bool wants_table = process && raw->record && lacked_table(&raw->key, process) &&
-			   process_table_take_turn(process, raw->record);
-
-	sample->process = process;
-	if (wants_table) {
-		process_table_open_files(resolver->parts.processes, process, raw->key.owner.tid);
-		runtime_set_meet(resolver->parts.runtimes, process);
+	if (needs_table) {
+		process_table_open_files(resolver->parts.processes, process, sample->owner.tid);
+		runtimes_on_new_code(resolver->parts.runtimes, process);
 	}
-	begin(resolver, sample, raw);
-	if (process)
-		advance(resolver, sample);
-	else
-		emit(resolver, sample);
-	if (wants_table)
-		process_table_install(sampler_tables(resolver->parts.sampler), process,
-				      raw->record);
+	pending->is_placed = false;
+	begin_walk(resolver, &pending->walk, sample);
+	advance(resolver, pending);
+	if (needs_table)
+		process_table_install(resolver->parts.tables, process, sample->record);
 }
 
 struct resolver *resolver_create(const struct resolver_parts *parts)
 {
 	struct resolver *resolver = NEW(struct resolver);
-	bool kernel_walks = sampler_plan(parts->sampler)->unwind_mode == UNWIND_AUTO;
 
 	resolver->parts = *parts;
 	resolver->room.max_bytes = parts->max_waiting_bytes;
-	resolver->pages = (struct page_requests){
-		.store = parts->rules,
-		.files = parts->files,
-		.tables = kernel_walks ? sampler_tables(parts->sampler) : NULL,
-		.resume = advance,
-		.context = resolver,
-	};
 	return resolver;
 }
 
@@ -384,7 +421,7 @@ void resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	page_requests_free(&resolver->pages);
+	hashmap_free(&resolver->fetches);
 	waiting_room_free(&resolver->room);
 	free(resolver);
 }
@@ -393,14 +430,8 @@ void resolver_take_listing(struct resolver *resolver, struct process *process)
 {
 	process_table_open_files(resolver->parts.processes, process,
 				 process->live_tid ?: process->pid);
-	runtime_set_meet(resolver->parts.runtimes, process);
-	for (struct list_link *link = resolver->room.samples.first, *next; link; link = next) {
-		struct pending_sample *sample = LIST_ITEM(link, struct pending_sample, link);
-
-		next = link->next;
-		if (sample->process == process && sample->cause == CAUSE_LISTING)
-			advance(resolver, sample);
-	}
+	runtimes_on_new_code(resolver->parts.runtimes, process);
+	resume(resolver, process, 0);
 }
 
 uint64_t resolver_oldest_ns(const struct resolver *resolver)
@@ -411,7 +442,6 @@ uint64_t resolver_oldest_ns(const struct resolver *resolver)
 void resolver_abandon(struct resolver *resolver)
 {
 	resolver->abandoned = true;
-	page_requests_drop_waiters(&resolver->pages);
 	while (resolver->room.samples.first)
 		advance(resolver,
 			LIST_ITEM(resolver->room.samples.first, struct pending_sample, link));

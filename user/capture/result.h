@@ -4,11 +4,6 @@
 #include "include/sample.h"
 #include "profile/profile.h"
 
-// Of a wait.
-#define LABEL_STATE "state"
-#define STATE_BLOCKED "blocked"
-#define STATE_PREEMPTED "preempted"
-
 struct sample_totals {
 	uint64_t samples; // the lost ones too
 	uint64_t ends[END_COUNT];
@@ -31,7 +26,7 @@ struct module_summary {
 struct capture_result {
 	struct profile *profile;
 	struct sample_totals totals;
-	struct sample_totals times; // the same in nanoseconds
+	struct sample_totals times; // the same by weight
 	// Each frame counts once for each sample.
 	uint64_t frames;
 	uint64_t frames_named;

@@ -52,8 +52,8 @@ struct self_check self_check_make(const struct capture_result *result,
 
 	if (costs->check.is_known)
 		compare(costs, &check);
-	// Long waits are measured, not sampled, so one is enough.
-	bool needs_many = !costs->plan.off_cpu;
+	// Other events are measured one by one, so a few are enough.
+	bool needs_many = costs->source->samples_cpu_time;
 
 	if (needs_many && !samples)
 		VEC_PUSH(

@@ -34,7 +34,8 @@ struct targets {
 };
 
 int targets_create(const struct target_options *options, struct cgroups *cgroups,
-		   struct sampler_options *sampling, struct targets **out, struct error *err)
+		   bool samples_cpu_time, struct sampler_options *sampling, struct targets **out,
+		   struct error *err)
 {
 	struct selection *selection = NULL;
 	int ret = selection_count(&options->selection)
@@ -55,7 +56,7 @@ int targets_create(const struct target_options *options, struct cgroups *cgroups
 	sampling->filter_cgroups = selection != NULL;
 	// The two accounts could overlap, and neither is by CPU.
 	targets->can_check = sampling->filter_pids != sampling->filter_cgroups &&
-			     !cpu_set_count(&sampling->cpus) && !sampling->off_cpu;
+			     !cpu_set_count(&sampling->cpus) && samples_cpu_time;
 	return 0;
 }
 
@@ -132,7 +133,7 @@ int targets_attach(struct targets *targets, struct sampler *sampler, struct proc
 	targets->processes = processes;
 	VEC_FOREACH(pid, &targets->pids) {
 		if (*pid == targets->launched_pid)
-			sampler_add_pid_at_exec(sampler, *pid);
+			sampler_shared_state(sampler)->pid_awaiting_exec = *pid;
 		else if ((ret = sampler_add_pid(sampler, *pid, err)))
 			return ret;
 		processes_add(processes, *pid);

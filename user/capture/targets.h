@@ -26,7 +26,8 @@ struct targets;
 
 // Sets the filters in `sampling`. `cgroups` must outlive the targets.
 int targets_create(const struct target_options *options, struct cgroups *cgroups,
-		   struct sampler_options *sampling, struct targets **out, struct error *err);
+		   bool samples_cpu_time, struct sampler_options *sampling, struct targets **out,
+		   struct error *err);
 void targets_destroy(struct targets *targets);
 // Whether they are only some processes and their descendants.
 bool targets_are_processes(const struct targets *targets);

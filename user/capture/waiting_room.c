@@ -6,15 +6,12 @@
 // A cause may have this many times the room that is left.
 #define MAX_SHARE_OF_FREE 4
 
-static size_t page_bytes(const struct pending_sample *sample)
+static size_t sample_bytes(const struct pending_sample *pending)
 {
-	return sample->stack.page_count * sizeof(*sample->stack.pages);
-}
+	const struct sample *sample = &pending->sample;
 
-static size_t sample_bytes(const struct pending_sample *sample)
-{
-	return sizeof(*sample) + page_bytes(sample) +
-	       sample->interpreted_frame_count * sizeof(__u64);
+	return sizeof(*pending) + sample->stack_page_count * sizeof(*sample->stack_pages) +
+	       (sample->kernel.count + sample->interpreted.count) * sizeof(__u64);
 }
 
 static size_t bytes_of_cause(const struct waiting_room *room, uint32_t cause)
@@ -34,17 +31,26 @@ static void charge(struct waiting_room *room, uint32_t cause, size_t change)
 		hashmap_remove(&room->bytes_by_cause, cause);
 }
 
-static struct pending_sample *copy_sample(const struct pending_sample *sample)
+static const void *append(char **end, const void *bytes, size_t size)
 {
-	struct pending_sample *copy = mem_resize(NULL, 1, sample_bytes(sample));
+	*end += size;
+	return size ? memcpy(*end - size, bytes, size) : NULL;
+}
 
-	*copy = *sample;
-	if (sample->stack.page_count)
-		copy->stack.pages = memcpy(copy + 1, sample->stack.pages, page_bytes(sample));
-	if (sample->interpreted_frame_count)
-		copy->interpreted_frames =
-			memcpy((char *)(copy + 1) + page_bytes(sample), sample->interpreted_frames,
-			       sample->interpreted_frame_count * sizeof(__u64));
+static struct pending_sample *copy_sample(const struct pending_sample *pending)
+{
+	struct pending_sample *copy = mem_resize(NULL, 1, sample_bytes(pending));
+	struct sample *sample = &copy->sample;
+	char *end = (char *)(copy + 1);
+
+	*copy = *pending;
+	sample->record = NULL;
+	sample->stack_pages = append(&end, sample->stack_pages,
+				     sample->stack_page_count * sizeof(*sample->stack_pages));
+	sample->kernel.items =
+		append(&end, sample->kernel.items, sample->kernel.count * sizeof(__u64));
+	sample->interpreted.items =
+		append(&end, sample->interpreted.items, sample->interpreted.count * sizeof(__u64));
 	return copy;
 }
 
@@ -91,6 +97,6 @@ uint64_t waiting_room_oldest_ns(const struct waiting_room *room)
 
 	for (struct list_link *link = room->samples.first; link; link = link->next)
 		oldest_ns = MIN(oldest_ns,
-				LIST_ITEM(link, struct pending_sample, link)->value.first_ns);
+				LIST_ITEM(link, struct pending_sample, link)->sample.first_ns);
 	return oldest_ns;
 }

@@ -5,6 +5,7 @@
 #include "base/hashmap.h"
 #include "base/list.h"
 #include "proc/process.h"
+#include "sampler/sample.h"
 #include "unwind/finish.h"
 
 // In place of the id of the module whose rules a sample waits for.
@@ -12,19 +13,13 @@
 
 // A sample on its way to a final stack.
 struct pending_sample {
-	struct count_key key;
-	struct count_value value;
-	__u64 ticket;
+	struct sample sample;
 	struct process *process;
-	struct stack_copy stack;
-	const __u64 *interpreted_frames;
-	size_t interpreted_frame_count;
-	size_t kernel_frame_count;
-	__u64 kernel_frames[MAX_KERNEL_FRAMES];
-	struct stack_walk walk;
-	bool is_placed; // the frames that came as addresses have their files
+	struct stack_walk walk; // which has the user frames
+	bool is_placed;		// the frames that came as addresses have their files
+	__u64 missing_frame;	// the last whose rule was asked for
 
-	// While it waits it owns a copy of its stack's pages and of its interpreted frames.
+	// While it waits it owns a copy of what the sample points to.
 	bool is_waiting;
 	uint32_t cause;
 	struct list_link link;

@@ -156,6 +156,7 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 				 "-a takes every process, so it cannot go with another target");
 	if (!options->sampler.frequency_hz)
 		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
+	options->sources[0] = options->sources[0] ?: source_find(DEFAULT_SOURCE);
 	options->targets.pids = arguments->pids.items;
 	options->targets.pid_count = arguments->pids.count;
 	options->debug_dirs = arguments->naming.debug_dirs.items;

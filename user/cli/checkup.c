@@ -9,7 +9,7 @@
 #include "container/hierarchy.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
-#include "sampler/sampler.h"
+#include "source/source.h"
 #include "worker/sandbox.h"
 
 // What `record` asks for by default.
@@ -169,10 +169,12 @@ static void check_cgroups(void)
 // The last word is the kernel's: this loads the programs and starts the timers, with no target.
 static bool check_sampling(const char *btf_path)
 {
-	struct sampler_options options = { .frequency_hz = 1,
-					   .filter_pids = true,
-					   .btf_path = btf_path };
-	struct sampler *sampler = NULL;
+	struct sampler_options options = {
+		.frequency_hz = 1, .filter_pids = true, .btf_path = btf_path, .source_count = 1
+	};
+	const struct source_ops *ops = source_find(DEFAULT_SOURCE);
+	struct source_host host = { 0 };
+	void *source = NULL;
 	struct error err = { 0 };
 	const char *why;
 
@@ -180,11 +182,14 @@ static bool check_sampling(const char *btf_path)
 	error_say(&err, 0, "%s: %s", unwind_mode_name(options.unwind_mode),
 		  why ? why : "stacks are walked in the kernel, by unwind tables");
 	say(why ? VERDICT_WARNING : VERDICT_OK, "unwinding", &err);
-	int ret = sampler_create(&options, &sampler, &err);
+	int ret = sampler_create(&options, (struct sample_sink){ 0 }, &host.sampler, &err);
 
-	if (!ret && !(ret = sampler_attach(sampler, &err)))
-		ret = sampler_start(sampler, &err);
-	sampler_destroy(sampler);
+	if (!ret && !(ret = ops->create(&host, &source, &err)) &&
+	    !(ret = sampler_attach(host.sampler, &err)))
+		ret = ops->start(source, 0, &err);
+	if (source)
+		ops->destroy(source);
+	sampler_destroy(host.sampler);
 	return judge(ret, "sampling", &err, "the BPF programs load, and the timers start");
 }
 

@@ -61,7 +61,7 @@ static char *describe(const struct profile *profile, const struct container_row 
 	return row->name ? mem_strdup(name) : mem_printf("%.*s", SHORT_ID_DIGITS, id);
 }
 
-void container_table_print(const struct profile *profile, bool off_cpu)
+void container_table_print(const struct profile *profile, const char *weight_title)
 {
 	AUTO_VEC VEC(struct container_row) rows = { 0 };
 	AUTO(pool_free) struct pool ids = { 0 };
@@ -83,7 +83,7 @@ void container_table_print(const struct profile *profile, bool off_cpu)
 		return;
 	VEC_SORT(&rows, compare_rows);
 	log_note("%s", "");
-	log_note("  share %9s  container", off_cpu ? "off CPU" : "CPU time");
+	log_note("  share %9s  container", weight_title);
 	for (size_t i = 0; i < MIN(rows.count, SHOWN_CONTAINERS); i++) {
 		AUTO_FREE char *text = describe(profile, &rows.items[i]);
 

@@ -4,4 +4,4 @@
 #include "profile/profile.h"
 
 // Prints nothing unless the profile has several containers.
-void container_table_print(const struct profile *profile, bool off_cpu);
+void container_table_print(const struct profile *profile, const char *weight_title);

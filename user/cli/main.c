@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "cli/command.h"
-#include "runtime/python/probe.h"
+#include "runtime/runtimes.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
@@ -40,8 +40,7 @@ static void serve_if_worker(int argc, char **argv)
 		symbolizer_worker_main(argc, argv);
 	if (!strcmp(argv[2], RULE_WORKER_ROLE))
 		rule_worker_main(argc, argv);
-	if (!strcmp(argv[2], PYTHON_PROBE_ROLE))
-		python_probe_main(argc, argv);
+	runtimes_worker_main(argv[2], argc, argv);
 }
 
 int main(int argc, char **argv)

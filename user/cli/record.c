@@ -77,7 +77,7 @@ static int take_option(void *context, int option, const char *value, struct erro
 		record->capture.options.no_symbolize = true;
 		return 0;
 	case OPTION_OFF_CPU:
-		record->capture.options.sampler.off_cpu = true;
+		record->capture.options.sources[0] = source_find("off-cpu");
 		return 0;
 	default:
 		return capture_arguments_take(&record->capture, option, value, err);
@@ -110,7 +110,8 @@ static int parse(struct record *record, int argc, char **argv)
 	if (status != GO_ON)
 		return status;
 	record->recording.command = optind < argc ? argv + optind : NULL;
-	bool wants_detail = record->capture.options.sampler.off_cpu ||
+	const struct source_ops *chosen = record->capture.options.sources[0];
+	bool wants_detail = (chosen && !chosen->samples_cpu_time) ||
 			    (optind < argc && !capture_arguments_have_target(&record->capture));
 
 	if (capture_arguments_finish(&record->capture, wants_detail ? COMMAND_HZ : DEFAULT_HZ,
@@ -155,7 +156,7 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	self_check_comment(&check, result);
 	int ret = outputs_write(record->outputs, result->profile);
 
-	summary_print(result, &check, costs.plan.off_cpu, ret ? NULL : paths);
+	summary_print(result, &check, costs.source, ret ? NULL : paths);
 	// Writing is part of the cost.
 	costs = capture_costs(capture);
 	if (record->stats && stats_write(record->stats, result, &costs, &err))

@@ -84,8 +84,7 @@ static int start(struct recording *recording, struct error *err)
 	ret = capture_start(&capturing, &recording->capture, err);
 	recording->start_ns = monotonic_ns();
 	if (!ret)
-		log_note("Recording %s%s at %u Hz%s", target,
-			 capturing.sampler.off_cpu ? " off the CPU," : "",
+		log_note("Recording %s%s at %u Hz%s", target, capturing.sources[0]->activity,
 			 capturing.sampler.frequency_hz,
 			 options->command || options->duration_ns ? "." : "; Ctrl-C stops.");
 	return ret;

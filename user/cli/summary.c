@@ -8,7 +8,6 @@
 #include "base/numbers.h"
 #include "cli/container_table.h"
 #include "format/short_name.h"
-#include "profile/labels.h"
 #include "profile/tally.h"
 
 #define HOTTEST_FUNCTIONS 10
@@ -53,22 +52,6 @@ static void print_hottest(const struct profile *profile)
 	}
 }
 
-static void print_time_off_cpu(const struct profile *profile)
-{
-	int64_t total_ns = profile_total(profile, TIME_VALUE);
-	int64_t preempted_ns = 0;
-
-	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		const char *state =
-			label_text(profile, profile_sample(profile, sample)->labels, LABEL_STATE);
-
-		if (!strcmp(state, STATE_PREEMPTED))
-			preempted_ns += profile_values(profile, sample)[TIME_VALUE];
-	}
-	log_note("Time off the CPU, over all threads: %.3f s blocked, %.3f s preempted",
-		 (double)(total_ns - preempted_ns) / NS_PER_SEC, (double)preempted_ns / NS_PER_SEC);
-}
-
 static void explain_truncation(const struct sample_totals *totals)
 {
 	struct sample_totals left = *totals;
@@ -92,7 +75,8 @@ static int compare_unnamed(const void *a, const void *b)
 		       ((const struct module_summary *)a)->unnamed_ns);
 }
 
-static void explain_missing_names(const struct capture_result *result, bool off_cpu)
+static void explain_missing_names(const struct capture_result *result,
+				  const struct source_ops *source)
 {
 	const struct profile *profile = result->profile;
 	AUTO_VEC VEC(struct module_summary) modules = { 0 };
@@ -109,21 +93,22 @@ static void explain_missing_names(const struct capture_result *result, bool off_
 			log_note("%s", "");
 		log_note("%s has unnamed frames in %.0f%% of %s: %s.",
 			 profile_string(profile, module->path), unnamed,
-			 off_cpu ? "the time" : "samples", profile_string(profile, module->origin));
+			 source->samples_cpu_time ? "samples" : "the time",
+			 profile_string(profile, module->origin));
 		if (module->remedy)
 			log_note("  %s", profile_string(profile, module->remedy));
 	}
 }
 
 void summary_print(const struct capture_result *result, const struct self_check *check,
-		   bool off_cpu, const char *files)
+		   const struct source_ops *source, const char *files)
 {
 	const struct sample_totals *totals = &result->totals;
 	uint64_t lost = totals_lost(totals);
 
-	// One wait may be a million times as long as another.
-	const struct sample_totals *weighed = off_cpu ? &result->times : totals;
-	const char *one = off_cpu ? "wait" : "sample";
+	// Ticks all weigh the same, but one event may weigh a million times as much as another.
+	const struct sample_totals *weighed = source->samples_cpu_time ? totals : &result->times;
+	const char *one = source->noun;
 
 	log_note("%s%s: %" PRIu64 " %s%s in %.2f s", files ? "Wrote " : "Recorded",
 		 files ? files : "", totals->samples, one, totals->samples == 1 ? "" : "s",
@@ -137,14 +122,14 @@ void summary_print(const struct capture_result *result, const struct self_check 
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
 			 "run. Lower -F, or see --map-size.");
-	if (off_cpu)
-		print_time_off_cpu(result->profile);
+	if (source->summarize)
+		source->summarize(result->profile);
 	if (check->account)
 		log_note("%s", check->account);
 	if (totals->samples)
 		print_hottest(result->profile);
-	container_table_print(result->profile, off_cpu);
-	explain_missing_names(result, off_cpu);
+	container_table_print(result->profile, source->weight_title);
+	explain_missing_names(result, source);
 	VEC_FOREACH(warning, &check->warnings)
 		log_warning("%s", *warning);
 }

@@ -10,20 +10,26 @@
 #define PAGE_BYTES 4096
 #define MAX_KEPT_PAGES 4096
 
-void process_memory_free(struct process_memory *memory)
+static void drop_pages(struct process_memory *memory)
 {
 	HASHMAP_FOREACH(entry, &memory->pages)
 		free(entry->value);
 	hashmap_free(&memory->pages);
 }
 
+void process_memory_free(struct process_memory *memory)
+{
+	drop_pages(memory);
+	if (memory->pid)
+		close_fd(&memory->fd);
+}
+
 void process_memory_choose(struct process_memory *memory, uint32_t pid, uint32_t tid)
 {
 	if (pid != memory->pid) {
 		process_memory_free(memory);
-		memory->has_stalled = false;
+		*memory = (struct process_memory){ .pid = pid, .fd = -1 };
 	}
-	memory->pid = pid;
 	memory->tid = tid;
 }
 
@@ -33,8 +39,8 @@ bool process_memory_read(struct process_memory *memory, uint64_t process_addr, v
 	if (memory->has_stalled)
 		return false;
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", memory->tid);
-	ssize_t got =
-		timed_read(&(struct read_request){ memory->tid, path, process_addr, size }, to);
+	ssize_t got = timed_read(
+		&(struct read_request){ memory->tid, path, process_addr, size, &memory->fd }, to);
 
 	memory->has_stalled = got == -ETIMEDOUT;
 	return got == (ssize_t)size;
@@ -48,7 +54,7 @@ static const uint8_t *find_page(struct process_memory *memory, uint64_t process_
 	if (known || !process_memory_read(memory, process_addr, bytes, sizeof(bytes)))
 		return known;
 	if (memory->pages.count == MAX_KEPT_PAGES)
-		process_memory_free(memory);
+		drop_pages(memory);
 	uint8_t *page = mem_copy(bytes, sizeof(bytes));
 
 	hashmap_put(&memory->pages, process_addr, page);

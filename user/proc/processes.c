@@ -264,28 +264,27 @@ static void list_process(struct processes *processes, struct process *process, u
 }
 
 // Goes by the time for a process's first sample, and by the exec id from then on.
-static struct process *match_process(struct processes *processes, const struct sighting *sighting)
+static struct process *match_process(struct processes *processes, const struct sampled_task *task)
 {
-	struct process *latest = hashmap_get(&processes->latest, sighting->pid);
+	struct process *latest = hashmap_get(&processes->latest, task->pid);
 	struct process **link = &latest;
 	struct process *newer = NULL;
 
 	for (struct process *process = latest; process; process = process->older) {
-		if (process->exec_id == sighting->exec_id)
+		if (process->exec_id == task->exec_id)
 			return process;
 	}
-	for (; *link && (*link)->started_ns > sighting->time_ns; link = &(*link)->older)
+	for (; *link && (*link)->started_ns > task->time_ns; link = &(*link)->older)
 		newer = *link;
-	if (!*link || (*link)->exec_id || (*link)->ended_ns <= sighting->time_ns) {
-		*link = mark_unlisted(
-			process_create(sighting->pid, *link ? sighting->time_ns : 0, *link));
+	if (!*link || (*link)->exec_id || (*link)->ended_ns <= task->time_ns) {
+		*link = mark_unlisted(process_create(task->pid, *link ? task->time_ns : 0, *link));
 		if (newer)
 			(*link)->ended_ns = newer->started_ns;
-		hashmap_put(&processes->latest, sighting->pid, latest);
+		hashmap_put(&processes->latest, task->pid, latest);
 	}
-	(*link)->exec_id = sighting->exec_id;
-	(*link)->family = sighting->family;
-	(*link)->start_stack = sighting->start_stack;
+	(*link)->exec_id = task->exec_id;
+	(*link)->family = task->family;
+	(*link)->start_stack = task->start_stack;
 	return *link;
 }
 
@@ -294,18 +293,18 @@ static bool is_listing_due(const struct process *process, uint64_t time_ns)
 	return !process->listed_ns || process->listed_ns + RELIST_INTERVAL_NS < time_ns;
 }
 
-struct process *processes_find(struct processes *processes, const struct sighting *sighting)
+struct process *processes_find(struct processes *processes, const struct sampled_task *task)
 {
-	if (sighting->time_ns >= processes->updated_ns)
+	if (task->time_ns >= processes->updated_ns)
 		processes_update(processes);
-	struct process *process = match_process(processes, sighting);
+	struct process *process = match_process(processes, task);
 
-	process_note_activity(process, sighting->time_ns);
-	if (sighting->mount_namespace)
-		process->mount_namespace = sighting->mount_namespace;
-	if ((process->unlisted_pid || sighting->time_ns >= process->records_lost_ns) &&
-	    is_listing_due(process, sighting->time_ns))
-		list_process(processes, process, sighting->tid, sighting->time_ns);
+	process_note_activity(process, task->time_ns);
+	if (task->mount_namespace)
+		process->mount_namespace = task->mount_namespace;
+	if ((process->unlisted_pid || task->time_ns >= process->records_lost_ns) &&
+	    is_listing_due(process, task->time_ns))
+		list_process(processes, process, task->tid, task->time_ns);
 	return process;
 }
 

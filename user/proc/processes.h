@@ -6,7 +6,7 @@
 #include "proc/process.h"
 
 // What a sample says of its process.
-struct sighting {
+struct sampled_task {
 	uint32_t pid;
 	uint32_t tid; // 0 if not known
 	uint64_t time_ns;
@@ -50,7 +50,7 @@ void processes_collect(struct processes *processes);
 void processes_hurry(struct processes *processes);
 
 // The process lasts until processes_forget() is called with a time after its end.
-struct process *processes_find(struct processes *processes, const struct sighting *sighting);
+struct process *processes_find(struct processes *processes, const struct sampled_task *task);
 
 struct code_search {
 	uint64_t process_addr;

@@ -14,6 +14,7 @@ struct read_call {
 	struct timed_call call;
 	uint32_t tid;
 	char *path;
+	int fd;
 	uint64_t offset;
 	size_t size;
 	ssize_t result;
@@ -23,16 +24,21 @@ struct read_call {
 static void run(struct timed_call *base)
 {
 	struct read_call *call = (struct read_call *)base;
-	AUTO_CLOSE int fd = open(call->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	ssize_t got = fd < 0 ? -1 : pread(fd, call->bytes, call->size, (off_t)call->offset);
+
+	if (call->fd < 0)
+		call->fd = open(call->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	ssize_t got =
+		call->fd < 0 ? -1 : pread(call->fd, call->bytes, call->size, (off_t)call->offset);
 
 	call->result = got < 0 ? -errno : got;
 }
 
 static void discard(struct timed_call *base)
 {
-	free(((struct read_call *)base)->path);
-	free(base);
+	AUTO_FREE struct read_call *call = (struct read_call *)base;
+
+	close_fd(&call->fd);
+	free(call->path);
 }
 
 static struct stall blame(const struct timed_call *base)
@@ -51,6 +57,7 @@ ssize_t timed_read(const struct read_request *request, void *to)
 		.call.kind = &kind,
 		.tid = request->tid,
 		.path = mem_strdup(request->path),
+		.fd = request->kept_fd ? take_fd(request->kept_fd) : -1,
 		.offset = request->offset,
 		.size = request->size,
 	};
@@ -61,6 +68,8 @@ ssize_t timed_read(const struct read_request *request, void *to)
 	ret = call->result;
 	if (ret > 0)
 		memcpy(to, call->bytes, (size_t)ret);
+	if (request->kept_fd)
+		*request->kept_fd = take_fd(&call->fd);
 	discard(&call->call);
 	return ret;
 }

@@ -5,10 +5,13 @@
 #include <sys/types.h>
 
 struct read_request {
-	uint32_t tid;	  // of that process
-	const char *path; // it is opened for this read alone
+	uint32_t tid; // of that process
+	const char *path;
 	uint64_t offset;
 	size_t size;
+	// Keeps the file open between reads, unless this is null. It starts as -1, and is that
+	// again after a read that has timed out.
+	int *kept_fd;
 };
 
 // Returns how many bytes it read, -ETIMEDOUT after half a second, or another -errno.

@@ -48,7 +48,7 @@ static int take_entries(const struct bpf_map *map, struct entries *entries, stru
 	return 0;
 }
 
-// Ends in a zero.
+// The frames end with a zero.
 static const __u64 *take_trace(struct drain *drain, __u32 id)
 {
 	__u64 *frames = hashmap_get(&drain->trace_by_id, id);
@@ -63,7 +63,7 @@ static const __u64 *take_trace(struct drain *drain, __u32 id)
 	return frames;
 }
 
-static size_t read_stack(struct drain *drain, __u64 stack, __u64 *frames, size_t capacity)
+static struct frames read_stack(struct drain *drain, __u64 stack, __u64 *frames, size_t capacity)
 {
 	size_t count = 0;
 
@@ -72,7 +72,7 @@ static size_t read_stack(struct drain *drain, __u64 stack, __u64 *frames, size_t
 
 		for (; trace[count]; count++)
 			frames[count] = trace[count];
-		return count;
+		return (struct frames){ frames, count };
 	}
 	for (const struct chunk *chunk; (chunk = hashmap_get(&drain->chunk_by_key, stack));) {
 		if (!chunk->frame_count || chunk->frame_count > MIN(CHUNK_FRAMES, capacity - count))
@@ -81,7 +81,7 @@ static size_t read_stack(struct drain *drain, __u64 stack, __u64 *frames, size_t
 		count += chunk->frame_count;
 		stack = chunk->parent;
 	}
-	return count;
+	return (struct frames){ frames, count };
 }
 
 static void deliver_counts(struct drain *drain, struct sample_sink sink)
@@ -97,20 +97,12 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 	for (size_t i = 0; i < drain->chunks.count; i++)
 		hashmap_put(&drain->chunk_by_key, chunk_keys[i], &chunks[i]);
 	for (size_t i = 0; i < drain->counts.count; i++) {
-		struct raw_sample sample = {
-			.key = keys[i],
-			.value = values[i],
-			.user_frames = user,
-			.user_frame_count =
-				read_stack(drain, keys[i].user_stack, user, ARRAY_LEN(user)),
-			.kernel_frames = kernel,
-			.kernel_frame_count =
-				read_stack(drain, keys[i].kernel_stack, kernel, ARRAY_LEN(kernel)),
-			.interpreted_frames = interpreted,
-			.interpreted_frame_count = read_stack(drain, keys[i].interpreted_stack,
-							      interpreted, ARRAY_LEN(interpreted)),
-		};
+		struct sample sample = sample_of_count(&keys[i], values[i]);
 
+		sample.user = read_stack(drain, keys[i].user_stack, user, ARRAY_LEN(user));
+		sample.kernel = read_stack(drain, keys[i].kernel_stack, kernel, ARRAY_LEN(kernel));
+		sample.interpreted = read_stack(drain, keys[i].interpreted_stack, interpreted,
+						ARRAY_LEN(interpreted));
 		sink.take(sink.context, &sample);
 	}
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "sampler/raw_sample.h"
+#include "sampler/sample.h"
 
 struct bpf_map;
 

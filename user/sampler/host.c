@@ -19,7 +19,6 @@
 #include "include/frame.h"
 #include "os/small_file.h"
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define MAX_RATE_SYSCTL "/proc/sys/kernel/perf_event_max_sample_rate"
 #define MAX_STACK_SYSCTL "/proc/sys/kernel/perf_event_max_stack"
 // The kernel's timer for this event never runs faster, whatever the sysctl says.
@@ -114,14 +113,6 @@ static void raise_locked_memory_limit(void)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_MEMLOCK, &limit);
 	}
-}
-
-int host_check_off_cpu(struct error *err)
-{
-	if (!access(KERNEL_BTF, F_OK))
-		return 0;
-	error_say(err, -ENOTSUP, "--off-cpu needs a kernel that was built with BTF");
-	return error_remedy(err, -ENOTSUP, "--btf serves only captures of CPU time.");
 }
 
 int host_check_btf(const char *btf_path, struct error *err)

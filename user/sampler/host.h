@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
 bool host_has_capability(unsigned capability);
 int host_check_privileges(struct error *err);
 // `btf_path` is the user's file, or null for the kernel's own.
@@ -17,7 +19,6 @@ int host_check_rate(uint32_t frequency_hz, struct error *err);
 int host_check_proc(struct error *err);
 // Needs the privileges.
 int host_check_bpf(struct error *err);
-int host_check_off_cpu(struct error *err);
 
 // Adds the remedy, and is true, if the kernel is locked down against profilers.
 bool host_explain_lockdown(struct error *err);

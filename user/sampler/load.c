@@ -4,10 +4,12 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/scope.h"
-#include "include/rules.h"
-#include "os/address_bits.h"
+#include "base/text.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
+
+// The verifier's log, with its statistics.
+#define VERBOSE_LOG_LEVEL (1 | 4)
 
 static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_level level,
 							      const char *format, va_list arguments)
@@ -15,60 +17,82 @@ static __attribute__((format(printf, 2, 0))) int print_libbpf(enum libbpf_print_
 	AUTO_FREE char *text = NULL;
 	char *rest;
 
-	if (level == LIBBPF_DEBUG || !log_is_verbose() || vasprintf(&text, format, arguments) < 0)
+	if (!log_is_verbose() || vasprintf(&text, format, arguments) < 0)
 		return 0;
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		log_debug("%s", line);
+	if (level != LIBBPF_DEBUG) {
+		for (char *line = strtok_r(text, "\n", &rest); line;
+		     line = strtok_r(NULL, "\n", &rest))
+			log_debug("%s", line);
+	} else if ((rest = strstr(text, "\nprocessed ")) && strtok_r(text, "'", &(char *){ 0 })) {
+		// This is the log of a program that passed: "prog 'NAME': ... processed N insns".
+		const char *name = text + strlen(text) + 1;
+
+		log_debug("loaded BPF program %.*s: %lu instructions verified",
+			  (int)strcspn(name, "'"), name,
+			  strtoul(rest + strlen("\nprocessed "), NULL, 10));
+	}
 	return 0;
 }
 
-static void size_maps(struct sonde_bpf *bpf, const struct sampler_options *options,
-		      uint32_t possible_cpus)
+void load_set_up_logging(void)
 {
-	const struct map_sizes *sizes = &options->sizes;
-	const struct sampler_config *config = &bpf->rodata->config;
-	const struct {
-		struct bpf_map *map;
-		size_t entries;
-	} maps[] = {
-		{ bpf->maps.counts_0, sizes->counts },
-		{ bpf->maps.counts_1, sizes->counts },
-		{ bpf->maps.chunks_0, sizes->chunks },
-		{ bpf->maps.chunks_1, sizes->chunks },
-		{ bpf->maps.traces_0, sizes->traces },
-		{ bpf->maps.traces_1, sizes->traces },
-		{ bpf->maps.processes, sizes->processes },
-		{ bpf->maps.table_slots, sizes->mappings + 1 },
-		{ bpf->maps.pages, sizes->pages },
-		{ bpf->maps.rules, sizes->rules },
-		{ bpf->maps.row_blocks, sizes->row_bytes / sizeof(struct row_block) },
-		{ bpf->maps.ring, sizes->ring_bytes },
-		{ bpf->maps.target_pids, config->filter_pids ? MAX_PIDS / 64 : 1 },
-		{ bpf->maps.target_cgroups, config->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
-		{ bpf->maps.sleepers, config->off_cpu ? MAX_SLEEPERS : 1 },
-		{ bpf->maps.target_cpus, config->filter_cpus ? possible_cpus : 1 },
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(maps); i++)
-		bpf_map__set_max_entries(maps[i].map, (__u32)maps[i].entries);
-	bpf_map__set_value_size(bpf->maps.traces_0, config->trace_depth * sizeof(__u64));
-	bpf_map__set_value_size(bpf->maps.traces_1, config->trace_depth * sizeof(__u64));
+	libbpf_set_print(print_libbpf);
 }
 
-static void choose_programs(struct sonde_bpf *bpf)
+struct bpf_map *load_find_map(const struct loaded_objects *objects, const char *name)
 {
-	const struct sampler_config *config = &bpf->rodata->config;
-	bool walks = config->unwind_mode == UNWIND_AUTO;
+	struct bpf_map *map = NULL;
 
-	bpf_program__set_autoload(bpf->progs.sample_and_walk, !config->off_cpu && walks);
-	bpf_program__set_autoload(bpf->progs.sample_plain, !config->off_cpu && !walks);
-	bpf_program__set_autoload(bpf->progs.switch_and_walk, config->off_cpu && walks);
-	bpf_program__set_autoload(bpf->progs.switch_plain, config->off_cpu && !walks);
-	bpf_program__set_autoload(bpf->progs.return_and_walk, config->off_cpu && walks);
-	bpf_program__set_autoload(bpf->progs.return_plain, config->off_cpu && !walks);
-	bpf_program__set_autoload(bpf->progs.list_sleepers, config->off_cpu);
-	bpf_program__set_autoload(bpf->progs.inherit_target, config->filter_pids);
-	bpf_program__set_autoload(bpf->progs.start_at_exec, config->filter_pids);
+	for (size_t i = 0; i < objects->count && !map; i++)
+		map = bpf_object__find_map_by_name(*objects->skeletons[i]->obj, name);
+	return map;
+}
+
+// The map of an earlier object that this one stands for, or NULL.
+static struct bpf_map *find_shared(const struct loaded_objects *objects, const struct bpf_map *map)
+{
+	bool is_own = bpf_map__is_internal(map) || bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY;
+
+	return is_own ? NULL : load_find_map(objects, bpf_map__name(map));
+}
+
+static void size_map(struct bpf_map *map, const struct sampler_options *options)
+{
+	const struct map_sizes *sizes = &options->sizes;
+	const struct {
+		const char *prefix;
+		size_t entries;
+	} maps[] = {
+		{ "counts_", sizes->counts },
+		{ "chunks_", sizes->chunks },
+		{ "traces_", sizes->traces },
+		{ "processes", sizes->processes },
+		{ "table_slots", sizes->mappings + 1 },
+		{ "pages", sizes->pages },
+		{ "rules", sizes->rules },
+		{ "row_blocks", sizes->row_bytes / sizeof(struct row_block) },
+		{ "ring", sizes->ring_bytes },
+		{ "counters", options->source_count * options->possible_cpus },
+		{ "target_pids", options->filter_pids ? MAX_PIDS / 64 : 1 },
+		{ "target_cgroups", options->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(maps); i++) {
+		if (text_starts_with(bpf_map__name(map), maps[i].prefix))
+			bpf_map__set_max_entries(map, (__u32)maps[i].entries);
+	}
+	if (bpf_map__type(map) == BPF_MAP_TYPE_STACK_TRACE)
+		bpf_map__set_value_size(map, options->trace_depth * sizeof(__u64));
+}
+
+// Every object has the programs that follow targets and cgroups, and only the first loads them.
+static bool is_wanted(const char *name, const struct sampler_options *options, bool is_first)
+{
+	if (!strcmp(name, "inherit_target") || !strcmp(name, "start_at_exec"))
+		return is_first && options->filter_pids;
+	if (!strcmp(name, "report_cgroup"))
+		return is_first;
+	return !text_ends_with(name, options->unwind_mode == UNWIND_AUTO ? "_plain" : "_and_walk");
 }
 
 static int explain_failure(int code, const struct sampler_options *options, struct error *err)
@@ -97,57 +121,6 @@ static int explain_failure(int code, const struct sampler_options *options, stru
 		options->unwind_mode == UNWIND_AUTO ? " --unwind copy may still work." : "");
 }
 
-int load_programs(const struct sampler_options *options, const struct sampler_plan *plan,
-		  uint64_t seed, struct sonde_bpf **out, struct error *err)
-{
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = options->btf_path);
-	uint32_t pid_namespace = 0;
-	int ret = host_pid_namespace(&pid_namespace, err);
-
-	if (ret)
-		return ret;
-	libbpf_set_print(print_libbpf);
-	struct sonde_bpf *bpf = sonde_bpf__open_opts(&open_options);
-
-	if (!bpf)
-		return error_set(err, -errno, "open the embedded BPF program");
-	bpf->rodata->config = (struct sampler_config){
-		.period_ns = plan->period_ns,
-		.hash_seed = seed,
-		.ring_bytes = options->sizes.ring_bytes,
-		.kernel_stack_bytes = MAX(16 * KIB, (size_t)getpagesize()),
-		.user_address_mask = user_address_mask(),
-		.pid_namespace = pid_namespace,
-		.trace_depth = plan->trace_depth,
-		.unwind_mode = options->unwind_mode,
-		.filter_pids = options->filter_pids,
-		.filter_cgroups = options->filter_cgroups,
-		.user_only = options->user_only,
-		.keep_threads = options->keep_threads,
-		.has_cgroup_v1 = options->has_cgroup_v1,
-		.has_task_pt_regs = host_has_task_pt_regs(),
-		.off_cpu = options->off_cpu,
-		.filter_cpus =
-			options->off_cpu && cpu_set_count(&options->cpus) < plan->possible_cpus,
-	};
-	size_maps(bpf, options, plan->possible_cpus);
-	choose_programs(bpf);
-	ret = sonde_bpf__load(bpf);
-	if (ret) {
-		sonde_bpf__destroy(bpf);
-		return explain_failure(ret, options, err);
-	}
-	*out = bpf;
-	return 0;
-}
-
-int load_sampling_program_fd(const struct sonde_bpf *bpf)
-{
-	bool walks = bpf->rodata->config.unwind_mode == UNWIND_AUTO;
-
-	return bpf_program__fd(walks ? bpf->progs.sample_and_walk : bpf->progs.sample_plain);
-}
-
 // Older kernels leave a ring's pages and a hash map's overhead out of this figure.
 static int add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error *err)
 {
@@ -165,12 +138,35 @@ static int add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error 
 	return 0;
 }
 
-int load_map_bytes(const struct sonde_bpf *bpf, uint64_t *bytes, struct error *err)
+int load_object(struct loaded_objects *objects, const struct sampler_options *options,
+		struct bpf_object_skeleton *skeleton, struct error *err)
 {
+	struct bpf_program *program;
 	struct bpf_map *map;
 	int ret = 0;
 
-	*bytes = 0;
-	bpf_object__for_each_map(map, bpf->obj) ret = ret ?: add_map_bytes(map, bytes, err);
+	bpf_object__for_each_map(map, *skeleton->obj)
+	{
+		const struct bpf_map *shared = find_shared(objects, map);
+
+		if (shared)
+			ret = ret ?: bpf_map__reuse_fd(map, bpf_map__fd(shared));
+		else
+			size_map(map, options);
+	}
+	bpf_object__for_each_program(program, *skeleton->obj)
+	{
+		bpf_program__set_autoload(
+			program, is_wanted(bpf_program__name(program), options, !objects->count));
+		bpf_program__set_log_level(program, log_is_verbose() ? VERBOSE_LOG_LEVEL : 0);
+	}
+	if (ret || (ret = bpf_object__load_skeleton(skeleton)))
+		return explain_failure(ret, options, err);
+	bpf_object__for_each_map(map, *skeleton->obj)
+	{
+		if (!ret && !find_shared(objects, map))
+			ret = add_map_bytes(map, &objects->map_bytes, err);
+	}
+	objects->skeletons[objects->count++] = skeleton;
 	return ret;
 }

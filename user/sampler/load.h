@@ -1,14 +1,21 @@
-// Configures the BPF programs and loads them into the kernel.
+// Loads each source's BPF object into the kernel, and has the objects share their maps.
 #pragma once
 
+#include <bpf/libbpf.h>
+
 #include "sampler/sampler.h"
-#include "sampler/skeleton.h"
 
-// `options` has its final unwind mode and map sizes. The caller destroys `*out`.
-int load_programs(const struct sampler_options *options, const struct sampler_plan *plan,
-		  uint64_t seed, struct sonde_bpf **out, struct error *err);
+// All zeros is a start. The objects belong to their sources.
+struct loaded_objects {
+	struct bpf_object_skeleton *skeletons[MAX_SOURCES];
+	size_t count;
+	uint64_t map_bytes; // that the kernel holds for their maps
+};
 
-// The sampling program that was loaded.
-int load_sampling_program_fd(const struct sonde_bpf *bpf);
-// The memory that the kernel holds for the maps.
-int load_map_bytes(const struct sonde_bpf *bpf, uint64_t *bytes, struct error *err);
+// `options` has its final unwind mode and map sizes.
+int load_object(struct loaded_objects *objects, const struct sampler_options *options,
+		struct bpf_object_skeleton *skeleton, struct error *err);
+// NULL if no object has a map of that name.
+struct bpf_map *load_find_map(const struct loaded_objects *objects, const char *name);
+// Has libbpf's messages go to the verbose log.
+void load_set_up_logging(void);

@@ -2,8 +2,8 @@
 
 #include "base/vec.h"
 
-// What one CPU has sent for its next sample. If the sample's own record finds no room, the kernel
-// may send these a second time, and the second copy then replaces the first.
+// What one source has sent from one CPU for its next sample. If the sample's own record finds no
+// room, the kernel may send these a second time, and the second copy then replaces the first.
 struct sample_parts {
 	__u64 time_ns;
 	VEC(struct stack_page_record) pages;
@@ -25,13 +25,15 @@ void record_reader_free(struct record_reader *reader)
 static struct sample_parts *parts_of(struct record_reader *reader,
 				     const struct record_header *header)
 {
-	struct sample_parts *parts = hashmap_get(&reader->parts_by_cpu, header->cpu);
+	uint64_t key = (uint64_t)header->source << 32 | header->cpu;
+	struct sample_parts *parts = hashmap_get(&reader->parts_by_cpu, key);
 
 	if (!parts) {
 		parts = NEW(struct sample_parts);
-		hashmap_put(&reader->parts_by_cpu, header->cpu, parts);
+		hashmap_put(&reader->parts_by_cpu, key, parts);
 	}
-	// They belong to an earlier sample, perhaps one whose own record found no room.
+	// Parts with another time belong to an earlier sample, perhaps one whose own record found
+	// no room.
 	if (parts->time_ns != header->time_ns)
 		parts->pages.count = parts->interpreted_frames.count = 0;
 	parts->time_ns = header->time_ns;
@@ -54,30 +56,21 @@ static void take_interpreted(struct sample_parts *parts, const struct interprete
 static void take_sample(struct record_reader *reader, const struct sample_record *record)
 {
 	const struct sample_parts *parts = parts_of(reader, &record->header);
-	__u64 time_ns = record->header.time_ns;
-	struct raw_sample sample = {
-		.key = record->key,
-		.value = { 1, reader->period_ns, time_ns, time_ns },
-		.user_frames = record->frames,
-		.user_frame_count = record->user_frame_count,
-		.kernel_frames = record->frames + record->user_frame_count,
-		.kernel_frame_count = record->kernel_frame_count,
-		.interpreted_frames = parts->interpreted_frames.items,
-		.interpreted_frame_count = parts->interpreted_frames.count,
-		.record = record,
-		.stack_pages = parts->pages.items,
-		.stack_page_count = parts->pages.count,
-	};
+	struct sample sample = sample_of_record(record);
 
+	sample.interpreted =
+		(struct frames){ parts->interpreted_frames.items, parts->interpreted_frames.count };
+	sample.stack_pages = parts->pages.items;
+	sample.stack_page_count = parts->pages.count;
 	reader->sink.take(reader->sink.context, &sample);
 }
 
 bool record_reader_take(struct record_reader *reader, const struct record_header *header)
 {
-	const struct sample_sink *sink = &reader->sink;
 	const void *record = header;
 
-	switch ((enum record_type)header->type) {
+	reader->last_ns = header->time_ns;
+	switch (header->type) {
 	case RECORD_STACK_PAGE:
 		take_page(parts_of(reader, header), record);
 		return false;
@@ -86,16 +79,9 @@ bool record_reader_take(struct record_reader *reader, const struct record_header
 		return false;
 	case RECORD_SAMPLE:
 		take_sample(reader, record);
-		break;
-	case RECORD_CGROUP:
-		sink->take_cgroup(sink->context, record);
-		break;
-	case RECORD_PYTHON_PIECE:
-		sink->take_python_piece(sink->context, record);
-		break;
-	case RECORD_WAIT:
-		sink->take_wait(sink->context, record);
-		break;
+		return true;
+	default:
+		reader->sink.take_record(reader->sink.context, header);
+		return true;
 	}
-	return true;
 }

@@ -5,12 +5,12 @@
 #include <stdbool.h>
 
 #include "base/hashmap.h"
-#include "sampler/raw_sample.h"
+#include "sampler/sample.h"
 
 // All zeros is a start.
 struct record_reader {
 	struct sample_sink sink;
-	__u64 period_ns;
+	uint64_t last_ns; // of the latest record
 	struct hashmap parts_by_cpu;
 };
 

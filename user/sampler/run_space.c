@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-// Waiting out costs an interrupt on every CPU, so an eviction frees this share at least.
+// Waiting for the programs takes a look at every CPU, so an eviction frees this share at least.
 #define EVICTED_SHARE 8
 
 struct keyed_run {
@@ -51,7 +51,7 @@ bool run_space_reserve(struct run_space *space, uint64_t key, uint32_t size, uin
 		while (is_crowded(space, start + size + space->capacity / EVICTED_SHARE,
 				  1 + space->max_keys / EVICTED_SHARE))
 			evict_oldest(space);
-		space->wait_out(space->context);
+		space->wait_for_programs(space->context);
 	}
 	struct keyed_run *run = NEW(struct keyed_run);
 

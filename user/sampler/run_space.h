@@ -1,6 +1,6 @@
 // Room in an array that BPF programs read without locks. Each run of it belongs to a key, and the
 // oldest runs make way for new ones. A run is reused only after it has been unlinked and the
-// programs in flight have been waited out.
+// programs in flight have ended.
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,7 @@ struct run_space {
 	uint32_t capacity; // in the caller's units
 	uint32_t max_keys;
 	void (*unlink)(void *context, uint64_t key);
-	void (*wait_out)(void *context);
+	void (*wait_for_programs)(void *context);
 	void *context;
 
 	// The rest starts as zeros.

@@ -1,31 +1,49 @@
 #include "sampler/sampler.h"
 
 #include <bpf/bpf.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/memory.h"
+#include "base/numbers.h"
 #include "base/scope.h"
+#include "base/vec.h"
+#include "os/address_bits.h"
 #include "sampler/drain.h"
 #include "sampler/host.h"
 #include "sampler/load.h"
-#include "sampler/ring.h"
+#include "sampler/records.h"
 #include "sampler/usercopy_bug.h"
-#include "source/cpu/timers.h"
 
-struct sampler {
-	struct sampler_plan plan;
-	struct sonde_bpf *bpf;
-	struct timers *timers;
-	struct tables *tables;
-	struct interpreters interpreters;
-	struct sleepers sleepers;
-	struct sample_ring *ring;
-	uint64_t overflows_at_drain[2]; // for each set
+// One read of the ring ends after this many records, or this long.
+#define RECORDS_PER_READ 64
+#define MAX_READ_NS (20 * NS_PER_MS)
+
+struct mapped_bytes {
+	void *start;
+	size_t size;
 };
 
-DEFINE_AUTO(sampler);
+struct sampler {
+	struct sampler_options plan;
+	struct sampler_config config; // of the next object
+	struct bpf_object_open_opts open_options;
+	struct loaded_objects objects;
+	VEC(struct mapped_bytes) mapped;
+	struct shared_state *state;
+	struct sample_counters *counters; // for each source, for each CPU
+	struct tables *tables;
+
+	bool counts_in_second_set;
+	uint64_t overflows_at_drain[2]; // for each set
+
+	struct ring_buffer *ring;
+	struct record_reader reader;
+	// During a read of the ring.
+	size_t records_left;
+	uint64_t deadline_ns;
+};
 
 const char *unwind_mode_name(enum unwind_mode mode)
 {
@@ -81,91 +99,78 @@ static int choose_cpus(struct cpu_set *cpus, uint32_t *online_count, uint32_t *p
 
 static int check_host(const struct sampler_options *options, struct error *err)
 {
-	int ret = host_check_rate(options->frequency_hz, err);
-
-	if (!ret && options->off_cpu)
-		ret = host_check_off_cpu(err);
-	if (!ret)
-		ret = host_check_privileges(err);
-	if (!ret)
-		ret = host_check_proc(err);
-	if (!ret)
-		ret = host_check_bpf(err);
-	return ret ? ret : host_check_btf(options->btf_path, err);
+	return host_check_rate(options->frequency_hz, err) ?: host_check_privileges(err) ?:
+	       host_check_proc(err) ?: host_check_bpf(err) ?: host_check_btf(options->btf_path, err);
 }
 
-static void wait_out(void *context)
+int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
+		   struct sampler **out, struct error *err)
 {
-	struct sampler *sampler = context;
-
-	timers_wait_out(sampler->timers);
-	sleepers_wait_out(&sampler->sleepers);
-}
-
-int sampler_create(const struct sampler_options *asked, struct sampler **out, struct error *err)
-{
-	AUTO_DESTROY(sampler) struct sampler *sampler = NEW(struct sampler);
-	struct sampler_options options = *asked;
-	struct sampler_plan *plan = &sampler->plan;
-	uint64_t seeds[2] = { monotonic_ns(), clock_ns(CLOCK_REALTIME) };
+	struct sampler_options plan = *asked;
+	uint64_t seed = monotonic_ns();
+	uint32_t pid_namespace = 0;
 	uint32_t cpu_count = 0;
 	const char *why;
-	int ret = check_host(&options, err);
+	int ret = check_host(&plan, err) ?: choose_cpus(&plan.cpus, &cpu_count, &plan.possible_cpus, err) ?:
+		  host_trace_depth(&plan.trace_depth, err) ?: host_pid_namespace(&pid_namespace, err);
 
-	if (ret || (ret = choose_cpus(&options.cpus, &cpu_count, &plan->possible_cpus, err)) ||
-	    (ret = host_trace_depth(&plan->trace_depth, err)))
+	if (ret)
 		return ret;
-	options.unwind_mode = plan->unwind_mode = sampler_choose_mode(&options, &why);
+	plan.unwind_mode = sampler_choose_mode(&plan, &why);
 	if (why)
 		log_warning("%s", why);
-	if (getrandom(seeds, sizeof(seeds), GRND_NONBLOCK) < 0)
-		log_debug("no random numbers yet: seeding from the clocks");
-	plan->period_ns = NS_PER_SEC / options.frequency_hz;
-	plan->off_cpu = options.off_cpu;
-	// Waits and their stacks all go through the ring.
-	if (options.off_cpu)
-		options.sizes.counts = options.sizes.chunks = options.sizes.traces = 1;
-	plan->drain_interval_ns = map_sizes_complete(
-		&options.sizes, (uint64_t)cpu_count * options.frequency_hz, options.unwind_mode);
-
-	static const struct cpu_set no_cpus;
-	const struct timers_options timing = {
-		.cpus = options.off_cpu ? no_cpus : options.cpus,
-		.period_ns = plan->period_ns,
-		.seed = seeds[1],
-		.skip_idle = options.filter_pids || options.filter_cgroups || options.user_only,
+	if (getrandom(&seed, sizeof(seed), GRND_NONBLOCK) < 0)
+		log_debug("no random numbers yet: seeding from the clock");
+	plan.period_ns = NS_PER_SEC / plan.frequency_hz;
+	plan.drain_interval_ns = map_sizes_complete(
+		&plan.sizes, (uint64_t)cpu_count * plan.frequency_hz, plan.unwind_mode);
+	load_set_up_logging();
+	*out = NEW(struct sampler);
+	**out = (struct sampler){
+		.plan = plan,
+		.config = {
+			.period_ns = plan.period_ns,
+			.hash_seed = seed,
+			.ring_bytes = plan.sizes.ring_bytes,
+			.kernel_stack_bytes = MAX(16 * KIB, (size_t)getpagesize()),
+			.user_address_mask = user_address_mask(),
+			.pid_namespace = pid_namespace,
+			.trace_depth = plan.trace_depth,
+			.unwind_mode = plan.unwind_mode,
+			.filter_pids = plan.filter_pids,
+			.filter_cgroups = plan.filter_cgroups,
+			.user_only = plan.user_only,
+			.keep_threads = plan.keep_threads,
+			.has_cgroup_v1 = plan.has_cgroup_v1,
+			.has_task_pt_regs = host_has_task_pt_regs(),
+		},
+		.open_options = { sizeof(struct bpf_object_open_opts), .btf_custom_path = plan.btf_path },
+		.reader.sink = sink,
 	};
-
-	if ((ret = timers_create(&timing, &sampler->timers, err)) ||
-	    (ret = load_programs(&options, plan, seeds[0], &sampler->bpf, err)))
-		return ret;
-	sampler->interpreters.bpf = sampler->sleepers.bpf = sampler->bpf;
-	if (sampler->bpf->rodata->config.filter_cpus)
-		sleepers_choose_cpus(&sampler->sleepers, &options.cpus);
-	ret = load_map_bytes(sampler->bpf, &plan->map_bytes, err);
-	if (!ret)
-		ret = tables_create(sampler->bpf, wait_out, sampler, &sampler->tables, err);
-	if (!ret)
-		ret = sample_ring_create(bpf_map__fd(sampler->bpf->maps.ring), &sampler->ring, err);
-	if (!ret)
-		*out = TAKE(sampler);
-	return ret;
+	return 0;
 }
 
 void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	timers_destroy(sampler->timers);
-	sample_ring_destroy(sampler->ring);
+	ring_buffer__free(sampler->ring);
+	record_reader_free(&sampler->reader);
 	tables_destroy(sampler->tables);
-	sonde_bpf__destroy(sampler->bpf);
+	VEC_FOREACH(mapped, &sampler->mapped)
+		munmap(mapped->start, mapped->size);
+	VEC_FREE(&sampler->mapped);
 	free(sampler);
 }
 
-const struct sampler_plan *sampler_plan(const struct sampler *sampler)
+const struct sampler_options *sampler_plan(const struct sampler *sampler)
 {
 	return &sampler->plan;
+}
+
+const struct bpf_object_open_opts *sampler_open_options(const struct sampler *sampler)
+{
+	return &sampler->open_options;
 }
 
 struct tables *sampler_tables(const struct sampler *sampler)
@@ -173,43 +178,124 @@ struct tables *sampler_tables(const struct sampler *sampler)
 	return sampler->tables;
 }
 
-struct sleepers *sampler_sleepers(struct sampler *sampler)
+struct shared_state *sampler_shared_state(const struct sampler *sampler)
 {
-	return &sampler->sleepers;
+	return sampler->state;
 }
 
-struct interpreters *sampler_interpreters(struct sampler *sampler)
+static int map_fd(const struct sampler *sampler, const char *name)
 {
-	return sampler->plan.unwind_mode == UNWIND_FP ? NULL : &sampler->interpreters;
+	return bpf_map__fd(load_find_map(&sampler->objects, name));
+}
+
+int sampler_set(struct sampler *sampler, const char *map, const void *key, const void *value)
+{
+	return value ? bpf_map_update_elem(map_fd(sampler, map), key, value, BPF_ANY)
+		     : bpf_map_delete_elem(map_fd(sampler, map), key);
+}
+
+// Flips those bits of each CPU's sequence count, and returns once the programs that were running
+// have ended. That interrupts no CPU.
+static void flip_and_wait(struct sampler *sampler, uint64_t bits)
+{
+	for (size_t i = 0; i < sampler->objects.count * sampler->plan.possible_cpus; i++) {
+		__u64 *sequence = &sampler->counters[i].sequence;
+		__u64 seen = __atomic_xor_fetch(sequence, bits, __ATOMIC_SEQ_CST);
+
+		while (seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
+			usleep(10);
+	}
+}
+
+static void wait_for_programs(void *sampler)
+{
+	flip_and_wait(sampler, 0);
+}
+
+static bool link_table(void *sampler, const char *map, const void *key, const void *value)
+{
+	return !sampler_set(sampler, map, key, value);
+}
+
+// Leaves a failure in `*ret`, and does nothing after one.
+static struct mapped_array map_array(struct sampler *sampler, const char *name, int *ret,
+				     struct error *err)
+{
+	const struct bpf_map *map = load_find_map(&sampler->objects, name);
+	size_t size = (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+	void *start =
+		*ret ? MAP_FAILED
+		     : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (start != MAP_FAILED)
+		VEC_PUSH(&sampler->mapped, { start, size });
+	else if (!*ret)
+		*ret = error_set(err, -errno, "map the BPF array %s", name);
+	return (struct mapped_array){ start, bpf_map__max_entries(map) };
+}
+
+static int take_record(void *context, void *bytes, size_t size __attribute__((unused)))
+{
+	struct sampler *sampler = context;
+
+	if (!record_reader_take(&sampler->reader, bytes))
+		return 0;
+	return --sampler->records_left && monotonic_ns() < sampler->deadline_ns ? 0 : -EAGAIN;
+}
+
+static int map_shared_memory(struct sampler *sampler, struct error *err)
+{
+	int ret = 0;
+	struct kernel_tables kernel = { .max_processes = sampler->plan.sizes.processes,
+					.max_pages = sampler->plan.sizes.pages,
+					.link = link_table,
+					.wait_for_programs = wait_for_programs,
+					.context = sampler };
+
+	kernel.slots = map_array(sampler, "table_slots", &ret, err);
+	kernel.blocks = map_array(sampler, "row_blocks", &ret, err);
+	kernel.rules = map_array(sampler, "rules", &ret, err);
+	kernel.rule_cache = map_array(sampler, "rule_cache", &ret, err);
+	sampler->state = map_array(sampler, "shared_state", &ret, err).items;
+	sampler->counters = map_array(sampler, "counters", &ret, err).items;
+	if (ret)
+		return ret;
+	sampler->tables = tables_create(&kernel);
+	sampler->ring = ring_buffer__new(map_fd(sampler, "ring"), take_record, sampler, NULL);
+	return sampler->ring ? 0 : error_set(err, -errno, "map the BPF ring");
+}
+
+int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
+		 struct sampler_config *config, struct error *err)
+{
+	*config = sampler->config;
+	sampler->config.source++;
+	sampler->config.first_counters += sampler->plan.possible_cpus;
+	int ret = load_object(&sampler->objects, &sampler->plan, skeleton, err);
+
+	sampler->plan.map_bytes = sampler->objects.map_bytes;
+	return ret || sampler->ring ? ret : map_shared_memory(sampler, err);
 }
 
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err)
 {
-	int fd = bpf_map__fd(sampler->bpf->maps.target_pids);
 	__u32 index = pid / 64;
 	__u64 word = 0;
-	int ret = bpf_map_lookup_elem(fd, &index, &word);
+	int ret = bpf_map_lookup_elem(map_fd(sampler, "target_pids"), &index, &word);
 
 	word |= 1ULL << (pid % 64);
-	if (!ret)
-		ret = bpf_map_update_elem(fd, &index, &word, BPF_ANY);
+	ret = ret ?: sampler_set(sampler, "target_pids", &index, &word);
 	return ret ? error_set(err, ret, "make process %u a target", pid) : 0;
-}
-
-void sampler_add_pid_at_exec(struct sampler *sampler, uint32_t pid)
-{
-	sampler->bpf->bss->pid_awaiting_exec = pid;
 }
 
 int sampler_add_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id,
 		       struct error *err)
 {
 	__u64 key = target_cgroup_key(hierarchy_id, cgroup_id);
-	int ret = bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &key,
-				      &(__u8){ 1 }, BPF_ANY);
+	int ret = sampler_set(sampler, "target_cgroups", &key, &(__u8){ 1 });
 
 	if (hierarchy_id)
-		sampler->bpf->bss->target_v1_hierarchies |= 1ULL << (hierarchy_id % 64);
+		sampler->state->target_v1_hierarchies |= 1ULL << (hierarchy_id % 64);
 	if (ret == -E2BIG)
 		return error_say(err, ret, "more than %d cgroups are targets", MAX_TARGET_CGROUPS);
 	return ret ? error_set(err, ret, "make a cgroup a target") : 0;
@@ -217,93 +303,80 @@ int sampler_add_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t 
 
 void sampler_remove_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id)
 {
-	__u64 key = target_cgroup_key(hierarchy_id, cgroup_id);
-
-	bpf_map_delete_elem(bpf_map__fd(sampler->bpf->maps.target_cgroups), &key);
-}
-
-uint64_t sampler_unreported_cgroups(const struct sampler *sampler)
-{
-	return __atomic_load_n(&sampler->bpf->bss->cgroups_unreported, __ATOMIC_RELAXED);
+	sampler_set(sampler, "target_cgroups",
+		    &(__u64){ target_cgroup_key(hierarchy_id, cgroup_id) }, NULL);
 }
 
 int sampler_attach(struct sampler *sampler, struct error *err)
 {
-	int ret = sonde_bpf__attach(sampler->bpf);
+	int ret = 0;
 
+	for (size_t i = 0; i < sampler->objects.count && !ret; i++)
+		ret = bpf_object__attach_skeleton(sampler->objects.skeletons[i]);
 	return ret ? host_explain_refusal(err,
 					  error_set(err, ret, "attach to the kernel's tracepoints"))
 		   : 0;
 }
 
-int sampler_start(struct sampler *sampler, struct error *err)
+void sampler_detach(struct sampler *sampler)
 {
-	return timers_start(sampler->timers, load_sampling_program_fd(sampler->bpf), err);
-}
-
-uint64_t sampler_stop(struct sampler *sampler)
-{
-	uint64_t stop_ns = timers_stop(sampler->timers);
-
-	sonde_bpf__detach(sampler->bpf);
-	return stop_ns;
-}
-
-uint64_t sampler_dither(struct sampler *sampler, uint64_t now_ns)
-{
-	return timers_dither(sampler->timers, now_ns);
-}
-
-void sampler_follow_cpus(struct sampler *sampler)
-{
-	timers_follow_cpus(sampler->timers);
+	for (size_t i = 0; i < sampler->objects.count; i++)
+		bpf_object__detach_skeleton(sampler->objects.skeletons[i]);
 }
 
 int sampler_ring_fd(const struct sampler *sampler)
 {
-	return sample_ring_fd(sampler->ring);
+	return ring_buffer__epoll_fd(sampler->ring);
 }
 
-size_t sampler_read_ring(struct sampler *sampler, size_t limit, struct sample_sink sink)
+bool sampler_read_ring(struct sampler *sampler)
 {
-	return sample_ring_read(sampler->ring, limit, sink, sampler->plan.period_ns);
+	sampler->deadline_ns = monotonic_ns() + MAX_READ_NS;
+	sampler->records_left = RECORDS_PER_READ;
+	ring_buffer__consume(sampler->ring);
+	return sampler->records_left < RECORDS_PER_READ;
 }
 
-int sampler_drain(struct sampler *sampler, struct sample_sink sink, struct error *err)
+static int drain_maps(struct sampler *sampler, struct error *err)
 {
-	struct sonde_bpf *bpf = sampler->bpf;
-	const struct map_set sets[] = {
-		{ bpf->maps.counts_0, bpf->maps.chunks_0, bpf->maps.traces_0 },
-		{ bpf->maps.counts_1, bpf->maps.chunks_1, bpf->maps.traces_1 },
-	};
-	__u32 full = bpf->bss->active_set;
+	const struct loaded_objects *objects = &sampler->objects;
+	bool is_second = sampler->counts_in_second_set;
+	const struct map_set set = { load_find_map(objects, is_second ? "counts_1" : "counts_0"),
+				     load_find_map(objects, is_second ? "chunks_1" : "chunks_0"),
+				     load_find_map(objects, is_second ? "traces_1" : "traces_0") };
+	uint64_t overflows = 0;
 
-	__atomic_store_n(&bpf->bss->active_set, !full, __ATOMIC_SEQ_CST);
-	timers_wait_out(sampler->timers);
+	sampler->counts_in_second_set = !is_second;
+	flip_and_wait(sampler, SEQUENCE_SECOND_SET);
+	for (size_t source = 0; source < objects->count; source++)
+		overflows += sampler_counters(sampler, source).overflows;
+	bool had_overflow = overflows != sampler->overflows_at_drain[is_second];
 
-	uint64_t overflows = sampler_counters(sampler).overflows;
-	bool had_overflow = overflows != sampler->overflows_at_drain[full];
-
-	sampler->overflows_at_drain[full] = overflows;
-	return drain_map_set(&sets[full], had_overflow, sink, err);
+	sampler->overflows_at_drain[is_second] = overflows;
+	// Sources that send all their samples through the ring have no such maps.
+	return set.counts ? drain_map_set(&set, had_overflow, sampler->reader.sink, err) : 0;
 }
 
-struct sample_counters sampler_counters(const struct sampler *sampler)
+int sampler_drain(struct sampler *sampler, uint64_t until_ns, struct error *err)
 {
-	size_t cpu_count = sampler->plan.possible_cpus;
-	AUTO_FREE struct sample_counters *each = mem_alloc(cpu_count, sizeof(*each));
-	struct sample_counters sum = { 0 };
+	int ret = drain_maps(sampler, err);
 
-	bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &(__u32){ 0 }, each);
-	for (size_t cpu = 0; cpu < cpu_count; cpu++) {
-		sum.passed += each[cpu].passed;
-		sum.left_out += each[cpu].left_out;
-		sum.busy_ns += each[cpu].busy_ns;
-		sum.overflows += each[cpu].overflows;
-		for (size_t reason = 0; reason < LOST_REASON_COUNT; reason++) {
-			sum.lost[reason] += each[cpu].lost[reason];
-			sum.lost_ns[reason] += each[cpu].lost_ns[reason];
-		}
-	}
+	// Records enter the ring nearly in order, so a read that ends in a later one has the older.
+	while (sampler_read_ring(sampler) && sampler->reader.last_ns <= until_ns)
+		continue;
+	return ret;
+}
+
+struct sample_counters sampler_counters(const struct sampler *sampler, size_t source)
+{
+	const struct sample_counters *each =
+		sampler->counters + source * sampler->plan.possible_cpus;
+	__u64 words[sizeof(*each) / sizeof(__u64)] = { 0 };
+	struct sample_counters sum;
+
+	for (size_t i = 0; i < sampler->plan.possible_cpus * ARRAY_LEN(words); i++)
+		words[i % ARRAY_LEN(words)] +=
+			__atomic_load_n((const __u64 *)each + i, __ATOMIC_RELAXED);
+	memcpy(&sum, words, sizeof(sum));
 	return sum;
 }

@@ -1,14 +1,15 @@
-// The BPF side of a capture: load, attach, drain.
+// The kernel's side of a capture: what all sources of samples share there.
 #pragma once
 
 #include <stdbool.h>
 
+#include "include/runtimes.h"
 #include "os/cpu_set.h"
-#include "sampler/interpreters.h"
 #include "sampler/map_sizes.h"
-#include "sampler/raw_sample.h"
-#include "sampler/sleepers.h"
+#include "sampler/sample.h"
 #include "sampler/tables.h"
+
+#define MAX_SOURCES 8
 
 struct sampler_options {
 	uint32_t frequency_hz;
@@ -17,27 +18,25 @@ struct sampler_options {
 	// With neither filter every task is a target. With both, those that pass either.
 	bool filter_pids;
 	bool filter_cgroups;
-	bool off_cpu; // waits in place of timer ticks
 	bool user_only;
 	bool keep_threads;
 	bool has_cgroup_v1;
 	bool assume_usercopy_fix; // see sampler/usercopy_bug.h
 	const char *btf_path;	  // null for the kernel's own
 	struct map_sizes sizes;
-};
+	size_t source_count;
 
-// What the sampler settled on.
-struct sampler_plan {
-	enum unwind_mode unwind_mode;
-	bool off_cpu;
+	// The sampler fills in the rest.
 	uint64_t period_ns;
 	uint64_t drain_interval_ns;
 	// A stack of the kernel's own walk that is this deep may have been cut.
 	uint32_t trace_depth;
-	uint32_t possible_cpus; // a per-CPU map has a value for each
-	uint64_t map_bytes;
+	uint32_t possible_cpus;
+	uint64_t map_bytes; // once the sources are loaded
 };
 
+struct bpf_object_open_opts;
+struct bpf_object_skeleton;
 struct sampler;
 
 // As --unwind takes it.
@@ -45,41 +44,42 @@ const char *unwind_mode_name(enum unwind_mode mode);
 // The mode that this host allows in place of the one asked for. `*why` says why it differs.
 enum unwind_mode sampler_choose_mode(const struct sampler_options *options, const char **why);
 
-int sampler_create(const struct sampler_options *asked, struct sampler **out, struct error *err);
+// `sink` takes what is read or drained.
+int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
+		   struct sampler **out, struct error *err);
 void sampler_destroy(struct sampler *sampler);
+// The options as the sampler has completed them.
+const struct sampler_options *sampler_plan(const struct sampler *sampler);
 
-const struct sampler_plan *sampler_plan(const struct sampler *sampler);
+// Each source opens its BPF object with these options, and then has it loaded. `config` is the
+// object's own variable of that name. The functions further below need a loaded object.
+const struct bpf_object_open_opts *sampler_open_options(const struct sampler *sampler);
+int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
+		 struct sampler_config *config, struct error *err);
+
 struct tables *sampler_tables(const struct sampler *sampler);
-struct sleepers *sampler_sleepers(struct sampler *sampler);
-// NULL if this mode reads no memory of a process.
-struct interpreters *sampler_interpreters(struct sampler *sampler);
+struct shared_state *sampler_shared_state(const struct sampler *sampler);
 
-// From here on the kernel follows forks, execs and new cgroups.
-int sampler_attach(struct sampler *sampler, struct error *err);
-// These two come before that. Children inherit.
+// Sets an entry of a map, or removes it if `value` is null. Returns 0 or -errno.
+int sampler_set(struct sampler *sampler, const char *map, const void *key, const void *value);
+// Only before attaching. The process's children become targets too.
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err);
-void sampler_add_pid_at_exec(struct sampler *sampler, uint32_t pid);
-// At any time. Descendants are included.
+// At any time. The cgroup's descendants become targets too.
 int sampler_add_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id,
 		       struct error *err);
 void sampler_remove_cgroup(struct sampler *sampler, uint32_t hierarchy_id, uint64_t cgroup_id);
-// How often the ring had no room to tell of a new cgroup.
-uint64_t sampler_unreported_cgroups(const struct sampler *sampler);
 
-int sampler_start(struct sampler *sampler, struct error *err);
-// What was sampled still has to be read and drained. Returns the time at which the ticks ended:
-// letting go of the kernel's hooks can take a good part of a second more.
-uint64_t sampler_stop(struct sampler *sampler);
-// Keeps the timers out of step with the workload, and returns when to call again.
-uint64_t sampler_dither(struct sampler *sampler, uint64_t now_ns);
-void sampler_follow_cpus(struct sampler *sampler);
+// Attaches the programs that name their hook. The kernel then follows forks, execs and cgroups.
+int sampler_attach(struct sampler *sampler, struct error *err);
+// This can take a good part of a second.
+void sampler_detach(struct sampler *sampler);
 
-// Readable when a sample waits in the ring.
+// Readable when a record waits in the ring.
 int sampler_ring_fd(const struct sampler *sampler);
-// Returns how many it read, which is at most `limit`.
-size_t sampler_read_ring(struct sampler *sampler, size_t limit, struct sample_sink sink);
-// Delivers every sample that the maps had counted when it was called.
-int sampler_drain(struct sampler *sampler, struct sample_sink sink, struct error *err);
+// Reads a few records, so that a busy ring cannot starve the caller. False if there were none.
+bool sampler_read_ring(struct sampler *sampler);
+// Delivers every sample that the maps have counted, and those of the ring up to that time.
+int sampler_drain(struct sampler *sampler, uint64_t until_ns, struct error *err);
 
-// Since the start, over all CPUs.
-struct sample_counters sampler_counters(const struct sampler *sampler);
+// Of one source, since the start and over all CPUs.
+struct sample_counters sampler_counters(const struct sampler *sampler, size_t source);

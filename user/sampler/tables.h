@@ -5,15 +5,31 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "base/error.h"
 #include "include/rules.h"
 
-struct sonde_bpf;
+struct mapped_array {
+	void *items;
+	__u32 count;
+};
+
+// The kernel's side of the tables.
+struct kernel_tables {
+	struct mapped_array slots;
+	struct mapped_array blocks;
+	struct mapped_array rules;
+	struct mapped_array rule_cache;
+	__u32 max_processes;
+	__u32 max_pages;
+	// Sets an entry of the hash map "processes" or "pages", or removes it if `value` is null.
+	bool (*link)(void *context, const char *map, const void *key, const void *value);
+	// Returns once the programs that were running have ended.
+	void (*wait_for_programs)(void *context);
+	void *context;
+};
+
 struct tables;
 
-// `bpf` is loaded. It must outlive the tables. `wait` returns once no program is in flight.
-int tables_create(struct sonde_bpf *bpf, void (*wait)(void *context), void *context,
-		  struct tables **out, struct error *err);
+struct tables *tables_create(const struct kernel_tables *kernel);
 void tables_destroy(struct tables *tables);
 
 void tables_install_process(struct tables *tables, __u32 pid, const struct table_header *header,

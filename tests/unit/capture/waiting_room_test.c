@@ -4,7 +4,7 @@
 #include "tests/unit/check.h"
 
 static struct process process;
-static struct pending_sample arriving = { .process = &process, .value.first_ns = 7 };
+static struct pending_sample arriving = { .process = &process, .sample.first_ns = 7 };
 
 static size_t fill(struct waiting_room *room, uint32_t cause)
 {
@@ -41,12 +41,12 @@ TEST(a_waiting_sample_keeps_its_stack_and_may_change_its_cause)
 {
 	struct waiting_room room = { .max_bytes = 100 * sizeof(arriving) };
 	struct stack_page_record page = { .address = 0x5000 };
-	struct pending_sample sample = { .process = &process, .stack = { &page, 1, false } };
+	struct pending_sample sample = { .process = &process, .sample = { .stack_pages = &page, .stack_page_count = 1 } };
 	struct pending_sample *kept = waiting_room_enter(&room, &sample, 1);
 
 	page.address = 0;
 	assert_ptr_equal(waiting_room_enter(&room, kept, 2), kept);
-	assert_int_equal(kept->stack.pages[0].address, 0x5000);
+	assert_int_equal(kept->sample.stack_pages[0].address, 0x5000);
 	fill(&room, 3);
 	assert_null(waiting_room_enter(&room, kept, 3));
 	empty(&room);

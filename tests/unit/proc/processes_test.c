@@ -85,11 +85,12 @@ static struct process *sample(uint32_t pid, uint64_t exec_id, uint64_t time_ns)
 	struct process_status status = { 0 };
 
 	procfs_read_status((uint32_t)getpid(), &status);
-	return processes_find(processes, &(struct sighting){ .pid = pid,
-							     .tid = pid,
-							     .time_ns = time_ns,
-							     .exec_id = exec_id,
-							     .start_stack = status.start_stack });
+	return processes_find(processes,
+			      &(struct sampled_task){ .pid = pid,
+						      .tid = pid,
+						      .time_ns = time_ns,
+						      .exec_id = exec_id,
+						      .start_stack = status.start_stack });
 }
 
 static uint64_t inode_at(const struct process *process, uint64_t address, uint64_t time_ns)

@@ -27,7 +27,7 @@ static void unlink_key(void *context, uint64_t key)
 	unlink_units(context, key);
 }
 
-static void wait_out(void *context)
+static void wait_for_programs(void *context)
 {
 	struct readers *readers = context;
 
@@ -41,7 +41,7 @@ TEST(no_unit_is_reused_while_a_program_may_read_it)
 	struct run_space space = { .capacity = CAPACITY,
 				   .max_keys = 12,
 				   .unlink = unlink_key,
-				   .wait_out = wait_out,
+				   .wait_for_programs = wait_for_programs,
 				   .context = &readers };
 	uint32_t first;
 

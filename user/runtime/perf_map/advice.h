@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/perf_map/map_file.h"
-#include "runtime/stack.h"
+#include "runtime/runtime.h"
 
 // The advice for a process without a map, by the runtime whose files it has mapped.
 const struct runtime_module *jit_advice_for_runtime(const struct process *process);

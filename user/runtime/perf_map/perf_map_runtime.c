@@ -1,5 +1,8 @@
-#include "runtime/perf_map/perf_map_runtime.h"
-
+// Code that a process makes at run time, named from its perf map.
+//
+// Such code comes and goes, so an address is looked up as its sample arrives. A frame is the index
+// of a location, which is one address with the name that it had then. It holds until the window
+// ends.
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/numbers.h"
@@ -14,8 +17,8 @@
 #define READING_NS (50 * NS_PER_MS)
 // The same, for a map that there will be no other chance to read.
 #define LAST_READING_NS (400 * NS_PER_MS)
-#define UNHURRIED_READING_NS (10 * NS_PER_SEC)
-#define SPOT_BYTES 96
+#define FINISHING_READING_NS (10 * NS_PER_SEC)
+#define LOCATION_BYTES 96
 #define NO_NAME UINT32_MAX
 
 // Some runtimes keep their code in a file in memory, and map it twice.
@@ -31,10 +34,10 @@ struct jit_process {
 	uint64_t updated_ns;
 	const struct runtime_module *advice_for_runtime;
 	VEC(struct code_view) views;
-	VEC(size_t) unnamed_spots;
+	VEC(size_t) unnamed_locations;
 };
 
-struct spot {
+struct jit_location {
 	uint64_t address;
 	uint32_t name; // or NO_NAME
 	// One of these two is set while it has none: a map may be written only at the exit.
@@ -43,22 +46,22 @@ struct spot {
 };
 
 struct jit {
-	struct runtime_options options;
-	struct hashmap processes; // by exec_id
+	struct runtime_host *host;
+	struct hashmap processes; // by exec id
 	size_t map_bytes;
 	uint64_t reading_ns; // since the last drain
-	bool is_unhurried;
 
-	VEC(struct spot) spots;
-	struct hashmap latest_spots; // by known and address; each plus one
+	VEC(struct jit_location) locations;
+	struct hashmap
+		latest_locations; // indexes plus one, by a hash of the exec id and the address
 	struct pool names;
 };
 
-struct jit *jit_create(const struct runtime_options *options)
+static void *create(struct runtime_host *host)
 {
 	struct jit *jit = NEW(struct jit);
 
-	jit->options = *options;
+	jit->host = host;
 	return jit;
 }
 
@@ -68,22 +71,26 @@ static void known_destroy(struct jit *jit, struct jit_process *known)
 	map_file_close(&known->file);
 	perf_map_free(&known->file.map);
 	VEC_FREE(&known->views);
-	VEC_FREE(&known->unnamed_spots);
+	VEC_FREE(&known->unnamed_locations);
 	free(known);
 }
 
-void jit_end_window(struct jit *jit)
+static void end_window(void *context)
 {
+	struct jit *jit = context;
+
 	HASHMAP_FOREACH(entry, &jit->processes)
-		VEC_FREE(&((struct jit_process *)entry->value)->unnamed_spots);
-	VEC_FREE(&jit->spots);
-	hashmap_free(&jit->latest_spots);
+		VEC_FREE(&((struct jit_process *)entry->value)->unnamed_locations);
+	VEC_FREE(&jit->locations);
+	hashmap_free(&jit->latest_locations);
 	pool_free(&jit->names);
 }
 
-void jit_destroy(struct jit *jit)
+static void destroy(void *context)
 {
-	jit_end_window(jit);
+	struct jit *jit = context;
+
+	end_window(jit);
 	HASHMAP_FOREACH(entry, &jit->processes)
 		known_destroy(jit, entry->value);
 	hashmap_free(&jit->processes);
@@ -107,8 +114,9 @@ static bool has_generated_code(const struct process *process)
 	return false;
 }
 
-void jit_meet(struct jit *jit, const struct process *process)
+static void on_new_code(void *context, const struct process *process)
 {
+	struct jit *jit = context;
 	struct jit_process *known = hashmap_get(&jit->processes, process->exec_id);
 
 	if (!known && !has_generated_code(process))
@@ -143,7 +151,7 @@ static uint32_t look_up(struct jit *jit, const struct jit_process *known, uint64
 
 static void update(struct jit *jit, struct jit_process *known, uint64_t allowance_ns)
 {
-	allowance_ns = jit->is_unhurried ? UNHURRIED_READING_NS : allowance_ns;
+	allowance_ns = jit->host->is_finishing ? FINISHING_READING_NS : allowance_ns;
 	// One map leaves some of the time to the others.
 	uint64_t share_ns = (allowance_ns - MIN(jit->reading_ns, allowance_ns)) / 2;
 	size_t others_bytes = jit->map_bytes - known->file.map.bytes;
@@ -153,33 +161,33 @@ static void update(struct jit *jit, struct jit_process *known, uint64_t allowanc
 
 	known->updated_ns = monotonic_ns();
 	map_file_update(&known->file, known->updated_ns + share_ns,
-			jit->options.max_bytes - MIN(others_bytes, jit->options.max_bytes));
+			jit->host->max_bytes - MIN(others_bytes, jit->host->max_bytes));
 	jit->reading_ns += monotonic_ns() - known->updated_ns;
 	jit->map_bytes = others_bytes + known->file.map.bytes;
 	if (read_bytes == known->file.read_bytes && modified_ns == known->file.identity.modified_ns)
 		return;
-	VEC_FOREACH(index, &known->unnamed_spots) {
-		struct spot *spot = &jit->spots.items[*index];
+	VEC_FOREACH(index, &known->unnamed_locations) {
+		struct jit_location *location = &jit->locations.items[*index];
 
-		spot->name = look_up(jit, known, spot->address);
-		if (spot->name == NO_NAME)
-			known->unnamed_spots.items[kept++] = *index;
+		location->name = look_up(jit, known, location->address);
+		if (location->name == NO_NAME)
+			known->unnamed_locations.items[kept++] = *index;
 		else
-			spot->waits_on = NULL;
+			location->waits_on = NULL;
 	}
-	known->unnamed_spots.count = kept;
+	known->unnamed_locations.count = kept;
 }
 
-// Gives each spot that waits its name, or the reason that it has none.
+// Gives each location that waits its name, or the reason that it has none.
 static void settle(struct jit *jit, struct jit_process *known, uint64_t allowance_ns)
 {
 	update(jit, known, allowance_ns);
-	VEC_FOREACH(index, &known->unnamed_spots) {
-		jit->spots.items[*index].waits_on = NULL;
-		jit->spots.items[*index].advice =
+	VEC_FOREACH(index, &known->unnamed_locations) {
+		jit->locations.items[*index].waits_on = NULL;
+		jit->locations.items[*index].advice =
 			jit_advice(&known->file, known->advice_for_runtime);
 	}
-	known->unnamed_spots.count = 0;
+	known->unnamed_locations.count = 0;
 }
 
 // 0 unless the frame is in generated code.
@@ -194,71 +202,76 @@ static uint64_t address_of(const struct jit_process *known, __u64 frame)
 	return 0;
 }
 
-static __u64 find_spot(struct jit *jit, struct jit_process *known, uint64_t key, struct spot wanted)
+static __u64 find_location(struct jit *jit, struct jit_process *known, uint64_t key,
+			   struct jit_location wanted)
 {
-	size_t latest = (uintptr_t)hashmap_get(&jit->latest_spots, key);
+	size_t latest = (uintptr_t)hashmap_get(&jit->latest_locations, key);
 
-	if (!latest || jit->spots.items[latest - 1].name != wanted.name) {
+	if (!latest || jit->locations.items[latest - 1].name != wanted.name) {
 		if (wanted.name == NO_NAME) {
 			wanted.waits_on = known;
-			VEC_PUSH(&known->unnamed_spots, jit->spots.count);
+			VEC_PUSH(&known->unnamed_locations, jit->locations.count);
 		}
-		VEC_PUSH(&jit->spots, wanted);
-		latest = jit->spots.count;
-		hashmap_put(&jit->latest_spots, key, (void *)(uintptr_t)latest);
+		VEC_PUSH(&jit->locations, wanted);
+		latest = jit->locations.count;
+		hashmap_put(&jit->latest_locations, key, (void *)(uintptr_t)latest);
 	}
-	return (__u64)FRAME_JIT << FRAME_KIND_SHIFT | (latest - 1);
+	return runtime_frame(RUNTIME_perf_map, latest - 1);
 }
 
-void jit_rewrite(struct jit *jit, struct mixed_stack *stack)
+static void rewrite(void *context, const struct process *process, struct sample *sample,
+		    __u64 *frames)
 {
-	uint64_t exec_id = stack->process->exec_id;
+	struct jit *jit = context;
+	uint64_t exec_id = process->exec_id;
 	struct jit_process *known = hashmap_get(&jit->processes, exec_id);
 
-	for (size_t i = 0; known && i < stack->frame_count; i++) {
-		uint64_t address = address_of(known, stack->frames[i]);
+	for (size_t i = 0; known && i < sample->user.count; i++) {
+		uint64_t address = address_of(known, frames[i]);
 
-		if (!address || jit->spots.count * SPOT_BYTES + pool_memory(&jit->names) >
-					jit->options.max_bytes)
+		if (!address || jit->locations.count * LOCATION_BYTES + pool_memory(&jit->names) >
+					jit->host->max_bytes)
 			continue;
-		if (stack->time_ns > known->updated_ns &&
+		if (sample->last_ns > known->updated_ns &&
 		    monotonic_ns() > known->updated_ns + UPDATE_INTERVAL_NS)
 			update(jit, known, READING_NS);
-		const struct spot wanted = { .address = address,
-					     .name = look_up(jit, known, address) };
+		const struct jit_location wanted = { .address = address,
+						     .name = look_up(jit, known, address) };
 
 		// A file in memory may as well be a program, with symbols of its own.
-		if (wanted.name != NO_NAME || frame_kind(stack->frames[i]) == FRAME_ANONYMOUS)
-			stack->frames[i] =
-				find_spot(jit, known, hash_u64(address) ^ exec_id, wanted);
+		if (wanted.name != NO_NAME || frame_kind(frames[i]) == FRAME_ANONYMOUS)
+			frames[i] = find_location(jit, known, hash_u64(address) ^ exec_id, wanted);
 	}
 }
 
-const struct runtime_module *jit_name(struct jit *jit, __u64 frame, struct names *names,
-				      uint64_t *address)
+static const struct runtime_module *name_frame(void *context, __u64 frame, struct names *names,
+					       uint64_t *address)
 {
-	static const struct runtime_module named = { "[jit]", "the process's perf map", "" };
-	const struct spot *spot = &jit->spots.items[frame & FRAME_VALUE_MASK];
+	struct jit *jit = context;
 
-	if (spot->waits_on)
-		settle(jit, spot->waits_on, READING_NS);
-	*address = spot->address;
-	if (spot->name == NO_NAME) {
-		names_add_unnamed(names, spot->advice->path, spot->address);
-		return spot->advice;
+	static const struct runtime_module named = { "[jit]", "the process's perf map", "" };
+	const struct jit_location *location = &jit->locations.items[frame & FRAME_VALUE_MASK];
+
+	if (location->waits_on)
+		settle(jit, location->waits_on, READING_NS);
+	*address = location->address;
+	if (location->name == NO_NAME) {
+		names_add_unnamed(names, location->advice->path, location->address);
+		return location->advice;
 	}
-	jit_name_add(names, pool_get(&jit->names, spot->name));
+	jit_name_add(names, pool_get(&jit->names, location->name));
 	return &named;
 }
 
-void jit_tidy(struct jit *jit)
+static void tidy(void *context)
 {
+	struct jit *jit = context;
 	AUTO_VEC VEC(uint64_t) gone = { 0 };
 
 	HASHMAP_FOREACH(entry, &jit->processes) {
 		struct jit_process *known = entry->value;
 		const struct process *process =
-			runtime_find_process(&jit->options, known->pid, entry->key);
+			runtime_find_process(jit->host, known->pid, entry->key);
 
 		if (process && process->ended_ns == NO_DEADLINE) {
 			if (error_is_shortage(known->file.folder_fd))
@@ -266,7 +279,7 @@ void jit_tidy(struct jit *jit)
 			continue;
 		}
 		// Samples that wait for rules may be yet to come.
-		if (process || known->unnamed_spots.count)
+		if (process || known->unnamed_locations.count)
 			settle(jit, known, LAST_READING_NS);
 		map_file_close(&known->file);
 		if (!process)
@@ -277,7 +290,12 @@ void jit_tidy(struct jit *jit)
 	jit->reading_ns = 0;
 }
 
-void jit_take_time(struct jit *jit)
-{
-	jit->is_unhurried = true;
-}
+const struct runtime_ops perf_map_runtime = {
+	.create = create,
+	.destroy = destroy,
+	.on_new_code = on_new_code,
+	.rewrite = rewrite,
+	.name_frame = name_frame,
+	.tidy = tidy,
+	.end_window = end_window,
+};

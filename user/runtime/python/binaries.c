@@ -98,9 +98,9 @@ static void finish_probe(struct job *base)
 		probed->pause_ns = CLAMP(4 * probed->pause_ns, FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 		probed->retry_ns = monotonic_ns() + probed->pause_ns;
 	}
-	binaries->usage.cpu_ns += job->usage.cpu_ns;
-	binaries->usage.peak_rss_bytes =
-		MAX(binaries->usage.peak_rss_bytes, job->usage.peak_rss_bytes);
+	binaries->host->usage.cpu_ns += job->usage.cpu_ns;
+	binaries->host->usage.peak_rss_bytes =
+		MAX(binaries->host->usage.peak_rss_bytes, job->usage.peak_rss_bytes);
 	probed->users--;
 	mapped_file_release(job->file);
 	binaries->examined(binaries->context);
@@ -137,7 +137,7 @@ struct probed_binary *python_binaries_find(struct python_binaries *binaries,
 				   .binaries = binaries,
 				   .probed = probed,
 				   .file = mapped_file_hold(file) };
-	job_thread_submit(binaries->thread, &job->job);
+	job_thread_submit(binaries->host->thread, &job->job);
 	return probed;
 }
 

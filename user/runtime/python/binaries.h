@@ -2,9 +2,8 @@
 #pragma once
 
 #include "base/pool.h"
-#include "include/python.h"
-#include "os/job_thread.h"
 #include "runtime/python/merge.h"
+#include "runtime/python/records.h"
 
 struct probed_binary {
 	struct python_binary binary;
@@ -16,13 +15,12 @@ struct probed_binary {
 
 // All zeros but for the first three is an empty one.
 struct python_binaries {
-	struct job_thread *thread;
+	struct runtime_host *host;
 	void (*examined)(void *context); // called after each probe
 	void *context;
 
 	struct hashmap by_module;
 	struct pool warnings; // that have been given
-	struct worker_usage usage;
 };
 
 // After the thread has been destroyed.

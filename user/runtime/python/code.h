@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/hashmap.h"
-#include "include/python.h"
+#include "runtime/python/records.h"
 #include "symbolize/names.h"
 
 // All zeros is an empty one.
@@ -22,5 +22,5 @@ bool python_codes_have(const struct python_codes *codes, __u64 code_id);
 void python_codes_age(struct python_codes *codes);
 
 bool python_codes_can_name(const struct python_codes *codes, __u64 frame);
-// Adds a FRAME_PYTHON to `names`, unless its code is not known.
+// Adds a Python frame to `names`, unless its code is not known.
 bool python_codes_name(const struct python_codes *codes, __u64 frame, struct names *names);

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "include/python.h"
+#include "runtime/python/records.h"
 
 #define PYTHON_VERSIONS "3.10 to 3.13"
 

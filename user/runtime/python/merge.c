@@ -1,7 +1,7 @@
 #include "runtime/python/merge.h"
 
 #include "base/numbers.h"
-#include "include/python.h"
+#include "runtime/python/records.h"
 
 static bool is_of(const struct python_binary *binary, __u64 frame)
 {
@@ -25,57 +25,59 @@ static bool evaluates(const struct python_binary *binary, __u64 frame)
 }
 
 // Copies the frames of one call of the evaluation function.
-static void take_group(struct mixed_stack *stack, size_t *taken)
+static void take_group(struct sample *sample, __u64 *frames, size_t *taken)
 {
-	for (bool is_last = false; !is_last && *taken < stack->interpreted_frame_count;) {
-		__u64 frame = stack->interpreted_frames[(*taken)++];
+	for (bool is_last = false; !is_last && *taken < sample->interpreted.count;) {
+		__u64 frame = sample->interpreted.items[(*taken)++];
 
 		is_last = frame & PYTHON_IS_ENTRY;
 		if (python_frame_code_id(frame))
-			stack->frames[stack->frame_count++] = frame & ~PYTHON_IS_ENTRY;
+			frames[sample->user.count++] = frame & ~PYTHON_IS_ENTRY;
 	}
 }
 
 // The innermost call has no frames as it begins or ends, which shows in a whole stack as one call
 // too many. But so does the call that started a greenlet or a subinterpreter, whose frames are on
 // a chain of their own. That one is outermost, and goes through an extension.
-static bool innermost_is_idle(const struct python_binary *binary, const struct mixed_stack *stack)
+static bool innermost_is_idle(const struct python_binary *binary, const struct sample *sample)
 {
+	const __u64 *frames = sample->user.items;
 	bool has_left_interpreter = false;
 	bool may_have_switched = false;
 	size_t calls = 0;
 	size_t groups = 0;
 
-	for (size_t i = 0; i < stack->frame_count; i++) {
-		has_left_interpreter |= !is_of(binary, stack->frames[i]);
-		if (!evaluates(binary, stack->frames[i]))
+	for (size_t i = 0; i < sample->user.count; i++) {
+		has_left_interpreter |= !is_of(binary, frames[i]);
+		if (!evaluates(binary, frames[i]))
 			continue;
 		calls++;
 		may_have_switched = has_left_interpreter;
 		has_left_interpreter = false;
 	}
-	for (size_t i = 0; i < stack->interpreted_frame_count; i++)
-		groups += stack->interpreted_frames[i] & PYTHON_IS_ENTRY;
-	return stack->end == END_COMPLETE && calls == groups + 1 && !may_have_switched;
+	for (size_t i = 0; i < sample->interpreted.count; i++)
+		groups += sample->interpreted.items[i] & PYTHON_IS_ENTRY;
+	return sample->end == END_COMPLETE && calls == groups + 1 && !may_have_switched;
 }
 
 // False if Python's frames do not fit the native ones, which then stay as they were.
-static bool merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)
+static bool merge(const struct python_binary *binary, bool keeps_native, struct sample *sample,
+		  __u64 *frames)
 {
-	size_t python_count = stack->interpreted_frame_count;
+	size_t python_count = sample->interpreted.count;
 	bool is_cut = python_count == MAX_INTERPRETED_FRAMES;
-	bool skips_call = !is_cut && innermost_is_idle(binary, stack);
-	size_t native_count = MIN(stack->frame_count, MAX_USER_FRAMES);
+	bool skips_call = !is_cut && innermost_is_idle(binary, sample);
+	size_t native_count = MIN(sample->user.count, MAX_USER_FRAMES);
 	bool hides = !keeps_native;
 	__u64 native[MAX_USER_FRAMES];
 	size_t taken = 0;
 
 	// The thread was caught between two of the stores that link a new frame in.
 	if (!python_count || python_count > MAX_INTERPRETED_FRAMES ||
-	    (!is_cut && !(stack->interpreted_frames[python_count - 1] & PYTHON_IS_ENTRY)))
+	    (!is_cut && !(sample->interpreted.items[python_count - 1] & PYTHON_IS_ENTRY)))
 		return false;
-	memcpy(native, stack->frames, native_count * sizeof(*native));
-	stack->frame_count = 0;
+	memcpy(native, frames, native_count * sizeof(*native));
+	sample->user.count = 0;
 	for (size_t i = 0; i < native_count && !(is_cut && taken == python_count); i++) {
 		bool is_call = evaluates(binary, native[i]);
 
@@ -86,20 +88,20 @@ static bool merge(const struct python_binary *binary, bool keeps_native, struct 
 		     is_in(binary->facts.phases, MAX_PHASE_RANGES, native[i])))
 			hides = false;
 		if (is_call && !skips_call)
-			take_group(stack, &taken);
+			take_group(sample, frames, &taken);
 		skips_call &= !is_call;
 		if (!hides || !is_of(binary, native[i]))
-			stack->frames[stack->frame_count++] = native[i];
+			frames[sample->user.count++] = native[i];
 	}
 	// Python's frames do not depend on the native walk, so they go on where that was cut.
-	while (taken < python_count && stack->end != END_COMPLETE)
-		take_group(stack, &taken);
+	while (taken < python_count && sample->end != END_COMPLETE)
+		take_group(sample, frames, &taken);
 	if (is_cut)
-		stack->end = END_DEPTH_LIMIT;
+		sample->end = END_DEPTH_LIMIT;
 	// They are of some other call than these, as when the evaluation function was replaced.
-	if (taken < python_count || !stack->frame_count) {
-		memcpy(stack->frames, native, native_count * sizeof(*native));
-		stack->frame_count = native_count;
+	if (taken < python_count || !sample->user.count) {
+		memcpy(frames, native, native_count * sizeof(*native));
+		sample->user.count = native_count;
 		return false;
 	}
 	return true;
@@ -111,12 +113,13 @@ static bool may_evaluate(const struct python_binary *binary, __u64 frame)
 	return binary->is_examined ? evaluates(binary, frame) : is_of(binary, frame);
 }
 
-void python_merge(const struct python_binary *binary, bool keeps_native, struct mixed_stack *stack)
+void python_merge(const struct python_binary *binary, bool keeps_native, struct sample *sample,
+		  __u64 *frames)
 {
-	if (binary->is_examined && merge(binary, keeps_native, stack))
+	if (binary->is_examined && merge(binary, keeps_native, sample, frames))
 		return;
-	for (size_t i = 0; i < stack->frame_count && stack->end == END_COMPLETE; i++) {
-		if (may_evaluate(binary, stack->frames[i]))
-			stack->end = END_NO_SCRIPT_FRAMES;
+	for (size_t i = 0; i < sample->user.count && sample->end == END_COMPLETE; i++) {
+		if (may_evaluate(binary, frames[i]))
+			sample->end = END_NO_SCRIPT_FRAMES;
 	}
 }

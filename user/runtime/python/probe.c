@@ -153,8 +153,8 @@ void python_probe_main(int argc, char **argv)
 
 struct worker *python_probe_create(void)
 {
-	return worker_create(&(struct worker_options){ .role = PYTHON_PROBE_ROLE,
-						       .memory_limit = MEMORY_LIMIT });
+	return worker_create(
+		&(struct worker_options){ .role = "python", .memory_limit = MEMORY_LIMIT });
 }
 
 int python_probe_call(struct worker *worker, const struct binary *binary, struct python_facts *out,

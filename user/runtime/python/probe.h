@@ -40,5 +40,4 @@ int python_probe_call(struct worker *worker, const struct binary *binary, struct
 struct elf_file;
 struct python_facts python_probe_file(const struct elf_file *file);
 
-#define PYTHON_PROBE_ROLE "python"
 _Noreturn void python_probe_main(int argc, char **argv);

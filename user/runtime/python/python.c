@@ -1,9 +1,7 @@
-#include "runtime/python/python.h"
-
+// CPython: telling the kernel which processes run it, and making sense of their frames.
 #include "base/clock.h"
 #include "base/memory.h"
 #include "runtime/python/binaries.h"
-#include "runtime/python/families.h"
 #include "runtime/python/reader.h"
 
 // Code is forgotten only after a drain, and until then may take this many times its share.
@@ -21,16 +19,15 @@ struct known_process {
 	uint64_t exec_id;
 	uint64_t family_key;
 	VEC(struct candidate) candidates;
-	struct python_family *family; // null until the kernel has been told
+	struct family *family; // null until the kernel has been told
 	const struct python_binary *binary;
-	struct python_process told;
+	struct python_process told; // to the kernel
 };
 
 struct python {
-	struct runtime_options options;
+	struct runtime_host *host;
 	struct python_binaries binaries;
-	struct python_families families;
-	struct hashmap processes; // by exec_id
+	struct hashmap processes; // by exec id
 	struct python_codes codes;
 };
 
@@ -41,15 +38,18 @@ static void tell_kernel(struct python *python, struct known_process *known)
 		const struct python_facts *facts = &probed->binary.facts;
 		uint64_t within = facts->evaluation[0].start - candidate->range.file_offset;
 
-		if (known->family || !probed->layout || !python->options.interpreters ||
+		if (known->family || !probed->layout || !python->host->families.sampler ||
 		    within >= candidate->range.end - candidate->range.start)
 			continue;
 		known->binary = &probed->binary;
 		known->told = (struct python_process){
 			candidate->range.start + within + facts->runtime_distance, *probed->layout
 		};
-		known->family = python_families_join(&python->families, known->family_key,
-						     known->exec_id, &known->told);
+		struct runtime_process entry = { .runtime = RUNTIME_python };
+
+		memcpy(entry.data, &known->told, sizeof(known->told));
+		known->family = families_join(&python->host->families, known->family_key,
+					      known->exec_id, &entry);
 		if (!known->family)
 			python_binaries_warn(&python->binaries, "a Python process",
 					     "too many are running");
@@ -64,33 +64,31 @@ static void tell_kernel_of_all(void *context)
 		tell_kernel(python, entry->value);
 }
 
-struct python *python_create(const struct runtime_options *options)
+static void *create(struct runtime_host *host)
 {
 	struct python *python = NEW(struct python);
 
-	python->options = *options;
-	python->binaries = (struct python_binaries){ .thread = options->thread,
-						     .examined = tell_kernel_of_all,
-						     .context = python };
-	python->families.interpreters = options->interpreters;
+	python->host = host;
+	python->binaries = (struct python_binaries){ host, tell_kernel_of_all, .context = python };
 	return python;
 }
 
 static void known_destroy(struct python *python, struct known_process *known)
 {
-	python_families_leave(&python->families, known->family);
+	families_leave(&python->host->families, known->family);
 	VEC_FOREACH(candidate, &known->candidates)
 		candidate->probed->users--;
 	VEC_FREE(&known->candidates);
 	free(known);
 }
 
-void python_destroy(struct python *python)
+static void destroy(void *context)
 {
+	struct python *python = context;
+
 	HASHMAP_FOREACH(entry, &python->processes)
 		known_destroy(python, entry->value);
 	hashmap_free(&python->processes);
-	python_families_free(&python->families);
 	python_binaries_free(&python->binaries);
 	python_codes_free(&python->codes);
 	free(python);
@@ -125,8 +123,9 @@ static void add_candidate(struct known_process *known, struct probed_binary *pro
 					 mapping_file_offset(mapping, mapping->start) } });
 }
 
-void python_meet(struct python *python, const struct process *process)
+static void on_new_code(void *context, const struct process *process)
 {
+	struct python *python = context;
 	struct known_process *known = hashmap_get(&python->processes, process->exec_id);
 
 	if (known && known->family)
@@ -139,7 +138,7 @@ void python_meet(struct python *python, const struct process *process)
 		if (!probed)
 			continue;
 		add_candidate(known = find_process(python, process), probed, *item);
-		if (!python->options.interpreters)
+		if (!python->host->families.sampler)
 			python_binaries_warn(&python->binaries, file->path,
 					     "--unwind fp reads no Python frames");
 	}
@@ -147,29 +146,32 @@ void python_meet(struct python *python, const struct process *process)
 		tell_kernel(python, known);
 }
 
-void python_take_piece(struct python *python, const struct python_piece_record *record)
+static void take_record(void *context, const struct record_header *header)
 {
-	if (python->codes.recent_bytes < MAX_OVERSHOOT * python->options.max_bytes)
+	struct python *python = context;
+	const struct python_piece_record *record = (const void *)header;
+
+	if (python->codes.recent_bytes < MAX_OVERSHOOT * python->host->max_bytes)
 		python_codes_add(&python->codes, &record->piece, record->bytes);
 }
 
-bool python_can_name(const struct python *python, __u64 frame)
+static bool has_final_name(void *python, __u64 frame)
 {
-	return python_codes_can_name(&python->codes, frame);
+	return python_codes_can_name(&((struct python *)python)->codes, frame);
 }
 
 // The samples of the next drain may still be of code that was sent before.
 static void age_codes(struct python *python)
 {
-	if (python->codes.recent_bytes <= python->options.max_bytes / 2)
+	if (python->codes.recent_bytes <= python->host->max_bytes / 2)
 		return;
 	python_codes_age(&python->codes);
-	interpreters_resend_python_code(python->options.interpreters);
+	sampler_shared_state(python->host->families.sampler)->names_epoch++;
 }
 
-size_t python_read_frames(struct python *python, const struct still_thread *thread,
-			  __u64 frames[MAX_INTERPRETED_FRAMES])
+static size_t read_frames(void *context, const struct stopped_thread *thread, __u64 *frames)
 {
+	struct python *python = context;
 	const struct known_process *known = hashmap_get(&python->processes, thread->exec_id);
 
 	if (!known || !known->family)
@@ -180,26 +182,30 @@ size_t python_read_frames(struct python *python, const struct still_thread *thre
 				  &python->codes, frames);
 }
 
-void python_rewrite(struct python *python, struct mixed_stack *stack)
+static void rewrite(void *context, const struct process *process, struct sample *sample,
+		    __u64 *frames)
 {
-	const struct known_process *known =
-		hashmap_get(&python->processes, stack->process->exec_id);
+	struct python *python = context;
+	const struct known_process *known = hashmap_get(&python->processes, process->exec_id);
 
 	if (!known)
 		return;
 	if (known->binary) {
-		python_merge(known->binary, python->options.keeps_native, stack);
+		python_merge(known->binary, python->host->keeps_native, sample, frames);
 		return;
 	}
 	// Any frames that came with it were read by way of a relative's interpreter.
-	stack->interpreted_frame_count = 0;
+	sample->interpreted.count = 0;
 	VEC_FOREACH(candidate, &known->candidates)
-		python_merge(&candidate->probed->binary, python->options.keeps_native, stack);
+		python_merge(&candidate->probed->binary, python->host->keeps_native, sample,
+			     frames);
 }
 
-const struct runtime_module *python_name(const struct python *python, __u64 frame,
-					 struct names *names, uint64_t *address)
+static const struct runtime_module *name_frame(void *context, __u64 frame, struct names *names,
+					       uint64_t *address)
 {
+	struct python *python = context;
+
 	static const struct runtime_module named = { "[python]", "the interpreter's code objects",
 						     "" };
 	static const struct runtime_module unnamed = {
@@ -228,23 +234,33 @@ static bool review_process(void *context, uint64_t exec_id, void *value)
 {
 	struct python *python = context;
 	struct known_process *known = value;
-	const struct process *process = runtime_find_process(&python->options, known->pid, exec_id);
+	const struct process *process = runtime_find_process(python->host, known->pid, exec_id);
 
 	if (!process)
 		known_destroy(python, known);
 	else if (is_retry_due(known))
-		python_meet(python, process);
+		on_new_code(python, process);
 	return !process;
 }
 
-void python_tidy(struct python *python)
+static void tidy(void *context)
 {
+	struct python *python = context;
+
 	age_codes(python);
 	hashmap_remove_if(&python->processes, review_process, python);
 	python_binaries_trim(&python->binaries);
 }
 
-struct worker_usage python_usage(const struct python *python)
-{
-	return python->binaries.usage;
-}
+const struct runtime_ops python_runtime = {
+	.create = create,
+	.destroy = destroy,
+	.on_new_code = on_new_code,
+	.rewrite = rewrite,
+	.name_frame = name_frame,
+	.tidy = tidy,
+	.has_final_name = has_final_name,
+	.take_record = take_record,
+	.read_frames = read_frames,
+	.worker_main = python_probe_main,
+};

@@ -1,6 +1,6 @@
 #include "runtime/python/reader.h"
 
-#include "include/python_walk.h"
+#include "runtime/python/walk.h"
 
 struct outside_walk {
 	struct python_walk walk;

@@ -128,19 +128,6 @@ uint64_t timers_stop(struct timers *timers)
 	return stop_ns;
 }
 
-void timers_wait_out(struct timers *timers)
-{
-	// Reading an enabled event runs on its CPU, and so waits for any interrupt in progress
-	// there.
-	VEC_FOREACH(entry, &timers->cpus.entries) {
-		const struct cpu_timers *cpu = entry->object;
-		uint64_t value;
-
-		if (read(cpu->fds[0], &value, sizeof(value)) < 0)
-			log_debug("could not read the timer of CPU %u", cpu->cpu);
-	}
-}
-
 void timers_follow_cpus(struct timers *timers)
 {
 	struct error err = { 0 };

@@ -22,8 +22,6 @@ int timers_start(struct timers *timers, int program_fd, struct error *err);
 // No run of the program is in progress afterwards. Returns the time at which the ticks ended.
 uint64_t timers_stop(struct timers *timers);
 
-// Returns once every run of the program that had begun has ended.
-void timers_wait_out(struct timers *timers);
 // Starts timers on CPUs that have come online.
 void timers_follow_cpus(struct timers *timers);
 // Draws new periods if that is due, and returns when to call again.

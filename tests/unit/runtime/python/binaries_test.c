@@ -18,9 +18,9 @@ static struct probed_binary *probe(struct python_binaries *binaries, struct mapp
 {
 	struct probed_binary *probed = python_binaries_find(binaries, file);
 
-	while (job_thread_pending(binaries->thread)) {
-		poll(&(struct pollfd){ job_thread_fd(binaries->thread), POLLIN, 0 }, 1, -1);
-		job_thread_collect(binaries->thread);
+	while (job_thread_pending(binaries->host->thread)) {
+		poll(&(struct pollfd){ job_thread_fd(binaries->host->thread), POLLIN, 0 }, 1, -1);
+		job_thread_collect(binaries->host->thread);
 	}
 	return probed;
 }
@@ -29,11 +29,12 @@ TEST(a_probe_that_failed_is_tried_again_and_one_that_succeeded_is_not)
 {
 	struct mapped_file file = { .module_id = 1, .path = "/bin/python3", .users = 1 };
 	int probes = 0;
-	struct python_binaries binaries = { .examined = count_probe, .context = &probes };
+	struct runtime_host host = { 0 };
+	struct python_binaries binaries = { &host, .examined = count_probe, .context = &probes };
 	struct rlimit usual;
 
 	file.fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-	assert_int_equal(job_thread_create(&binaries.thread, NULL), 0);
+	assert_int_equal(job_thread_create(&host.thread, NULL), 0);
 	getrlimit(RLIMIT_NOFILE, &usual);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ (rlim_t)file.fd, usual.rlim_max });
 	struct probed_binary *probed = probe(&binaries, &file);
@@ -46,7 +47,7 @@ TEST(a_probe_that_failed_is_tried_again_and_one_that_succeeded_is_not)
 	probe(&binaries, &file);
 	assert_int_equal(probes, 2);
 
-	job_thread_destroy(binaries.thread);
+	job_thread_destroy(host.thread);
 	python_binaries_free(&binaries);
 	close(file.fd);
 }

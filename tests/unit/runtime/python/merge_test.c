@@ -2,8 +2,8 @@
 
 #include <ctype.h>
 
-#include "include/python.h"
 #include "runtime/python/merge.h"
+#include "runtime/python/records.h"
 
 // A frame is a letter, and stacks are from the leaf. Of the interpreter's file, E evaluates, C is
 // its cold part, M runs the program and i is any other; x is another file's. Python's are digits,
@@ -15,27 +15,28 @@ static const struct python_binary binary = {
 		   .phases = { { 'M', 'M' + 1 } } },
 };
 
-static struct mixed_stack stack;
+static struct sample stack;
+static __u64 mixed[MAX_MIXED_FRAMES];
 
 static const char *merged(const char *native, const char *python, enum stack_end end, bool keeps)
 {
 	static __u64 frames[32];
 	static char text[32];
 
-	stack = (struct mixed_stack){ .interpreted_frames = frames, .end = end };
+	stack = (struct sample){ .user.items = mixed, .interpreted.items = frames, .end = end };
 	for (; *native; native++)
-		stack.frames[stack.frame_count++] = file_frame(*native == 'x' ? 2 : 1, *native);
+		mixed[stack.user.count++] = file_frame(*native == 'x' ? 2 : 1, *native);
 	for (; *python; python++) {
 		if (isdigit(*python))
-			frames[stack.interpreted_frame_count++] =
+			frames[stack.interpreted.count++] =
 				python_frame(*python - '0', 0) | (python[1] == '.');
 	}
-	python_merge(&binary, keeps, &stack);
-	for (size_t i = 0; i < stack.frame_count; i++)
-		text[i] = (char)(frame_kind(stack.frames[i]) == FRAME_PYTHON
-					 ? '0' + python_frame_code_id(stack.frames[i])
-					 : frame_file_offset(stack.frames[i]));
-	text[stack.frame_count] = '\0';
+	python_merge(&binary, keeps, &stack, mixed);
+	for (size_t i = 0; i < stack.user.count; i++)
+		text[i] = (char)(frame_runtime(mixed[i]) == RUNTIME_python
+					 ? '0' + python_frame_code_id(mixed[i])
+					 : frame_file_offset(mixed[i]));
+	text[stack.user.count] = '\0';
 	return text;
 }
 
@@ -83,7 +84,7 @@ TEST(only_a_stack_that_evaluates_can_lack_its_script_frames)
 	assert_int_equal(stack.end, END_OUTSIDE_COPY);
 
 	merged("ix", "", END_COMPLETE, false);
-	python_merge(&(struct python_binary){ .module_id = 1 }, false, &stack);
+	python_merge(&(struct python_binary){ .module_id = 1 }, false, &stack, mixed);
 	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
 }
 

@@ -1,0 +1,90 @@
+// The program that runs at each timer tick: filter, take the stacks, then count or send them.
+
+#include "bpf/filter.h"
+#include "bpf/store.h"
+#include "bpf/user_stack.h"
+
+// The idle task is idle on its own stack. On another, it is serving a softirq.
+static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
+{
+	return sp - (__u64)BPF_CORE_READ(task, stack) < 2 * config.kernel_stack_bytes;
+}
+
+// The maps and the ring each stand in for the other when it is full. Global, so that the verifier
+// checks it once and not for each way in which a stack can have been taken.
+__noinline int deliver(struct bpf_perf_event_data *ctx, int in_kernel)
+{
+	struct sample_counters *counted = cpu_counters();
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!counted || !space)
+		return 0;
+	struct sample_record *record = &space->record;
+
+	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE)) {
+		if (send_sample(ctx, space, in_kernel))
+			return 0;
+		if (record->key.flags & SAMPLE_UNFINISHED)
+			cut_stack(record, END_COPY_BUDGET);
+	}
+	__u64 lost = store_sample(ctx, space, counted, in_kernel);
+
+	if (lost == STORED)
+		return 0;
+	counted->overflows++;
+	record->key.flags |= SAMPLE_OVERFLOWED;
+	if (send_sample(ctx, space, in_kernel))
+		return 0;
+	if (lost == LOST_STACKS_FULL)
+		count_lost(counted, LOST_STACKS_FULL, 1, record->weight);
+	else
+		count_lost(counted, LOST_COUNTS_FULL, 1, record->weight);
+	return 0;
+}
+
+static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	__u32 pid = current_process_id(task);
+
+	if (!pid && (!sees_whole_host() || config.user_only ||
+		     is_idling(task, saved_stack_pointer(&ctx->registers))))
+		return 0;
+	if (!is_target(task, pid))
+		return 0;
+
+	struct sample_counters *counted = cpu_counters();
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!counted || !space)
+		return 0;
+	__u64 now_ns = begin_run(counted);
+
+	begin_sample(space, task, pid, now_ns);
+	space->record.weight = config.period_ns;
+	take_user_stack(space, task, can_walk, false);
+	if (config.user_only && space->record.key.end == END_NO_USER_STACK) {
+		counted->left_out++;
+	} else {
+		deliver(ctx, !config.user_only && !is_user_mode(&ctx->registers));
+		counted->passed++;
+		counted->busy_ns += charge_time(space, now_ns);
+	}
+	end_run(counted);
+	return 0;
+}
+
+// One of these two is loaded, by the end of its name. A kernel without bpf_loop refuses a program
+// that names it at all.
+
+SEC("perf_event")
+int sample_and_walk(struct bpf_perf_event_data *ctx)
+{
+	return sample(ctx, true);
+}
+
+SEC("perf_event")
+int sample_plain(struct bpf_perf_event_data *ctx)
+{
+	return sample(ctx, false);
+}

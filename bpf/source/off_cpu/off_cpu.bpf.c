@@ -1,0 +1,184 @@
+// The programs that follow threads off the CPU and back (see source/off_cpu/records.h).
+
+#include "bpf/source/off_cpu/list_sleepers.h"
+#include "bpf/source/off_cpu/sleepers.h"
+
+struct switch_space {
+	struct throttle throttle;
+	struct saved_registers saved;
+	struct wait_record wait;
+};
+
+DEFINE_MAP(switch_spaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct switch_space, 1, 0);
+
+// What send_stack() is to send.
+enum stack_wanted {
+	STACK_WHOLE,
+	STACK_NONE,	    // the wait's stack is gone, after an exec
+	STACK_ANNOUNCEMENT, // a leaf, and only if user space has to be told of the process
+};
+
+static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_wanted wanted,
+				       bool can_walk)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct sample_counters *counted = cpu_counters();
+	struct workspace *space = array_at(&workspaces, 0);
+
+	// Where a program can be preempted, it may be in the middle of a run on this CPU.
+	if (!counted || !space || read_sequence(counted) % 2)
+		return;
+	struct sample_record *record = &space->record;
+	__u64 now_ns = begin_run(counted);
+
+	begin_sample(space, task, current_process_id(task), now_ns);
+	record->join_id = wait_id;
+	record->key.end = END_NO_USER_STACK;
+	if (wanted != STACK_NONE)
+		take_user_stack(space, task, can_walk, wanted == STACK_ANNOUNCEMENT);
+	if (wanted != STACK_ANNOUNCEMENT || (record->key.flags & SAMPLE_WANTS_TABLE))
+		send_sample(ctx, space, false);
+	counted->busy_ns += charge_time(space, now_ns);
+	end_run(counted);
+}
+
+static __always_inline void switch_out(void *ctx, struct switch_space *space,
+				       struct task_struct *task, bool is_preempted, bool can_walk)
+{
+	__u32 state = is_preempted ? 0 : state_of(task);
+	__u32 pid = current_process_id(task);
+	__u32 key = task->pid;
+
+	if (state & STATE_DEAD)
+		bpf_map_delete_elem(&sleepers, &key);
+	if (!pid || (state & STATE_DEAD) || off_cpu_stop_ns || !is_target(task, pid) ||
+	    !counts_as_waiting(task, state))
+		return;
+	struct sleeper *sleeper = find_sleeper(key);
+	__u64 now_ns = bpf_ktime_get_ns();
+
+	if (!sleeper)
+		return;
+	begin_wait(sleeper, task, state, now_ns, &space->saved);
+	if (!sleeper->is_in_call)
+		sleeper->weight = state & STATE_STOPPED
+					  ? 1
+					  : choose_blindly(sleeper, &space->throttle, now_ns);
+	bool takes_stack = !sleeper->is_in_call && sleeper->weight;
+	__u64 exec_vm = BPF_CORE_READ(task, mm, exec_vm);
+
+	// By the time that it wakes, user space will have opened its files and detected its
+	// runtime.
+	if (!takes_stack && (!sleeper->wait_id || exec_vm == sleeper->announced_exec_vm))
+		return;
+	sleeper->announced_exec_vm = exec_vm;
+	send_stack(ctx, takes_stack ? sleeper->wait_id : 0,
+		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT, can_walk);
+}
+
+static __always_inline void switch_in(struct switch_space *space, struct task_struct *task)
+{
+	__u32 key = task->pid;
+	struct sleeper *sleeper = key ? bpf_map_lookup_elem(&sleepers, &key) : NULL;
+	struct wait_record *wait = &space->wait;
+
+	if (!sleeper || !sleeper->since_ns)
+		return;
+	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 length_ns = length_until(sleeper->since_ns, now_ns);
+
+	wait->since_ns = sleeper->since_ns;
+	sleeper->since_ns = 0;
+	wait->total_ns = sleeper->is_in_call
+				 ? choose_by_length(sleeper, &space->throttle, length_ns, now_ns)
+				 : length_ns * sleeper->weight;
+	struct sample_counters *counted = wait->total_ns ? cpu_counters() : NULL;
+
+	if (!counted)
+		return;
+	wait->count = (wait->total_ns + random_below(length_ns)) / length_ns;
+	describe_wait(wait, sleeper, task);
+	counted->passed++;
+
+	__u64 wake = wake_if_filling(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
+	__u64 size = offsetof(struct wait_record, kernel_frames) +
+		     wait->kernel_frame_count * sizeof(__u64);
+
+	OPAQUE(size);
+	if (size > sizeof(*wait) || bpf_ringbuf_output(&ring, wait, size, wake))
+		count_lost(counted, LOST_RING_FULL, wait->count, wait->total_ns);
+	else if (sleeper->is_in_call && sleeper->wait_id)
+		sleeper->pending_id = sleeper->wait_id;
+	counted->busy_ns += bpf_ktime_get_ns() - now_ns;
+}
+
+// The tracepoint's arguments.
+struct switch_arguments {
+	__u64 is_preempted;
+	struct task_struct *previous;
+	struct task_struct *next;
+};
+
+static __always_inline int follow_switch(struct switch_arguments *ctx, bool can_walk)
+{
+	struct switch_space *space = array_at(&switch_spaces, 0);
+
+	if (!space || !off_cpu_start_ns)
+		return 0;
+	switch_out(ctx, space, ctx->previous, (__u8)ctx->is_preempted, can_walk);
+	switch_in(space, ctx->next);
+	return 0;
+}
+
+// Global, so that its registers are off the BPF stack again before the walk.
+__noinline int is_at_call_site(__u64 site)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct saved_registers saved;
+
+	bpf_probe_read_kernel(&saved, sizeof(saved), user_registers_address(task, NULL));
+	return call_site(&saved) == site;
+}
+
+static __always_inline int attach_stack(void *ctx, bool can_walk)
+{
+	__u32 key = (__u32)bpf_get_current_pid_tgid();
+	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
+
+	if (!sleeper || !sleeper->pending_id)
+		return 0;
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	bool has_execed = BPF_CORE_READ(task, self_exec_id) != sleeper->exec_count;
+	__u64 wait_id = sleeper->pending_id;
+
+	sleeper->pending_id = 0;
+	if (has_execed || is_at_call_site(sleeper->call_site))
+		send_stack(ctx, wait_id, has_execed ? STACK_NONE : STACK_WHOLE, can_walk);
+	return 0;
+}
+
+// Of each pair, one program is loaded, by the end of its name.
+
+SEC("tp_btf/sched_switch")
+int switch_and_walk(struct switch_arguments *ctx)
+{
+	return follow_switch(ctx, true);
+}
+
+SEC("tp_btf/sched_switch")
+int switch_plain(struct switch_arguments *ctx)
+{
+	return follow_switch(ctx, false);
+}
+
+SEC("raw_tracepoint/sys_exit")
+int return_and_walk(void *ctx)
+{
+	return attach_stack(ctx, true);
+}
+
+SEC("raw_tracepoint/sys_exit")
+int return_plain(void *ctx)
+{
+	return attach_stack(ctx, false);
+}

@@ -1,0 +1,38 @@
+// The list of language runtimes, and what user space tells the kernel of their processes.
+#pragma once
+
+#include "include/sample.h"
+
+// Each has a folder in user/runtime. Those marked IN_KERNEL also have a header in bpf/runtime.
+// They rewrite a stack in this order.
+#define FOR_EACH_RUNTIME(IN_KERNEL, IN_USER_SPACE) IN_KERNEL(python) IN_USER_SPACE(perf_map)
+
+#define RUNTIME_INDEX(name) RUNTIME_##name,
+
+enum runtime_index {
+	FOR_EACH_RUNTIME(RUNTIME_INDEX, RUNTIME_INDEX) RUNTIME_COUNT
+};
+
+_Static_assert(FRAME_FIRST_RUNTIME + RUNTIME_COUNT <= FRAME_KERNEL, "too many kinds of frame");
+
+// What `value` means is up to the runtime.
+static inline __u64 runtime_frame(enum runtime_index runtime, __u64 value)
+{
+	return (__u64)(FRAME_FIRST_RUNTIME + runtime) << FRAME_KIND_SHIFT | value;
+}
+
+// RUNTIME_COUNT or more if the frame is no runtime's.
+static inline __u32 frame_runtime(__u64 frame)
+{
+	return frame_kind(frame) - FRAME_FIRST_RUNTIME;
+}
+
+// The value of the map of processes that have a runtime. Its key is a family, so that a fork has
+// its frames from its first sample. A process that differs from its family has an entry under its
+// exec id.
+struct runtime_process {
+	__u64 runtime; // enum runtime_index
+	__u64 data[7]; // a struct of that runtime's
+};
+
+#define MAX_RUNTIME_PROCESSES 2048

@@ -1,0 +1,122 @@
+#include "runtime/runtimes.h"
+
+#include <poll.h>
+
+#include "base/hash.h"
+
+#define DECLARE_OPS(name) extern const struct runtime_ops name##_runtime;
+#define LIST_OPS(name) &name##_runtime,
+#define LIST_NAME(name) #name,
+
+FOR_EACH_RUNTIME(DECLARE_OPS, DECLARE_OPS)
+
+static const struct runtime_ops *const ops[] = { FOR_EACH_RUNTIME(LIST_OPS, LIST_OPS) };
+
+int runtimes_start(struct runtimes *runtimes, struct error *err)
+{
+	int ret = job_thread_create(&runtimes->host.thread, err);
+
+	runtimes->host.max_bytes /= RUNTIME_COUNT;
+	for (size_t i = 0; i < RUNTIME_COUNT && !ret; i++)
+		runtimes->each[i] = ops[i]->create(&runtimes->host);
+	return ret;
+}
+
+void runtimes_free(struct runtimes *runtimes)
+{
+	if (!runtimes->each[0])
+		return;
+	job_thread_destroy(runtimes->host.thread);
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		ops[i]->destroy(runtimes->each[i]);
+	families_free(&runtimes->host.families);
+}
+
+void runtimes_catch_up(struct runtimes *runtimes)
+{
+	struct job_thread *thread = runtimes->host.thread;
+
+	while (job_thread_pending(thread)) {
+		poll(&(struct pollfd){ job_thread_fd(thread), POLLIN, 0 }, 1, -1);
+		job_thread_collect(thread);
+	}
+}
+
+// A process may have very many mappings, and its samples may come one after another.
+void runtimes_on_new_code(struct runtimes *runtimes, const struct process *process)
+{
+	const uint64_t state[] = { process->exec_id, process->space->version,
+				   process->sampled_mappings };
+	uint64_t code = hash_bytes(state, sizeof(state));
+
+	for (size_t i = 0; i < RUNTIME_COUNT && code != runtimes->last_code; i++)
+		ops[i]->on_new_code(runtimes->each[i], process);
+	runtimes->last_code = code;
+}
+
+void runtimes_take_record(struct runtimes *runtimes, const struct record_header *header)
+{
+	size_t i = header->type - RECORD_FIRST_RUNTIME;
+
+	ops[i]->take_record(runtimes->each[i], header);
+}
+
+size_t runtimes_read_frames(struct runtimes *runtimes, const struct stopped_thread *thread,
+			    __u64 *frames)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < RUNTIME_COUNT && !count; i++)
+		count = ops[i]->read_frames ? ops[i]->read_frames(runtimes->each[i], thread, frames)
+					    : 0;
+	return count;
+}
+
+void runtimes_rewrite(struct runtimes *runtimes, const struct process *process,
+		      struct sample *sample)
+{
+	sample->user.items =
+		memcpy(runtimes->frames, sample->user.items, sample->user.count * sizeof(__u64));
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		ops[i]->rewrite(runtimes->each[i], process, sample, runtimes->frames);
+}
+
+bool runtimes_has_final_name(struct runtimes *runtimes, __u64 frame)
+{
+	size_t i = frame_runtime(frame);
+
+	return ops[i]->has_final_name && ops[i]->has_final_name(runtimes->each[i], frame);
+}
+
+const struct runtime_module *runtimes_name_frame(struct runtimes *runtimes, __u64 frame,
+						 struct names *names, uint64_t *address)
+{
+	size_t i = frame_runtime(frame);
+
+	return ops[i]->name_frame(runtimes->each[i], frame, names, address);
+}
+
+void runtimes_end_window(struct runtimes *runtimes)
+{
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		if (ops[i]->end_window)
+			ops[i]->end_window(runtimes->each[i]);
+	}
+}
+
+void runtimes_tidy(struct runtimes *runtimes)
+{
+	runtimes->last_code = 0;
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		ops[i]->tidy(runtimes->each[i]);
+}
+
+void runtimes_worker_main(const char *role, int argc, char **argv)
+{
+	static const char *const names[] = { FOR_EACH_RUNTIME(LIST_NAME, LIST_NAME) };
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		if (ops[i]->worker_main && !strcmp(role, names[i]))
+			ops[i]->worker_main(argc, argv);
+	}
+}

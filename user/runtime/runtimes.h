@@ -1,0 +1,34 @@
+// All the language runtimes of a capture. Each function calls the operation of the same name (see
+// runtime/runtime.h) in every runtime, or in the one that the frame or the record belongs to.
+#pragma once
+
+#include "runtime/runtime.h"
+
+// All zeros but for `host` is a start. It must not move.
+struct runtimes {
+	struct runtime_host host;
+	void *each[RUNTIME_COUNT];
+	uint64_t last_code; // a hash of what on_new_code() was last called for
+	__u64 frames[MAX_MIXED_FRAMES];
+};
+
+// Starts the host's thread, and divides its `max_bytes` among the runtimes.
+int runtimes_start(struct runtimes *runtimes, struct error *err);
+void runtimes_free(struct runtimes *runtimes);
+// Waits until the host's thread has done all its jobs.
+void runtimes_catch_up(struct runtimes *runtimes);
+
+void runtimes_on_new_code(struct runtimes *runtimes, const struct process *process);
+void runtimes_take_record(struct runtimes *runtimes, const struct record_header *header);
+size_t runtimes_read_frames(struct runtimes *runtimes, const struct stopped_thread *thread,
+			    __u64 *frames);
+// The sample's new user frames last until the next call.
+void runtimes_rewrite(struct runtimes *runtimes, const struct process *process,
+		      struct sample *sample);
+bool runtimes_has_final_name(struct runtimes *runtimes, __u64 frame);
+const struct runtime_module *runtimes_name_frame(struct runtimes *runtimes, __u64 frame,
+						 struct names *names, uint64_t *address);
+void runtimes_end_window(struct runtimes *runtimes);
+void runtimes_tidy(struct runtimes *runtimes);
+// Returns only if no runtime has a worker with that role.
+void runtimes_worker_main(const char *role, int argc, char **argv);
