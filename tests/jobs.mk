@@ -11,7 +11,7 @@ PYTEST = $(RUN_PYTHON) -m pytest --numprocesses=$(shell nproc) --maxprocesses=4
 SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflow
 BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
 
-.PHONY: check test test-faults test-sanitized test-service test-vm
+.PHONY: check test test-faults test-sanitized test-threads test-compatibility test-service test-vm
 .PHONY: fuzz fuzzers lint lint-musl format bench
 
 # Needs no root and no network, and installs nothing.
@@ -30,6 +30,17 @@ test-sanitized:
 	@$(BUILD_SANITIZED) all && \
 		SONDE_SANITIZED=$(if $(BRIEF),brief,all) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
+test-threads: TESTS = tests/e2e/agent
+test-threads:
+	@packaging/setup.sh build test
+	@$(BUILD) all && $(BUILD) O=$(O)/threads CC=$(CLANG) SANITIZE_THREADS=1 \
+		CFLAGS='-O0 -g -fsanitize=thread' all && \
+		SONDE_SANITIZED=threads $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+
+test-compatibility:
+	@packaging/setup.sh build test
+	@$(BUILD) all && $(PYTEST) tests/compatibility $(TEST_FLAGS) $(HAND_BACK)
+
 test-faults:
 	@packaging/setup.sh build test
 	@$(BUILD) all && $(PYTEST) tests/faults $(TEST_FLAGS) $(HAND_BACK)
@@ -37,6 +48,11 @@ test-faults:
 ifdef SANITIZE
 $(O)/sonde: $(O)/tests/support/sanitizer_reports.o
 $(O)/sonde: private ALL_LDFLAGS += -Wl,--wrap=posix_spawn
+endif
+ifdef SANITIZE_THREADS
+$(O)/sonde: $(O)/tests/support/thread_reports.o
+$(O)/sonde: private ALL_LDFLAGS += -fsanitize=thread \
+	-Wl,--wrap=posix_spawn,--wrap=flockfile,--wrap=funlockfile
 endif
 
 fuzz:

@@ -1,4 +1,5 @@
-"""The agent's totals, a cold scrape, overload and mappings. PARTS may add `outage` and `soak`."""
+"""The agent's totals, its steady cost, a cold scrape, overload and mappings. PARTS may add `outage`
+and `soak`."""
 
 import itertools
 import os
@@ -7,21 +8,25 @@ import shutil
 import signal
 import statistics
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
+from bench import footprint
 from bench.figures import percent
 from bench.profilers import run_parts
-from support import FIXTURES, roots
-from support.agents import Agent, windows
+from support import FIXTURES, SONDE, baseline, roots
+from support.agents import Agent, window_paths, windows
 from support.containers import Cgroups, Runc, install, overlay, write_docker_file
 from support.processes import Process, run, wait_for
 from support.receiver import Receiver
 
 MIB = 1 << 20
 TOTALS_SECONDS = 60
+STEADY_SECONDS = int(os.environ.get("STEADY_SECONDS", 30))
+STEADY_ROUNDS = 2
 MAPPINGS_SECONDS = 20
 OUTAGE_SECONDS = 120
 REST_SECONDS = 3
@@ -60,6 +65,43 @@ def totals(bench, figures):
     figures.show("the agent's CPU time, with its start",
                  f"{metrics['cpu_seconds_total'] / seconds:.2%}", "of one CPU")
     figures.show("its memory, with workers and maps", f"{memory_mib(metrics):.0f} MiB")
+
+
+def steady_cost(bench, program):
+    """The share of one CPU that an agent and its workers take while it stores the whole host."""
+    interval = min(10, STEADY_SECONDS)
+    with tempfile.TemporaryDirectory(dir=bench.folder) as store, \
+            Agent("--dir", store, "--interval", f"{interval}s", program=program) as agent:
+        agent.wait_until_sampling()
+        wait_for(lambda: len(window_paths(store)) >= 2, "two windows")
+        # Starting halfway through a window keeps the work at a window's end off both edges.
+        time.sleep(interval / 2)
+        before = footprint.cpu_seconds(agent.pid)
+        time.sleep(STEADY_SECONDS)
+        used = footprint.cpu_seconds(agent.pid) - before
+        agent.stop()
+        assert sum(window.count("hot") for window in windows(store)), "it sampled nothing"
+    return used / STEADY_SECONDS
+
+
+def steady(bench, figures):
+    figures.heading(f"The agent's CPU time with every core busy, in {STEADY_ROUNDS} turns of "
+                    f"{STEADY_SECONDS} s each, after two windows of warm-up")
+    if not baseline.is_at_hand():
+        figures.show("not measured", "", baseline.MISSING)
+        return
+    programs = [baseline.build(optimized=True), SONDE]
+    with ExitStack() as stack:
+        for cpu in os.sched_getaffinity(0):
+            stack.enter_context(Process("taskset", "-c", cpu, bench.programs.build("spin"), 10**8))
+        turns = [[steady_cost(bench, program) for program in programs]
+                 for _ in range(STEADY_ROUNDS)]
+    for name, costs in zip([baseline.NAME, "today"], zip(*turns)):
+        figures.show(name, f"{statistics.mean(costs):.3%}",
+                     "of one CPU; " + " and ".join(f"{cost:.3%}" for cost in costs))
+    before, now = map(sum, zip(*turns))
+    figures.judge(f"today's against {baseline.NAME}'s", f"{now / before:.2f}", now <= before / 2,
+                  "at most 0.50")
 
 
 def memory_mib(metrics):
@@ -287,4 +329,4 @@ def soak(bench, figures):
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(totals, cold, overload, mappings, on_request=(outage, soak)))
+    sys.exit(run_parts(totals, steady, cold, overload, mappings, on_request=(outage, soak)))

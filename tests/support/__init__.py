@@ -7,5 +7,6 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 FIXTURES = REPOSITORY / "tests" / "fixtures"
 BUILD = Path(os.environ.get("SONDE_BUILD", REPOSITORY / "build"))
-IS_SANITIZED = bool(os.environ.get("SONDE_SANITIZED"))
-SONDE = BUILD / ("sanitized/sonde" if IS_SANITIZED else "sonde")
+# `all` or `brief` for ASan and UBSan, or `threads` for ThreadSanitizer.
+SANITIZED = os.environ.get("SONDE_SANITIZED", "")
+SONDE = BUILD / {"": "sonde", "threads": "threads/sonde"}.get(SANITIZED, "sanitized/sonde")

@@ -30,7 +30,8 @@ def windows(folder):
 def clean_environment():
     """Nothing of the caller's chooses the agent's options, or sends its pushes elsewhere."""
     return {name: None for name in os.environ
-            if name.startswith("SONDE_") or name.lower().endswith("_proxy")}
+            if name.startswith("SONDE_") and name != "SONDE_BUILD"
+            or name.lower().endswith("_proxy")}
 
 
 @dataclass
@@ -48,8 +49,8 @@ class Reply:
 class Agent(Process):
     """It is sampling once `wait_until_sampling` returns. `before` is a command that runs it."""
 
-    def __init__(self, *options, before=(), env=None, **popen):
-        super().__init__(*before, SONDE, "agent", *options,
+    def __init__(self, *options, before=(), env=None, program=SONDE, **popen):
+        super().__init__(*before, program, "agent", *options,
                          env={**clean_environment(), **(env or {})}, **popen)
 
     def wait_until_sampling(self):

@@ -1,4 +1,5 @@
-"""A pytest plugin: skips are loud, in CI they fail, and the last line is `N passed, N failed`."""
+"""A pytest plugin: skips are loud, in CI they fail unless the test is marked `may_skip`, and the
+last line is `N passed, N failed`."""
 
 import os
 
@@ -6,7 +7,8 @@ import pytest
 
 
 def _fail_if_skipped(report):
-    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+    is_excused = hasattr(report, "wasxfail") or "may_skip" in getattr(report, "keywords", ())
+    if report.skipped and os.environ.get("CI") and not is_excused:
         report.outcome = "failed"
         report.longrepr = f"{report.longrepr[-1]}\nIn CI, a skipped test is a failure."
 

@@ -82,8 +82,9 @@ def test_a_skip_is_loud_and_fails_in_ci(tmp_path, ci, status, last_line):
         shutil.copy(REPOSITORY / "tests" / name, tmp_path)
     os.symlink(REPOSITORY / "tests" / "support", tmp_path / "support")
     (tmp_path / "test_two.py").write_text(
-        "import pytest\ndef test_a(): pass\ndef test_b(): pytest.skip('no way')\n")
+        "import pytest\ndef test_a(): pass\ndef test_b(): pytest.skip('no way')\n"
+        "@pytest.mark.may_skip\ndef test_c(): pytest.skip('no history')\n")
     result = run(sys.executable, "-m", "pytest", cwd=tmp_path, env={"CI": ci}).check(status)
     assert result.stdout.splitlines()[-1] == last_line
     assert "no way" in result.stdout
-    assert ci or "1 tests were SKIPPED" in result.stdout
+    assert ci or "2 tests were SKIPPED" in result.stdout

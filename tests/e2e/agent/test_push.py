@@ -7,6 +7,8 @@ import socket
 import termios
 from collections import Counter
 
+import pytest
+
 from support.agents import SMALL_WINDOWS, window_paths, windows
 from support.containers import new_id, write_docker_file
 from support.made_up import MadeUp, server
@@ -67,6 +69,7 @@ def test_each_container_and_service_is_one_series(agent, work, receiver, tmp_pat
     assert len(list(tmp_path.glob("spool-*"))) == 1
 
 
+@pytest.mark.threads
 def test_every_window_arrives_once_after_an_outage_and_a_restart(agent, work, receiver, store):
     process = work()
     options = ["--dir", store, "--push", receiver.url]
@@ -120,6 +123,7 @@ def test_request_that_times_out_is_tried_again(agent, receiver, tmp_path):
     assert "cannot push to" in running.stderr
 
 
+@pytest.mark.threads
 def test_server_that_hangs_holds_up_nothing_and_the_spool_keeps_to_its_size(agent, work, receiver,
                                                                             store):
     receiver.usual = Answer(None)
@@ -164,6 +168,7 @@ def test_large_window_is_sent_within_the_servers_limits(agent, receiver, tmp_pat
     assert (len(names), names[0], names[-2:]) == (1000, "leaf", ["[truncated]", "deep"])
 
 
+@pytest.mark.threads
 def test_headers_come_from_their_file_and_stay_out_of_the_log(agent, receiver, tmp_path):
     headers = tmp_path / "headers"
     headers.write_text(f"\ufeff# ours\r\nAuthorization: Basic {SECRET}\r\n\r\nX-Scope-OrgID: a\r\n")
@@ -203,7 +208,7 @@ def test_certificate_and_its_name_are_verified(agent, receiver, tmp_path):
     receiver.listen(tmp_path / "cert", tmp_path / "key")
     options = spool_up(tmp_path / "spool", one_stack())
     for host, trust, warning in [("127.0.0.1", [], "certificate"),
-                                   ("localhost", ["--push-ca", "cert"], "subject name")]:
+                                 ("localhost", ["--push-ca", "cert"], "subject name")]:
         running = agent("--push", f"https://{host}:{receiver.port}", *trust, *options)
         running.wait_for_output("cannot push to")
         assert warning in running.stop().stderr and not receiver.pushes

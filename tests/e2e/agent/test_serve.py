@@ -6,6 +6,8 @@ import signal
 import socket
 from contextlib import suppress
 
+import pytest
+
 from support.processes import TIMEOUT, run, wait_for
 from support.symbols.toolchains import go_pprof
 
@@ -47,6 +49,7 @@ def test_go_tool_pprof_and_promtool_take_what_it_serves(agent, work, receiver, s
     assert running.get("/healthz").body == b"ok\n"
 
 
+@pytest.mark.threads
 def test_scrapes_that_overlap_each_get_their_own_period_and_labels(agent, work):
     web = work("web")
     work("db")
@@ -67,21 +70,16 @@ def test_scrapes_that_overlap_each_get_their_own_period_and_labels(agent, work):
     assert whole.share(CHAIN) > 0.9 and part.share(CHAIN) > 0.9, whole
 
 
-def test_scrape_does_not_wait_for_a_symbolizer_that_hangs(agent, work):
-    first = work("first")
-    running = agent()
-    running.wait_until_named("first")
-    first.end()
-    # On a slow machine a second may not be enough for rules, and then there is nothing to name.
-    for name in (f"cold{number}" for number in range(8)):
-        if pid := running.names_worker():
-            os.kill(pid, signal.SIGSTOP)
-        process = work(name)
-        profile = running.get(f"{PROFILE}?seconds=1&comm={name}").profile
-        if unnamed := profile.count(lambda sample: sample.names[0].startswith(f"{name}+0x")):
-            break
-        process.end()
-    assert unnamed, profile
+@pytest.mark.threads
+def test_scrape_does_not_wait_for_a_symbolizer_that_hangs(agent, work, cgroups):
+    """No window ends, so the scrape is the first to ask for the names of the second program."""
+    work("first", "/first")
+    running = agent("--interval", "1h").wait_until_named("first")
+    work("cold")
+    wait_for(lambda: cgroups.cpu_ns("/work") > 0.5e9, "time enough to make its rules")
+    os.kill(running.names_worker(), signal.SIGSTOP)
+    profile = running.get(f"{PROFILE}?seconds=1&comm=cold").profile
+    assert profile.count(lambda sample: sample.names[0].startswith("cold+0x")), profile
     assert running.metrics()["names_shed_total"] and "naming had fallen behind" in running.stderr
 
 
@@ -130,6 +128,7 @@ def test_query_is_decoded_and_a_malformed_escape_is_refused(agent):
     assert running.get(f"{PROFILE}?&seconds=%31&pod=&").status == 200
 
 
+@pytest.mark.threads
 def test_slow_and_greedy_clients_keep_nobody_out(started, agent):
     running = agent()
     waiting = [running.ask(f"{PROFILE}?seconds=600") for _ in range(16)]

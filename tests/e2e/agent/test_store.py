@@ -39,6 +39,7 @@ def test_windows_have_no_gaps_and_add_up_to_the_cpu_time(agent, work, cgroups, s
         assert abs(int(duration) - window.duration_ns / 10**6) <= 0.5
 
 
+@pytest.mark.threads
 def test_sigterm_flushes_the_open_window_and_ends_a_scrape_early(agent, work, store, sonde):
     running = agent("--dir", store / "new", "--interval", "1h", "--label", "region=eu",
                     env={"SUDO_UID": 1234, "SUDO_GID": 1235})
@@ -104,6 +105,7 @@ def test_on_a_disk_smaller_than_the_limit_the_oldest_make_way(started, agent, st
     assert len(windows(store)) == 3
 
 
+@pytest.mark.threads
 def test_full_disk_stops_neither_sampling_nor_pushing(started, agent, work, receiver, store):
     mount_small_disk(started, store, "256k")
     (store / "filler").write_bytes(bytes(256 << 10))
@@ -141,6 +143,7 @@ def test_stalled_disk_and_clock_step_do_not_stop_sampling(agent, work, fixture, 
     assert [round(age / 86400) for age in ages] == [365] * 4
 
 
+@pytest.mark.threads
 def test_names_come_back_after_the_workers_were_killed(agent, work, store):
     first = work("first")
     running = agent("--dir", store)
@@ -201,12 +204,10 @@ def test_too_many_stacks_shed_detail_and_keep_the_total(agent, cgroups, spawn, f
 def test_window_that_outgrows_its_share_sheds_detail(agent, cgroups, spawn, fixture):
     running = agent("--interval", "1h", "--max-memory", "64M", "-F", 1999)
     spawn(*cgroups.command("/work", fixture("agent/wander")))
-    for seconds in (1.2, 4, 12):
-        wait_for(lambda: cgroups.cpu_ns("/work") > seconds * 1e9, "the stacks")
-        running.get("/?comm=none")
-        if shed := running.metrics()["samples_truncated_total:memory_budget"]:
-            break
-    assert shed and "samples lost their stacks" in running.stderr, running.stderr
+    wait_for(lambda: cgroups.cpu_ns("/work") > 4e9, "8,000 stacks")
+    running.get("/?comm=none")
+    assert running.metrics()["samples_truncated_total:memory_budget"]
+    assert "samples lost their stacks" in running.stderr, running.stderr
     assert "raise --max-memory" in running.stderr
 
 
