@@ -10,6 +10,7 @@ import pytest
 sys.path.insert(0, str(Path(__file__).parent))
 
 from support import SONDE, processes  # noqa: E402
+from support.locks import locked  # noqa: E402
 from support.programs import Programs  # noqa: E402
 from support.recording import Recording  # noqa: E402
 
@@ -23,10 +24,34 @@ def pytest_configure(config):
         config.pluginmanager.import_plugin(f"support.{plugin}")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Tests that run alone come last, where they wait for nothing but each other."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("alone")))
+
+
 def pytest_runtest_setup(item):
     needs_root = item.get_closest_marker("root") or "start_record" in item.fixturenames
     if needs_root and os.geteuid() != 0:
         pytest.skip("needs root")
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """A folder that all the processes of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(autouse=True)
+def turn(request, run_folder):
+    """Keeps other tests from running beside one that is marked `alone`."""
+    with ExitStack() as held:
+        # A test that waits to be alone holds the queue, so that no later one overtakes it.
+        with locked(run_folder / "queue"):
+            held.enter_context(locked(run_folder / "running",
+                                      shared=not request.node.get_closest_marker("alone")))
+        yield
 
 
 @pytest.fixture
@@ -76,7 +101,6 @@ def record(start_record):
 
 
 @pytest.fixture(scope="session")
-def fixture(tmp_path_factory):
+def fixture(run_folder):
     """fixture(name, flags=, compiler=, extra=, output=) gives the path of a compiled program."""
-    own = tmp_path_factory.getbasetemp()
-    return Programs((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "programs").build
+    return Programs(run_folder / "programs").build

@@ -26,8 +26,8 @@ def named_copies(profiles):
 
 def test_record_has_whole_named_stacks(fixture, copies, tmp_path):
     output = tmp_path / "out.pb.gz"
-    run("prlimit", "--nofile=256", SONDE, "record", "--map-size", "events=16M", "-o", output, "--",
-        fixture("libraries"), 1500, 1, *copies).check()
+    run("prlimit", "--nofile=256", SONDE, "record", "-o", output, "--", fixture("libraries"),
+        1500, 1, *copies).check()
     profile = Profile.load(output)
     assert len(named_copies([profile])) > 256, profile
     assert profile.count("in_copy") == profile.count(["in_copy", "run", "main"]), profile

@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from support import SONDE
-from support.processes import Process, has_ended, proc_text, run, wait_for
+from support.cuts import is_over_budget
+from support.processes import Process, cpu_seconds, has_ended, proc_text, run, wait_for
 from support.profile import Profile
-from support.warm_up import is_over_budget, lengthen_until
+from support.sampling import assert_nearly_all
 
 pytestmark = pytest.mark.root
 
@@ -32,7 +33,7 @@ def test_command_is_sampled_from_its_exec_and_alone(record, spawn, spin):
     spawn(spin, 60000)
     profile = record("sh", "-c", f"echo $$; exec {spin} 300")
     assert pids(profile) == {int(profile.stdout)} and "sonde" not in profile.by("comm")
-    assert profile.share(CHAIN) > 0.9, profile
+    assert_nearly_all(profile, CHAIN)
     assert profile.period == 1_000_000_000 // 999
     assert profile.mappings[0].path == str(spin)
     labels = profile.matching(CHAIN)[0].labels
@@ -87,19 +88,17 @@ def test_several_pids(spawn, record, spin):
 
 
 @pytest.mark.parametrize("target", [[], ["-a"]])
-def test_whole_host(spawn, record, spin, target):
+def test_whole_host(spawn, start_record, spin, target):
     process = spawn(spin, 60000)
-
-    def own(profile):
-        """Other processes can use up the room for copies."""
-        return profile.matching(lambda sample: sample.labels.get("pid") == process.pid
-                                and not is_over_budget(sample))
-
-    profile = lengthen_until(lambda profile: sum(sample.count for sample in own(profile)) >= 50,
-                             lambda ms: record(options=[*target, "-d", f"{ms}ms", "-F", 499]), 700)
-    whole = sum(sample.count for sample in own(profile)
-                if sample.has(CHAIN) and not sample.truncated)
-    assert whole > 0.9 * sum(sample.count for sample in own(profile)), profile
+    recording = start_record(options=[*target, "-F", 499])
+    end = cpu_seconds(process.pid) + 1
+    wait_for(lambda: cpu_seconds(process.pid) >= end, "a second of CPU time")
+    profile = recording.stop()
+    # Other processes can use up the room for copies.
+    own = profile.matching(lambda sample: sample.labels.get("pid") == process.pid
+                           and not is_over_budget(sample))
+    assert sum(sample.count for sample in own) >= 50, profile
+    assert all(sample.has(CHAIN) and not sample.truncated for sample in own), own
 
 
 def test_target_is_sampled_for_as_long_as_a_command_runs(spawn, record, spin):

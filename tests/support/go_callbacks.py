@@ -1,6 +1,6 @@
 """The right stacks for tests/fixtures/stacks/callbacks.go."""
 
-from support.warm_up import is_cut_copy, is_over_budget
+from support.cuts import is_cut_copy, is_over_budget
 
 TO_C = ["runtime.cgocallback", "crosscall2", "c_inner", "c_outer"]
 TO_GO = ["runtime.asmcgocall", "runtime.cgocall"]
@@ -16,17 +16,13 @@ KNOWN = {name for stack in STACKS.values() for name in stack}
 IN_C = {"c_inner", "c_outer", "c_thread"}
 
 
-def has_each_callback(profile, whole):
-    return all(profile.count(lambda sample: sample.user_names[:1] == [leaf]
-                             and not (whole and sample.truncated)) >= 5 for leaf in STACKS)
-
-
-def assert_callbacks(profile, has_c_names=True):
-    """Each stack is right, or cut and marked."""
+def assert_callbacks(profile, has_c_names=True, whole=True):
+    """Each stack is right, or cut and marked. With `whole`, each callback has some uncut ones."""
     for leaf, stack in STACKS.items():
         expected = [name for name in stack if has_c_names or name not in IN_C]
         samples = [sample for sample in profile.matching(leaf) if sample.user_names[0] == leaf]
-        assert samples, (leaf, profile)
+        assert sum(sample.count for sample in samples
+                   if not (whole and sample.truncated)) >= 5, (leaf, profile)
         for sample in samples:
             names = [name for name in sample.user_names if name in KNOWN]
             assert names == (expected[:len(names)] if sample.truncated else expected), sample

@@ -144,6 +144,11 @@ def proc_text(pid, name):
         return ""
 
 
+def cpu_seconds(pid):
+    user, system = proc_text(pid, "stat").rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def has_ended(pid):
     return not re.search(r"^State:\t[^ZX]", proc_text(pid, "status"), re.M)
 

@@ -8,10 +8,6 @@ from support import SONDE
 from support.processes import TIMEOUT, Process
 from support.profile import Profile
 
-# This ring also takes the records of other tests' processes, some of which flood it. A test's own
-# option comes later, and wins.
-ROOM_FOR_OTHERS = ["--map-size", "events=16M"]
-
 
 class Recording(Process):
     def __init__(self, *command, folder, options=(), **process_options):
@@ -19,8 +15,7 @@ class Recording(Process):
         self.profile_path = folder / "profile.pb.gz"
         self.stats_path = folder / "stats.json"
         super().__init__(SONDE, "record", "-o", self.profile_path, "--stats", self.stats_path,
-                         *ROOM_FOR_OTHERS, *options, *(["--", *command] if command else []),
-                         **process_options)
+                         *options, *(["--", *command] if command else []), **process_options)
 
     def wait_until_sampling(self):
         self.wait_for_output("Recording ")

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from support.cuts import is_unready
 from support.processes import run
+from support.sampling import assert_rare
 
 # The code at an ELF entry point makes its last call within this many bytes.
 ENTRY_BYTES = 64
@@ -78,9 +80,13 @@ class Tally:
 
 
 def is_newborn(sample):
-    """A new thread starts in its parent's call, before the code whose table says so."""
-    return (len(sample.user_frames) == 1 and "clone" in sample.user_frames[0].name
-            and "ret_from_fork" in sample.kernel_names)
+    """A new thread starts in its parent's call, before the code whose table says so. Once it has
+    left the kernel, only its id under --threads tells it from a main thread that creates it."""
+    if len(sample.user_frames) != 1 or "clone" not in sample.user_frames[0].name:
+        return False
+    is_thread = sample.labels.get("tid", sample.labels["pid"]) != sample.labels["pid"]
+    return "ret_from_fork" in sample.kernel_names or (
+        is_thread and not any("clone" in name for name in sample.kernel_names))
 
 
 def fault_of(sample, locate=str):
@@ -112,3 +118,16 @@ def tally(profile, locate=str):
         else:
             result.broken[fault] += sample.count
     return result
+
+
+def assert_whole(profile, rate=0, locate=str, excused=lambda sample: False):
+    """No stack is cut because sonde was not ready for it. A few may be at an instruction that no
+    rule describes: `rate` is the share of its time that the program spends at those."""
+    judged = [sample for sample in profile.samples if not excused(sample)
+              and (sample.user_frames or sample.truncated
+                   or not is_in_exec_or_exit(sample.kernel_names))]
+    total = sum(sample.count for sample in judged)
+    assert total >= 50, f"too few samples: {profile!r}"
+    unready = list(filter(is_unready, judged))
+    assert not unready, (unready[:10], profile)
+    assert_rare([sample for sample in judged if fault_of(sample, locate)], total, rate)

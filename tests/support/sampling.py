@@ -22,3 +22,17 @@ def assert_share(profile, wanted, expected, clustered=0):
     seen = profile.share(wanted)
     assert abs(seen - expected) <= allowed, (
         f"{wanted} has {seen:.1%}, not {expected:.1%} ± {allowed:.1%}, of {profile!r}")
+
+
+def assert_rare(samples, total, rate=0):
+    """Those samples are no more than chance allows, if each of `total` is one at that rate."""
+    seen, allowed = sum(sample.count for sample in samples), total * (rate + tolerance(rate, total))
+    assert seen <= allowed, f"{seen} of {total}, and chance allows {allowed:.1f}: {samples[:10]}"
+
+
+def assert_nearly_all(profile, wanted):
+    """For a program that spends 1% of its time on starting and ending, at most."""
+    inside = set(map(id, profile.matching(wanted)))
+    assert profile.total >= 50, f"too few samples to tell: {profile!r}"
+    assert_rare([sample for sample in profile.samples if id(sample) not in inside], profile.total,
+                0.01)

@@ -23,7 +23,7 @@ class Architecture:
     console: str
     loader: str
     hardening: str  # the compiler's flag that protects return addresses
-    warm_ms: int  # how long a program runs so that the kernel has its rules for most of it
+    walked_ms: int  # how long a program runs so that the kernel walks many of its stacks
 
     @property
     def triple(self):

@@ -3,7 +3,6 @@
 import pytest
 
 from support import roots
-from support.warm_up import lengthen_until
 
 RATE_HZ = 199
 # Under emulation sonde may be seconds behind, so the ring has room for a whole capture's copies.
@@ -38,21 +37,13 @@ def _count_started(profile):
     return profile.total - profile.count(is_overhead)
 
 
-def has_enough(profile):
-    return _count_started(profile) > 100
-
-
-def capture(guest, script, program, until=has_enough, milliseconds=1000):
-    """The script's profile. It works for `$ms`, which grows as need be: a busy host costs an
-    emulated timer most of its ticks."""
-    def run(ms):
-        return guest.run(f"ms={ms}; {script}", [program]).check().profile()
-
-    return lengthen_until(until, run, milliseconds)
+def capture(guest, script, program, milliseconds=1000):
+    """The profile of a script whose workload runs for `$ms`."""
+    return guest.run(f"ms={milliseconds}; {script}", [program]).check().profile()
 
 
 def share_once_started(profile, wanted):
-    assert _count_started(profile) > 50, f"too few samples: {profile!r}"
+    assert _count_started(profile) > 100, f"too few samples: {profile!r}"
     return profile.count(wanted) / _count_started(profile)
 
 
@@ -60,8 +51,6 @@ def is_whole(guest, sample):
     return not roots.fault_of(sample, guest.locate)
 
 
-def assert_whole(guest, profile, least=0.99):
-    stacks = roots.tally(profile, guest.locate)
-    del stacks.broken["time_budget"]
-    assert stacks.total > 50, f"too few samples: {profile!r}"
-    assert stacks.share >= least, f"{stacks.whole} whole {stacks}: {profile!r}"
+def assert_whole(guest, profile):
+    roots.assert_whole(profile, locate=guest.locate,
+                       excused=lambda sample: sample.truncated == "time_budget")

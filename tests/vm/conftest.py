@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import FIXTURES
 from vm.guest import Guest
 from vm.kernels import KERNELS
 
@@ -27,8 +28,23 @@ def guest(request, tmp_path_factory):
 
 @pytest.fixture
 def program(guest, fixture):
-    """As `fixture`, but compiled for the guest."""
-    def build(name, **options):
-        return fixture(name, compiler=guest.kernel.architecture.compiler, **options)
+    """As `fixture`, but compiled for the guest, with the clocks of own_time.c unless it measures
+    real time."""
+    def build(name, extra="", measures=False, **options):
+        if not measures:
+            extra = [*extra.split(), FIXTURES / "vm/own_time.c",
+                     "-Wl,--wrap=clock,--wrap=clock_gettime"]
+        return fixture(name, compiler=guest.kernel.architecture.compiler, extra=extra, **options)
 
     return build
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints what test_verifier.py found."""
+    rows = sorted(value for outcome in ("passed", "failed")
+                  for report in terminalreporter.stats.get(outcome, [])
+                  for name, value in getattr(report, "user_properties", ()) if name == "verified")
+    if rows:
+        terminalreporter.section("instructions that the verifier processed")
+    for kernel, capture, name, count in rows:
+        terminalreporter.write_line(f"{kernel:<12}{capture:<9}{name:<28}{count:>9,}")

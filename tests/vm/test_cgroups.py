@@ -19,7 +19,7 @@ def test_container_is_profiled_with_its_descendants_and_nothing_else(guest, prog
         in_cgroup /system.slice/other.service /tmp/neighbour 600000 &
         in_cgroup {CONTAINER}/app spin 600000 &
         until pidof spin && pidof neighbour; do sleep 0.1; done
-        {RECORD} {target} -d ${{ms}}ms""", program("spin"), milliseconds=1500)
+        {RECORD} {target} -- spin $ms""", program("spin"))
     assert_whole(guest, profile)
     assert profile.share(CHAIN) > 0.9, profile
     assert set(profile.by("comm")) == {"spin"}

@@ -21,11 +21,10 @@ def run_as(name, cpu):
 
 @pytest.fixture
 def assert_sampled(guest, program):
-    """sonde looks for new CPUs once a second, or later if it is behind: so each spins for as
-    long as it takes for all those names to be seen."""
     def check(names, script):
-        return capture(guest, script, program("spin"),
-                       lambda profile: min(spinning(profile)[name] for name in names) > ENOUGH)
+        profile = capture(guest, script, program("spin"))
+        assert min(spinning(profile)[name] for name in names) > ENOUGH, spinning(profile)
+        return profile
 
     return check
 

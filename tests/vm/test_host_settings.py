@@ -36,7 +36,7 @@ def test_hidden_kernel_addresses_leave_kernel_frames_unnamed_with_one_warning(gu
     profile = capture(guest, f"""
         sysctl kernel.kptr_restrict=2
         {RECORD} -- awkward syscall $ms""", program("vm/awkward"))
-    assert_whole(guest, profile, least=0.97)
+    assert_whole(guest, profile)
     assert share_once_started(profile, ["read_random", "main"]) > 0.7, profile
     names = {frame.name for frame in profile.frames if frame.is_kernel}
     assert names and all(not name or "0x" in name for name in names), names
@@ -49,7 +49,7 @@ def test_lowered_depth_limit_does_not_cut_walked_stacks(guest, program):
     profile = capture(guest, f"""
         sysctl kernel.perf_event_max_stack=16
         {RECORD} --user-only -- awkward deep $ms""", program("vm/awkward"))
-    assert_whole(guest, profile, least=0.97)
+    assert_whole(guest, profile)
     assert share_once_started(profile, [*["descend"] * 300, "main"]) > 0.7, profile
 
 
@@ -57,8 +57,8 @@ def test_frame_pointer_stack_at_a_lowered_depth_limit_is_marked(guest, program):
     awkward = program("vm/awkward", extra="-fno-omit-frame-pointer")
     profile = capture(guest, f"""
         sysctl kernel.perf_event_max_stack=16
-        {RECORD} --unwind fp -- awkward deep $ms""", awkward,
-                      lambda seen: seen.count(["descend"] * 10) > 50)
+        {RECORD} --unwind fp -- awkward deep $ms""", awkward)
+    assert profile.count(["descend"] * 10) > 50, profile
     deep = profile.matching(["descend"] * 10)
     assert all(sample.truncated and sample.names[-1] == "[truncated]" for sample in deep), profile
 
@@ -126,7 +126,7 @@ def test_kernel_without_btf_is_refused_with_the_remedy(guest):
 def test_btf_file_stands_in_for_the_kernels_own(guest, program):
     profile = capture(guest, f"{HIDE_BTF} {RECORD} --btf /tmp/kernel.btf -- spin $ms",
                       program("spin"))
-    assert_whole(guest, profile, least=0.97)
+    assert_whole(guest, profile)
     assert share_once_started(profile, CHAIN) > 0.8, profile
 
 

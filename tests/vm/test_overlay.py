@@ -36,7 +36,7 @@ SCRIPT = f"""
     mount --bind /mnt/root/ended /mnt/root/covered
     kill -CONT $recorder
     kill -CONT $shell
-    usleep $((ms * 1000))
+    spin $ms
     stop_record"""
 
 
@@ -45,8 +45,8 @@ def test_copied_up_program_is_found_and_no_other_is_taken_for_it(guest, program)
     def comms(samples):
         return {sample.labels["comm"] for sample in samples}
 
-    profile = capture(guest, SCRIPT, program("spin"), milliseconds=500,
-                      until=lambda seen: all(seen.by("comm")[name] > 50 for name in NAMES))
+    profile = capture(guest, SCRIPT, program("spin"))
+    assert all(profile.by("comm")[name] > 50 for name in NAMES), profile
     unreadable = profile.matching(lambda sample: sample.truncated == "unreadable_file")
     assert comms(unreadable) == {"covered"}, profile
     assert comms(profile.matching("hot")) == comms(profile.matching(CHAIN)) == {"running", "ended"}

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.cuts import is_over_budget
 from support.processes import run
 from support.waits import measured, time_in
-from support.warm_up import is_over_budget, lengthen_until
 from vm.architectures import RELEASE
 from vm.archive import Archive, cached
 from vm.captures import OLDEST_AND_NEWEST, RECORD, is_whole
@@ -58,38 +58,37 @@ def python(guest):
 
 @pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
 def test_python_frames_on_and_off_the_cpu(guest, python):
-    def capture(milliseconds):
-        outcome = guest.run(f"""
-            tar -x -C / -f /bin/python.tar
-            /usr/bin/python3.11 -S -c '{JOB}' {milliseconds / 1000} &
-            until [ -e ready ]; do sleep 0.2; done
-            {RECORD} -p $! -- sh -c 'kill -USR1 $0; until [ -e asleep ]; do sleep 0.5; done' $!
-            sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
-        profile = outcome.profile()
-        profile.asleep = outcome.profile("off.pb.gz")
-        return profile
-
+    outcome = guest.run(f"""
+        tar -x -C / -f /bin/python.tar
+        /usr/bin/python3.11 -S -c '{JOB}' {3 * guest.kernel.architecture.walked_ms / 1000} &
+        until [ -e ready ]; do sleep 0.2; done
+        {RECORD} -p $! -- sh -c 'kill -USR1 $0; until [ -e asleep ]; do sleep 0.5; done' $!
+        sonde record --off-cpu -p $! -d 200ms -o off.pb.gz""", [python]).check()
+    profile, asleep = outcome.profile(), outcome.profile("off.pb.gz")
     chain = ["inner", "numbers", "<genexpr>", "<module>"]
-    profile = lengthen_until(lambda profile: profile.count(chain) > 20, capture, 2000)
+    assert profile.count(chain) > 20, profile
     assert any(not sample.truncated for sample in profile.matching(chain)), profile
-    asleep = profile.asleep
     assert time_in(asleep, ["nap", "<module>"]) > 0.9 * asleep.duration_ns, asleep
 
 
 @pytest.mark.only_on("5.10-amd64", "6.1-arm64")
 def test_generated_code_is_crossed_and_named(guest, program):
     generated = program("runtimes/generated", extra="-fno-omit-frame-pointer")
-    profile = lengthen_until(
-        lambda profile: profile.count(["first", "made", "main"]) > 20,
-        lambda ms: guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first {ms}'",
-                             [generated]).check().profile(), 500)
+    profile = guest.run(f"{RECORD} -- generated 'write @ 20 made\n' 'first 500'",
+                        [generated]).check().profile()
+    assert profile.count(["first", "made", "main"]) > 20, profile
     assert all(sample.has(["first", "made", "main"]) and is_whole(guest, sample)
                for sample in profile.matching("first") if not is_over_budget(sample)), profile
 
 
-def test_waits_have_their_time_and_both_stacks(guest, program):
+@pytest.fixture
+def waits(program):
+    return program("runtimes/waits", extra="-pthread", measures=True)
+
+
+def test_waits_have_their_time_and_both_stacks(guest, waits):
     profile = guest.run("sonde record --off-cpu -- sh -c 'waits three 300; waits rivals 200'",
-                        [program("runtimes/waits", extra="-pthread")]).check().profile()
+                        [waits]).check().profile()
     own = measured(profile.stdout)
     for function, call in ("in_sleep", "nanosleep"), ("in_mutex", "futex"), ("in_pipe", "read"):
         assert 0.9 * own[function].off_cpu_ns < time_in(profile, function) <= (
@@ -100,19 +99,16 @@ def test_waits_have_their_time_and_both_stacks(guest, program):
 
 
 @OLDEST_AND_NEWEST
-def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest, program):
+def test_tasks_that_are_preempted_as_they_exit_do_no_harm(guest, waits):
     """They have no address space by then. The guest fails any test after an oops.
 
     The rival runs only while sonde is attached: QEMU can keep a stale copy of a tracepoint's site
     if one CPU is busy in it while the other patches it.
     """
-    def capture(milliseconds):
-        return guest.run(f"""
-            sonde record --off-cpu -- taskset 1 sh -c '
-                waits naps 1000000 &
-                for i in $(seq {milliseconds // 10}); do /bin/true; done
-                kill $!; wait'
-            """, [program("runtimes/waits", extra="-pthread")]).check().profile()
-
-    profile = lengthen_until(lambda profile: profile.count("do_exit"), capture, 400)
-    assert not profile.count("[lost]"), profile
+    profile = guest.run("""
+        sonde record --off-cpu -- taskset 1 sh -c '
+            waits naps 1000000 &
+            for i in $(seq 120); do /bin/true; done
+            kill $!; wait'
+        """, [waits]).check().profile()
+    assert profile.count("do_exit") and not profile.count("[lost]"), profile

@@ -7,9 +7,9 @@ import stat
 import pytest
 
 from support.containers import install, overlay, write_docker_file
+from support.cuts import is_over_budget
 from support.processes import proc_text, run, wait_for
 from support.sampling import tolerance
-from support.warm_up import is_over_budget
 
 APP = "/usr/bin/app"
 NO_BUILD_ID = "-Wl,--build-id=none"

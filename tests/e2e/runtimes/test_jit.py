@@ -8,8 +8,8 @@ import pytest
 
 from support import FIXTURES, roots
 from support.containers import Cgroups, Runc, install
+from support.cuts import is_over_budget
 from support.processes import run, wait_until_asleep
-from support.warm_up import is_over_budget, lengthen_until
 
 pytestmark = pytest.mark.root
 
@@ -137,20 +137,12 @@ def test_each_container_has_its_own_map_under_its_own_pid(start_record, started,
         assert callers_of(profile, leaf) == {f"above {leaf}"}
 
 
-def assert_whole(profile):
-    judged = [sample for sample in profile.samples
-              if sample.user_frames and not is_over_budget(sample)]
-    broken = sum(sample.count for sample in judged if roots.fault_of(sample))
-    assert broken <= 3 + 0.01 * profile.total, [each for each in judged if roots.fault_of(each)]
-
-
 def test_node_is_named_and_reaches_its_root(record_and_tidy):
     script = FIXTURES / "runtimes/hot.js"
-    profile = lengthen_until(
-        lambda profile: profile.count("hot") > 100,
-        lambda ms: record_and_tidy("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                                   script, ms), 400)
-    assert_whole(profile)
+    profile = record_and_tidy("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
+                              script, 500)
+    assert profile.count("hot") > 100, profile
+    roots.assert_whole(profile, excused=is_over_budget)
     for sample in profile.matching("hot"):
         if not sample.truncated:
             assert [name for name in sample.names if name in ("outer", "_start")] == [
@@ -160,9 +152,8 @@ def test_node_is_named_and_reaches_its_root(record_and_tidy):
 
 
 def test_node_without_a_map_is_told_its_flag(record):
-    profile = lengthen_until(
-        lambda profile: profile.share(lambda sample: sample.frames[0].module == "[anon]") > 0.1,
-        lambda ms: record("node", FIXTURES / "runtimes/hot.js", ms), 200)
+    profile = record("node", FIXTURES / "runtimes/hot.js", 400)
+    assert profile.share(lambda sample: sample.frames[0].module == "[anon]") > 0.1, profile
     assert "--perf-basic-prof" in profile.stderr
 
 
@@ -173,10 +164,9 @@ def test_a_jvm_is_named_and_reaches_its_root(record_and_tidy, tmp_path):
     run("javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path,
         FIXTURES / "runtimes/Hot.java").check()
     java = ["java", "-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions"]
-    profile = lengthen_until(lambda profile: profile.count(is_hot) > 100,
-                             lambda ms: record_and_tidy(*java, "-XX:+DumpPerfMapAtExit", "Hot", ms),
-                             400)
-    assert_whole(profile)
+    profile = record_and_tidy(*java, "-XX:+DumpPerfMapAtExit", "Hot", 500)
+    assert profile.count(is_hot) > 100, profile
+    roots.assert_whole(profile, excused=is_over_budget)
     assert all(sample.truncated or "JavaMain" in sample.names
                for sample in profile.matching(is_hot)), profile
     assert "Compiler.perfmap" in record_and_tidy(*java, "Hot", 200).stderr

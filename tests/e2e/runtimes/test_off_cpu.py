@@ -15,7 +15,6 @@ from support.processes import wait_until_asleep
 from support.pythons import WORK, line_of, own_names, python_frames
 from support.sampling import SIGMAS
 from support.waits import measured, time_in
-from support.warm_up import lengthen_until
 
 pytestmark = pytest.mark.root
 
@@ -63,10 +62,9 @@ def test_short_waits_are_sampled_and_a_long_one_among_them_is_exact(record, wait
 
 
 def test_a_storm_of_switches_is_sampled_without_bias(record, waits):
-    profile = lengthen_until(
-        lambda profile: measured(profile.stdout)["in_ping_pong"].switches > 2e4,
-        lambda ms: record(waits, "ping-pong", ms, options=OFF_CPU), 500)
+    profile = record(waits, "ping-pong", 500, options=OFF_CPU)
     own = measured(profile.stdout)["in_ping_pong"]
+    assert own.switches > 2e4
     assert own.switches / 3 < profile.count("in_ping_pong") < own.switches * 3, (own, profile)
     assert time_in(profile, "in_ping_pong") > own.off_cpu_ns / 3, (own, profile)
     assert profile.stats["bpf_runs"] < profile.total / 2, profile.stats
@@ -162,6 +160,5 @@ def test_python_threads_have_their_frames_asleep_or_awake(start_record, spawn):
 
 
 def test_the_first_sleep_of_a_python_program_has_its_frames(record):
-    lengthen_until(lambda profile: time_in(profile, ["nap", "<module>"]) > 0.2e9,
-                   lambda ms: record(sys.executable, "-B", WORK, ms / 1000, "nap", options=OFF_CPU),
-                   300)
+    profile = record(sys.executable, "-B", WORK, 1, "nap", options=OFF_CPU)
+    assert time_in(profile, ["nap", "<module>"]) > 0.97e9, profile

@@ -13,12 +13,14 @@ from support.containers import Cgroups, Runc, install
 from support.processes import run, wait_for
 from support.profile import Profile
 from support.pythons import WORK, installed, line_of, own_names, python_frames
-from support.sampling import tolerance
-from support.warm_up import lengthen_until
+from support.sampling import assert_rare, tolerance
 
 pytestmark = pytest.mark.root
 
 ENOUGH = 15
+# A family's first samples have no Python frames, until sonde has examined its interpreter. That
+# takes it a small part of this much CPU time.
+FIRST_CASE_MS = 600
 SPIN = ["spin", "spin_for"]
 # By case: the functions of work.py from the leaf, where the time goes.
 CHAINS = {
@@ -35,14 +37,17 @@ def with_chain(profile, chain):
     return profile.matching(lambda sample: own_names(sample) == chain)
 
 
-def has_enough_of(*chains):
-    return lambda profile: all(sum(sample.count for sample in with_chain(profile, chain)) >= ENOUGH
-                               for chain in chains)
+def assert_enough_of(profile, *chains):
+    for chain in chains:
+        assert sum(sample.count for sample in with_chain(profile, chain)) >= ENOUGH, profile
 
 
-def record_work(record, *cases, until, python=sys.executable, milliseconds=100, **options):
-    return lengthen_until(
-        until, lambda ms: record(python, "-B", WORK, ms / 1000, *cases, **options), milliseconds)
+def record_work(record, *cases, python=sys.executable, milliseconds=FIRST_CASE_MS, **options):
+    """Every sample in the interpreter has Python's frames, or is marked as lacking them."""
+    profile = record(python, "-B", WORK, milliseconds / 1000, *cases, **options)
+    if "--native" not in options.get("options", ()):
+        check_marks(profile)
+    return profile
 
 
 def is_merged(sample):
@@ -110,15 +115,17 @@ def check_marks(profile):
 @pytest.mark.parametrize("python", installed(), ids=str)
 def test_each_version_has_its_frames_in_their_place(record, fixture, python):
     relay = fixture("runtimes/relay", extra=f"-shared -fPIC -I{python.headers}", output="relay.so")
-    profile = record_work(record, *CHAINS, "threads", "churn", "templates", "copies",
-                          python=python.path,
-                          until=has_enough_of(*CHAINS.values(), *THREADS), options=["--threads"],
+    first = ["generators"] * (FIRST_CASE_MS // 100 - 1)
+    profile = record_work(record, *first, *CHAINS, "threads", "churn", "templates", "copies",
+                          python=python.path, milliseconds=100, options=["--threads"],
                           env={"PYTHONPATH": relay.parent})
+    assert_enough_of(profile, *CHAINS.values(), *THREADS)
     for check in (check_chains, check_threads, check_extension, check_lines, check_churn,
-                  check_copies, check_marks):
+                  check_copies):
         check(profile)
     in_python = profile.matching(python_frames)
-    assert profile.count(is_merged) >= 0.98 * profile.count(python_frames), profile
+    assert_rare([sample for sample in in_python if not is_merged(sample)],
+                profile.count(python_frames), 0.002)
     assert not [frame for frame in profile.frames if frame.name.startswith("[python]+")]
     assert all(sample.truncated or not roots.fault_of(sample) for sample in in_python), profile
 
@@ -161,11 +168,9 @@ def test_shares_by_function_and_line_are_true(record, unwind):
 
     lines = {line_of("# half"): 0.5, line_of("# a quarter"): 0.25,
              line_of("# the other quarter"): 0.25}
-    seen = callers(record_work(record, "split", milliseconds=800, options=["--unwind", unwind],
-                               until=lambda profile: sum(map(callers(profile).get, lines,
-                                                             [0] * 3)) > 400))
+    seen = callers(record_work(record, "split", milliseconds=1000, options=["--unwind", unwind]))
     total = sum(seen[line] for line in lines)
-    assert set(seen) == {False, *lines}
+    assert set(seen) == {False, *lines} and total > 400, seen
     for line, share in lines.items():
         assert abs(seen[line] / total - share) <= tolerance(share, total), seen
 
@@ -190,7 +195,8 @@ def test_each_fork_has_its_frames_from_its_first_sample(record, python):
 
 def test_native_shows_the_interpreters_own_frames(record):
     chain = CHAINS["generators"]
-    profile = record_work(record, "generators", until=has_enough_of(chain), options=["--native"])
+    profile = record_work(record, "generators", options=["--native"])
+    assert_enough_of(profile, chain)
     for sample in with_chain(profile, chain):
         if not sample.truncated:
             # From 3.12 a generator may run in its caller's call of the evaluation function.
@@ -201,16 +207,16 @@ def test_native_shows_the_interpreters_own_frames(record):
 
 def test_a_program_that_calls_exec_at_once_has_the_new_ones_frames(record):
     again = "import os, sys; os.execv(sys.executable, [sys.executable, '-B', *sys.argv[1:]])"
-    lengthen_until(has_enough_of(CHAINS["generators"]),
-                   lambda ms: record(sys.executable, "-Sc", again, WORK, ms / 1000, "generators"),
-                   200)
+    profile = record(sys.executable, "-Sc", again, WORK, FIRST_CASE_MS / 1000, "generators")
+    assert_enough_of(profile, CHAINS["generators"])
+    check_marks(profile)
 
 
 def test_recursion_is_whole_up_to_the_limit_and_marked_beyond(record):
     whole = [*SPIN, *["descend"] * 901, "deep", "<module>"]
     cut = [*SPIN, *["descend"] * 1022]
-    profile = record_work(record, "deep", "too_deep", until=has_enough_of(whole, cut),
-                          options=["-F", 199], milliseconds=200)
+    profile = record_work(record, "deep", "too_deep", options=["-F", 199])
+    assert_enough_of(profile, whole, cut)
     assert None in {sample.truncated for sample in with_chain(profile, whole)}
     assert {sample.truncated for sample in with_chain(profile, cut)} == {"depth_limit"}
 
@@ -220,20 +226,16 @@ def test_a_container_that_is_gone_keeps_its_names(start_record, started, tmp_pat
     library = Path(sysconfig.get_path("stdlib"))
     shutil.copytree(library / "encodings", root / "opt/lib" / library.name / "encodings")
     (root / "opt/lib" / library.name / "os.py").touch()
-    (root / "job.py").write_text("import sys\ndef busy():\n    for _ in range(int(sys.argv[1])):\n"
+    (root / "job.py").write_text("import time\ndef busy():\n"
+                                 f"    while time.process_time() < {FIRST_CASE_MS / 1000}:\n"
                                  "        pass\nbusy()\n")
     cgroups = started.enter_context(Cgroups())
     cgroups.make("")
-
-    def capture(milliseconds):
-        recording = start_record(options=["-F", 999, "--cgroup", cgroups.top])
-        with Runc(tmp_path, cgroups, root, "/opt/bin/python3", "-S", "/job.py",
-                  milliseconds * 40000) as container:
-            container.wait().check()
-        return recording.stop()
-
-    profile = lengthen_until(lambda profile: profile.count(["busy", "<module>"]) > ENOUGH, capture,
-                             200)
+    recording = start_record(options=["-F", 999, "--cgroup", cgroups.top])
+    with Runc(tmp_path, cgroups, root, "/opt/bin/python3", "-S", "/job.py") as container:
+        container.wait().check()
+    profile = recording.stop()
+    assert profile.count(["busy", "<module>"]) > ENOUGH, profile
     assert {(frame.file, frame.start_line) for frame in profile.frames
             if frame.name == "busy"} == {("/job.py", 2)}
 

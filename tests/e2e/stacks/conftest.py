@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from support import roots
-from support.warm_up import is_over_budget
+from support.cuts import is_cut_copy, is_over_budget, is_unready
 
-# On a busy machine sonde may fall behind for a moment. It must then say so, and never be wrong.
-NEARLY_ALL = 0.9
+# The CPU time of a capture in which the kernel must walk most stacks. sonde needs a small part of
+# this to install the rules, and the scheduler gives it no less than it gives the target.
+WALKED_MS = 1000
 
 
 @pytest.fixture(params=["auto", "copy"])
@@ -21,6 +22,21 @@ def unwind(mode):
     return ["--unwind", mode]
 
 
+@pytest.fixture
+def record_walked(record):
+    """As `record`. `command(milliseconds)` gives a command that uses that much CPU time.
+
+    Under --unwind auto the kernel must have walked most stacks. The profile has the others too.
+    """
+    def capture(command, options=(), **more):
+        is_copied = "copy" in options
+        profile = record(*command(300 if is_copied else WALKED_MS), options=options, **more)
+        assert is_copied or profile.stats["walked_in_kernel"] > profile.total / 2, profile.stats
+        return profile
+
+    return capture
+
+
 class Stacks:
     """The samples that have `leaf` in them, seen from there up and in some modules alone."""
 
@@ -30,6 +46,10 @@ class Stacks:
         self._modules = {Path(program).name for program in programs} | {"[anon]"}
         self._names = None
         self._keep(profile.matching(leaf))
+        # A sample that sonde was not ready for may lack the leaf's name too.
+        comms = {sample.labels["comm"] for sample in self.samples}
+        self._nameless = profile.matching(lambda sample: is_unready(sample) and not sample.has(leaf)
+                                          and (sample.lost or sample.labels["comm"] in comms))
 
     def _keep(self, samples):
         self.samples = samples
@@ -39,6 +59,7 @@ class Stacks:
     def leave_out(self, is_excused):
         """For cuts whose number depends on the machine's speed. Enough others must remain."""
         self._keep([sample for sample in self.samples if not is_excused(sample)])
+        self._nameless = [sample for sample in self._nameless if not is_excused(sample)]
         return self
 
     def only(self, names):
@@ -53,14 +74,11 @@ class Stacks:
                 and (not self._names or frame.name in self._names)]
 
     def _assert(self, expected, is_as_wanted):
-        """No stack may differ from the expected one, but by being cut and saying so."""
+        """Every sample must be right, the first ones included."""
+        assert not self._nameless, (self._nameless, self.profile)
         for sample in self.samples:
-            chain = self.chain(sample)
-            assert chain == (expected[:len(chain)] if sample.truncated else expected), sample
+            assert self.chain(sample) == expected and is_as_wanted(sample), (sample, self.profile)
             assert (sample.names[-1] == "[truncated]") == bool(sample.truncated), sample
-        wanted = sum(sample.count for sample in self.samples
-                     if self.chain(sample) == expected and is_as_wanted(sample))
-        assert wanted >= NEARLY_ALL * self.total, self.profile
 
     def assert_whole(self, expected):
         self._assert(expected, lambda sample: not roots.fault_of(sample))
@@ -73,6 +91,9 @@ class Stacks:
         self._assert(expected, lambda sample: sample.truncated == reason)
 
     def assert_whole_or_outside_copy(self, expected):
+        """For a stack that no copy holds. Only those that the kernel did not walk may be cut."""
+        walked = self.profile.stats["walked_in_kernel"]
+        assert self.profile.count(is_cut_copy) <= self.profile.total - walked, self.profile
         for sample in self.samples:
             chain = self.chain(sample)
             assert chain == (expected[:len(chain)] if sample.truncated else expected), sample
@@ -82,13 +103,3 @@ class Stacks:
 @pytest.fixture
 def stacks():
     return Stacks
-
-
-@pytest.fixture
-def assert_all_whole():
-    def check(profile, at_least=0.99):
-        tally = roots.tally(profile)
-        assert tally.total >= 50 and tally.whole + 1 >= at_least * tally.total, (
-            tally, [sample for sample in profile.samples if roots.fault_of(sample)][:10])
-
-    return check

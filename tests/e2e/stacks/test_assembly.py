@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.warm_up import once_warm
+from support.sampling import assert_nearly_all
 
 
 @pytest.fixture
@@ -11,8 +11,8 @@ def assembly(fixture):
 
 
 @pytest.mark.parametrize("case", ["saved_stack_pointer", "bare"])
-def test_common_frames_are_walked_in_the_kernel(record, assembly, unwind, stacks, case):
-    profile = once_warm(lambda ms: record(assembly, case, ms, options=unwind), 200)
+def test_common_frames_are_walked_in_the_kernel(record_walked, assembly, unwind, stacks, case):
+    profile = record_walked(lambda ms: [assembly, case, ms], options=unwind)
     stacks(profile, "hot", assembly).assert_whole(["hot", case, "main"])
 
 
@@ -22,8 +22,8 @@ def test_rich_rules_are_followed_in_a_copy(record, assembly, unwind, stacks, cas
         ["hot", case, "main"])
 
 
-def test_generated_code_is_crossed_by_its_frame_pointer(record, assembly, unwind, stacks):
-    profile = once_warm(lambda ms: record(assembly, "generated", ms, options=unwind), 200)
+def test_generated_code_is_crossed_by_its_frame_pointer(record_walked, assembly, unwind, stacks):
+    profile = record_walked(lambda ms: [assembly, "generated", ms], options=unwind)
     stacks(profile, "hot", assembly).assert_whole(
         ["hot", "[anon]", "run_generated", "with_junk", "generated", "main"])
 
@@ -46,5 +46,5 @@ def test_broken_stack_is_cut_after_its_last_true_frame(record, assembly, unwind,
 def test_32_bit_process_gets_its_leaf_and_a_reason(record, fixture, unwind):
     program = fixture("stacks/narrow", extra="-m32 -static -nostdlib -fno-pie")
     profile = record(program, options=unwind)
-    assert profile.share(lambda sample: sample.user_names == ["hot"]
-                         and sample.truncated == "32_bit_process") > 0.9, profile
+    assert_nearly_all(profile, lambda sample: sample.user_names == ["hot"]
+                      and sample.truncated == "32_bit_process")

@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from support import roots
+from support.cuts import is_cut_copy, is_over_budget
 from support.processes import run
-from support.warm_up import is_cut_copy, is_over_budget, once_warm
+from support.sampling import assert_nearly_all, assert_rare
 
 MAX_FRAMES = 1024
 
@@ -45,10 +47,12 @@ def test_stack_is_whole(record, fixture, unwind, stacks, case, chain, compiler, 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
 @pytest.mark.parametrize("case", ["nested_handlers", "realigned"])
-def test_walk_moves_into_the_kernel(record, fixture, compiler, case):
+def test_walk_moves_into_the_kernel(record_walked, fixture, compiler, case):
     program = fixture("stacks/frames", compiler=compiler, extra="-pthread")
-    profile = once_warm(lambda ms: record(program, case, ms), 300)
-    assert profile.share(lambda sample: sample.has("hot") and not sample.truncated) > 0.9, profile
+    profile = record_walked(lambda ms: [program, case, ms])
+    assert_nearly_all(profile, "hot")
+    roots.assert_whole(profile)
+    assert not any(sample.truncated for sample in profile.matching("hot")), profile
 
 
 def test_the_realigned_fixture_has_an_expression(frames):
@@ -63,8 +67,8 @@ def test_interrupted_function_is_shown_at_its_exact_address(record, fixture, unw
     assert {frame.address for frame in profile.frames if frame.name == "faulting"} == {start}
 
 
-def test_handler_on_its_own_stack(record, frames, unwind, mode, stacks):
-    profile = once_warm(lambda ms: record(frames, "on_other_stack", ms, options=unwind), 300)
+def test_handler_on_its_own_stack(record_walked, frames, unwind, mode, stacks):
+    profile = record_walked(lambda ms: [frames, "on_other_stack", ms], options=unwind)
     found = stacks(profile, "hot", frames)
     chain = ["hot", "handler", "faulting", "fault_with", "on_other_stack", "main"]
     found.assert_whole_or_outside_copy(chain)
@@ -72,8 +76,8 @@ def test_handler_on_its_own_stack(record, frames, unwind, mode, stacks):
         found.leave_out(is_cut_copy).assert_whole(chain)
 
 
-def test_coroutine_ends_at_its_entry(record, frames, unwind, stacks):
-    profile = once_warm(lambda ms: record(frames, "coroutine", ms, options=unwind), 200)
+def test_coroutine_ends_at_its_entry(record_walked, frames, unwind, stacks):
+    profile = record_walked(lambda ms: [frames, "coroutine", ms], options=unwind)
     found = stacks(profile, "hot", frames)
     found.assert_complete(["hot", "plain"])
     whole = [sample for sample in found.samples if not sample.truncated]
@@ -103,16 +107,19 @@ def test_the_limit_is_exactly_1024_frames(record, frames, unwind):
 
 def test_deeper_recursion_keeps_its_leaf_end(record, frames, unwind):
     profile = record(frames, "recursion", 300, 5000, options=[*unwind, "-F", 499])
-    leaf_end = ["hot", *["recurse"] * (MAX_FRAMES - 1), "[truncated]"]
-    walked = profile.total - profile.count(is_over_budget)
-    assert profile.by("truncated")["depth_limit"] > 0.9 * walked >= 20, profile
-    assert profile.count(leaf_end) > 0.8 * walked, profile
+    walked = profile.matching(lambda sample: sample.has("hot") and not is_over_budget(sample))
+    assert sum(sample.count for sample in walked) >= 20, profile
+    for sample in walked:
+        # Frames below hot() count towards the limit too.
+        user = [each.frames[-1].name for each in sample.locations if not each.frames[0].is_kernel]
+        assert sample.truncated == "depth_limit" and len(user) == MAX_FRAMES + 1, sample
+        assert set(user[user.index("hot") + 1:-1]) == {"recurse"}, sample
 
 
 @pytest.mark.parametrize("count", [3, 20])
-def test_frames_of_100_kb(record, frames, unwind, mode, stacks, count):
-    profile = once_warm(lambda ms: record(frames, "large_frames", ms, count,
-                                          options=[*unwind, "-F", 499]), 400)
+def test_frames_of_100_kb(record_walked, frames, unwind, mode, stacks, count):
+    profile = record_walked(lambda ms: [frames, "large_frames", ms, count],
+                            options=[*unwind, "-F", 499])
     found = stacks(profile, "hot", frames)
     chain = ["hot", *["large"] * count, "large_frames", "main"]
     found.assert_whole_or_outside_copy(chain)
@@ -128,46 +135,48 @@ def test_frames_of_100_kb(record, frames, unwind, mode, stacks, count):
     ("clocks", lambda frame: frame.module == "[vdso]"),
 ])
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
-def test_leaf_in_special_code(record, fixture, unwind, assert_all_whole, case, place, linker):
+def test_leaf_in_special_code(record_walked, fixture, unwind, case, place, linker):
     program = fixture("stacks/frames", extra=f"-pthread -fuse-ld={linker}")
-    profile = once_warm(lambda ms: record(program, case, ms, options=unwind, status=None), 300)
+    profile = record_walked(lambda ms: [program, case, ms], options=unwind, status=None)
     there = profile.matching(lambda sample: sample.user_frames and place(sample.user_frames[0])
                              and sample.has([case, "main"]))
     assert there, profile
-    assert_all_whole(profile)
+    roots.assert_whole(profile)
 
 
 @pytest.mark.parametrize("case", ["vforks", "jumps"])
-def test_code_that_moves_the_stack(record, frames, unwind, assert_all_whole, case):
-    assert_all_whole(record(frames, case, 200, options=unwind), 0.98)
+@pytest.mark.alone
+def test_code_that_moves_the_stack(record, frames, unwind, case):
+    roots.assert_whole(record(frames, case, 200, options=unwind))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+@pytest.mark.alone
 def test_new_thread_has_no_caller_but_its_creator_has(record, fixture, unwind, compiler):
     program = fixture("stacks/frames", compiler=compiler, extra="-pthread")
     profile = record(program, "clones", 300, options=[*unwind, "-F", 4999])
     creators, created = profile.matching("copy_process"), profile.matching("ret_from_fork")
     assert creators and all(s.truncated or s.has(["clones", "main"]) for s in creators), creators
     assert created and all(len(s.user_frames) == 1 for s in created), created
-    assert profile.share(lambda sample: sample.truncated) < 0.02, profile
+    assert_rare(profile.matching(lambda sample: sample.truncated), profile.total)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
-def test_start_up_of_the_dynamic_loader(record, fixture, unwind, assert_all_whole, compiler):
+def test_start_up_of_the_dynamic_loader(record, fixture, unwind, compiler):
     program = fixture("spin", compiler=compiler)
     profile = record("sh", "-c", f"for i in $(seq 150); do {program} 0; done",
                      options=[*unwind, "-F", 4999])
     loader = "ld-linux-x86-64.so.2" if compiler == "gcc" else "libc.so"
     assert profile.count(lambda sample: sample.user_frames
                          and sample.user_frames[-1].module == loader), profile
-    assert_all_whole(profile, 0.98)
+    roots.assert_whole(profile)
 
 
 @pytest.mark.parametrize("algorithm", ["sha256", "aes-128-gcm", "rsa2048"])
-def test_openssl_assembly(record, unwind, assert_all_whole, algorithm):
+def test_openssl_assembly(record, unwind, algorithm):
     choice = [algorithm] if algorithm == "rsa2048" else ["-bytes", 16384, "-evp", algorithm]
     profile = record("openssl", "speed", "-seconds", 1, *choice, options=[*unwind, "-d", "600ms"])
-    assert_all_whole(profile)
+    roots.assert_whole(profile)
 
 
 def test_rules_come_from_the_debug_file_of_a_stripped_program(record, fixture, unwind, stacks,
@@ -184,7 +193,7 @@ def test_rules_come_from_the_debug_file_of_a_stripped_program(record, fixture, u
     stacks(profile, "hot", program).assert_whole(["hot", "realigned", "main"])
 
 
-def test_kernel_frames_lie_on_their_user_callers(record, frames, unwind, assert_all_whole):
+def test_kernel_frames_lie_on_their_user_callers(record, frames, unwind):
     profile = record(frames, "random_bytes", 300, options=unwind)
     reading = profile.matching("get_random_bytes_user")
     assert sum(sample.count for sample in reading) > 0.7 * profile.total, profile
@@ -192,13 +201,13 @@ def test_kernel_frames_lie_on_their_user_callers(record, frames, unwind, assert_
         assert sample.names[:len(sample.kernel_names)] == sample.kernel_names
         assert sample.truncated or (sample.user_frames[0].module == "libc.so.6"
                                     and sample.has(["random_bytes", "main"])), sample
-    assert_all_whole(profile)
+    roots.assert_whole(profile)
 
 
 @pytest.mark.parametrize("case", ["through_libc", "realigned", "nested_handlers", "in_thread"])
-def test_both_walkers_give_the_same_addresses(record, frames, case):
+def test_both_walkers_give_the_same_addresses(record_walked, frames, case):
     def callers_of_hot(mode):
-        profile = once_warm(lambda ms: record(frames, case, ms, options=["--unwind", mode]), 200)
+        profile = record_walked(lambda ms: [frames, case, ms], options=["--unwind", mode])
         assert profile.stats["walked_in_kernel" if mode == "auto" else "finished_in_userspace"] > 50
         return {tuple((frame.module, frame.address - frame.mapping.start)
                       for frame in sample.user_frames[sample.user_names.index("hot") + 1:])

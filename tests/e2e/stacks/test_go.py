@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from support import roots
-from support.go_callbacks import assert_callbacks, has_each_callback
-from support.warm_up import is_cut_copy, lengthen_until, once_warm
+from support.cuts import is_cut_copy
+from support.go_callbacks import assert_callbacks
+from support.sampling import assert_rare
 
 # Where a goroutine, a thread or a visit to a thread's system stack begins.
 ENTRIES = {f"runtime.{name}" for name in
@@ -18,12 +19,11 @@ COMPILERS = sorted({Path(go).resolve() for go in ("/usr/bin/go", shutil.which("g
 
 
 @pytest.fixture(params=COMPILERS, ids=lambda go: go.parent.parent.name)
-def record_go(request, fixture, record, unwind):
+def record_go(request, fixture, record_walked, unwind):
     """A capture that has passed the checks which hold for any Go program."""
-    def capture(name, *case, flags=(), until=lambda profile: True):
+    def capture(name, *case, flags=()):
         program = fixture(name, compiler=[request.param], flags=flags)
-        profile = lengthen_until(until, lambda least_ms: once_warm(
-            lambda ms: record(program, *case, f"{ms}ms", options=unwind), least_ms), 300)
+        profile = record_walked(lambda ms: [program, *case, f"{ms}ms"], options=unwind)
         assert_sound(profile)
         return profile
 
@@ -40,7 +40,7 @@ def assert_sound(profile):
     assert profile.count(is_cut_copy) <= profile.total - profile.stats["walked_in_kernel"], profile
     unsound = profile.matching(lambda sample: not is_cut_copy(sample) and not is_at_entry(sample))
     # For a few instructions of each switch, the registers belong to neither stack.
-    assert sum(sample.count for sample in unsound) <= 0.02 * profile.total, unsound
+    assert_rare(unsound, profile.total, 0.001)
 
 
 @pytest.mark.parametrize("flags", [(), ("-ldflags=-s -w",)], ids=["whole", "stripped"])
@@ -73,12 +73,9 @@ def test_call_into_c(record_go):
 
 
 def test_callbacks_keep_the_c_frames_between_the_go_frames(record_go, mode):
-    assert_callbacks(record_go("stacks/callbacks",
-                               until=lambda seen: has_each_callback(seen, whole=mode == "auto")))
+    assert_callbacks(record_go("stacks/callbacks"), whole=mode == "auto")
 
 
 @pytest.mark.parametrize("mode", ["auto"])
 def test_callbacks_in_a_stripped_program(record_go):
-    assert_callbacks(record_go("stacks/callbacks", flags=["-ldflags=-s -w"],
-                               until=lambda seen: has_each_callback(seen, whole=True)),
-                     has_c_names=False)
+    assert_callbacks(record_go("stacks/callbacks", flags=["-ldflags=-s -w"]), has_c_names=False)

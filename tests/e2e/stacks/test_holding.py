@@ -20,6 +20,7 @@ def test_no_freed_memory_is_used(record, lives):
 
 
 @pytest.mark.parametrize("count", [900, 20000])
+@pytest.mark.alone
 def test_unmapped_files_do_not_hold_up_the_samples(record, lives, stacks, count):
     profile = record(lives, "churns", 1200, count)
     stacks(profile, "hot", lives).assert_whole(["hot", "work", "once", "churns", "main"])

@@ -6,16 +6,13 @@ import signal
 
 import pytest
 
-from support import SONDE
+from support import SONDE, roots
 from support.dead_mount import with_dead_mount
 from support.processes import run, wait_for
 from support.profile import Profile, parse_folded
 from support.sampling import assert_share
-from support.warm_up import once_warm
 
 SAME_ADDRESSES = "-no-pie -Wl,--build-id=none"
-# What sonde chooses on a small host, for the tests that flood it themselves.
-USUAL_RING = ["--map-size", "events=256k"]
 
 
 @pytest.fixture
@@ -87,11 +84,11 @@ def test_children_that_only_fork(record, lives, unwind, stacks):
     assert len(profile.by("pid")) > 30
 
 
-def test_processes_of_5_ms_are_whole_and_named(record, fixture, unwind, stacks, assert_all_whole):
+def test_processes_of_5_ms_are_whole_and_named(record, fixture, unwind, stacks):
     spin = fixture("spin")
     profile = record("sh", "-c", f"for i in $(seq 60); do {spin} 5; done", options=unwind)
     stacks(profile, "hot", spin).assert_whole(["hot", "mid", "outer", "main"])
-    assert_all_whole(profile, 0.98)
+    roots.assert_whole(profile)
 
 
 @pytest.fixture
@@ -118,7 +115,8 @@ def test_processes_that_ended_before_sonde_ran_again(record_asleep, fixture, sta
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced", "kept"])
-def test_binary_is_the_running_one(spawn, start_record, lives, unwind, resume, tmp_path, fate):
+def test_binary_is_the_running_one(spawn, start_record, lives, unwind, stacks, resume, tmp_path,
+                                   fate):
     path = tmp_path / "a program (deleted)" if fate == "kept" else tmp_path / "a program"
     shutil.copy(lives("in_a"), path)
     process = spawn(path, "paused")
@@ -131,7 +129,8 @@ def test_binary_is_the_running_one(spawn, start_record, lives, unwind, resume, t
     resume(process, "ready")
     resume(process, "done")
     profile = recording.finish()
-    assert profile.share(["hot", "in_a", "paused", "main"]) > 0.9, profile
+    stacks(profile, "hot", profile.mappings[0].path).assert_complete(
+        ["hot", "in_a", "paused", "main"])
     assert profile.mappings[0].path.startswith(str(tmp_path / "a program"))
 
 
@@ -159,8 +158,7 @@ def test_library_damaged_mid_capture_is_left_unnamed(start_record, lives, plugin
     assert "overwritten while it was mapped" in profile.stderr
 
 
-def test_debug_file_truncated_mid_capture(start_record, lives, unwind, resume, tmp_path,
-                                          assert_all_whole):
+def test_debug_file_truncated_mid_capture(start_record, lives, unwind, resume, tmp_path):
     program, debug = tmp_path / "program", tmp_path / "program.debug"
     run("objcopy", "--only-keep-debug", lives(), debug).check()
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", lives(), program).check()
@@ -171,7 +169,7 @@ def test_debug_file_truncated_mid_capture(start_record, lives, unwind, resume, t
     resume(recording, "done")
     profile = recording.finish()
     assert profile.share(lambda sample: sample.names[0].startswith("program+0x")) > 0.8, profile
-    assert_all_whole(profile)
+    roots.assert_whole(profile)
 
 
 @pytest.mark.parametrize("attached", ["before", "after"])
@@ -217,32 +215,29 @@ def test_thread_names_are_valid_text_everywhere(record, lives, unwind, tmp_path)
     assert sum(folded.values()) == profile.total and "\x1b" not in profile.stderr
 
 
-def test_ten_thousand_threads(record, lives, unwind, assert_all_whole):
-    profile = record(lives(), "many_threads", 0, 10000,
-                     options=[*unwind, *USUAL_RING, "--threads"])
+@pytest.mark.alone
+def test_ten_thousand_threads(record, lives, unwind):
+    profile = record(lives(), "many_threads", 0, 10000, options=[*unwind, "--threads"])
     assert len(profile.by("tid")) > 50
-    assert_all_whole(profile, 0.95)
+    roots.assert_whole(profile)
 
 
 @pytest.mark.parametrize("attached", ["before", "after"])
-def test_a_hundred_thousand_mappings(spawn, start_record, lives, unwind, stacks, resume,
-                                     tmp_path, attached):
-    def capture(milliseconds):
-        command = [lives(), "many_mappings", milliseconds, 100000]
-        if attached == "before":
-            process = recording = start_record(*command, options=[*unwind, *USUAL_RING, "-F", 199])
-        else:
-            process = spawn(*command)
-            process.wait_for_output("ready")
-            recording = start_record(options=[*unwind, "-F", 199, "-p", process.pid])
-        for word in "ready", "done":
-            resume(process, word)
-        profile = recording.finish()
-        for word in "ready", "done":
-            (tmp_path / word).unlink()
-        return profile
-
-    profile = once_warm(capture, 1500, share=0.1)
+@pytest.mark.alone
+def test_a_hundred_thousand_mappings(spawn, start_record, lives, unwind, mode, stacks, resume,
+                                     attached):
+    # Reading the list of mappings is paced, and takes sonde a quarter of a second each time.
+    command = [lives(), "many_mappings", 2500 if mode == "auto" else 1500, 100000]
+    if attached == "before":
+        process = recording = start_record(*command, options=[*unwind, "-F", 199])
+    else:
+        process = spawn(*command)
+        process.wait_for_output("ready")
+        recording = start_record(options=[*unwind, "-F", 199, "-p", process.pid])
+    for word in "ready", "done":
+        resume(process, word)
+    profile = recording.finish()
+    assert mode == "copy" or profile.stats["walked_in_kernel"] > profile.total / 10, profile.stats
     stacks(profile, "hot", lives()).assert_whole(
         ["hot", "work", "paused", "many_mappings", "main"])
 

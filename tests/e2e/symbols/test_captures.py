@@ -3,6 +3,7 @@
 import pytest
 
 from support.processes import run, wait_for
+from support.sampling import assert_nearly_all
 from support.symbols.examples import (HOT_LOOP, build_chain, build_library, copy, keep_debug,
                                       marked, strip)
 from support.symbols.oracle import build_id, build_id_path, function
@@ -18,7 +19,8 @@ def link_with(library):
 def assert_chain(profile):
     """Of the samples in the program's own code."""
     in_hot = profile.matching("hot")
-    assert profile.share(CHAIN) > 0.8 and not profile.count("decoy"), profile
+    assert_nearly_all(profile, CHAIN)
+    assert not profile.count("decoy"), profile
     assert all(sample.has(CHAIN) for sample in in_hot), profile
     expected = [*HOT_LOOP, ("mid", *marked("chain.c", "mid-calls")),
                 ("outer", *marked("chain.c", "outer-calls"))]
@@ -58,14 +60,15 @@ def test_stripped_code_groups_by_function_and_the_summary_says_why(fixture, reco
     program = fixture("symbols/library_caller.c", extra=link_with(stripped))
     profile = record(program, "static")
     unnamed = f"libsample.so+{function(library, 'hidden_hot').start:#x}"
-    assert profile.share([unnamed, "entry", "main"]) > 0.9 and not profile.count("small_export")
+    assert_nearly_all(profile, [unnamed, "entry", "main"])
+    assert not profile.count("small_export")
     assert profile.stats["frames_named"] < profile.stats["frames"]
     (module,) = (each for each in profile.stats["modules"] if each["path"] == str(stripped))
     assert "no debug file libsample.debug" in str(module)
     assert "stripped" in profile.stderr and "--debug-dir" in profile.stderr
 
     named = record(program, "static", options=["--debug-dir", link.parent])
-    assert named.share(["hidden_hot", "entry", "main"]) > 0.9
+    assert_nearly_all(named, ["hidden_hot", "entry", "main"])
 
 
 @pytest.mark.parametrize("build_ids", ["none", "0x0123456789abcdef"])
@@ -105,6 +108,7 @@ def test_pprof_shows_cpp_names_whole(fixture, record):
     assert name in top and "shapes::run<long>" in top
 
 
+@pytest.mark.alone
 def test_5000_short_lived_binaries_are_named_and_none_stays_open(fixture, start_record, tmp_path):
     image = fixture("symbols/brief.c", extra="-nostdlib -static -mgeneral-regs-only").read_bytes()
     for number in range(5000):

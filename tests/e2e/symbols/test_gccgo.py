@@ -5,7 +5,6 @@ import re
 from support.processes import run
 from support.symbols.examples import SOURCES
 from support.symbols.oracle import addr2line
-from support.warm_up import lengthen_until
 
 PLUMBING = re.compile(r"__morestack|\.\.thunk|\.\.stub")
 GOROUTINE = ("main.inner.Work", "main.work", "runtime.kickoff")
@@ -25,9 +24,7 @@ def test_gccgo_stacks_run_from_their_entry_without_plumbing(record, tmp_path):
     assert plumbing_in(frames[-1].linkage_name for frames in answers) == {
         "__morestack", "..thunk", "..stub"}
 
-    profile = lengthen_until(
-        lambda profile: profile.count(lambda each: each.has("main.deep") and not each.truncated),
-        lambda ms: record(program, f"{ms}ms"), 150)
+    profile = record(program, "400ms")
     assert not plumbing_in(name for sample in profile.samples for name in sample.names)
     callers = {(tuple(sample.names[sample.names.index("main.hot") + 1:]), bool(sample.truncated))
                for sample in profile.matching("main.hot")}

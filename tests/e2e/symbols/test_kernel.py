@@ -28,17 +28,13 @@ def test_kernel_frames_have_the_symbol_that_kallsyms_puts_before_them(record):
         assert (starts[bisect_right(starts, each.address) - 1], each.system_name) in listed
 
 
+@pytest.mark.alone
 def test_bpf_program_that_came_and_went_keeps_its_name(fixture, record):
-    # Other tests load programs too, and an address that one of theirs shared rightly has no name.
-    for _ in range(50):
-        profile = record(fixture("symbols/bpf_churn.c"), "alone")
-        assert profile.share(in_bpf) > 0.5, profile
-        others = [sample.names[0] for sample in profile.matching(in_bpf)
-                  if not sample.names[0].endswith("_alone")]
-        assert all(name.startswith("[bpf]+0x") for name in others), profile
-        if not others:
-            break
-    assert not others, profile
+    """An address that two programs had has no name. This program is too large to lie among the
+    host's others, which the kernel packs into areas of 2 MiB."""
+    profile = record(fixture("symbols/bpf_churn.c", extra="-DINSTRUCTIONS=120000"), "alone")
+    assert profile.count(in_bpf) > 100, profile
+    assert all(sample.names[0].endswith("_alone") for sample in profile.matching(in_bpf)), profile
 
 
 def test_bpf_programs_that_shared_an_address_never_get_each_others_name(fixture, record):
