@@ -38,10 +38,10 @@ int fsync(__attribute__((unused)) int fd)
 }
 
 // In place of the C library's, so that hours pass at once.
-int clock_gettime(__attribute__((unused)) clockid_t clock, struct timespec *time)
+int clock_gettime(__attribute__((unused)) clockid_t clock_id, struct timespec *tp)
 {
-	*time = (struct timespec){ (time_t)(world.now_ns / NS_PER_SEC),
-				   (long)(world.now_ns % NS_PER_SEC) };
+	*tp = (struct timespec){ (time_t)(world.now_ns / NS_PER_SEC),
+				 (long)(world.now_ns % NS_PER_SEC) };
 	return 0;
 }
 
