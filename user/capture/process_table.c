@@ -27,24 +27,25 @@ __u64 mapping_frame(const struct mapping *mapping, uint64_t process_addr)
 
 static bool has_few_mappings(const struct process *process)
 {
-	return !process->is_sparse && process->space->current.count <= MAX_MAPPINGS_OPENED_AT_ONCE;
+	return !process->code.is_sparse &&
+	       process->code.space->current.count <= MAX_MAPPINGS_OPENED_AT_ONCE;
 }
 
 bool process_table_is_due(struct process *process, const struct sample *sample)
 {
 	const struct sample_record *record = sample->record;
-	size_t count = process->space->current.count;
+	size_t count = process->code.space->current.count;
 	// The kernel misses some changes, such as code that is mapped writable.
-	bool is_stale = sample->generation && sample->generation != process->space->version;
+	bool is_stale = sample->generation && sample->generation != process->code.space->version;
 
 	if (!record || !(is_stale || (sample->flags & SAMPLE_WANTS_TABLE)))
 		return false;
-	process->may_have_unmapped |= record->exec_vm < process->code_pages;
-	process->code_pages = record->exec_vm;
-	if (record->header.time_ns < process->table_due_ns)
+	process->code.may_have_unmapped |= record->exec_vm < process->table.code_pages;
+	process->table.code_pages = record->exec_vm;
+	if (record->header.time_ns < process->table.due_ns)
 		return false;
 	if (count > MAX_MAPPINGS_SERVED_AT_ONCE)
-		process->table_due_ns = record->header.time_ns + count * PAUSE_PER_MAPPING_NS;
+		process->table.due_ns = record->header.time_ns + count * PAUSE_PER_MAPPING_NS;
 	return true;
 }
 
@@ -54,7 +55,7 @@ void process_table_open_files(struct processes *processes, struct process *proce
 		return;
 	uint64_t deadline_ns = monotonic_ns() + OPENING_BUDGET_NS;
 
-	VEC_FOREACH(mapping, &process->space->current) {
+	VEC_FOREACH(mapping, &process->code.space->current) {
 		if (monotonic_ns() < deadline_ns)
 			processes_open_file(processes, process, tid, *mapping, true);
 	}
@@ -69,22 +70,23 @@ static int compare_mappings(const void *a, const void *b)
 void process_table_install(struct tables *tables, struct process *process,
 			   const struct sample_record *record)
 {
-	const struct address_space *space = process->space;
+	const struct address_space *space = process->code.space;
 	bool is_small = has_few_mappings(process);
 	bool lists_all = true;
 	AUTO_VEC VEC(struct table_mapping) mappings = { 0 };
 
 	// The record's count of pages must be that of the very mappings that are installed.
 	if (process->ended_ns != NO_DEADLINE ||
-	    process->records_lost_ns <= record->header.time_ns ||
+	    process->code.records_lost_ns <= record->header.time_ns ||
 	    space->changed_ns > record->header.time_ns)
 		return;
-	const uint64_t state[] = { record->exec_vm, space->version, process->sampled_mappings };
+	const uint64_t state[] = { record->exec_vm, space->version,
+				   process->code.sampled_mappings };
 	uint64_t stamp = hash_bytes(state, sizeof(state));
 
-	if (stamp == process->table_stamp && tables_have_process(tables, process->pid))
+	if (stamp == process->table.stamp && tables_have_process(tables, process->pid))
 		return;
-	process->table_stamp = stamp;
+	process->table.stamp = stamp;
 	VEC_FOREACH(item, &space->current) {
 		const struct mapping *mapping = *item;
 		bool is_ready = (is_small || mapping->was_sampled) &&
@@ -102,7 +104,7 @@ void process_table_install(struct tables *tables, struct process *process,
 		.exec_vm = record->exec_vm,
 		.generation = space->version,
 		.mapping_count = (__u16)mappings.count,
-		.is_partial = !lists_all || process->unlisted_pid || process->is_sparse,
+		.is_partial = !lists_all || process->code.unlisted_pid || process->code.is_sparse,
 	};
 
 	tables_install_process(tables, process->pid, &header, mappings.items);
@@ -111,7 +113,7 @@ void process_table_install(struct tables *tables, struct process *process,
 // Whether the mapping's successor has the same frames, as after mprotect().
 static bool lives_on(const struct process *process, const struct mapping *old, uint64_t time_ns)
 {
-	const struct mapping *next = process_find_code(process, old->start, time_ns);
+	const struct mapping *next = process_code_find(&process->code, old->start, time_ns);
 
 	return next && next->end >= old->end &&
 	       mapping_frame(next, old->start) == mapping_frame(old, old->start);
@@ -123,8 +125,8 @@ size_t process_table_fresh_frames(const struct process *process, const struct sa
 	size_t fresh = sample->user.count;
 
 	*stale_ns = NO_DEADLINE;
-	for (size_t i = process->space->replaced.count; i--;) {
-		const struct mapping *old = &process->space->replaced.items[i];
+	for (size_t i = process->code.space->replaced.count; i--;) {
+		const struct mapping *old = &process->code.space->replaced.items[i];
 
 		if (old->until_version <= sample->generation)
 			break;

@@ -45,11 +45,11 @@ static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 
 	struct pending_sample *pending = resolver->current;
 
 	if (!mapping) {
-		if (!process_is_known_at(pending->process, pending->sample.first_ns))
+		if (!process_code_is_known_at(&pending->process->code, pending->sample.first_ns))
 			*why = END_UNKNOWN_MAPPING;
 		return 0;
 	}
-	pending->process->sampled_mappings += !mapping->was_sampled;
+	pending->process->code.sampled_mappings += !mapping->was_sampled;
 	mapping->was_sampled = true;
 	processes_open_file(resolver->parts.processes, pending->process, pending->sample.owner.tid,
 			    mapping, false);
@@ -129,10 +129,10 @@ static void place_frames(struct resolver *resolver, struct pending_sample *pendi
 
 		if (!is_address(pending, depth, &address))
 			continue;
-		walk->frames[depth] = frame_in(
-			resolver,
-			process_find_code(pending->process, address, pending->sample.first_ns),
-			address, &why);
+		walk->frames[depth] = frame_in(resolver,
+					       process_code_find(&pending->process->code, address,
+								 pending->sample.first_ns),
+					       address, &why);
 		if (walk->frames[depth])
 			continue;
 		if (!depth)
@@ -210,7 +210,7 @@ static void finish(struct resolver *resolver, struct pending_sample *pending)
 		walk->frame_count--;
 	place_frames(resolver, pending);
 	// The runtimes learn of a sparse process's code only as samples find it.
-	if (pending->process->is_sparse)
+	if (pending->process->code.is_sparse)
 		runtimes_on_new_code(resolver->parts.runtimes, pending->process);
 	sample.user = (struct frames){ walk->frames, walk->frame_count };
 	sample.end = walk->end;
@@ -429,7 +429,7 @@ void resolver_destroy(struct resolver *resolver)
 void resolver_take_listing(struct resolver *resolver, struct process *process)
 {
 	process_table_open_files(resolver->parts.processes, process,
-				 process->live_tid ?: process->pid);
+				 process->files.live_tid ?: process->pid);
 	runtimes_on_new_code(resolver->parts.runtimes, process);
 	resume(resolver, process, 0);
 }

@@ -206,7 +206,8 @@ void targets_note_program(struct targets *targets)
 		targets->pids.count ? processes_latest(targets->processes, targets->pids.items[0])
 				    : NULL;
 	const struct mapping *program =
-		process ? address_space_find(process->space, process->program_addr, UINT64_MAX - 1)
+		process ? address_space_find(process->code.space, process->code.program_addr,
+					     UINT64_MAX - 1)
 			: NULL;
 
 	if (program && program->source && program->source->file)

@@ -29,17 +29,17 @@ static void start_next(struct lister *lister)
 		return;
 	// A process that is listed again and again does not keep a new one waiting.
 	for (size_t i = 1; i < lister->waiting.count; i++) {
-		if (lister->waiting.items[i]->verified_ns <
-		    lister->waiting.items[next]->verified_ns)
+		if (lister->waiting.items[i]->code.verified_ns <
+		    lister->waiting.items[next]->code.verified_ns)
 			next = i;
 	}
 	lister->current = lister->waiting.items[next];
 	lister->waiting.items[next] = lister->waiting.items[--lister->waiting.count];
-	lister->listing = lister->current->listing;
+	lister->listing = lister->current->code.listing;
 	// The reading will show whatever has happened until now.
 	lister->listing->remapped.count = 0;
 	lister->listing->result = -ECANCELED;
-	lister->current->listed_ns = monotonic_ns();
+	lister->current->code.listed_ns = monotonic_ns();
 	job_thread_submit(lister->thread, &lister->job);
 }
 
@@ -84,7 +84,7 @@ void lister_destroy(struct lister *lister)
 	while (lister->waiting.count) {
 		struct process *process = lister->waiting.items[--lister->waiting.count];
 
-		process->listing->result = -ECANCELED;
+		process->code.listing->result = -ECANCELED;
 		lister->options.listed(lister->options.context, process);
 	}
 	VEC_FREE(&lister->waiting);

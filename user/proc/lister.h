@@ -18,7 +18,7 @@ struct lister;
 int lister_create(const struct lister_options *options, struct lister **out, struct error *err);
 void lister_destroy(struct lister *lister);
 
-// Reads `process->listing`. The process must last until then.
+// Reads `process->code.listing`. The process must last until then.
 void lister_submit(struct lister *lister, struct process *process);
 // From now on the rate has no limit.
 void lister_hurry(struct lister *lister);

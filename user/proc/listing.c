@@ -15,7 +15,8 @@ struct listing *listing_create(const struct process *process, uint32_t tid, uint
 	*listing = (struct listing){
 		.pid = process->ended_ns == NO_DEADLINE ? process->pid : 0,
 		.tid = tid,
-		.ancestor = process->unlisted_pid == process->pid ? 0 : process->unlisted_pid,
+		.ancestor =
+			process->code.unlisted_pid == process->pid ? 0 : process->code.unlisted_pid,
 		.start_stack = process->start_stack,
 		.wanted_ns = wanted_ns,
 	};
@@ -109,65 +110,62 @@ static bool was_remapped(const struct listing *listing, const struct code_region
 
 // The process keeps no record of such a region, so the list holds only from its last unrecorded
 // change, and not at all if the region has been mapped anew since.
-static void reconcile_sparse(const struct listing *listing, struct process *process,
+static void reconcile_sparse(const struct listing *listing, struct process_code *code,
 			     const struct code_region *region, uint64_t since_ns)
 {
 	if (!was_remapped(listing, region))
-		address_space_reconcile(
-			&process->space, region,
-			MIN(MAX(since_ns, process->unrecorded_ns), listing->listed_ns),
-			listing->listed_ns);
+		address_space_reconcile(&code->space, region,
+					MIN(MAX(since_ns, code->unrecorded_ns), listing->listed_ns),
+					listing->listed_ns);
 }
 
-bool listing_apply(const struct listing *listing, struct process *process, size_t max_mappings)
+bool listing_apply(const struct listing *listing, struct process_code *code, size_t max_mappings)
 {
-	uint64_t since_ns =
-		process->unlisted_pid ? 0 : MIN(process->records_lost_ns, listing->wanted_ns);
-	uint32_t version = process->space->version;
+	uint64_t since_ns = code->unlisted_pid ? 0 : MIN(code->records_lost_ns, listing->wanted_ns);
+	uint32_t version = code->space->version;
 
 	if (listing->result)
 		return false;
-	if (!process->is_sparse && listing->list.regions.count >= max_mappings)
-		process_make_sparse(process, listing->listed_ns, max_mappings / 2);
+	if (!code->is_sparse && listing->list.regions.count >= max_mappings)
+		process_code_make_sparse(code, listing->listed_ns, max_mappings / 2);
 	VEC_FOREACH(region, &listing->list.regions) {
-		bool is_known = address_space_overlap(process->space, region->start, region->end);
+		bool is_known = address_space_overlap(code->space, region->start, region->end);
 
-		if (!process->program_addr && region->inode)
-			process->program_addr = region->start;
+		if (!code->program_addr && region->inode)
+			code->program_addr = region->start;
 		if (is_known && !listing->is_own)
 			continue;
-		if (!process->is_sparse)
-			address_space_reconcile(&process->space, region, since_ns,
-						listing->listed_ns);
+		if (!code->is_sparse)
+			address_space_reconcile(&code->space, region, since_ns, listing->listed_ns);
 		else if (is_known)
-			reconcile_sparse(listing, process, region, since_ns);
+			reconcile_sparse(listing, code, region, since_ns);
 	}
-	process->unlisted_pid = 0;
+	code->unlisted_pid = 0;
 	if (listing->is_own) {
-		address_space_keep_if(&process->space, may_be_mapped, listing, listing->listed_ns);
+		address_space_keep_if(&code->space, may_be_mapped, listing, listing->listed_ns);
 		// Records that were lost during the reading leave a doubt from then on.
-		process->records_lost_ns =
-			process->listed_ns ? NO_DEADLINE
-					   : MAX(process->records_lost_ns, listing->listed_ns);
-		process->verified_ns = listing->listed_ns;
+		code->records_lost_ns = code->listed_ns
+						? NO_DEADLINE
+						: MAX(code->records_lost_ns, listing->listed_ns);
+		code->verified_ns = listing->listed_ns;
 	}
-	return process->space->version != version;
+	return code->space->version != version;
 }
 
-bool listing_pick(const struct listing *listing, struct process *process, uint64_t process_addr,
+bool listing_pick(const struct listing *listing, struct process_code *code, uint64_t process_addr,
 		  size_t max_mappings)
 {
 	const struct code_region *region =
-		listing->result || !process->is_sparse
+		listing->result || !code->is_sparse
 			? NULL
 			: find_region(listing,
 				      (struct address_range){ process_addr, process_addr + 1 });
-	uint32_t version = process->space->version;
+	uint32_t version = code->space->version;
 
 	if (!region)
 		return false;
-	if (process->space->current.count >= max_mappings)
-		process_make_sparse(process, listing->listed_ns, max_mappings / 2);
-	reconcile_sparse(listing, process, region, 0);
-	return process->space->version != version;
+	if (code->space->current.count >= max_mappings)
+		process_code_make_sparse(code, listing->listed_ns, max_mappings / 2);
+	reconcile_sparse(listing, code, region, 0);
+	return code->space->version != version;
 }

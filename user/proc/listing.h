@@ -37,8 +37,8 @@ void listing_note_mapping(struct listing *listing, const struct code_region *reg
 
 // Brings the process up to date, and makes it sparse if it would have more than `max_mappings`.
 // Returns whether its known code has changed.
-bool listing_apply(const struct listing *listing, struct process *process, size_t max_mappings);
+bool listing_apply(const struct listing *listing, struct process_code *code, size_t max_mappings);
 // After that, gives a sparse process the mapping at that address, if there is one. Returns the
 // same.
-bool listing_pick(const struct listing *listing, struct process *process, uint64_t process_addr,
+bool listing_pick(const struct listing *listing, struct process_code *code, uint64_t process_addr,
 		  size_t max_mappings);

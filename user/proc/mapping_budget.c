@@ -24,10 +24,10 @@ void mapping_budget_enforce(const struct hashmap *processes, size_t max_bytes, u
 	HASHMAP_FOREACH(entry, processes) {
 		struct process *process = entry->value;
 
-		if (process->ended_ns != NO_DEADLINE || !process->space->current.count)
+		if (process->ended_ns != NO_DEADLINE || !process->code.space->current.count)
 			continue;
 		VEC_PUSH(&running, process);
-		bytes += process_memory(process);
+		bytes += process_code_memory(&process->code);
 	}
 	if (bytes <= max_bytes)
 		return;
@@ -37,23 +37,24 @@ void mapping_budget_enforce(const struct hashmap *processes, size_t max_bytes, u
 
 		if (process->active_ns + MIN_IDLE_NS > before_ns)
 			break;
-		bytes -= process_memory(process);
-		if (!process->table_dropped_ns) {
+		bytes -= process_code_memory(&process->code);
+		if (!process->table.dropped_ns) {
 			drop_table(context, process->pid);
 			// A sample may be in flight.
-			process->table_dropped_ns = monotonic_ns() + NS_PER_MS;
-		} else if (process->table_dropped_ns < before_ns && !process->pins) {
-			process_drop_mappings(process);
+			process->table.dropped_ns = monotonic_ns() + NS_PER_MS;
+		} else if (process->table.dropped_ns < before_ns && !process->pins) {
+			process_code_drop(&process->code, process->pid);
+			process->table.dropped_ns = 0;
 		}
 	}
 	for (size_t i = 0; i < running.count && bytes > max_bytes; i++) {
 		struct process *process = running.items[i];
-		size_t count = process->space->current.count;
+		size_t count = process->code.space->current.count;
 
-		if (count <= FEW_MAPPINGS || process->table_dropped_ns)
+		if (count <= FEW_MAPPINGS || process->table.dropped_ns)
 			continue;
-		bytes -= MIN(bytes, process_memory(process));
+		bytes -= MIN(bytes, process_code_memory(&process->code));
 		drop_table(context, process->pid);
-		process_make_sparse(process, monotonic_ns(), FEW_MAPPINGS);
+		process_code_make_sparse(&process->code, monotonic_ns(), FEW_MAPPINGS);
 	}
 }

@@ -9,7 +9,7 @@
 
 static struct root *keep_if_related(struct root *root, const struct process *process)
 {
-	if (root && root->mount_namespace == process->mount_namespace)
+	if (root && root->mount_namespace == process->files.mount_namespace)
 		return root;
 	root_release(root);
 	return NULL;
@@ -27,7 +27,7 @@ static struct root *guess_root(const struct opener *opener, const struct process
 		root = keep_if_related(root_open(roots, ancestor->parent_pid), process);
 		ancestor = hashmap_get(opener->processes, ancestor->parent_pid);
 		if (!root && ancestor)
-			root = keep_if_related(root_hold(ancestor->root), process);
+			root = keep_if_related(root_hold(ancestor->files.root), process);
 	}
 	root = root ?: keep_if_related(root_open(roots, (uint32_t)getpid()), process);
 	for (struct hashmap_entry *entry = NULL; !root && (entry = hashmap_next(roots, entry));)
@@ -52,10 +52,10 @@ static void open_root(const struct opener *opener, struct process *process, uint
 
 	if (!root && (tid = procfs_find_live_thread(process->pid)))
 		root = root_open(roots, tid);
-	process->live_tid = root ? tid : 0;
-	if (root || !process->root) {
-		root_release(process->root);
-		process->root = keep_if_room(root ?: guess_root(opener, process));
+	process->files.live_tid = root ? tid : 0;
+	if (root || !process->files.root) {
+		root_release(process->files.root);
+		process->files.root = keep_if_room(root ?: guess_root(opener, process));
 	}
 }
 
@@ -69,11 +69,11 @@ static struct root *root_of_mapper(const struct opener *opener, const struct pro
 			    asked < MAX_ANCESTORS_ASKED;
 	     asked++)
 		mapper = hashmap_get(opener->processes, mapper->parent_pid);
-	struct root *root = mapper ? root_hold(mapper->root) : NULL;
+	struct root *root = mapper ? root_hold(mapper->files.root) : NULL;
 
 	if (!root && mapper)
 		root = keep_if_room(root_open(files_roots(opener->files), mapper->pid));
-	return root ?: root_hold(process->root);
+	return root ?: root_hold(process->files.root);
 }
 
 // Forks share a source, and one that is still running may succeed where one that was gone failed.
@@ -90,19 +90,19 @@ void opener_open_file(const struct opener *opener, struct process *process, uint
 {
 	if (!needs_opening(source, process, is_cursory))
 		return;
-	if (!process->root || (process->live_tid && process->live_tid != tid))
+	if (!process->files.root || (process->files.live_tid && process->files.live_tid != tid))
 		open_root(opener, process, tid);
 	source->tried_pid = process->pid;
-	if (source->file && !process->live_tid)
+	if (source->file && !process->files.live_tid)
 		return;
 	struct root *root = root_of_mapper(opener, process, source);
 	const struct file_search search = {
 		.region = &source->region,
 		.mapped_ns = source->mapped_ns,
-		.tid = process->live_tid,
+		.tid = process->files.live_tid,
 		.root = root,
 		.is_cursory = is_cursory,
-		.root_is_foreign = root && root->mount_namespace != process->mount_namespace,
+		.root_is_foreign = root && root->mount_namespace != process->files.mount_namespace,
 	};
 	struct mapped_file *file = files_open(opener->files, &search);
 

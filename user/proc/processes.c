@@ -41,7 +41,7 @@ static size_t mapping_limit(const struct processes *processes, const struct proc
 
 static void apply_listing(struct processes *processes, struct process *process)
 {
-	struct listing *listing = process->listing;
+	struct listing *listing = process->code.listing;
 
 	// What happened while /proc was read is known better from the records.
 	if (listing->result != -ECANCELED)
@@ -50,18 +50,18 @@ static void apply_listing(struct processes *processes, struct process *process)
 	if (listing->is_own && process->ended_ns != NO_DEADLINE &&
 	    hashmap_get(&processes->latest, process->pid) != process)
 		listing->result = -ESRCH;
-	if (listing_apply(listing, process, mapping_limit(processes, process)) &&
+	if (listing_apply(listing, &process->code, mapping_limit(processes, process)) &&
 	    hashmap_get(&processes->latest, process->pid) == process)
 		tell_of_change(processes, process->pid);
-	process->may_have_unmapped = false;
-	process->listed_mappings = process->space->current.count;
-	process->listing_failed = listing->result != 0;
+	process->code.may_have_unmapped = false;
+	process->code.listed_mappings = process->code.space->current.count;
+	process->code.listing_failed = listing->result != 0;
 }
 
 static void list_slowly(struct processes *processes, struct process *process, uint32_t tid,
 			uint64_t wanted_ns)
 {
-	process->listing = listing_create(process, tid, wanted_ns);
+	process->code.listing = listing_create(process, tid, wanted_ns);
 	process->pins++;
 	lister_submit(processes->lister, process);
 }
@@ -71,17 +71,17 @@ static void take_slow_listing(void *context, struct process *process)
 	struct processes *processes = context;
 
 	apply_listing(processes, process);
-	if (!process->listing->result)
-		process->lists_slowly =
-			process->listing->list.line_count > QUICK_MEMORY_MAP.max_lines;
+	if (!process->code.listing->result)
+		process->code.lists_slowly =
+			process->code.listing->list.line_count > QUICK_MEMORY_MAP.max_lines;
 	processes->just_listed = process;
 	processes->wants_listing_again = false;
 	processes->options.listed(processes->options.context, process);
 	processes->just_listed = NULL;
-	listing_destroy(TAKE(process->listing));
+	listing_destroy(TAKE(process->code.listing));
 	process->pins--;
 	if (processes->wants_listing_again)
-		list_slowly(processes, process, 0, process->verified_ns);
+		list_slowly(processes, process, 0, process->code.verified_ns);
 }
 
 int processes_create(const struct processes_options *options, struct processes **out,
@@ -136,7 +136,7 @@ static struct process *start_process(struct processes *processes, uint32_t pid, 
 // For a process whose beginning was not seen.
 static struct process *mark_unlisted(struct process *process)
 {
-	process->unlisted_pid = process->pid;
+	process->code.unlisted_pid = process->pid;
 	process->may_have_ended = true;
 	return process;
 }
@@ -166,7 +166,11 @@ static void apply_fork(struct processes *processes, const struct process_event *
 
 	if (parent) {
 		process_note_activity(parent, event->time_ns);
-		process_inherit(start_process(processes, event->pid, event->time_ns), parent);
+		struct process *child = start_process(processes, event->pid, event->time_ns);
+
+		child->is_fork = true;
+		child->parent_pid = parent->pid;
+		process_code_inherit(&child->code, &parent->code);
 	} else if (before) {
 		before->ended_ns = MIN(before->ended_ns, event->time_ns);
 	}
@@ -179,9 +183,10 @@ static void apply_gap(struct processes *processes, uint64_t time_ns)
 	HASHMAP_FOREACH(entry, &processes->latest) {
 		for (struct process *process = entry->value; process && process->ended_ns > time_ns;
 		     process = process->older) {
-			process->records_lost_ns =
-				MIN(process->records_lost_ns, MAX(time_ns, process->verified_ns));
-			process->listed_ns = 0;
+			process->code.records_lost_ns =
+				MIN(process->code.records_lost_ns,
+				    MAX(time_ns, process->code.verified_ns));
+			process->code.listed_ns = 0;
 			process->may_have_ended = true;
 		}
 	}
@@ -190,13 +195,13 @@ static void apply_gap(struct processes *processes, uint64_t time_ns)
 static void apply_mapping(struct processes *processes, struct process *process,
 			  const struct process_event *event)
 {
-	if (process->listing)
-		listing_note_mapping(process->listing, &event->region);
-	if (!process_map(process, &event->region, event->time_ns,
-			 mapping_limit(processes, process)))
+	if (process->code.listing)
+		listing_note_mapping(process->code.listing, &event->region);
+	if (!process_code_map(&process->code, &event->region, event->time_ns,
+			      mapping_limit(processes, process)))
 		return;
-	if (!process->program_addr && !process->unlisted_pid && event->region.inode)
-		process->program_addr = event->region.start;
+	if (!process->code.program_addr && !process->code.unlisted_pid && event->region.inode)
+		process->code.program_addr = event->region.start;
 	tell_of_change(processes, event->pid);
 }
 
@@ -247,17 +252,17 @@ void processes_hurry(struct processes *processes)
 static void list_process(struct processes *processes, struct process *process, uint32_t tid,
 			 uint64_t wanted_ns)
 {
-	if (process->listing)
+	if (process->code.listing)
 		return;
-	if (!process->lists_slowly && !process->is_sparse) {
-		process->listed_ns = monotonic_ns();
-		process->listing = listing_create(process, tid, wanted_ns);
-		listing_read(process->listing, QUICK_MEMORY_MAP);
-		process->lists_slowly = process->listing->result == -E2BIG;
-		if (!process->lists_slowly)
+	if (!process->code.lists_slowly && !process->code.is_sparse) {
+		process->code.listed_ns = monotonic_ns();
+		process->code.listing = listing_create(process, tid, wanted_ns);
+		listing_read(process->code.listing, QUICK_MEMORY_MAP);
+		process->code.lists_slowly = process->code.listing->result == -E2BIG;
+		if (!process->code.lists_slowly)
 			apply_listing(processes, process);
-		listing_destroy(TAKE(process->listing));
-		if (!process->lists_slowly)
+		listing_destroy(TAKE(process->code.listing));
+		if (!process->code.lists_slowly)
 			return;
 	}
 	list_slowly(processes, process, tid, wanted_ns);
@@ -290,7 +295,7 @@ static struct process *match_process(struct processes *processes, const struct s
 
 static bool is_listing_due(const struct process *process, uint64_t time_ns)
 {
-	return !process->listed_ns || process->listed_ns + RELIST_INTERVAL_NS < time_ns;
+	return !process->code.listed_ns || process->code.listed_ns + RELIST_INTERVAL_NS < time_ns;
 }
 
 struct process *processes_find(struct processes *processes, const struct sampled_task *task)
@@ -301,8 +306,8 @@ struct process *processes_find(struct processes *processes, const struct sampled
 
 	process_note_activity(process, task->time_ns);
 	if (task->mount_namespace)
-		process->mount_namespace = task->mount_namespace;
-	if ((process->unlisted_pid || task->time_ns >= process->records_lost_ns) &&
+		process->files.mount_namespace = task->mount_namespace;
+	if ((process->code.unlisted_pid || task->time_ns >= process->code.records_lost_ns) &&
 	    is_listing_due(process, task->time_ns))
 		list_process(processes, process, task->tid, task->time_ns);
 	return process;
@@ -311,14 +316,15 @@ struct process *processes_find(struct processes *processes, const struct sampled
 static struct mapping *find_in_listing(struct processes *processes, struct process *process,
 				       struct code_search *search)
 {
-	if (listing_pick(process->listing, process, search->process_addr,
+	if (listing_pick(process->code.listing, &process->code, search->process_addr,
 			 mapping_limit(processes, process)))
 		tell_of_change(processes, process->pid);
-	struct mapping *mapping = process_find_code(process, search->process_addr, search->time_ns);
+	struct mapping *mapping =
+		process_code_find(&process->code, search->process_addr, search->time_ns);
 
-	search->may_wait = !mapping && !process->listing_failed &&
-			   search->time_ns > process->listing->listed_ns &&
-			   !process_is_known_at(process, search->time_ns);
+	search->may_wait = !mapping && !process->code.listing_failed &&
+			   search->time_ns > process->code.listing->listed_ns &&
+			   !process_code_is_known_at(&process->code, search->time_ns);
 	processes->wants_listing_again |= search->may_wait;
 	return mapping;
 }
@@ -326,7 +332,8 @@ static struct mapping *find_in_listing(struct processes *processes, struct proce
 struct mapping *processes_find_code(struct processes *processes, struct process *process,
 				    struct code_search *search)
 {
-	struct mapping *mapping = process_find_code(process, search->process_addr, search->time_ns);
+	struct mapping *mapping =
+		process_code_find(&process->code, search->process_addr, search->time_ns);
 
 	search->may_wait = false;
 	if (mapping)
@@ -335,13 +342,13 @@ struct mapping *processes_find_code(struct processes *processes, struct process 
 		return find_in_listing(processes, process, search);
 	// No record tells of an mremap(), so code that has run may be unknown even to a whole
 	// process.
-	if (!search->is_certain && process_is_known_at(process, search->time_ns))
+	if (!search->is_certain && process_code_is_known_at(&process->code, search->time_ns))
 		return NULL;
 	if (is_listing_due(process, search->time_ns) ||
-	    (process->is_sparse && !process->listing_failed))
+	    (process->code.is_sparse && !process->code.listing_failed))
 		list_process(processes, process, search->tid, search->time_ns);
-	search->may_wait = process->listing != NULL;
-	return process_find_code(process, search->process_addr, search->time_ns);
+	search->may_wait = process->code.listing != NULL;
+	return process_code_find(&process->code, search->process_addr, search->time_ns);
 }
 
 const struct process *processes_latest(const struct processes *processes, uint32_t pid)
@@ -381,7 +388,7 @@ static bool forget_processes(struct process **link, uint64_t before_ns)
 			process_destroy(process);
 			continue;
 		}
-		address_space_forget(process->space, before_ns);
+		address_space_forget(process->code.space, before_ns);
 		link = &process->older;
 		any = true;
 	}
@@ -414,8 +421,9 @@ void processes_find_unmapped(struct processes *processes)
 		struct process *process = entry->value;
 
 		if (process->ended_ns == NO_DEADLINE && process->exec_id &&
-		    (process->may_have_unmapped ||
-		     process->space->current.count > 2 * process->listed_mappings + SPARE_MAPPINGS))
+		    (process->code.may_have_unmapped ||
+		     process->code.space->current.count >
+			     2 * process->code.listed_mappings + SPARE_MAPPINGS))
 			VEC_PUSH(&suspects, process);
 	}
 	VEC_FOREACH(process, &suspects)

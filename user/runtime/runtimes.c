@@ -45,8 +45,8 @@ void runtimes_catch_up(struct runtimes *runtimes)
 // A process may have very many mappings, and its samples may come one after another.
 void runtimes_on_new_code(struct runtimes *runtimes, const struct process *process)
 {
-	const uint64_t state[] = { process->exec_id, process->space->version,
-				   process->sampled_mappings };
+	const uint64_t state[] = { process->exec_id, process->code.space->version,
+				   process->code.sampled_mappings };
 	uint64_t code = hash_bytes(state, sizeof(state));
 
 	for (size_t i = 0; i < RUNTIME_COUNT && code != runtimes->last_code; i++)

@@ -17,24 +17,24 @@ TEST(longest_idle_loses_its_table_and_only_later_its_mappings)
 
 	for (uint32_t i = 0; i < 4; i++) {
 		process[i] = process_create(100 + i, i, NULL);
-		address_space_map(&process[i]->space, &code, i);
+		address_space_map(&process[i]->code.space, &code, i);
 		hashmap_put(&processes, 100 + i, process[i]);
 	}
-	size_t budget = 2 * process_memory(process[0]);
+	size_t budget = 2 * process_code_memory(&process[0]->code);
 	uint64_t later_ns = monotonic_ns() + 1000 * NS_PER_SEC;
 
 	mapping_budget_enforce(&processes, budget, 4, note_dropped, &dropped);
 	assert_int_equal(dropped, 0);
 	mapping_budget_enforce(&processes, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 3);
-	assert_non_null(process_find_code(process[0], code.start, later_ns));
+	assert_non_null(process_code_find(&process[0]->code, code.start, later_ns));
 
 	// A sample of this one was still in the kernel.
 	process_note_activity(process[1], later_ns);
 	mapping_budget_enforce(&processes, budget, later_ns, note_dropped, &dropped);
 	assert_int_equal(dropped, 7);
 	for (uint32_t i = 0; i < 4; i++) {
-		assert_int_equal(process_is_known_at(process[i], later_ns), i != 0);
+		assert_int_equal(process_code_is_known_at(&process[i]->code, later_ns), i != 0);
 		process_destroy(process[i]);
 	}
 	hashmap_free(&processes);

@@ -95,7 +95,7 @@ static struct process *sample(uint32_t pid, uint64_t exec_id, uint64_t time_ns)
 
 static uint64_t inode_at(const struct process *process, uint64_t address, uint64_t time_ns)
 {
-	const struct mapping *mapping = process_find_code(process, address, time_ns);
+	const struct mapping *mapping = process_code_find(&process->code, address, time_ns);
 
 	return mapping ? mapping->source->region.inode : 0;
 }
@@ -154,7 +154,7 @@ TEST(a_gap_costs_an_unchanged_process_neither_its_table_nor_its_code)
 
 	changes = 0;
 	happen(EVENT_GAP, 0, 0, monotonic_ns());
-	assert_null(process_find_code(process, (uintptr_t)set_up, monotonic_ns()));
+	assert_null(process_code_find(&process->code, (uintptr_t)set_up, monotonic_ns()));
 	assert_non_null(find_code(process, (const void *)set_up));
 	assert_int_equal(changes, 0);
 }
@@ -166,9 +166,9 @@ TEST(a_flood_of_mappings_takes_little_memory_and_leaves_none_stale)
 		map(NO_SUCH_PID, i, i * PAGE, 10 + i);
 	struct process *process = sample(NO_SUCH_PID, 7, 200000);
 
-	assert_in_range(process_memory(process), 1, MIB / 3);
+	assert_in_range(process_code_memory(&process->code), 1, MIB / 3);
 	assert_int_equal(inode_at(process, PAGE, 200000), 1);
-	assert_false(process_is_known_at(process, 200000));
+	assert_false(process_code_is_known_at(&process->code, 200000));
 	map(NO_SUCH_PID, 2, PAGE, 300000);
 	assert_int_equal(inode_at(process, PAGE, 299999), 1);
 	assert_int_equal(inode_at(process, PAGE, 300000), 0);
@@ -179,12 +179,12 @@ TEST(a_long_list_is_read_in_the_background_and_only_what_samples_need_is_kept)
 	char *pages = map_many(5000);
 	struct process *process = sample((uint32_t)getpid(), 7, monotonic_ns());
 
-	assert_non_null(process->listing);
+	assert_non_null(process->code.listing);
 	assert_int_equal(find_code(process, pages + 200L * PAGE)->start,
 			 (uintptr_t)pages + 200L * PAGE);
 	assert_non_null(find_code(process, (const void *)set_up));
 	assert_null(find_code(process, pages + PAGE));
-	assert_int_equal(process->space->current.count, 2);
+	assert_int_equal(process->code.space->current.count, 2);
 
 	// What is mapped anew during the reading may be in the list as it was before.
 	awaited =
@@ -192,7 +192,7 @@ TEST(a_long_list_is_read_in_the_background_and_only_what_samples_need_is_kept)
 	processes_find_code(processes, process, &awaited);
 	VEC_PUSH(&unread, mapping_event((uint32_t)getpid(), 9, (uintptr_t)pages, monotonic_ns()));
 	wait_for_listing();
-	assert_null(process_find_code(process, (uintptr_t)pages, monotonic_ns()));
+	assert_null(process_code_find(&process->code, (uintptr_t)pages, monotonic_ns()));
 	munmap(pages, 2L * 5000 * PAGE);
 }
 

@@ -32,7 +32,7 @@ const struct runtime_module *jit_advice_for_runtime(const struct process *proces
 	static const struct runtime_module unknown =
 		NO_MAP("the program", "If it can write /tmp/perf-PID.map, turn that on.");
 
-	VEC_FOREACH(mapping, &process->space->current) {
+	VEC_FOREACH(mapping, &process->code.space->current) {
 		const struct mapping_source *source = (*mapping)->source;
 
 		for (size_t i = 0; source && i < ARRAY_LEN(runtimes); i++) {

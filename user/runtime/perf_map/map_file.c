@@ -54,13 +54,14 @@ static int open_running(struct map_file *file, uint32_t pid)
 
 static int open_ended(struct map_file *file, const struct process *process)
 {
-	if (!process->started_ns || !process->root || !process->root->is_in_host_namespace ||
-	    process->root->mount_namespace != process->mount_namespace)
+	if (!process->started_ns || !process->files.root ||
+	    !process->files.root->is_in_host_namespace ||
+	    process->files.root->mount_namespace != process->files.mount_namespace)
 		return -ESRCH;
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
 	file->started_ns = now_ns - monotonic_ns() + process->started_ns;
-	return safe_locate(process->root->fd, "/tmp", TIMEOUT_NS);
+	return safe_locate(process->files.root->fd, "/tmp", TIMEOUT_NS);
 }
 
 void map_file_open(struct map_file *file, const struct process *process)

@@ -105,7 +105,7 @@ static bool is_view(const struct mapping *mapping)
 
 static bool has_generated_code(const struct process *process)
 {
-	VEC_FOREACH(mapping, &process->space->current) {
+	VEC_FOREACH(mapping, &process->code.space->current) {
 		// The vsyscall page is the kernel's.
 		if (is_view(*mapping) ||
 		    (!(*mapping)->source && frame_kind((*mapping)->start) == FRAME_ANONYMOUS))
@@ -129,7 +129,7 @@ static void on_new_code(void *context, const struct process *process)
 	}
 	known->advice_for_runtime = jit_advice_for_runtime(process);
 	known->views.count = 0;
-	VEC_FOREACH(item, &process->space->current) {
+	VEC_FOREACH(item, &process->code.space->current) {
 		const struct mapping *mapping = *item;
 
 		if (is_view(mapping))

@@ -130,7 +130,7 @@ static void on_new_code(void *context, const struct process *process)
 
 	if (known && known->family)
 		return;
-	VEC_FOREACH(item, &process->space->current) {
+	VEC_FOREACH(item, &process->code.space->current) {
 		struct mapped_file *file = (*item)->source ? (*item)->source->file : NULL;
 		struct probed_binary *probed =
 			file ? python_binaries_find(&python->binaries, file) : NULL;
