@@ -47,7 +47,7 @@ SOURCES := $(sort $(shell find user -name '*.c'))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(shell find bpf -name '*.bpf.c'))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_SOURCES:.c=.o)
-UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit -name '*_test.c')))
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit tests/e2e -name '*_test.c')))
 
 Q := $(if $(V),,@)
 say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
@@ -69,7 +69,7 @@ $(O)/libsonde.a: $(filter-out $(O)/user/cli/main.o,$(OBJECTS))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(O)/tests/unit/%_test: $(O)/tests/unit/%_test.o $(O)/libsonde.a
+$(O)/tests/%_test: $(O)/tests/%_test.o $(O)/libsonde.a
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
@@ -109,7 +109,7 @@ $(O)/tools-found: packaging/check-build-tools.sh $(O)/settings
 		PKG_CONFIG='$(PKG_CONFIG)' STATIC='$(STATIC)' $<
 	$(Q)touch $@
 
--include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit -name '*.d' 2>/dev/null)
+-include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit $(O)/tests/e2e -name '*.d' 2>/dev/null)
 
 # For editors and clangd. $(call entries,VARIABLE,FILES) prints each file's entry with that command.
 entries = command=$$(printf %s "$$$(1)" | sed 's/["\\]/\\&/g'); for file in $(2); do \
