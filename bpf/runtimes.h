@@ -1,5 +1,5 @@
-// Has a process's language runtime add its frames to a sample (see include/runtimes.h). The build
-// includes every header of bpf/runtime before this one.
+// Adds the frames of a process's language runtime to a sample (see include/runtimes.h). The
+// Makefile passes each header of bpf/runtime to the compiler with -include.
 #pragma once
 
 #include "bpf/state.h"

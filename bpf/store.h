@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/send.h"
+#include "bpf/user_stack.h"
 
 #define DEFINE_MAP_SET(suffix)                                                                     \
 	DEFINE_MAP(counts_##suffix, BPF_MAP_TYPE_HASH, struct count_key, struct count_value,       \
@@ -24,7 +25,7 @@ DEFINE_MAP_SET(1);
 #define ERROR_FAULT (-14)
 #define ERROR_EXISTS (-17)
 
-// A frame is told by its word in the workspace.
+// The functions below find frames by their index in the workspace, seen as an array of words.
 #define WORD_OF(member) (offsetof(struct workspace, member) / sizeof(__u64))
 #define RECORD_FRAMES WORD_OF(record.frames)
 #define INTERPRETED_FRAMES WORD_OF(interpreted.frames)
@@ -64,7 +65,7 @@ __noinline int store_chunk(__u32 set, __u64 first, __u64 count)
 	return 0;
 }
 
-// Global for the same reason as the one above: it keeps the verifier's work small.
+// Both functions are global, so that the verifier checks each only once.
 __noinline int store_chunks(__u32 set, __u64 first, __u64 count)
 {
 	for (int i = 0; i < MAX_USER_FRAMES / CHUNK_FRAMES && count; i++) {
@@ -150,4 +151,35 @@ static __always_inline __u32 store_sample(void *ctx, struct workspace *space,
 	if (!config.keep_threads)
 		key->owner.tid = 0;
 	return count_sample(set, record) ? STORED : LOST_COUNTS_FULL;
+}
+
+// Hands the workspace's sample to user space: through the ring if that has work to do on it, and
+// otherwise in the maps. Each stands in for the other when it is full.
+static __always_inline void store_or_send(void *ctx, bool in_kernel)
+{
+	struct sample_counters *counted = cpu_counters();
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!counted || !space)
+		return;
+	struct sample_record *record = &space->record;
+
+	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE)) {
+		if (send_sample(ctx, space, in_kernel))
+			return;
+		if (record->key.flags & SAMPLE_UNFINISHED)
+			cut_stack(record, END_COPY_BUDGET);
+	}
+	__u64 lost = store_sample(ctx, space, counted, in_kernel);
+
+	if (lost == STORED)
+		return;
+	counted->overflows++;
+	record->key.flags |= SAMPLE_OVERFLOWED;
+	if (send_sample(ctx, space, in_kernel))
+		return;
+	if (lost == LOST_STACKS_FULL)
+		count_lost(counted, LOST_STACKS_FULL, 1, record->weight);
+	else
+		count_lost(counted, LOST_COUNTS_FULL, 1, record->weight);
 }

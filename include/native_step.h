@@ -237,7 +237,6 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 	frames[depth] = frame;
 	*frame_count = depth + 1;
 
-	// For generated code, this is the place to ask its language runtime first.
 	if (!rule || rule->kind == RULE_FRAME_POINTER)
 		return native_step_by_frame_pointer(walk);
 	if (!FP_GIVES_CALLERS_SP && walk->guessed && !native_recover_sp(&walk->registers, rule))

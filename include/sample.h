@@ -40,8 +40,8 @@ struct chunk {
 };
 
 enum sample_flag {
-	// The user frames came from the kernel's own walk, and callers are still return addresses.
-	// Kernel frames always are.
+	// The user frames came from perf's callchain, so callers are still return addresses, as
+	// they always are among kernel frames.
 	SAMPLE_FRAME_POINTERS = 1 << 0,
 	// The walk goes on in user space, from the record's registers.
 	SAMPLE_UNFINISHED = 1 << 1,

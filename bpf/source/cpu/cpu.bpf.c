@@ -10,35 +10,11 @@ static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
 	return sp - (__u64)BPF_CORE_READ(task, stack) < 2 * config.kernel_stack_bytes;
 }
 
-// The maps and the ring each stand in for the other when it is full. Global, so that the verifier
-// checks it once and not for each way in which a stack can have been taken.
-__noinline int deliver(struct bpf_perf_event_data *ctx, int in_kernel)
+// Global, so that the verifier checks it once and not for each way in which a stack can have been
+// taken.
+__noinline int deliver_tick(struct bpf_perf_event_data *ctx, int in_kernel)
 {
-	struct sample_counters *counted = cpu_counters();
-	struct workspace *space = array_at(&workspaces, 0);
-
-	if (!counted || !space)
-		return 0;
-	struct sample_record *record = &space->record;
-
-	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE)) {
-		if (send_sample(ctx, space, in_kernel))
-			return 0;
-		if (record->key.flags & SAMPLE_UNFINISHED)
-			cut_stack(record, END_COPY_BUDGET);
-	}
-	__u64 lost = store_sample(ctx, space, counted, in_kernel);
-
-	if (lost == STORED)
-		return 0;
-	counted->overflows++;
-	record->key.flags |= SAMPLE_OVERFLOWED;
-	if (send_sample(ctx, space, in_kernel))
-		return 0;
-	if (lost == LOST_STACKS_FULL)
-		count_lost(counted, LOST_STACKS_FULL, 1, record->weight);
-	else
-		count_lost(counted, LOST_COUNTS_FULL, 1, record->weight);
+	store_or_send(ctx, in_kernel);
 	return 0;
 }
 
@@ -66,7 +42,7 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk
 	if (config.user_only && space->record.key.end == END_NO_USER_STACK) {
 		counted->left_out++;
 	} else {
-		deliver(ctx, !config.user_only && !is_user_mode(&ctx->registers));
+		deliver_tick(ctx, !config.user_only && !is_user_mode(&ctx->registers));
 		counted->passed++;
 		counted->busy_ns += charge_time(space, now_ns);
 	}
