@@ -1,5 +1,5 @@
-// A sample goes from the sampler to take_sample(), through the resolver to take_final(), perhaps
-// through its source, and to count_sample(), which puts it into the open window.
+// A sample goes from the sampler to receive_sample(), through the resolver to take_final(), perhaps
+// through its source, and to add_to_window(), which puts it into the open window.
 #include "capture/capture.h"
 
 #include <sys/epoll.h>
@@ -68,7 +68,7 @@ struct capture {
 	uint64_t expiry_ns;
 };
 
-static void take_sample(void *context, const struct sample *sample)
+static void receive_sample(void *context, const struct sample *sample)
 {
 	const struct sample_owner *owner = &sample->owner;
 	struct capture *capture = context;
@@ -83,7 +83,7 @@ static void take_sample(void *context, const struct sample *sample)
 	resolver_take(capture->resolver, sample);
 }
 
-static void count_sample(void *context, const struct sample *sample)
+static void add_to_window(void *context, const struct sample *sample)
 {
 	struct capture *capture = context;
 
@@ -102,10 +102,10 @@ static void take_final(void *context, const struct sample *sample)
 	if (source->ops->take_stack)
 		source->ops->take_stack(source->self, sample);
 	else
-		count_sample(context, sample);
+		add_to_window(context, sample);
 }
 
-static void take_record(void *context, const struct record_header *header)
+static void dispatch_record(void *context, const struct record_header *header)
 {
 	struct capture *capture = context;
 	const struct source *source = &capture->sources.items[header->source];
@@ -173,13 +173,19 @@ static int create_kernel_parts(struct capture *capture, struct error *err)
 				 options->sources[0]->samples_cpu_time, &sampling,
 				 &capture->targets, err);
 
-	ret = ret
-		      ?: sampler_create(&sampling,
-					(struct sample_sink){ take_sample, capture, take_record },
-					&capture->sampler, err);
-	capture->source_host =
-		(struct source_host){ capture->sampler, &capture->runtimes, take_sample,
-				      count_sample,	serve_for_source,   capture };
+	const struct sample_sink sink = { .take = receive_sample,
+					  .take_record = dispatch_record,
+					  .context = capture };
+
+	ret = ret ?: sampler_create(&sampling, sink, &capture->sampler, err);
+	capture->source_host = (struct source_host){
+		.sampler = capture->sampler,
+		.runtimes = &capture->runtimes,
+		.resolve = receive_sample,
+		.count = add_to_window,
+		.serve = serve_for_source,
+		.context = capture,
+	};
 	for (size_t i = 0; i < sampling.source_count && !ret; i++) {
 		VEC_PUSH(&capture->sources, { .ops = options->sources[i] });
 		ret = options->sources[i]->create(&capture->source_host,
@@ -228,8 +234,16 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.keeps_native = options->keeps_native,
 	};
 	capture->resolver = resolver_create(&(struct resolver_parts){
-		plan, sampler_tables(capture->sampler), capture->processes, capture->files,
-		capture->rules, &capture->runtimes, shares->waiting_bytes, take_final, capture });
+		.plan = plan,
+		.tables = sampler_tables(capture->sampler),
+		.processes = capture->processes,
+		.files = capture->files,
+		.rules = capture->rules,
+		.runtimes = &capture->runtimes,
+		.max_waiting_bytes = shares->waiting_bytes,
+		.take_final = take_final,
+		.context = capture,
+	});
 	capture->windows.options = (struct windows_options){
 		.dictionary = { capture->files, capture->namer, &capture->runtimes,
 				capture->cgroups, plan->keep_threads },
@@ -411,7 +425,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 
 	add_checkpoint(capture);
 	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
-	locations_name_runtime_frames(capture->windows.open->dictionary->locations, false);
+	locations_name_runtime_frames(capture->windows.open->dictionary->locations);
 	runtimes_tidy(&capture->runtimes);
 	files_close_idle(capture->files, true, before_closing, capture);
 	follow_host(capture, now_ns);

@@ -15,14 +15,17 @@ struct module {
 	VEC(uint32_t) mappings;
 	VEC(uint32_t) unnamed; // locations that are in no batch yet
 	VEC(uint32_t) named;   // locations whose names hold while the file stays as it is
-	bool is_used;	       // since it was last named
+	// The last window with a frame in it, and the last that looked whether its file has
+	// changed.
+	uint64_t used_in;
+	uint64_t checked_in;
 };
 
 struct location_batch {
 	struct name_batch batch;
 	struct list_link link;
-	uint64_t number;
-	struct locations *owner; // null once that has been destroyed
+	uint64_t window;	 // that asked
+	struct locations *owner; // null once the batch is cancelled
 	struct module *module;
 	uint32_t *locations; // one for each address
 };
@@ -42,7 +45,8 @@ struct locations {
 	struct hashmap modules;
 	VEC(struct known_location) known; // for each location of the profile
 	struct list awaited;		  // batches, the oldest first
-	uint64_t batch_count;
+	VEC(uint32_t) expiring;		  // locations whose names hold only for the open window
+	uint64_t window;		  // the number of the open one, from 1
 };
 
 struct locations *locations_create(struct profile *profile, struct files *files,
@@ -50,7 +54,7 @@ struct locations *locations_create(struct profile *profile, struct files *files,
 {
 	struct locations *locations = NEW(struct locations);
 
-	*locations = (struct locations){ profile, files, namer, .runtimes = runtimes };
+	*locations = (struct locations){ profile, files, namer, .runtimes = runtimes, .window = 1 };
 	while (locations->known.count < profile->locations.count)
 		VEC_PUSH(&locations->known, { .note.module_mapping = NO_MAPPING });
 	return locations;
@@ -61,12 +65,16 @@ static struct location_batch *batch_of(struct list_link *link)
 	return LIST_ITEM(link, struct location_batch, link);
 }
 
+static void cancel(struct location_batch *batch)
+{
+	list_remove(&TAKE(batch->owner)->awaited, &batch->link);
+	batch->batch.is_unwanted = true;
+}
+
 void locations_destroy(struct locations *locations)
 {
-	for (struct list_link *link = locations->awaited.first; link; link = link->next) {
-		batch_of(link)->owner = NULL;
-		batch_of(link)->batch.is_unwanted = true;
-	}
+	while (locations->awaited.first)
+		cancel(batch_of(locations->awaited.first));
 	HASHMAP_FOREACH(entry, &locations->modules) {
 		AUTO_FREE struct module *module = entry->value;
 
@@ -78,6 +86,7 @@ void locations_destroy(struct locations *locations)
 	hashmap_free(&locations->by_frame);
 	VEC_FREE(&locations->runtime_frames);
 	VEC_FREE(&locations->known);
+	VEC_FREE(&locations->expiring);
 	free(locations);
 }
 
@@ -184,7 +193,13 @@ static void name_bare(struct locations *locations, uint32_t location, __u64 fram
 	name_fileless(locations, location, frame & FRAME_VALUE_MASK, module, &names);
 }
 
-void locations_name_runtime_frames(struct locations *locations, bool is_last)
+// The next sample with that location's frame makes a new location, which is named anew.
+static void expire(struct locations *locations, uint32_t location)
+{
+	hashmap_remove(&locations->by_frame, locations_note(locations, location)->frame);
+}
+
+static void name_runtime_frames(struct locations *locations, bool ends_window)
 {
 	AUTO(names_free) struct names names = { 0 };
 	size_t kept = 0;
@@ -193,7 +208,7 @@ void locations_name_runtime_frames(struct locations *locations, bool is_last)
 		bool is_final = runtimes_has_final_name(locations->runtimes, *frame);
 		uint64_t address = 0;
 
-		if (!is_final && !is_last) {
+		if (!is_final && !ends_window) {
 			locations->runtime_frames.items[kept++] = *frame;
 			continue;
 		}
@@ -207,6 +222,11 @@ void locations_name_runtime_frames(struct locations *locations, bool is_last)
 			hashmap_remove(&locations->by_frame, *frame);
 	}
 	locations->runtime_frames.count = kept;
+}
+
+void locations_name_runtime_frames(struct locations *locations)
+{
+	name_runtime_frames(locations, false);
 }
 
 static uint32_t add_location(struct locations *locations, __u64 frame)
@@ -243,7 +263,7 @@ uint32_t locations_find(struct locations *locations, __u64 frame)
 	uint32_t location = known ? (uint32_t)(known - 1) : add_location(locations, frame);
 
 	if (locations->known.items[location].module)
-		locations->known.items[location].module->is_used = true;
+		locations->known.items[location].module->used_in = locations->window;
 	return location;
 }
 
@@ -264,13 +284,13 @@ uint32_t locations_mapping_of(const struct locations *locations, uint32_t module
 	return module ? module->mappings.items[0] : NO_MAPPING;
 }
 
-// A file that could not be read may be readable later. Kernel modules and BPF programs come and go.
+// Kernel modules and BPF programs come and go, and other code takes their addresses.
 static bool is_final(const struct name_batch *batch, const struct names *names, size_t index)
 {
 	const struct address_names *address = &names->addresses.items[index];
 
 	if (!batch->is_kernel)
-		return names->build_id && !names->unreadable;
+		return names->is_final;
 	return address->named &&
 	       !strcmp(names->kernel_modules.items[address->kernel_module].name, KERNEL_MAPPING);
 }
@@ -289,33 +309,34 @@ static void take_names(struct name_batch *base, const struct names *names)
 	for (size_t i = 0; i < names->addresses.count; i++) {
 		if (is_final(base, names, i))
 			VEC_PUSH(&batch->module->named, indexes[i]);
+		else if (batch->window == locations->window)
+			VEC_PUSH(&locations->expiring, indexes[i]);
 		else
-			hashmap_remove(&locations->by_frame,
-				       locations_note(locations, indexes[i])->frame);
+			expire(locations, indexes[i]);
 	}
 }
 
 static void name_module(struct locations *locations, struct module *module)
 {
-	if (!module || !module->is_used)
+	if (!module || module->used_in != locations->window)
 		return;
 	bool is_kernel = module->key == KERNEL_KEY;
 	const struct mapped_file *file =
 		is_kernel ? NULL : files_find(locations->files, (uint32_t)module->key);
 
-	module->is_used = false;
-	// The file may have been overwritten, and then the names that it gave before are wrong.
-	if (file && !mapped_file_is_held_intact(file)) {
+	// If the file was overwritten, the names that it gave in earlier windows no longer hold.
+	if (module->checked_in != locations->window && file && !mapped_file_is_held_intact(file)) {
 		VEC_APPEND(&module->unnamed, module->named.items, module->named.count);
 		module->named.count = 0;
 	}
+	module->checked_in = locations->window;
 	if (!module->unnamed.count)
 		return;
 	struct location_batch *batch = NEW(struct location_batch);
 
 	*batch = (struct location_batch){ .batch = { is_kernel, (uint32_t)module->key,
 						     .done = take_names },
-					  .number = ++locations->batch_count,
+					  .window = locations->window,
 					  .owner = locations,
 					  .module = module };
 	VEC_FOREACH(location, &module->unnamed) {
@@ -334,24 +355,34 @@ void locations_name_module(struct locations *locations, uint32_t module_id)
 	name_module(locations, hashmap_get(&locations->modules, module_id));
 }
 
-uint64_t locations_name_all(struct locations *locations)
+void locations_name_all(struct locations *locations)
 {
 	HASHMAP_FOREACH(entry, &locations->modules)
 		name_module(locations, entry->value);
-	return locations->batch_count;
 }
 
-bool locations_await(const struct locations *locations, uint64_t last_batch)
+uint64_t locations_end_window(struct locations *locations)
 {
-	return locations->awaited.first && batch_of(locations->awaited.first)->number <= last_batch;
+	name_runtime_frames(locations, true);
+	runtimes_end_window(locations->runtimes);
+	locations_name_all(locations);
+	VEC_FOREACH(location, &locations->expiring)
+		expire(locations, *location);
+	locations->expiring.count = 0;
+	return locations->window++;
 }
 
-void locations_name_provisionally(struct locations *locations, uint64_t last_batch)
+bool locations_have_pending(const struct locations *locations, uint64_t window)
+{
+	return locations->awaited.first && batch_of(locations->awaited.first)->window <= window;
+}
+
+void locations_stop_waiting(struct locations *locations, uint64_t window)
 {
 	const struct profile *profile = locations->profile;
 
-	for (const struct location_batch *batch = batch_of(locations->awaited.first);
-	     batch && batch->number <= last_batch; batch = batch_of(batch->link.next)) {
+	for (struct location_batch *batch = batch_of(locations->awaited.first), *next;
+	     batch && batch->window <= window; batch = next) {
 		const struct module *module = batch->module;
 		uint32_t path = module->mappings.count
 					? profile->mappings.items[module->mappings.items[0]].path
@@ -359,7 +390,13 @@ void locations_name_provisionally(struct locations *locations, uint64_t last_bat
 		AUTO(names_free)
 		struct names names = { .origin = "naming had fallen behind", .remedy = "" };
 
+		next = batch_of(batch->link.next);
 		name_batch_complete(&batch->batch, profile_string(profile, path), &names);
 		put_names(locations, module, batch->locations, &names);
+		if (module->used_in > window)
+			continue;
+		for (size_t i = 0; i < batch->batch.addresses.count; i++)
+			expire(locations, batch->locations[i]);
+		cancel(batch);
 	}
 }

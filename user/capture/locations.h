@@ -1,5 +1,5 @@
 // A dictionary's locations: one for each frame, named a module at a time. A frame whose name may
-// change, such as one in a kernel module, gets a new location once its old one has been named.
+// change, such as one in a kernel module, gets a new location in each window.
 #pragma once
 
 #include "capture/namer.h"
@@ -31,13 +31,15 @@ const struct location_note *locations_note(const struct locations *locations, ui
 // Any mapping of the module, or NO_MAPPING.
 uint32_t locations_mapping_of(const struct locations *locations, uint32_t module_id);
 
-// At once: those whose names are final, or with `is_last` all.
-void locations_name_runtime_frames(struct locations *locations, bool is_last);
-// Both start naming what has been found since the last call. The second returns the number of its
-// last batch of names.
+// Names, at once, the language runtimes' frames whose names will not change.
+void locations_name_runtime_frames(struct locations *locations);
+// Both start naming the locations that have been found since the last call.
 void locations_name_module(struct locations *locations, uint32_t module_id);
-uint64_t locations_name_all(struct locations *locations);
-// Whether a batch up to that number is still on its way.
-bool locations_await(const struct locations *locations, uint64_t last_batch);
-// Names the locations of such batches MODULE+0xADDRESS, until they arrive.
-void locations_name_provisionally(struct locations *locations, uint64_t last_batch);
+void locations_name_all(struct locations *locations);
+// Starts naming all that the open window needs, and returns that window's number.
+uint64_t locations_end_window(struct locations *locations);
+
+// Whether names that this window or an earlier one asked for are still on their way.
+bool locations_have_pending(const struct locations *locations, uint64_t window);
+// Names those locations MODULE+0xADDRESS. Their real names still come if a later window needs them.
+void locations_stop_waiting(struct locations *locations, uint64_t window);

@@ -113,17 +113,17 @@ static bool has_mappings(struct resolver *resolver, const struct pending_sample 
 	return true;
 }
 
-// Gives their files to the frames that are only addresses, and cuts the stack where there is no
-// code. The kernel's own walk follows whatever is in the frame pointer, and so ends in junk.
-static void place_frames(struct resolver *resolver, struct pending_sample *pending)
+// Turns each frame that is only an address into (file, offset), and cuts the stack where there is
+// no code. perf's callchain follows whatever is in the frame pointer, and so often ends in junk.
+static void translate_addresses(struct resolver *resolver, struct pending_sample *pending)
 {
 	bool by_frame_pointers = pending->sample.flags & SAMPLE_FRAME_POINTERS;
 	struct stack_walk *walk = &pending->walk;
 	__u64 address;
 
-	if (pending->is_placed)
+	if (pending->is_translated)
 		return;
-	pending->is_placed = true;
+	pending->is_translated = true;
 	for (size_t depth = 0; depth < walk->frame_count; depth++) {
 		enum stack_end why = by_frame_pointers ? END_FRAME_POINTERS : END_UNKNOWN_MAPPING;
 
@@ -144,7 +144,8 @@ static void place_frames(struct resolver *resolver, struct pending_sample *pendi
 }
 
 // A chain of frame pointers is whole only if the rules say that its last frame has no caller.
-static bool judge_root(struct resolver *resolver, struct pending_sample *pending)
+// Returns false if that frame's rules are not at hand.
+static bool check_outermost_frame(struct resolver *resolver, struct pending_sample *pending)
 {
 	struct stack_walk *walk = &pending->walk;
 	__u64 root = walk->frame_count ? walk->frames[walk->frame_count - 1] : 0;
@@ -208,7 +209,7 @@ static void finish(struct resolver *resolver, struct pending_sample *pending)
 	if (walk->end == END_NO_PROGRESS && walk->frame_count > 1 &&
 	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
 		walk->frame_count--;
-	place_frames(resolver, pending);
+	translate_addresses(resolver, pending);
 	// The runtimes learn of a sparse process's code only as samples find it.
 	if (pending->process->code.is_sparse)
 		runtimes_on_new_code(resolver->parts.runtimes, pending->process);
@@ -250,7 +251,7 @@ static bool is_intact(void *fetch, int fd)
 	return mapped_file_is_intact(((const struct page_fetch *)fetch)->file, fd);
 }
 
-static void take_page(void *context, __u64 page)
+static void on_page_arrived(void *context, __u64 page)
 {
 	AUTO_FREE struct page_fetch *fetch = context;
 
@@ -260,7 +261,7 @@ static void take_page(void *context, __u64 page)
 	mapped_file_release(fetch->file);
 }
 
-static void fetch_page(struct resolver *resolver, __u64 frame)
+static void request_page(struct resolver *resolver, __u64 frame)
 {
 	if (resolver->abandoned || hashmap_get(&resolver->fetches, frame_page(frame)))
 		return;
@@ -276,7 +277,7 @@ static void fetch_page(struct resolver *resolver, __u64 frame)
 				   .device = file ? file->identity.device : 0,
 				   .open = open_file,
 				   .is_intact = is_intact,
-				   .arrived = take_page,
+				   .arrived = on_page_arrived,
 				   .context = fetch,
 			   });
 }
@@ -304,7 +305,7 @@ static void await_rules(struct resolver *resolver, struct pending_sample *pendin
 {
 	struct stack_walk *walk = &pending->walk;
 
-	fetch_page(resolver, pending->missing_frame);
+	request_page(resolver, pending->missing_frame);
 	if (keep(resolver, pending, frame_module_id(pending->missing_frame)))
 		return;
 	if ((pending->sample.flags & SAMPLE_UNFINISHED) && walk->frame_count < MAX_USER_FRAMES)
@@ -331,11 +332,11 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 		if (has_rules && await_listing(resolver, pending))
 			return;
 	} else {
-		if (!pending->is_placed && !has_mappings(resolver, pending) &&
+		if (!pending->is_translated && !has_mappings(resolver, pending) &&
 		    await_listing(resolver, pending))
 			return;
-		place_frames(resolver, pending);
-		has_rules = judge_root(resolver, pending);
+		translate_addresses(resolver, pending);
+		has_rules = check_outermost_frame(resolver, pending);
 	}
 	if (has_rules)
 		finish(resolver, pending);
@@ -401,7 +402,7 @@ void resolver_take(struct resolver *resolver, const struct sample *sample)
 		process_table_open_files(resolver->parts.processes, process, sample->owner.tid);
 		runtimes_on_new_code(resolver->parts.runtimes, process);
 	}
-	pending->is_placed = false;
+	pending->is_translated = false;
 	begin_walk(resolver, &pending->walk, sample);
 	advance(resolver, pending);
 	if (needs_table)

@@ -5,7 +5,8 @@
 #include "runtime/runtimes.h"
 #include "unwind/rule_store.h"
 
-// All of these must outlive the resolver, but for the store, which is destroyed just before it.
+// All of these must outlive the resolver, except `rules`: destroying that answers the
+// resolver's open requests, so it goes first.
 struct resolver_parts {
 	const struct sampler_options *plan;
 	struct tables *tables;

@@ -16,7 +16,7 @@ struct pending_sample {
 	struct sample sample;
 	struct process *process;
 	struct stack_walk walk; // which has the user frames
-	bool is_placed;		// the frames that came as addresses have their files
+	bool is_translated;	// the frames that came as addresses have their files
 	__u64 missing_frame;	// the last whose rule was asked for
 
 	// While it waits it owns a copy of what the sample points to.

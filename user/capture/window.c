@@ -160,10 +160,13 @@ struct capture_result *window_make_result(const struct window *window,
 	AUTO(copier_free)
 	struct copier copier = { .from = window->dictionary->profile, .to = profile };
 
-	*result = (struct capture_result){ profile, window->counts, window->weights,
-					   .names_shed =
-						   locations_await(locations, window->last_batch) };
-	locations_name_provisionally(locations, window->last_batch);
+	*result = (struct capture_result){
+		.profile = profile,
+		.totals = window->counts,
+		.times = window->weights,
+		.names_shed = locations_have_pending(locations, window->number),
+	};
+	locations_stop_waiting(locations, window->number);
 	add_header(profile, window, sources, period_ns);
 	uint32_t main_mapping =
 		copy_mapping(&copier, locations_mapping_of(locations, window->main_module_id));

@@ -26,14 +26,14 @@ struct window {
 
 	// These are set when it closes.
 	uint64_t end_ns;
-	uint64_t last_batch;	 // of the names that it needs
+	uint64_t number;	 // among its dictionary's windows
 	uint32_t main_module_id; // or 0
 	size_t bytes;		 // with what it has added to the dictionary
 	bool stops_waiting;	 // for names
 };
 
-// Makes a profile of a window that is closed. `sources` ends in a null. Names that are still on
-// their way are left out.
+// Makes a profile of a window that is closed. `sources` ends in a null. A frame whose name is still
+// on its way appears as MODULE+0xADDRESS.
 struct capture_result *window_make_result(const struct window *window,
 					  const struct source_ops *const *sources,
 					  uint64_t period_ns);

@@ -116,9 +116,7 @@ void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_modul
 	struct window *window = windows->open;
 	size_t backlog_bytes = 0;
 
-	locations_name_runtime_frames(window->dictionary->locations, true);
-	runtimes_end_window(windows->options.dictionary.runtimes);
-	window->last_batch = locations_name_all(window->dictionary->locations);
+	window->number = locations_end_window(window->dictionary->locations);
 	window->end_ns = end_ns;
 	window->main_module_id = main_module_id;
 	window->bytes = open_bytes(windows);
@@ -141,7 +139,7 @@ struct capture_result *windows_take_result(struct windows *windows)
 	struct window *window = windows->closed.count ? closed[0] : NULL;
 
 	if (!window || (!window->stops_waiting &&
-			locations_await(window->dictionary->locations, window->last_batch)))
+			locations_have_pending(window->dictionary->locations, window->number)))
 		return NULL;
 	struct capture_result *result =
 		window_make_result(window, windows->options.sources, windows->options.period_ns);

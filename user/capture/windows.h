@@ -16,7 +16,7 @@ struct windows_options {
 	size_t backlog_bytes;	 // past this, the oldest closed windows stop waiting for names
 };
 
-// All zeros but for `options` is a start.
+// Set `options`, and leave the rest zero.
 struct windows {
 	struct windows_options options;
 	struct window *open;	// null before the first and after the last
@@ -27,7 +27,7 @@ struct windows {
 void windows_free(struct windows *windows);
 
 void windows_open(struct windows *windows, uint64_t start_ns);
-// The sample's stack is final.
+// Takes a sample that has been through the resolver.
 void windows_add(struct windows *windows, const struct sample *given);
 void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason reason,
 		      struct window_value lost);

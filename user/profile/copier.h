@@ -26,7 +26,7 @@ void copier_free(struct copier *copier);
 
 // Each takes an index of `from`, and gives one of `to`.
 uint32_t copy_string(struct copier *copier, uint32_t string);
-uint32_t copy_mapping(struct copier *copier, uint32_t mapping);
+uint32_t copy_mapping(struct copier *copier, uint32_t index);
 uint32_t copy_location(struct copier *copier, uint32_t location);
 uint32_t copy_stack(struct copier *copier, uint32_t stack);
 uint32_t copy_labels(struct copier *copier, uint32_t labels);

@@ -31,7 +31,7 @@ int host_explain_bpf_refusal(struct error *err, int code);
 bool host_has_bpf_loop(void);
 bool host_has_task_pt_regs(void);
 
-// How many frames the kernel's own walk gives at most.
+// How many frames perf's callchain has at most.
 int host_trace_depth(uint32_t *depth, struct error *err);
 // sonde's own.
 int host_pid_namespace(uint32_t *inode, struct error *err);

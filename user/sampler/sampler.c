@@ -19,6 +19,8 @@
 // One read of the ring ends after this many records, or this long.
 #define RECORDS_PER_READ 64
 #define MAX_READ_NS (20 * NS_PER_MS)
+// A program runs for microseconds, unless its CPU is held up, as a virtual one can be.
+#define MAX_PROGRAM_NS NS_PER_SEC
 
 struct mapped_bytes {
 	void *start;
@@ -198,11 +200,14 @@ int sampler_set(struct sampler *sampler, const char *map, const void *key, const
 // have ended. That interrupts no CPU.
 static void flip_and_wait(struct sampler *sampler, uint64_t bits)
 {
+	uint64_t deadline_ns = monotonic_ns() + MAX_PROGRAM_NS;
+
 	for (size_t i = 0; i < sampler->objects.count * sampler->plan.possible_cpus; i++) {
 		__u64 *sequence = &sampler->counters[i].sequence;
 		__u64 seen = __atomic_xor_fetch(sequence, bits, __ATOMIC_SEQ_CST);
 
-		while (seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen)
+		while (seen % 2 && __atomic_load_n(sequence, __ATOMIC_ACQUIRE) == seen &&
+		       monotonic_ns() < deadline_ns)
 			usleep(10);
 	}
 }
@@ -212,7 +217,7 @@ static void wait_for_programs(void *sampler)
 	flip_and_wait(sampler, 0);
 }
 
-static bool link_table(void *sampler, const char *map, const void *key, const void *value)
+static bool update_map(void *sampler, const char *map, const void *key, const void *value)
 {
 	return !sampler_set(sampler, map, key, value);
 }
@@ -234,7 +239,7 @@ static struct mapped_array map_array(struct sampler *sampler, const char *name, 
 	return (struct mapped_array){ start, bpf_map__max_entries(map) };
 }
 
-static int take_record(void *context, void *bytes, size_t size __attribute__((unused)))
+static int on_ring_record(void *context, void *bytes, size_t size __attribute__((unused)))
 {
 	struct sampler *sampler = context;
 
@@ -248,7 +253,7 @@ static int map_shared_memory(struct sampler *sampler, struct error *err)
 	int ret = 0;
 	struct kernel_tables kernel = { .max_processes = sampler->plan.sizes.processes,
 					.max_pages = sampler->plan.sizes.pages,
-					.link = link_table,
+					.link = update_map,
 					.wait_for_programs = wait_for_programs,
 					.context = sampler };
 
@@ -261,7 +266,7 @@ static int map_shared_memory(struct sampler *sampler, struct error *err)
 	if (ret)
 		return ret;
 	sampler->tables = tables_create(&kernel);
-	sampler->ring = ring_buffer__new(map_fd(sampler, "ring"), take_record, sampler, NULL);
+	sampler->ring = ring_buffer__new(map_fd(sampler, "ring"), on_ring_record, sampler, NULL);
 	return sampler->ring ? 0 : error_set(err, -errno, "map the BPF ring");
 }
 
@@ -346,6 +351,9 @@ static int drain_maps(struct sampler *sampler, struct error *err)
 				     load_find_map(objects, is_second ? "traces_1" : "traces_0") };
 	uint64_t overflows = 0;
 
+	// Sources that send all their samples through the ring have no such maps.
+	if (!set.counts)
+		return 0;
 	sampler->counts_in_second_set = !is_second;
 	flip_and_wait(sampler, SEQUENCE_SECOND_SET);
 	for (size_t source = 0; source < objects->count; source++)
@@ -353,8 +361,7 @@ static int drain_maps(struct sampler *sampler, struct error *err)
 	bool had_overflow = overflows != sampler->overflows_at_drain[is_second];
 
 	sampler->overflows_at_drain[is_second] = overflows;
-	// Sources that send all their samples through the ring have no such maps.
-	return set.counts ? drain_map_set(&set, had_overflow, sampler->reader.sink, err) : 0;
+	return drain_map_set(&set, had_overflow, sampler->reader.sink, err);
 }
 
 int sampler_drain(struct sampler *sampler, uint64_t until_ns, struct error *err)

@@ -29,7 +29,7 @@ struct sampler_options {
 	// The sampler fills in the rest.
 	uint64_t period_ns;
 	uint64_t drain_interval_ns;
-	// A stack of the kernel's own walk that is this deep may have been cut.
+	// A callchain of perf's that is this deep may have been cut.
 	uint32_t trace_depth;
 	uint32_t possible_cpus;
 	uint64_t map_bytes; // once the sources are loaded

@@ -40,6 +40,7 @@ struct names {
 	const char *origin; // where the symbols came from, or why there are none
 	const char *remedy; // how to get the names that are missing; "" if nothing is known to help
 	bool unreadable;    // the file itself could not be read at all
+	bool is_final;	    // asking again would give the same, while the file stays as it is
 	bool warned;	    // the origin and remedy have been logged as a warning
 	struct pool strings;
 };

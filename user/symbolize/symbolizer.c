@@ -218,6 +218,7 @@ static void answer(struct symbolizer *symbolizer, struct name_cache *cache,
 	int ret = complete(symbolizer, question, addresses, count, file, &err);
 
 	copy_answers(file, question->binary->path, addresses, count, out);
+	out->is_final = !ret && !file->skip_dwarf;
 	if (ret) {
 		out->origin = names_keep(out, err.message);
 		out->remedy = names_keep(out, err.remedy);

@@ -59,7 +59,8 @@ static int set_up(__attribute__((unused)) void **state)
 						 SIZE_MAX,
 						 SIZE_MAX,
 						 SIZE_MAX } };
-	const struct namer_options naming = { .symbolizer.files_only = true, .files = parts->files };
+	const struct namer_options naming = { .symbolizer.files_only = true,
+					      .files = parts->files };
 	int ret = runtimes_start(&runtimes, NULL) ?: namer_create(&naming, &parts->namer, NULL);
 
 	open_copy();
@@ -97,15 +98,18 @@ static void cut(void)
 	windows_close(&windows, monotonic_ns(), 0, false);
 }
 
-static struct capture_result *await_result(void)
+static void await_names(void)
 {
-	struct capture_result *result;
-
-	while (!(result = windows_take_result(&windows))) {
+	while (namer_pending(parts->namer)) {
 		poll(&(struct pollfd){ namer_fd(parts->namer), POLLIN, 0 }, 1, -1);
 		namer_collect(parts->namer);
 	}
-	return result;
+}
+
+static struct capture_result *await_result(void)
+{
+	await_names();
+	return windows_take_result(&windows);
 }
 
 static const char *name_in(const struct capture_result *result, uint32_t sample, size_t depth)
@@ -152,6 +156,36 @@ TEST(a_file_that_is_overwritten_loses_the_names_that_it_gave_before)
 	assert_contains(name_in(result, 0, 0), "copy+0x");
 	assert_contains(profile_string(result->profile, result->modules.items[0].origin),
 			"overwritten");
+}
+
+TEST(frames_that_a_window_has_named_keep_their_names_when_the_file_changes)
+{
+	add(0, frame_of(set_up), frame_of(set_up));
+	locations_name_all(windows.open->dictionary->locations);
+	await_names();
+	assert_int_equal(write(copy_fd, "more", 4), 4);
+	add(0, frame_of(tear_down), frame_of(tear_down));
+	cut();
+	AUTO_DESTROY(capture_result) struct capture_result *result = await_result();
+
+	assert_string_equal(name_in(result, 0, 0), "set_up");
+	assert_contains(name_in(result, 1, 0), "copy+0x");
+}
+
+TEST(names_that_no_window_waited_for_are_asked_for_again)
+{
+	add(0, frame_of(set_up), frame_of(tear_down));
+	cut();
+	windows.closed.items[0]->stops_waiting = true;
+	AUTO_DESTROY(capture_result) struct capture_result *first = windows_take_result(&windows);
+
+	await_names();
+	add(0, frame_of(set_up), frame_of(tear_down));
+	cut();
+	AUTO_DESTROY(capture_result) struct capture_result *second = await_result();
+
+	assert_contains(name_in(first, 0, 0), "copy+0x");
+	assert_string_equal(name_in(second, 0, 0), "set_up");
 }
 
 TEST(names_that_one_window_did_not_wait_for_reach_the_next)
@@ -230,6 +264,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		WITH_WINDOWS(a_later_window_needs_no_naming_and_has_only_its_own_frames),
 		WITH_WINDOWS(a_file_that_is_overwritten_loses_the_names_that_it_gave_before),
+		WITH_WINDOWS(frames_that_a_window_has_named_keep_their_names_when_the_file_changes),
+		WITH_WINDOWS(names_that_no_window_waited_for_are_asked_for_again),
 		WITH_WINDOWS(names_that_one_window_did_not_wait_for_reach_the_next),
 		WITH_WINDOWS(a_dictionary_that_is_too_large_or_too_old_is_not_handed_on),
 		WITH_WINDOWS(

@@ -69,7 +69,9 @@ static void *create(struct runtime_host *host)
 	struct python *python = NEW(struct python);
 
 	python->host = host;
-	python->binaries = (struct python_binaries){ host, tell_kernel_of_all, .context = python };
+	python->binaries = (struct python_binaries){ .host = host,
+						     .examined = tell_kernel_of_all,
+						     .context = python };
 	return python;
 }
 
