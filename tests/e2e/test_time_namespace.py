@@ -8,7 +8,6 @@ import pytest
 from support import SONDE
 from support.processes import wait_until_asleep
 from support.profile import Profile
-from support.recording import ROOM_FOR_OTHERS
 
 pytestmark = pytest.mark.root
 
@@ -21,7 +20,7 @@ def test_a_map_is_judged_by_the_true_age_of_its_ended_process(spawn, fixture, tm
     wait_until_asleep(shell, "T")
     paths = tmp_path / "profile.pb.gz", tmp_path / "stats.json"
     parent = spawn("unshare", "--time", "--fork", "--kill-child", f"--monotonic={seconds}",
-                   f"--boottime={seconds}", SONDE, "record", *ROOM_FOR_OTHERS, "-F", 999,
+                   f"--boottime={seconds}", SONDE, "record", "-F", 999,
                    "-p", shell.pid, "-o", paths[0], "--stats", paths[1])
     parent.wait_for_output("Recording ")
     [recorder] = parent.children()

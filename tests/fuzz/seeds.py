@@ -56,7 +56,8 @@ def rule_page(fixture, folder):
     stub = [(0x92, 7, 8), (0x92, 16, 0), (0x11, 0, 15), (0x1a, 0, 0), (0x11, 0, 11), (0x2a, 0, 0),
             (0x11, 0, 3), (0x24, 0, 0), (0x22, 0, 0)]
     rules = [rule(3, location(6, 16), [location(17, -16, 1, target=6)]), rule(6, location(7, 0)),
-             rule(3, location(18, 0, operations=len(stub)), operations=stub), rule(1, location(7, 0))]
+             rule(3, location(18, 0, operations=len(stub)), operations=stub),
+             rule(1, location(7, 0))]
     rows = [struct.pack("<2H", 1000 * number, number) for number in range(len(rules))]
     yield b"".join([struct.pack("<I", len(rows)), *rows, *rules])
 

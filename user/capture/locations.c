@@ -65,16 +65,17 @@ static struct location_batch *batch_of(struct list_link *link)
 	return LIST_ITEM(link, struct location_batch, link);
 }
 
-static void cancel(struct location_batch *batch)
+static void cancel(struct locations *locations, struct location_batch *batch)
 {
-	list_remove(&TAKE(batch->owner)->awaited, &batch->link);
+	list_remove(&locations->awaited, &batch->link);
+	batch->owner = NULL;
 	batch->batch.is_unwanted = true;
 }
 
 void locations_destroy(struct locations *locations)
 {
 	while (locations->awaited.first)
-		cancel(batch_of(locations->awaited.first));
+		cancel(locations, batch_of(locations->awaited.first));
 	HASHMAP_FOREACH(entry, &locations->modules) {
 		AUTO_FREE struct module *module = entry->value;
 
@@ -397,6 +398,6 @@ void locations_stop_waiting(struct locations *locations, uint64_t window)
 			continue;
 		for (size_t i = 0; i < batch->batch.addresses.count; i++)
 			expire(locations, batch->locations[i]);
-		cancel(batch);
+		cancel(locations, batch);
 	}
 }

@@ -225,16 +225,14 @@ static void finish(struct resolver *resolver, struct pending_sample *pending)
 
 static void advance(struct resolver *resolver, struct pending_sample *pending);
 
-// Goes on with the samples that wait for that process's listing or, if it is null, for that page.
-static void resume(struct resolver *resolver, const struct process *process, __u64 page)
+// Goes on with the samples that wait for that.
+static void resume(struct resolver *resolver, uint64_t awaited)
 {
 	for (struct list_link *link = resolver->room.samples.first, *next; link; link = next) {
 		struct pending_sample *pending = LIST_ITEM(link, struct pending_sample, link);
 
 		next = link->next;
-		if (pending->cause == CAUSE_LISTING
-			    ? pending->process == process
-			    : !process && frame_page(pending->missing_frame) == page)
+		if (pending->awaited == awaited)
 			advance(resolver, pending);
 	}
 }
@@ -257,7 +255,7 @@ static void on_page_arrived(void *context, __u64 page)
 
 	hashmap_remove(&fetch->resolver->fetches, page);
 	find_page(fetch->resolver, page);
-	resume(fetch->resolver, NULL, page);
+	resume(fetch->resolver, page);
 	mapped_file_release(fetch->file);
 }
 
@@ -284,8 +282,9 @@ static void request_page(struct resolver *resolver, __u64 frame)
 
 // NULL if the sample cannot wait.
 static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *pending,
-				   uint32_t cause)
+				   uint32_t cause, uint64_t awaited)
 {
+	pending->awaited = awaited;
 	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, pending, cause);
 }
 
@@ -293,7 +292,9 @@ static struct pending_sample *keep(struct resolver *resolver, struct pending_sam
 static bool await_listing(struct resolver *resolver, struct pending_sample *pending)
 {
 	struct pending_sample *kept =
-		resolver->awaits_listing ? keep(resolver, pending, CAUSE_LISTING) : NULL;
+		resolver->awaits_listing
+			? keep(resolver, pending, CAUSE_LISTING, (uintptr_t)pending->process)
+			: NULL;
 
 	if (kept)
 		kept->walk.frame_count = resolver->frames_before_miss;
@@ -306,7 +307,8 @@ static void await_rules(struct resolver *resolver, struct pending_sample *pendin
 	struct stack_walk *walk = &pending->walk;
 
 	request_page(resolver, pending->missing_frame);
-	if (keep(resolver, pending, frame_module_id(pending->missing_frame)))
+	if (keep(resolver, pending, frame_module_id(pending->missing_frame),
+		 frame_page(pending->missing_frame)))
 		return;
 	if ((pending->sample.flags & SAMPLE_UNFINISHED) && walk->frame_count < MAX_USER_FRAMES)
 		walk->frames[walk->frame_count++] = pending->missing_frame;
@@ -432,7 +434,7 @@ void resolver_take_listing(struct resolver *resolver, struct process *process)
 	process_table_open_files(resolver->parts.processes, process,
 				 process->files.live_tid ?: process->pid);
 	runtimes_on_new_code(resolver->parts.runtimes, process);
-	resume(resolver, process, 0);
+	resume(resolver, (uintptr_t)process);
 }
 
 uint64_t resolver_oldest_ns(const struct resolver *resolver)

@@ -22,6 +22,7 @@ struct pending_sample {
 	// While it waits it owns a copy of what the sample points to.
 	bool is_waiting;
 	uint32_t cause;
+	uint64_t awaited; // the key of the page, or the address of the process that is being listed
 	struct list_link link;
 };
 

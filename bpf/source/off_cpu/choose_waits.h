@@ -23,7 +23,7 @@ static __always_inline __u32 throttle_weight(struct throttle *throttle, __u64 no
 
 static __always_inline __u64 random_below(__u64 limit)
 {
-	return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % limit;
+	return ((__u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % (limit ?: 1);
 }
 
 static __always_inline void draw_point(struct sleeper *sleeper)

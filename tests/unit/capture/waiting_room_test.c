@@ -41,7 +41,9 @@ TEST(a_waiting_sample_keeps_its_stack_and_may_change_its_cause)
 {
 	struct waiting_room room = { .max_bytes = 100 * sizeof(arriving) };
 	struct stack_page_record page = { .address = 0x5000 };
-	struct pending_sample sample = { .process = &process, .sample = { .stack_pages = &page, .stack_page_count = 1 } };
+	struct pending_sample sample = {
+		.process = &process, .sample = { .stack_pages = &page, .stack_page_count = 1 }
+	};
 	struct pending_sample *kept = waiting_room_enter(&room, &sample, 1);
 
 	page.address = 0;
