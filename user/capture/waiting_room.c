@@ -3,8 +3,12 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-// A cause may have this many times the room that is left.
-#define MAX_SHARE_OF_FREE 4
+// The most that a cause may have, by the room that is left. Listings take seconds, and meanwhile
+// every new process needs room to wait for its first rules.
+static size_t share_of(uint32_t cause, size_t free_bytes)
+{
+	return cause == CAUSE_LISTING ? free_bytes / 4 : 4 * free_bytes;
+}
 
 static size_t sample_bytes(const struct pending_sample *pending)
 {
@@ -62,8 +66,7 @@ struct pending_sample *waiting_room_enter(struct waiting_room *room, struct pend
 
 	if (sample->is_waiting && sample->cause == cause)
 		return sample;
-	if (bytes > free_bytes ||
-	    bytes_of_cause(room, cause) > MAX_SHARE_OF_FREE * (free_bytes - bytes))
+	if (bytes > free_bytes || bytes_of_cause(room, cause) > share_of(cause, free_bytes - bytes))
 		return NULL;
 	if (sample->is_waiting) {
 		charge(room, sample->cause, -bytes);

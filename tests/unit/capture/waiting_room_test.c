@@ -30,10 +30,19 @@ TEST(a_stalled_file_leaves_room_for_the_others)
 	struct waiting_room room = { .max_bytes = 100 * sizeof(arriving) };
 
 	assert_int_equal(fill(&room, 1), 80);
-	assert_int_equal(fill(&room, CAUSE_LISTING), 16);
+	assert_int_equal(fill(&room, 3), 16);
 	assert_int_equal(fill(&room, 2), 3);
 	assert_int_equal(process.pins, 99);
 	assert_int_equal(waiting_room_oldest_ns(&room), 7);
+	empty(&room);
+}
+
+TEST(listings_leave_most_of_the_room_to_rules)
+{
+	struct waiting_room room = { .max_bytes = 100 * sizeof(arriving) };
+
+	assert_int_equal(fill(&room, CAUSE_LISTING), 20);
+	assert_int_equal(fill(&room, 1), 64);
 	empty(&room);
 }
 
@@ -58,6 +67,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stalled_file_leaves_room_for_the_others),
+		cmocka_unit_test(listings_leave_most_of_the_room_to_rules),
 		cmocka_unit_test(a_waiting_sample_keeps_its_stack_and_may_change_its_cause),
 	};
 
