@@ -26,7 +26,7 @@ MAY_INCLUDE = {
     "user/format": "profile",
     "user/sampler": "include",
     "user/source": "include sampler runtime profile",
-    "user/runtime": "elf worker proc symbolize sampler include",
+    "user/runtime": "elf worker proc unwind symbolize sampler include",
     "user/capture": BELOW_CAPTURE,
     "user/store": "profile format",
     "user/http": "format",
@@ -50,6 +50,8 @@ CONFINED = {
 CORE = ("bpf/", "include/", "user/sampler/", "user/capture/", "user/runtime/", "user/source/")
 PLUGGED_IN = {
     "python": ("bpf/runtime/python.h", "user/runtime/python/", "include/runtimes.h"),
+    "jvm|java|hotspot": ("bpf/runtime/jvm.h", "user/runtime/jvm/", "include/runtimes.h",
+                         "user/runtime/perf_map/"),
     "perf.map": ("user/runtime/perf_map/", "include/runtimes.h"),
     "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/source.c"),
 }

@@ -10,7 +10,6 @@ DEFINE_MAP(runtime_processes, BPF_MAP_TYPE_HASH, __u64, struct runtime_process,
 #define TAKE_FRAMES(name)                                                                          \
 	if (runtime == RUNTIME_##name)                                                             \
 		name##_take_frames(space, (const void *)process->data);
-#define TAKE_NO_FRAMES(name)
 
 // Fills in the workspace's interpreted frames.
 static __always_inline void take_runtime_frames(struct workspace *space)
@@ -28,5 +27,5 @@ static __always_inline void take_runtime_frames(struct workspace *space)
 		return;
 	__u64 runtime = process->runtime;
 
-	FOR_EACH_RUNTIME(TAKE_FRAMES, TAKE_NO_FRAMES)
+	FOR_EACH_RUNTIME(TAKE_FRAMES, SKIP_RUNTIME, SKIP_RUNTIME)
 }

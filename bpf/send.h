@@ -104,10 +104,10 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 		     ((__u64)record->user_frame_count + record->kernel_frame_count) * sizeof(__u64);
 
 	// The record of a stack that is complete can wait.
-	__u64 wake =
-		record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE | SAMPLE_OVERFLOWED)
-			? BPF_RB_FORCE_WAKEUP
-			: wake_if_filling(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
+	__u64 wake = record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE |
+					  SAMPLE_OVERFLOWED | SAMPLE_HAS_NEW_CODE)
+			     ? BPF_RB_FORCE_WAKEUP
+			     : wake_if_filling(bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA));
 
 	OPAQUE(size);
 	return size <= sizeof(*record) && !bpf_ringbuf_output(&ring, record, size, wake);

@@ -164,7 +164,7 @@ static __always_inline void store_or_send(void *ctx, bool in_kernel)
 		return;
 	struct sample_record *record = &space->record;
 
-	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE)) {
+	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE | SAMPLE_HAS_NEW_CODE)) {
 		if (send_sample(ctx, space, in_kernel))
 			return;
 		if (record->key.flags & SAMPLE_UNFINISHED)

@@ -96,7 +96,7 @@ static __always_inline void cut_stack(struct sample_record *record, enum stack_e
 }
 
 static __always_inline void take_user_stack(struct workspace *space, struct task_struct *task,
-					    bool can_walk, bool is_leaf_enough)
+					    enum walker_kind kind, bool is_leaf_enough)
 {
 	struct sample_record *record = &space->record;
 	enum stack_end end = read_user_state(space, task);
@@ -114,8 +114,8 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 		cut_stack(record, END_TIME_BUDGET);
 	else if (config.unwind_mode == UNWIND_FP)
 		record->key.flags |= SAMPLE_FRAME_POINTERS;
-	else if (can_walk && has_table)
-		walk_stack(space);
+	else if (kind != COPIES && has_table)
+		walk_stack(space, kind);
 	else
 		record->key.flags |= SAMPLE_UNFINISHED;
 	if (record->key.flags & SAMPLE_UNFINISHED)

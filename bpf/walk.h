@@ -1,6 +1,7 @@
 // The kernel's walk of a user stack, by the rules that user space has installed.
 #pragma once
 
+#include "bpf/steppers.h"
 #include "bpf/tables.h"
 #include "include/native_step.h"
 
@@ -33,34 +34,91 @@ static __always_inline int visit_frame(struct walk *walk, struct sample_record *
 	return native_step(native, frame, rule, record->frames, &record->user_frame_count);
 }
 
-// Global, so that the verifier checks it once and not for each turn of the loop.
-__noinline int walk_one_frame(void)
+// Returns whether the walk is over.
+static __always_inline int conclude_step(struct workspace *space, int result)
 {
-	struct workspace *space = array_at(&workspaces, 0);
-
-	if (!space)
-		return 1;
-	int result = visit_frame(&space->walk, &space->record);
-
 	if (result == STEP_ON)
 		return 0;
 	native_stop(&space->walk.native, result, &space->record);
 	return 1;
 }
 
-static long walk_callback(__u32 index __attribute__((unused)), void *unused __attribute__((unused)))
+// Global, so that the verifier checks it once and not for each turn of the loop.
+__noinline int walk_one_frame(void)
 {
-	int is_over = walk_one_frame();
+	struct workspace *space = array_at(&workspaces, 0);
 
+	return !space || conclude_step(space, visit_frame(&space->walk, &space->record));
+}
+
+#define STEP_FRAME(name)                                                                           \
+	if (walk->stepper == RUNTIME_##name)                                                       \
+		result = name##_step_frame(space);
+
+// Returns whether the walk is over, or -1 if the frame is not in a language runtime's own code.
+__noinline int step_one_frame(void)
+{
+	struct workspace *space = array_at(&workspaces, 0);
+	int result = END_NO_UNWIND_INFO;
+
+	if (!space)
+		return 1;
+	struct walk *walk = &space->walk;
+
+	if (native_lookup_addr(&walk->native) - walk->stepped_start >= walk->stepped_bytes)
+		return -1;
+	FOR_EACH_RUNTIME(SKIP_RUNTIME, STEP_FRAME, SKIP_RUNTIME)
+	walk->has_stepped = true;
+	return conclude_step(space, result);
+}
+
+static __always_inline long end_loop_if(int is_over)
+{
 	// The verifier must see that this is 0 or 1. Newer compilers know it, and would not check.
 	OPAQUE(is_over);
 	return is_over ? 1 : 0;
 }
 
+static long walk_callback(__u32 index __attribute__((unused)), void *unused __attribute__((unused)))
+{
+	return end_loop_if(walk_one_frame());
+}
+
+static long step_callback(__u32 index __attribute__((unused)), void *unused __attribute__((unused)))
+{
+	int is_over = step_one_frame();
+
+	return end_loop_if(is_over < 0 ? walk_one_frame() : is_over);
+}
+
+#define BEGIN_WALK(name)                                                                           \
+	if (process->runtime == RUNTIME_##name)                                                    \
+		name##_begin_walk((const void *)process->data);
+
+// Whether the process has a language runtime that steps through its own code.
+static __always_inline bool open_stepper(struct workspace *space)
+{
+	const struct stepped_process *process =
+		bpf_map_lookup_elem(&stepper_processes, &space->record.key.owner.exec_id);
+
+	if (!process)
+		return false;
+	space->walk.stepped_start = process->code_start;
+	space->walk.stepped_bytes = process->code_bytes;
+	space->walk.stepper = process->runtime;
+	space->walk.has_stepped = false;
+	FOR_EACH_RUNTIME(SKIP_RUNTIME, BEGIN_WALK, SKIP_RUNTIME)
+	return true;
+}
+
 // Starts from the record's registers, with the process's table open. Sets the record's frames, and
 // either its end or SAMPLE_UNFINISHED.
-static __always_inline void walk_stack(struct workspace *space)
+static __always_inline void walk_stack(struct workspace *space, enum walker_kind kind)
 {
 	native_start(&space->walk.native, &space->record, config.user_address_mask);
-	bpf_loop(MAX_USER_FRAMES + 1, walk_callback, NULL, 0);
+	// The leaf's step may add no frame.
+	if (kind == WALKS_AND_STEPS && open_stepper(space))
+		bpf_loop(MAX_USER_FRAMES + 2, step_callback, NULL, 0);
+	else
+		bpf_loop(MAX_USER_FRAMES + 1, walk_callback, NULL, 0);
 }

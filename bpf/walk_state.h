@@ -4,6 +4,14 @@
 #include "include/native_walk.h"
 #include "include/rules.h"
 
+// What a program can do with a user stack. A kernel refuses one that so much as names what it
+// lacks.
+enum walker_kind {
+	COPIES,
+	WALKS,		 // by unwind rules
+	WALKS_AND_STEPS, // and through language runtimes' own code
+};
+
 struct walk {
 	struct native_walk native;
 	// The process's table.
@@ -11,4 +19,9 @@ struct walk {
 	__u32 mapping_count;
 	bool table_is_partial;
 	struct table_mapping mapping; // the last one used
+	// The code that the process's language runtime steps through, if any.
+	__u64 stepped_start;
+	__u64 stepped_bytes;
+	__u32 stepper; // enum runtime_index
+	bool has_stepped;
 };

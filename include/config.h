@@ -34,6 +34,7 @@ struct sampler_config {
 	__u8 keep_threads;
 	__u8 has_cgroup_v1; // the cpu controller is mounted as version 1
 	__u8 has_task_pt_regs;
+	__u8 has_tail_calls;
 	__u8 source;	      // the index of the source that this BPF object belongs to
 	__u32 first_counters; // the source's first entry in the map of counters
 };

@@ -70,5 +70,7 @@ enum stack_end {
 	END_MEMORY_BUDGET,	// the window had no room for another stack
 	END_MOVED_ON,		// a thread that had waited left before its stack was taken
 	END_NO_SCRIPT_FRAMES,	// an interpreter ran, and the frames of its script are missing
+	END_UNMOUNTED_FRAMES,	// a virtual thread's older frames are not on the stack
+	END_PROCESS_ENDED,	// before its language runtime's frames could be read
 	END_COUNT
 };

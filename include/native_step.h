@@ -31,12 +31,6 @@ STEP_INLINE void native_start(struct native_walk *walk, const struct sample_reco
 	walk->ahead.bytes = 0;
 }
 
-// A return address is one past its call, and may belong to the next function.
-STEP_INLINE __u64 native_lookup_addr(const struct native_walk *walk)
-{
-	return walk->registers.pc - walk->pc_is_return;
-}
-
 STEP_INLINE int native_read_word(struct native_walk *walk, __u64 *word, __u64 address)
 {
 	return native_read(walk, word, sizeof(*word), address);

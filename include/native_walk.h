@@ -24,3 +24,9 @@ struct native_walk {
 	bool guessed;	    // the last step followed the frame pointer without a rule
 	struct read_ahead ahead;
 };
+
+// A return address is one past its call, and may belong to the next function.
+STEP_INLINE __u64 native_lookup_addr(const struct native_walk *walk)
+{
+	return walk->registers.pc - walk->pc_is_return;
+}

@@ -3,14 +3,17 @@
 
 #include "include/sample.h"
 
-// Each has a folder in user/runtime. Those marked IN_KERNEL also have a header in bpf/runtime.
-// They rewrite a stack in this order.
-#define FOR_EACH_RUNTIME(IN_KERNEL, IN_USER_SPACE) IN_KERNEL(python) IN_USER_SPACE(perf_map)
+// Each has a folder in user/runtime. The first two kinds also have a header in bpf/runtime: one
+// reads an interpreter's frames beside the native stack, and the other steps through its own code
+// on that stack. They rewrite a stack in this order.
+#define FOR_EACH_RUNTIME(READS_FRAMES, STEPS_FRAMES, IN_USER_SPACE)                                \
+	READS_FRAMES(python) STEPS_FRAMES(jvm) IN_USER_SPACE(perf_map)
+#define SKIP_RUNTIME(name)
 
 #define RUNTIME_INDEX(name) RUNTIME_##name,
 
 enum runtime_index {
-	FOR_EACH_RUNTIME(RUNTIME_INDEX, RUNTIME_INDEX) RUNTIME_COUNT
+	FOR_EACH_RUNTIME(RUNTIME_INDEX, RUNTIME_INDEX, RUNTIME_INDEX) RUNTIME_COUNT
 };
 
 _Static_assert(FRAME_FIRST_RUNTIME + RUNTIME_COUNT <= FRAME_KERNEL, "too many kinds of frame");
@@ -36,3 +39,14 @@ struct runtime_process {
 };
 
 #define MAX_RUNTIME_PROCESSES 2048
+
+// The value of the map of processes whose runtime steps through its own code. Its key is an exec
+// id.
+struct stepped_process {
+	__u64 runtime;
+	__u64 code_start;
+	__u64 code_bytes;
+	__u64 data[29]; // a struct of that runtime's
+};
+
+#define MAX_STEPPED_PROCESSES 2048

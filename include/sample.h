@@ -55,6 +55,8 @@ enum sample_flag {
 	SAMPLE_COPY_CUT = 1 << 5,
 	// The record's pc came from following the frame pointer without a rule.
 	SAMPLE_PC_IS_GUESSED = 1 << 6,
+	// It is the first in some code of a language runtime, whose names must be read soon.
+	SAMPLE_HAS_NEW_CODE = 1 << 7,
 };
 
 struct count_key {

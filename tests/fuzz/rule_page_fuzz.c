@@ -29,7 +29,7 @@ static void walk_from(struct rule_page *page, uint64_t pc, const struct stack_pa
 	walk.frame_count = 0;
 	stack_walk_start(&walk, &record);
 	REQUIRE(stack_walk_finish(&walk, &(struct stack_copy){ stack, 1, false },
-				  (struct code_source){ find_frame, find_rule, page }));
+				  (struct code_source){ find_frame, find_rule, page, NULL }));
 	REQUIRE(walk.end < END_COUNT && walk.frame_count <= MAX_USER_FRAMES);
 }
 

@@ -158,6 +158,14 @@ static void take_listing(void *context, struct process *process)
 		resolver_take_listing(capture->resolver, process);
 }
 
+static void take_answer(void *context, uint64_t request, const struct runtime_walk *steps)
+{
+	struct capture *capture = context;
+
+	if (capture->resolver)
+		resolver_take_answer(capture->resolver, request, steps);
+}
+
 // Loads the BPF programs.
 static int create_kernel_parts(struct capture *capture, struct error *err)
 {
@@ -232,6 +240,8 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.families.sampler = plan->unwind_mode == UNWIND_FP ? NULL : capture->sampler,
 		.max_bytes = shares->runtime_bytes,
 		.keeps_native = options->keeps_native,
+		.answered = take_answer,
+		.context = capture,
 	};
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.plan = plan,
@@ -316,6 +326,8 @@ void capture_destroy(struct capture *capture)
 	processes_destroy(capture->processes);
 	side_band_destroy(capture->side_band);
 	files_destroy(capture->files);
+	if (capture->sampler)
+		sampler_unload_steppers(capture->sampler);
 	VEC_FOREACH(source, &capture->sources)
 		source->ops->destroy(source->self);
 	VEC_FREE(&capture->sources);
@@ -583,7 +595,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 {
 	struct worker_usage rules = rule_store_usage(capture->rules);
 	struct worker_usage names = namer_usage(capture->namer);
-	struct worker_usage probes = capture->runtimes.host.usage;
+	struct worker_usage probes = runtimes_usage(&capture->runtimes);
 
 	return (struct capture_costs){
 		.plan = *sampler_plan(capture->sampler),
@@ -597,6 +609,8 @@ struct capture_costs capture_costs(const struct capture *capture)
 			  probes.cpu_ns,
 		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +
 				  names.peak_rss_bytes + probes.peak_rss_bytes,
-		.rss_bytes = small_file_rss_bytes(getpid()) + rules.rss_bytes + names.rss_bytes,
+		.rss_bytes = small_file_rss_bytes(getpid()) + rules.rss_bytes + names.rss_bytes +
+			     probes.rss_bytes,
+		.runtimes = capture->runtimes.host.tallies,
 	};
 }

@@ -22,6 +22,8 @@ struct capture_costs {
 	uint64_t left_out; // see struct sample_counters
 	struct cpu_check check;
 	struct side_band_losses event_losses;
+	const struct runtime_tally
+		*runtimes; // RUNTIME_COUNT of them, which last as the capture does
 	// This process and its workers.
 	uint64_t cpu_ns;
 	uint64_t peak_rss_bytes;

@@ -68,7 +68,7 @@ static int compare_mappings(const void *a, const void *b)
 }
 
 void process_table_install(struct tables *tables, struct process *process,
-			   const struct sample_record *record)
+			   const struct sample_record *record, bool omits_anonymous)
 {
 	const struct address_space *space = process->code.space;
 	bool is_small = has_few_mappings(process);
@@ -80,8 +80,8 @@ void process_table_install(struct tables *tables, struct process *process,
 	    process->code.records_lost_ns <= record->header.time_ns ||
 	    space->changed_ns > record->header.time_ns)
 		return;
-	const uint64_t state[] = { record->exec_vm, space->version,
-				   process->code.sampled_mappings };
+	const uint64_t state[] = { record->exec_vm, space->version, process->code.sampled_mappings,
+				   omits_anonymous };
 	uint64_t stamp = hash_bytes(state, sizeof(state));
 
 	if (stamp == process->table.stamp && tables_have_process(tables, process->pid))
@@ -89,8 +89,9 @@ void process_table_install(struct tables *tables, struct process *process,
 	process->table.stamp = stamp;
 	VEC_FOREACH(item, &space->current) {
 		const struct mapping *mapping = *item;
-		bool is_ready = (is_small || mapping->was_sampled) &&
-				(!mapping->source || mapping->source->file);
+		bool is_ready =
+			(is_small || mapping->was_sampled) &&
+			(mapping->source ? mapping->source->file != NULL : !omits_anonymous);
 		__u64 frame = is_ready ? mapping_frame(mapping, mapping->start) : 0;
 
 		if (frame && mappings.count < tables_max_mappings(tables))

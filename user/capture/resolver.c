@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "capture/module_binary.h"
 #include "capture/process_table.h"
+#include "capture/runtime_steps.h"
 #include "capture/waiting_room.h"
 
 struct resolver {
@@ -15,6 +16,7 @@ struct resolver {
 	struct pending_sample arriving;
 	// During a call of advance().
 	struct pending_sample *current;
+	struct stepper stepper; // of its process
 	bool awaits_listing;
 	size_t frames_before_miss;
 };
@@ -67,6 +69,15 @@ static __u64 find_frame(void *context, __u64 process_addr, enum stack_end *why)
 	return frame_in(resolver, find_code(resolver, process_addr, is_certain), process_addr, why);
 }
 
+static bool is_stepped(void *context, __u64 process_addr)
+{
+	const struct resolver *resolver = context;
+	const struct stepper *stepper = &resolver->stepper;
+
+	return stepper->ops &&
+	       stepper->ops->steps_code(stepper->runtime, resolver->current->process, process_addr);
+}
+
 // The page of rules with that key if it is at hand, in which case the kernel gets it too.
 static const struct rule_page *find_page(struct resolver *resolver, __u64 key)
 {
@@ -92,13 +103,17 @@ static const struct frame_rule *find_rule(void *context, __u64 frame)
 	return page ? rule_page_find(page, frame % RULE_PAGE_BYTES) : NULL;
 }
 
-// Whether the frame at that depth is only an address, which is then in `*address`.
-static bool is_address(const struct pending_sample *pending, size_t depth, __u64 *address)
+// Whether the frame at that depth is only an address, which is then in `*address`. A process can
+// set its pc to anything, such as the frame of a runtime that it does not have.
+static bool is_address(const struct resolver *resolver, const struct pending_sample *pending,
+		       size_t depth, __u64 *address)
 {
 	bool by_frame_pointers = pending->sample.flags & SAMPLE_FRAME_POINTERS;
 
 	*address = pending->walk.frames[depth] - (by_frame_pointers && depth);
-	return by_frame_pointers || frame_kind(*address) != FRAME_FILE;
+	return by_frame_pointers ||
+	       (frame_kind(*address) != FRAME_FILE &&
+		!(resolver->stepper.ops && frame_runtime(*address) == resolver->stepper.index));
 }
 
 // False if a listing that is on its way may have the mapping of one of the addresses.
@@ -107,7 +122,8 @@ static bool has_mappings(struct resolver *resolver, const struct pending_sample 
 	__u64 address;
 
 	for (size_t depth = 0; depth < pending->walk.frame_count; depth++) {
-		if (is_address(pending, depth, &address) && !find_code(resolver, address, false))
+		if (is_address(resolver, pending, depth, &address) &&
+		    !find_code(resolver, address, false))
 			return !resolver->awaits_listing;
 	}
 	return true;
@@ -127,7 +143,7 @@ static void translate_addresses(struct resolver *resolver, struct pending_sample
 	for (size_t depth = 0; depth < walk->frame_count; depth++) {
 		enum stack_end why = by_frame_pointers ? END_FRAME_POINTERS : END_UNKNOWN_MAPPING;
 
-		if (!is_address(pending, depth, &address))
+		if (!is_address(resolver, pending, depth, &address))
 			continue;
 		walk->frames[depth] = frame_in(resolver,
 					       process_code_find(&pending->process->code, address,
@@ -200,11 +216,35 @@ static void split_off_stale(struct resolver *resolver, const struct process *pro
 	pass_on(resolver, process, stale);
 }
 
+// NULL if the sample cannot wait.
+static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *pending,
+				   uint32_t cause, uint64_t awaited)
+{
+	pending->awaited = awaited;
+	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, pending, cause);
+}
+
+// Returns whether the sample now waits for its runtime to read what it needs.
+static bool await_preparation(struct resolver *resolver, struct pending_sample *pending)
+{
+	const struct stepper *stepper = &resolver->stepper;
+	const struct frames frames = { pending->walk.frames, pending->walk.frame_count };
+
+	if (pending->is_walked || !stepper->ops || resolver->abandoned)
+		return false;
+	uint64_t request = stepper->ops->prepare(stepper->runtime, pending->process, frames);
+
+	pending->is_walked = true;
+	return request && keep(resolver, pending, CAUSE_RUNTIME(pending->process->pid), request);
+}
+
 static void finish(struct resolver *resolver, struct pending_sample *pending)
 {
 	struct stack_walk *walk = &pending->walk;
 	struct sample sample = pending->sample;
 
+	if (await_preparation(resolver, pending))
+		return;
 	// A frame that points at itself is found out only at its second visit.
 	if (walk->end == END_NO_PROGRESS && walk->frame_count > 1 &&
 	    walk->frames[walk->frame_count - 1] == walk->frames[walk->frame_count - 2])
@@ -280,14 +320,6 @@ static void request_page(struct resolver *resolver, __u64 frame)
 			   });
 }
 
-// NULL if the sample cannot wait.
-static struct pending_sample *keep(struct resolver *resolver, struct pending_sample *pending,
-				   uint32_t cause, uint64_t awaited)
-{
-	pending->awaited = awaited;
-	return resolver->abandoned ? NULL : waiting_room_enter(&resolver->room, pending, cause);
-}
-
 // Returns whether the sample now waits for a listing. Otherwise it goes on as it is.
 static bool await_listing(struct resolver *resolver, struct pending_sample *pending)
 {
@@ -316,6 +348,21 @@ static void await_rules(struct resolver *resolver, struct pending_sample *pendin
 	finish(resolver, pending);
 }
 
+static void await_step(struct resolver *resolver, struct pending_sample *pending)
+{
+	const struct stepper *stepper = &resolver->stepper;
+	struct pending_sample *kept =
+		keep(resolver, pending, CAUSE_RUNTIME(pending->process->pid), 0);
+
+	if (kept) {
+		kept->awaited = stepper->ops->step(stepper->runtime, kept->process, &kept->sample,
+						   &kept->walk.native);
+		return;
+	}
+	runtime_steps_give_up(&pending->walk, END_COPY_BUDGET);
+	finish(resolver, pending);
+}
+
 // Takes a sample as far as it can go: to its end, or to the next thing that it must wait for.
 static void advance(struct resolver *resolver, struct pending_sample *pending)
 {
@@ -323,16 +370,23 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 	bool has_rules;
 
 	resolver->current = pending;
+	resolver->stepper = runtimes_find_stepper(resolver->parts.runtimes, pending->process);
 	resolver->awaits_listing = false;
-	if (sample->flags & SAMPLE_UNFINISHED) {
+	if (pending->is_walked) {
+		has_rules = true;
+	} else if (sample->flags & SAMPLE_UNFINISHED) {
 		const struct stack_copy stack = { sample->stack_pages, sample->stack_page_count,
 						  sample->flags & SAMPLE_COPY_CUT };
 
-		has_rules =
-			stack_walk_finish(&pending->walk, &stack,
-					  (struct code_source){ find_frame, find_rule, resolver });
+		has_rules = stack_walk_finish(
+			&pending->walk, &stack,
+			(struct code_source){ find_frame, find_rule, resolver, is_stepped });
 		if (has_rules && await_listing(resolver, pending))
 			return;
+		if (!has_rules && is_stepped(resolver, native_lookup_addr(&pending->walk.native))) {
+			await_step(resolver, pending);
+			return;
+		}
 	} else {
 		if (!pending->is_translated && !has_mappings(resolver, pending) &&
 		    await_listing(resolver, pending))
@@ -404,11 +458,12 @@ void resolver_take(struct resolver *resolver, const struct sample *sample)
 		process_table_open_files(resolver->parts.processes, process, sample->owner.tid);
 		runtimes_on_new_code(resolver->parts.runtimes, process);
 	}
-	pending->is_translated = false;
+	pending->is_translated = pending->is_walked = false;
 	begin_walk(resolver, &pending->walk, sample);
 	advance(resolver, pending);
 	if (needs_table)
-		process_table_install(resolver->parts.tables, process, sample->record);
+		process_table_install(resolver->parts.tables, process, sample->record,
+				      resolver->stepper.ops != NULL);
 }
 
 struct resolver *resolver_create(const struct resolver_parts *parts)
@@ -435,6 +490,22 @@ void resolver_take_listing(struct resolver *resolver, struct process *process)
 				 process->files.live_tid ?: process->pid);
 	runtimes_on_new_code(resolver->parts.runtimes, process);
 	resume(resolver, (uintptr_t)process);
+}
+
+void resolver_take_answer(struct resolver *resolver, uint64_t request,
+			  const struct runtime_walk *steps)
+{
+	for (struct list_link *link = resolver->room.samples.first; steps && link;
+	     link = link->next) {
+		struct pending_sample *pending = LIST_ITEM(link, struct pending_sample, link);
+
+		if (pending->awaited == request) {
+			if (!runtime_steps_add(&pending->walk, steps))
+				pending->sample.flags &= ~SAMPLE_UNFINISHED;
+			break;
+		}
+	}
+	resume(resolver, request);
 }
 
 uint64_t resolver_oldest_ns(const struct resolver *resolver)

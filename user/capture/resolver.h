@@ -1,5 +1,6 @@
 // Turns samples as they leave the kernel into final stacks, and installs the tables and rules that
-// the kernel missed. A sample that needs rules, or a long list of mappings, comes out later.
+// the kernel missed. A sample that needs rules, a long list of mappings or its language runtime
+// comes out later.
 #pragma once
 
 #include "runtime/runtimes.h"
@@ -28,6 +29,9 @@ void resolver_destroy(struct resolver *resolver);
 void resolver_take(struct resolver *resolver, const struct sample *sample);
 // Goes on with the samples that wait for that process's listing.
 void resolver_take_listing(struct resolver *resolver, struct process *process);
+// Goes on with the samples that wait for that request of a runtime's.
+void resolver_take_answer(struct resolver *resolver, uint64_t request,
+			  const struct runtime_walk *steps);
 // The time of the oldest sample that waits, or NO_DEADLINE.
 uint64_t resolver_oldest_ns(const struct resolver *resolver);
 // Gives up on the samples that wait, and on any that would.

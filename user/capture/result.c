@@ -59,6 +59,11 @@ static const struct {
 				       "stack could be sent" },
 	[END_NO_SCRIPT_FRAMES] = { "no_script_frames", "the interpreter was running a script whose "
 						       "frames could not be read" },
+	[END_UNMOUNTED_FRAMES] = { "unmounted_frames",
+				   "a virtual thread's older frames were still in the heap; its "
+				   "carrier's frames are there" },
+	[END_PROCESS_ENDED] = { "process_ended", "the process ended before the frames of its "
+						 "language runtime could be read" },
 };
 
 const char *stack_end_name(enum stack_end end)

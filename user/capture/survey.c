@@ -6,6 +6,7 @@
 #include "include/frame.h"
 #include "proc/memory_map.h"
 #include "proc/procfs.h"
+#include "runtime/runtimes.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
@@ -15,11 +16,12 @@
 
 struct survey {
 	const struct survey_options *options;
+	uint32_t tid;
 	struct worker *rules;
 	struct symbolizer *symbolizer;
 };
 
-static void survey_file(const struct survey *survey, const struct mapped_file *file,
+static void survey_file(const struct survey *survey, struct mapped_file *file,
 			const struct code_region *region)
 {
 	struct binary binary = module_binary_open(file->module_id, file);
@@ -30,16 +32,18 @@ static void survey_file(const struct survey *survey, const struct mapped_file *f
 	if (fd < 0) {
 		AUTO_FREE char *cause = mem_printf("the file cannot be opened: %s", strerror(-fd));
 
-		survey->options->take(&(struct surveyed_module){ file->path, cause, cause, "" });
+		survey->options->take(
+			&(struct surveyed_module){ file->path, cause, cause, "", NULL });
 		return;
 	}
 	AUTO_FREE char *unwinding = rule_worker_describe(survey->rules, &binary);
+	AUTO_FREE char *runtime = runtimes_survey(survey->tid, file, region);
 
 	for (size_t i = 0; i < PROBES; i++)
 		offsets[i] = region->file_offset + (region->end - region->start) / PROBES * i;
 	symbolizer_name_offsets(survey->symbolizer, &binary, offsets, PROBES, &names);
-	survey->options->take(
-		&(struct surveyed_module){ file->path, unwinding, names.origin, names.remedy });
+	survey->options->take(&(struct surveyed_module){ file->path, unwinding, names.origin,
+							 names.remedy, runtime });
 }
 
 static int explain_silence(uint32_t pid, struct error *err)
@@ -66,6 +70,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	struct root *root = root_open(files_roots(files), tid);
 	struct survey survey = {
 		.options = options,
+		.tid = tid,
 		.rules = rule_worker_create(options->debug_dirs, options->debug_dir_count, 0),
 		.symbolizer = symbolizer_create(&(struct symbolizer_options){
 			.debug_dirs = options->debug_dirs,
@@ -81,8 +86,8 @@ int survey_process(const struct survey_options *options, struct error *err)
 			files, &(struct file_search){ .region = region, .tid = tid, .root = root });
 
 		if (!file)
-			options->take(
-				&(struct surveyed_module){ region->path, NO_MEANS, NO_MEANS, "" });
+			options->take(&(struct surveyed_module){ region->path, NO_MEANS, NO_MEANS,
+								 "", NULL });
 		else if (!hashmap_put(&seen, file->module_id, file))
 			survey_file(&survey, file, region);
 		mapped_file_release(file);

@@ -9,6 +9,7 @@ struct surveyed_module {
 	const char *unwinding; // where its rules come from, or why there are none
 	const char *symbols;   // likewise
 	const char *remedy;    // for missing symbols, or ""
+	const char *runtime;   // what a language runtime makes of it, or NULL
 };
 
 struct survey_options {

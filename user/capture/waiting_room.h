@@ -10,6 +10,7 @@
 
 // In place of the id of the module whose rules a sample waits for.
 #define CAUSE_LISTING 0
+#define CAUSE_RUNTIME(pid) (1U << 31 | (pid))
 
 // A sample on its way to a final stack.
 struct pending_sample {
@@ -17,12 +18,13 @@ struct pending_sample {
 	struct process *process;
 	struct stack_walk walk; // which has the user frames
 	bool is_translated;	// the frames that came as addresses have their files
+	bool is_walked;		// so that it waits at most for what its runtime needs to rewrite it
 	__u64 missing_frame;	// the last whose rule was asked for
 
 	// While it waits it owns a copy of what the sample points to.
 	bool is_waiting;
 	uint32_t cause;
-	uint64_t awaited; // the key of the page, or the address of the process that is being listed
+	uint64_t awaited; // a page's key, a runtime's request, or the address of the process
 	struct list_link link;
 };
 

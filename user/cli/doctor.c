@@ -61,6 +61,7 @@ static void print_module(const struct surveyed_module *module)
 	print_line("  unwinding: ", module->unwinding);
 	print_line("  symbols:   ", module->symbols);
 	print_line("             ", module->remedy);
+	print_line("  runtime:   ", module->runtime ?: "");
 }
 
 static int run(int argc, char **argv)

@@ -156,7 +156,7 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	self_check_comment(&check, result);
 	int ret = outputs_write(record->outputs, result->profile);
 
-	summary_print(result, &check, costs.source, ret ? NULL : paths);
+	summary_print(result, &check, &costs, ret ? NULL : paths);
 	// Writing is part of the cost.
 	costs = capture_costs(capture);
 	if (record->stats && stats_write(record->stats, result, &costs, &err))

@@ -73,6 +73,25 @@ static void put_costs(json_object *stats, const struct capture_costs *costs)
 	put_bpf_time(half, &costs->second_half);
 }
 
+static void put_runtimes(json_object *runtimes, const struct runtime_tally *tallies)
+{
+	for (const struct runtime_tally *tally = tallies; tally < tallies + RUNTIME_COUNT;
+	     tally++) {
+		if (!tally->samples && !*tally->versions)
+			continue;
+		json_object *runtime = put_object(runtimes, tally->name);
+
+		put_text(runtime, "version", tally->versions);
+		put_count(runtime, "samples", tally->samples);
+		json_object *missing = put_object(runtime, "missing");
+
+		for (enum missing what = 0; what < MISSING_COUNT; what++) {
+			if (tally->missing[what])
+				put_count(missing, missing_name(what), tally->missing[what]);
+		}
+	}
+}
+
 static json_object *make_modules(const struct capture_result *result)
 {
 	const struct profile *profile = result->profile;
@@ -102,6 +121,7 @@ int stats_write(struct output_file *file, const struct capture_result *result,
 	put_count(stats, "frames_named", result->frames_named);
 	put_text(stats, "unwind", unwind_mode_name(costs->plan.unwind_mode));
 	put_costs(stats, costs);
+	put_runtimes(put_object(stats, "runtimes"), costs->runtimes);
 	json_object_object_add(stats, "modules", make_modules(result));
 
 	int style =

@@ -100,9 +100,25 @@ static void explain_missing_names(const struct capture_result *result,
 	}
 }
 
-void summary_print(const struct capture_result *result, const struct self_check *check,
-		   const struct source_ops *source, const char *files)
+static void advise_on_runtimes(const struct runtime_tally *tallies, uint64_t samples)
 {
+	for (const struct runtime_tally *tally = tallies; tally < tallies + RUNTIME_COUNT;
+	     tally++) {
+		for (enum missing what = 0; what < MISSING_COUNT; what++) {
+			double lacking = percent(tally->missing[what], samples);
+
+			if (!tally->advice[what] || lacking < NOTABLE_PERCENT)
+				continue;
+			log_note("%s", "");
+			log_note("%.0f%% of samples %s", MIN(lacking, 100), tally->advice[what]);
+		}
+	}
+}
+
+void summary_print(const struct capture_result *result, const struct self_check *check,
+		   const struct capture_costs *costs, const char *files)
+{
+	const struct source_ops *source = costs->source;
 	const struct sample_totals *totals = &result->totals;
 	uint64_t lost = totals_lost(totals);
 
@@ -130,6 +146,7 @@ void summary_print(const struct capture_result *result, const struct self_check 
 		print_hottest(result->profile);
 	container_table_print(result->profile, source->weight_title);
 	explain_missing_names(result, source);
+	advise_on_runtimes(costs->runtimes, totals->samples);
 	VEC_FOREACH(warning, &check->warnings)
 		log_warning("%s", *warning);
 }

@@ -5,4 +5,4 @@
 
 // `files` names what was written; null if that failed.
 void summary_print(const struct capture_result *result, const struct self_check *check,
-		   const struct source_ops *source, const char *files);
+		   const struct capture_costs *costs, const char *files);

@@ -89,3 +89,16 @@ struct symbol symbol_from_entry(const GElf_Sym *entry, const char *name)
 		.size = entry->st_size,
 	};
 }
+
+GElf_Sym symbol_table_find(const struct symbol_table *table, const char *wanted)
+{
+	GElf_Sym symbol;
+
+	for (size_t i = 0; i < table->count; i++) {
+		const char *name = symbol_table_get(table, i, &symbol);
+
+		if (name && symbol.st_shndx != SHN_UNDEF && !strcmp(name, wanted))
+			return symbol;
+	}
+	return (GElf_Sym){ 0 };
+}

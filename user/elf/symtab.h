@@ -18,6 +18,8 @@ struct symbol_table {
 bool symbol_table_open(const struct elf_file *file, uint32_t type, struct symbol_table *out);
 // Returns the name, or NULL if there is no such symbol or it has no name.
 const char *symbol_table_get(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
+// All zeros if no symbol of that name is defined there.
+GElf_Sym symbol_table_find(const struct symbol_table *table, const char *wanted);
 
 struct symbol {
 	struct alias alias; // the name lasts as long as its file, and may end in a version

@@ -2,10 +2,12 @@
 // include/runtimes.h. It does nothing until a process shows signs of it.
 #pragma once
 
+#include "include/native_walk.h"
 #include "os/job_thread.h"
 #include "proc/process_memory.h"
 #include "proc/processes.h"
 #include "runtime/families.h"
+#include "runtime/tally.h"
 #include "symbolize/names.h"
 #include "worker/worker.h"
 
@@ -13,6 +15,15 @@
 
 // Generated code that has no name.
 #define ANONYMOUS_MODULE "[anon]"
+
+// The part of a copied stack that a runtime has stepped through.
+struct runtime_walk {
+	struct native_walk native; // at the first frame beyond it
+	uint32_t copy_was_cut;
+	uint32_t result; // an enum stack_end, or END_COUNT if the stack goes on
+	uint32_t frame_count;
+	__u64 frames[MAX_USER_FRAMES];
+};
 
 // What a capture offers to its runtimes. It outlives them.
 struct runtime_host {
@@ -22,7 +33,15 @@ struct runtime_host {
 	bool keeps_native;	   // show an interpreter's own frames too
 	bool is_finishing;	   // sampling has stopped, so slow work holds up nothing
 	struct job_thread *thread; // for slow work
-	struct worker_usage usage; // to which the runtimes add their workers'
+	struct worker_usage usage; // to which the runtimes add their brief workers'
+	struct runtime_tally tallies[RUNTIME_COUNT];
+
+	// A request is slow work that samples wait for. Its id is the next number after this.
+	uint64_t last_request;
+	// Each request is answered once, in their order. `walk` is null unless a step has been
+	// taken.
+	void (*answered)(void *context, uint64_t request, const struct runtime_walk *walk);
+	void *context;
 };
 
 // A thread that is not running, and whose frames are read from outside.
@@ -53,8 +72,9 @@ struct runtime_ops {
 	// gives the address of the frame's location.
 	const struct runtime_module *(*name_frame)(void *runtime, __u64 frame, struct names *names,
 						   uint64_t *address);
-	// Called after each drain, to let go of what ended processes had.
-	void (*tidy)(void *runtime);
+	// Called after each drain, to let go of what ended processes had. Returns whether it holds
+	// names: those that do share the memory for them.
+	bool (*tidy)(void *runtime);
 
 	// The rest may be null.
 
@@ -67,8 +87,24 @@ struct runtime_ops {
 	size_t (*read_frames)(void *runtime, const struct stopped_thread *thread, __u64 *frames);
 	// Called once all frames of a window have been named.
 	void (*end_window)(void *runtime);
+	// What a worker that lasts has used. For any thread.
+	struct worker_usage (*usage)(void *runtime);
+	// What it makes of a file that a running process has mapped, or NULL. The caller frees it.
+	char *(*survey)(uint32_t tid, struct mapped_file *file, const struct code_region *region);
 	// The main function of a worker whose role is the runtime's name.
 	void (*worker_main)(int argc, char **argv);
+
+	// A runtime that steps through its own code has all of these. The last three are called
+	// only for a process that the first has claimed.
+
+	// The kernel then walks none of the process's anonymous code by frame pointers.
+	bool (*steps_process)(void *runtime, const struct process *process);
+	bool (*steps_code)(void *runtime, const struct process *process, uint64_t process_addr);
+	// Starts stepping through the sample's copy of its stack, from there. Returns the request.
+	uint64_t (*step)(void *runtime, const struct process *process, const struct sample *sample,
+			 const struct native_walk *from);
+	// Starts reading what it needs to rewrite those frames. Returns the request, or 0 for none.
+	uint64_t (*prepare)(void *runtime, const struct process *process, struct frames frames);
 };
 
 // NULL once that process has been forgotten, which is after its last sample.

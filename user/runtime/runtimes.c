@@ -8,17 +8,20 @@
 #define LIST_OPS(name) &name##_runtime,
 #define LIST_NAME(name) #name,
 
-FOR_EACH_RUNTIME(DECLARE_OPS, DECLARE_OPS)
+FOR_EACH_RUNTIME(DECLARE_OPS, DECLARE_OPS, DECLARE_OPS)
 
-static const struct runtime_ops *const ops[] = { FOR_EACH_RUNTIME(LIST_OPS, LIST_OPS) };
+static const struct runtime_ops *const ops[] = { FOR_EACH_RUNTIME(LIST_OPS, LIST_OPS, LIST_OPS) };
+static const char *const runtime_names[] = { FOR_EACH_RUNTIME(LIST_NAME, LIST_NAME, LIST_NAME) };
 
 int runtimes_start(struct runtimes *runtimes, struct error *err)
 {
 	int ret = job_thread_create(&runtimes->host.thread, err);
 
-	runtimes->host.max_bytes /= RUNTIME_COUNT;
-	for (size_t i = 0; i < RUNTIME_COUNT && !ret; i++)
+	runtimes->max_bytes = runtimes->host.max_bytes;
+	for (size_t i = 0; i < RUNTIME_COUNT && !ret; i++) {
+		runtimes->host.tallies[i].name = runtime_names[i];
 		runtimes->each[i] = ops[i]->create(&runtimes->host);
+	}
 	return ret;
 }
 
@@ -106,17 +109,53 @@ void runtimes_end_window(struct runtimes *runtimes)
 
 void runtimes_tidy(struct runtimes *runtimes)
 {
+	size_t holders = 0;
+
 	runtimes->last_code = 0;
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
-		ops[i]->tidy(runtimes->each[i]);
+		holders += ops[i]->tidy(runtimes->each[i]);
+	runtimes->host.max_bytes = runtimes->max_bytes / (holders ?: 1);
+}
+
+struct stepper runtimes_find_stepper(struct runtimes *runtimes, const struct process *process)
+{
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		if (!ops[i]->steps_process || !ops[i]->steps_process(runtimes->each[i], process))
+			continue;
+		runtimes->has_stepped = true;
+		return (struct stepper){ ops[i], runtimes->each[i], i };
+	}
+	return (struct stepper){ 0 };
+}
+
+struct worker_usage runtimes_usage(const struct runtimes *runtimes)
+{
+	struct worker_usage sum = runtimes->host.usage;
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		struct worker_usage used = ops[i]->usage ? ops[i]->usage(runtimes->each[i])
+							 : (struct worker_usage){ 0 };
+
+		sum.cpu_ns += used.cpu_ns;
+		sum.peak_rss_bytes += used.peak_rss_bytes;
+		sum.rss_bytes += used.rss_bytes;
+	}
+	return sum;
+}
+
+char *runtimes_survey(uint32_t tid, struct mapped_file *file, const struct code_region *region)
+{
+	char *found = NULL;
+
+	for (size_t i = 0; i < RUNTIME_COUNT && !found; i++)
+		found = ops[i]->survey ? ops[i]->survey(tid, file, region) : NULL;
+	return found;
 }
 
 void runtimes_worker_main(const char *role, int argc, char **argv)
 {
-	static const char *const names[] = { FOR_EACH_RUNTIME(LIST_NAME, LIST_NAME) };
-
 	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-		if (ops[i]->worker_main && !strcmp(role, names[i]))
+		if (ops[i]->worker_main && !strcmp(role, runtime_names[i]))
 			ops[i]->worker_main(argc, argv);
 	}
 }

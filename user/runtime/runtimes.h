@@ -8,11 +8,13 @@
 struct runtimes {
 	struct runtime_host host;
 	void *each[RUNTIME_COUNT];
+	size_t max_bytes;   // for all of them
+	bool has_stepped;   // runtimes_find_stepper() has found one
 	uint64_t last_code; // a hash of what on_new_code() was last called for
 	__u64 frames[MAX_MIXED_FRAMES];
 };
 
-// Starts the host's thread, and divides its `max_bytes` among the runtimes.
+// Starts the host's thread. Its `max_bytes` is from then on each runtime's share.
 int runtimes_start(struct runtimes *runtimes, struct error *err);
 void runtimes_free(struct runtimes *runtimes);
 // Waits until the host's thread has done all its jobs.
@@ -30,5 +32,17 @@ const struct runtime_module *runtimes_name_frame(struct runtimes *runtimes, __u6
 						 struct names *names, uint64_t *address);
 void runtimes_end_window(struct runtimes *runtimes);
 void runtimes_tidy(struct runtimes *runtimes);
+struct worker_usage runtimes_usage(const struct runtimes *runtimes);
+char *runtimes_survey(uint32_t tid, struct mapped_file *file, const struct code_region *region);
+
+// The runtime that steps through a process's generated code. All zeros if none does.
+struct stepper {
+	const struct runtime_ops *ops;
+	void *runtime;
+	enum runtime_index index;
+};
+
+struct stepper runtimes_find_stepper(struct runtimes *runtimes, const struct process *process);
+
 // Returns only if no runtime has a worker with that role.
 void runtimes_worker_main(const char *role, int argc, char **argv);

@@ -216,6 +216,25 @@ bool host_has_task_pt_regs(void)
 	return has_helper(BPF_FUNC_task_pt_regs);
 }
 
+bool host_has_tail_calls(void)
+{
+	AUTO_CLOSE int map_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, 4, 4, 1, NULL);
+	const struct bpf_insn program[] = {
+		{ BPF_LD | BPF_IMM | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, map_fd },
+		{ 0 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+		{ .code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_CALL, .imm = 1 },
+		{ .code = BPF_JMP | BPF_EXIT },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, NULL, "GPL", program,
+					  ARRAY_LEN(program), NULL);
+
+	return fd >= 0;
+}
+
 int host_trace_depth(uint32_t *depth, struct error *err)
 {
 	char text[32];

@@ -30,6 +30,8 @@ int host_explain_bpf_refusal(struct error *err, int code);
 // These need the privileges too.
 bool host_has_bpf_loop(void);
 bool host_has_task_pt_regs(void);
+// In programs that also call functions of their own. arm64 has had those since Linux 6.0.
+bool host_has_tail_calls(void);
 
 // How many frames perf's callchain has at most.
 int host_trace_depth(uint32_t *depth, struct error *err);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
+#include "sampler/steppers.h"
 
 // The verifier's log, with its statistics.
 #define VERBOSE_LOG_LEVEL (1 | 4)
@@ -51,7 +52,9 @@ struct bpf_map *load_find_map(const struct loaded_objects *objects, const char *
 // The map of an earlier object that this one stands for, or NULL.
 static struct bpf_map *find_shared(const struct loaded_objects *objects, const struct bpf_map *map)
 {
-	bool is_own = bpf_map__is_internal(map) || bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY;
+	bool is_own = bpf_map__is_internal(map) ||
+		      bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ||
+		      bpf_map__type(map) == BPF_MAP_TYPE_PROG_ARRAY;
 
 	return is_own ? NULL : load_find_map(objects, bpf_map__name(map));
 }
@@ -92,7 +95,8 @@ static bool is_wanted(const char *name, const struct sampler_options *options, b
 		return is_first && options->filter_pids;
 	if (!strcmp(name, "report_cgroup"))
 		return is_first;
-	return !text_ends_with(name, options->unwind_mode == UNWIND_AUTO ? "_plain" : "_and_walk");
+	return !text_ends_with(name, STEPPER_PROGRAM_SUFFIX) &&
+	       !text_ends_with(name, options->unwind_mode == UNWIND_AUTO ? "_plain" : "_and_walk");
 }
 
 static int explain_failure(int code, const struct sampler_options *options, struct error *err)
@@ -122,7 +126,7 @@ static int explain_failure(int code, const struct sampler_options *options, stru
 }
 
 // Older kernels leave a ring's pages and a hash map's overhead out of this figure.
-static int add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error *err)
+int load_add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error *err)
 {
 	AUTO_FREE char *path = mem_printf("/proc/self/fdinfo/%d", bpf_map__fd(map));
 	char text[1024];
@@ -138,6 +142,12 @@ static int add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error 
 	return 0;
 }
 
+void load_choose_program(struct bpf_program *program, bool is_chosen)
+{
+	bpf_program__set_autoload(program, is_chosen);
+	bpf_program__set_log_level(program, log_is_verbose() ? VERBOSE_LOG_LEVEL : 0);
+}
+
 int load_object(struct loaded_objects *objects, const struct sampler_options *options,
 		struct bpf_object_skeleton *skeleton, struct error *err)
 {
@@ -149,23 +159,21 @@ int load_object(struct loaded_objects *objects, const struct sampler_options *op
 	{
 		const struct bpf_map *shared = find_shared(objects, map);
 
-		if (shared)
+		if (text_starts_with(bpf_map__name(map), STEPPER_MAP_PREFIX))
+			bpf_map__set_autocreate(map, false);
+		else if (shared)
 			ret = ret ?: bpf_map__reuse_fd(map, bpf_map__fd(shared));
 		else
 			size_map(map, options);
 	}
-	bpf_object__for_each_program(program, *skeleton->obj)
-	{
-		bpf_program__set_autoload(
-			program, is_wanted(bpf_program__name(program), options, !objects->count));
-		bpf_program__set_log_level(program, log_is_verbose() ? VERBOSE_LOG_LEVEL : 0);
-	}
+	bpf_object__for_each_program(program, *skeleton->obj) load_choose_program(
+		program, is_wanted(bpf_program__name(program), options, !objects->count));
 	if (ret || (ret = bpf_object__load_skeleton(skeleton)))
 		return explain_failure(ret, options, err);
 	bpf_object__for_each_map(map, *skeleton->obj)
 	{
-		if (!ret && !find_shared(objects, map))
-			ret = add_map_bytes(map, &objects->map_bytes, err);
+		if (!ret && bpf_map__autocreate(map) && !find_shared(objects, map))
+			ret = load_add_map_bytes(map, &objects->map_bytes, err);
 	}
 	objects->skeletons[objects->count++] = skeleton;
 	return ret;

@@ -19,3 +19,7 @@ int load_object(struct loaded_objects *objects, const struct sampler_options *op
 struct bpf_map *load_find_map(const struct loaded_objects *objects, const char *name);
 // Has libbpf's messages go to the verbose log.
 void load_set_up_logging(void);
+// Before its object is loaded.
+void load_choose_program(struct bpf_program *program, bool is_chosen);
+// Adds what the kernel holds for a map that has been made.
+int load_add_map_bytes(const struct bpf_map *map, uint64_t *sum, struct error *err);

@@ -14,6 +14,7 @@
 #include "sampler/host.h"
 #include "sampler/load.h"
 #include "sampler/records.h"
+#include "sampler/steppers.h"
 #include "sampler/usercopy_bug.h"
 
 // One read of the ring ends after this many records, or this long.
@@ -32,6 +33,7 @@ struct sampler {
 	struct sampler_config config; // of the next object
 	struct bpf_object_open_opts open_options;
 	struct loaded_objects objects;
+	struct steppers steppers;
 	VEC(struct mapped_bytes) mapped;
 	struct shared_state *state;
 	struct sample_counters *counters; // for each source, for each CPU
@@ -145,8 +147,10 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 			.keep_threads = plan.keep_threads,
 			.has_cgroup_v1 = plan.has_cgroup_v1,
 			.has_task_pt_regs = host_has_task_pt_regs(),
+			.has_tail_calls = plan.unwind_mode == UNWIND_AUTO && host_has_tail_calls(),
 		},
 		.open_options = { sizeof(struct bpf_object_open_opts), .btf_custom_path = plan.btf_path },
+		.steppers = { .base = &(*out)->objects, .open_options = &(*out)->open_options },
 		.reader.sink = sink,
 	};
 	return 0;
@@ -187,7 +191,8 @@ struct shared_state *sampler_shared_state(const struct sampler *sampler)
 
 static int map_fd(const struct sampler *sampler, const char *name)
 {
-	return bpf_map__fd(load_find_map(&sampler->objects, name));
+	return bpf_map__fd(steppers_find_map(&sampler->steppers, name)
+				   ?: load_find_map(&sampler->objects, name));
 }
 
 int sampler_set(struct sampler *sampler, const char *map, const void *key, const void *value)
@@ -280,6 +285,19 @@ int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 
 	sampler->plan.map_bytes = sampler->objects.map_bytes;
 	return ret || sampler->ring ? ret : map_shared_memory(sampler, err);
+}
+
+bool sampler_load_steppers(struct sampler *sampler)
+{
+	if (!sampler->config.has_tail_calls || !steppers_load(&sampler->steppers))
+		return false;
+	sampler->plan.map_bytes = sampler->objects.map_bytes + sampler->steppers.map_bytes;
+	return true;
+}
+
+void sampler_unload_steppers(struct sampler *sampler)
+{
+	steppers_free(&sampler->steppers);
 }
 
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err)

@@ -57,6 +57,12 @@ const struct bpf_object_open_opts *sampler_open_options(const struct sampler *sa
 int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 		 struct sampler_config *config, struct error *err);
 
+// Starts loading the programs that step through language runtimes' own code, the first time.
+// Returns whether they are running. Without them, the kernel copies the stacks that need them.
+bool sampler_load_steppers(struct sampler *sampler);
+// Before the sources' objects are destroyed.
+void sampler_unload_steppers(struct sampler *sampler);
+
 struct tables *sampler_tables(const struct sampler *sampler);
 struct shared_state *sampler_shared_state(const struct sampler *sampler);
 

@@ -69,6 +69,9 @@ static int visit_frame(struct stack_walk *walk, struct code_source code)
 {
 	const struct frame_rule *rule = NULL;
 	enum stack_end why = END_BAD_RETURN_ADDRESS;
+
+	if (code.is_stepped && code.is_stepped(code.context, native_lookup_addr(&walk->native)))
+		return STEP_MISS;
 	__u64 frame = code.find_frame(code.context, native_lookup_addr(&walk->native), &why);
 
 	// The leaf was running, so it is code even if no mapping is known there.

@@ -11,6 +11,9 @@ struct code_source {
 	// The rule of a FRAME_FILE, or NULL if it is not at hand yet.
 	const struct frame_rule *(*find_rule)(void *context, __u64 frame);
 	void *context;
+	// Optional. Whether a language runtime steps through the code there, so that the walk
+	// stops.
+	bool (*is_stepped)(void *context, __u64 process_addr);
 };
 
 struct stack_walk {
@@ -23,6 +26,7 @@ struct stack_walk {
 
 // Resumes the walk where the kernel left it. The caller fills in the frames so far.
 void stack_walk_start(struct stack_walk *walk, const struct sample_record *record);
-// Returns false if a rule is missing. It can then be called again.
+// Returns false if a rule is missing, or at code that a runtime steps through. It can then be
+// called again.
 bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
 		       struct code_source code);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/scope.h"
 #include "os/file_pages.h"
 #include "worker/channel.h"
 #include "worker/sandbox.h"
@@ -66,15 +67,17 @@ void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 		AUTO_BUFFER struct buffer message = { 0 };
 		AUTO_BUFFER struct buffer reply = { 0 };
 		struct error err = sandbox_error;
+		AUTO_CLOSE int fd = -1;
 		uint32_t type;
 
-		if (channel_receive(WORKER_SOCKET_FD, &type, &message, SIZE_MAX, NULL, NO_DEADLINE))
+		if (channel_receive(WORKER_SOCKET_FD, &type, &message, SIZE_MAX, &fd, NO_DEADLINE))
 			break;
 		struct served_request request = {
 			.debug_dirs = (const char *const *)argv + ARG_DEBUG_DIRS,
 			.debug_dir_count = (size_t)argc - ARG_DEBUG_DIRS,
 			.memory_limit = memory_limit,
 			.body = cursor_over(message.items, message.count),
+			.fd = fd,
 		};
 
 		request.binary_id = CURSOR_READ(&request.body, uint64_t);

@@ -11,6 +11,7 @@ struct served_request {
 	size_t debug_dir_count;
 	size_t memory_limit;
 	struct cursor body;
+	int fd; // that came with it, or -1; it is closed after the request
 };
 
 // Fills the empty `reply`, or fails with an error that worker_call() passes on.

@@ -261,7 +261,8 @@ static int converse(struct worker *worker, const struct worker_request *request,
 	buffer_put_u64(reply, request->binary->id);
 	buffer_put_string(reply, request->binary->path);
 	buffer_put(reply, request->bytes, request->size);
-	int ret = channel_send(worker->socket, MESSAGE_REQUEST, reply, -1, deadline_ns);
+	int ret = channel_send(worker->socket, MESSAGE_REQUEST, reply,
+			       request->fd ? *request->fd : -1, deadline_ns);
 
 	while (!ret) {
 		if (!wait_while_it_works(worker, deadline_ns))

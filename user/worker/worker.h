@@ -29,6 +29,7 @@ struct worker_request {
 	// Optional. Answers FOLDER_SERVERS with a descriptor or -errno. It limits its own time.
 	int (*download)(void *context, const char *path);
 	void *download_context;
+	const int *fd; // optional: an open file that goes with the request
 };
 
 // What the worker's processes have used so far.

@@ -18,7 +18,7 @@ __noinline int deliver_tick(struct bpf_perf_event_data *ctx, int in_kernel)
 	return 0;
 }
 
-static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk)
+static __always_inline int sample(struct bpf_perf_event_data *ctx, enum walker_kind kind)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	__u32 pid = current_process_id(task);
@@ -38,7 +38,7 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk
 
 	begin_sample(space, task, pid, now_ns);
 	space->record.weight = config.period_ns;
-	take_user_stack(space, task, can_walk, false);
+	take_user_stack(space, task, kind, false);
 	if (config.user_only && space->record.key.end == END_NO_USER_STACK) {
 		counted->left_out++;
 	} else {
@@ -50,17 +50,25 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, bool can_walk
 	return 0;
 }
 
-// One of these two is loaded, by the end of its name. A kernel without bpf_loop refuses a program
-// that names it at all.
+// The end of a program's name says when it is loaded.
+
+DEFINE_SUCCESSOR(sample);
+
+SEC("perf_event")
+int sample_and_step(struct bpf_perf_event_data *ctx)
+{
+	return sample(ctx, WALKS_AND_STEPS);
+}
 
 SEC("perf_event")
 int sample_and_walk(struct bpf_perf_event_data *ctx)
 {
-	return sample(ctx, true);
+	hand_over(ctx, &next_sample);
+	return sample(ctx, WALKS);
 }
 
 SEC("perf_event")
 int sample_plain(struct bpf_perf_event_data *ctx)
 {
-	return sample(ctx, false);
+	return sample(ctx, COPIES);
 }

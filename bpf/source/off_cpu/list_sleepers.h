@@ -1,5 +1,5 @@
-// Lists the threads that are off the CPU when a capture starts, and those that still are at its
-// end. The kernel may show a task twice.
+// Lists the threads that are off the CPU when a capture starts, those that are in long waits
+// meanwhile, and those that still are at its end. The kernel may show a task twice.
 #pragma once
 
 #include "bpf/source/off_cpu/sleepers.h"
@@ -10,6 +10,20 @@ struct listing_space {
 };
 
 DEFINE_MAP(listing_space, BPF_MAP_TYPE_ARRAY, __u32, struct listing_space, 1, 0);
+
+// Once this is set, a listing before the stop gives each wait in a system call that is older.
+volatile __u64 off_cpu_long_before_ns = 0;
+
+static __always_inline struct sleeper *find_long_wait(__u32 key)
+{
+	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
+
+	if (!sleeper || sleeper->since_ns - 1 >= off_cpu_long_before_ns || !sleeper->is_in_call ||
+	    !sleeper->wait_id || sleeper->listed_id == sleeper->wait_id)
+		return NULL;
+	sleeper->listed_id = sleeper->wait_id;
+	return sleeper;
+}
 
 // Those that have not been seen to stop begin their wait with the capture.
 static __always_inline struct sleeper *enrol(struct task_struct *task, __u32 key,
@@ -55,8 +69,9 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	struct sleeper_record *record = &space->record;
 	struct saved_registers *saved = &space->saved;
 	__u32 key = task->pid;
-	struct sleeper *sleeper =
-		off_cpu_stop_ns ? bpf_map_lookup_elem(&sleepers, &key) : enrol(task, key, saved);
+	struct sleeper *sleeper = off_cpu_stop_ns	   ? bpf_map_lookup_elem(&sleepers, &key)
+				  : off_cpu_long_before_ns ? find_long_wait(key)
+							   : enrol(task, key, saved);
 
 	if (!sleeper)
 		return 0;

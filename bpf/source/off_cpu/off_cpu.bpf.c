@@ -19,7 +19,7 @@ enum stack_wanted {
 };
 
 static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_wanted wanted,
-				       bool can_walk)
+				       enum walker_kind kind)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct sample_counters *counted = cpu_counters();
@@ -35,7 +35,7 @@ static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_want
 	record->join_id = wait_id;
 	record->key.end = END_NO_USER_STACK;
 	if (wanted != STACK_NONE)
-		take_user_stack(space, task, can_walk, wanted == STACK_ANNOUNCEMENT);
+		take_user_stack(space, task, kind, wanted == STACK_ANNOUNCEMENT);
 	if (wanted != STACK_ANNOUNCEMENT || (record->key.flags & SAMPLE_WANTS_TABLE))
 		send_sample(ctx, space, false);
 	counted->busy_ns += charge_time(space, now_ns);
@@ -43,7 +43,8 @@ static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_want
 }
 
 static __always_inline void switch_out(void *ctx, struct switch_space *space,
-				       struct task_struct *task, bool is_preempted, bool can_walk)
+				       struct task_struct *task, bool is_preempted,
+				       enum walker_kind kind)
 {
 	__u32 state = is_preempted ? 0 : state_of(task);
 	__u32 pid = current_process_id(task);
@@ -73,7 +74,7 @@ static __always_inline void switch_out(void *ctx, struct switch_space *space,
 		return;
 	sleeper->announced_exec_vm = exec_vm;
 	send_stack(ctx, takes_stack ? sleeper->wait_id : 0,
-		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT, can_walk);
+		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT, kind);
 }
 
 static __always_inline void switch_in(struct switch_space *space, struct task_struct *task)
@@ -119,13 +120,13 @@ struct switch_arguments {
 	struct task_struct *next;
 };
 
-static __always_inline int follow_switch(struct switch_arguments *ctx, bool can_walk)
+static __always_inline int follow_switch(struct switch_arguments *ctx, enum walker_kind kind)
 {
 	struct switch_space *space = array_at(&switch_spaces, 0);
 
 	if (!space || !off_cpu_start_ns)
 		return 0;
-	switch_out(ctx, space, ctx->previous, (__u8)ctx->is_preempted, can_walk);
+	switch_out(ctx, space, ctx->previous, (__u8)ctx->is_preempted, kind);
 	switch_in(space, ctx->next);
 	return 0;
 }
@@ -140,7 +141,7 @@ __noinline int is_at_call_site(__u64 site)
 	return call_site(&saved) == site;
 }
 
-static __always_inline int attach_stack(void *ctx, bool can_walk)
+static __always_inline int attach_stack(void *ctx, enum walker_kind kind)
 {
 	__u32 key = (__u32)bpf_get_current_pid_tgid();
 	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
@@ -153,32 +154,50 @@ static __always_inline int attach_stack(void *ctx, bool can_walk)
 
 	sleeper->pending_id = 0;
 	if (has_execed || is_at_call_site(sleeper->call_site))
-		send_stack(ctx, wait_id, has_execed ? STACK_NONE : STACK_WHOLE, can_walk);
+		send_stack(ctx, wait_id, has_execed ? STACK_NONE : STACK_WHOLE, kind);
 	return 0;
 }
 
-// Of each pair, one program is loaded, by the end of its name.
+// The end of a program's name says when it is loaded.
+
+DEFINE_SUCCESSOR(switch);
+
+SEC("tp_btf/sched_switch")
+int switch_and_step(struct switch_arguments *ctx)
+{
+	return follow_switch(ctx, WALKS_AND_STEPS);
+}
 
 SEC("tp_btf/sched_switch")
 int switch_and_walk(struct switch_arguments *ctx)
 {
-	return follow_switch(ctx, true);
+	hand_over(ctx, &next_switch);
+	return follow_switch(ctx, WALKS);
 }
 
 SEC("tp_btf/sched_switch")
 int switch_plain(struct switch_arguments *ctx)
 {
-	return follow_switch(ctx, false);
+	return follow_switch(ctx, COPIES);
+}
+
+DEFINE_SUCCESSOR(return );
+
+SEC("raw_tracepoint/sys_exit")
+int return_and_step(void *ctx)
+{
+	return attach_stack(ctx, WALKS_AND_STEPS);
 }
 
 SEC("raw_tracepoint/sys_exit")
 int return_and_walk(void *ctx)
 {
-	return attach_stack(ctx, true);
+	hand_over(ctx, &next_return);
+	return attach_stack(ctx, WALKS);
 }
 
 SEC("raw_tracepoint/sys_exit")
 int return_plain(void *ctx)
 {
-	return attach_stack(ctx, false);
+	return attach_stack(ctx, COPIES);
 }

@@ -32,7 +32,11 @@ TEST(off_the_cpu_one_long_wait_outweighs_many_short_ones)
 
 	int saved = divert(STDERR_FILENO, "log");
 
-	summary_print(result, &(struct self_check){ 0 }, source_find("off-cpu"), NULL);
+	summary_print(result, &(struct self_check){ 0 },
+		      &(struct capture_costs){
+			      .source = source_find("off-cpu"),
+			      .runtimes = (struct runtime_tally[RUNTIME_COUNT]){ { 0 } } },
+		      NULL);
 	restore(STDERR_FILENO, saved);
 	AUTO_FREE char *text = file_text("log");
 

@@ -20,9 +20,9 @@ static const struct {
 	{ "node", NODE_ADVICE },
 	{ "libnode.so", NODE_ADVICE },
 	{ "libjvm.so",
-	  NO_MAP("a JVM", "Start it with -XX:+PreserveFramePointer, and before the capture ends "
-			  "run `jcmd PID Compiler.perfmap`; or add -XX:+UnlockDiagnosticVMOptions "
-			  "-XX:+DumpPerfMapAtExit.") },
+	  NO_MAP("a JVM", "HotSpot needs none, except under --unwind fp. There, start it with "
+			  "-XX:+PreserveFramePointer, and before the capture ends run "
+			  "`jcmd PID Compiler.perfmap`.") },
 	{ "libcoreclr.so", NO_MAP(".NET", "Start it with DOTNET_PerfMapEnabled=1.") },
 	{ "beam.", NO_MAP("Erlang", "Start it with +JPperf true.") },
 };

@@ -263,7 +263,7 @@ static const struct runtime_module *name_frame(void *context, __u64 frame, struc
 	return &named;
 }
 
-static void tidy(void *context)
+static bool tidy(void *context)
 {
 	struct jit *jit = context;
 	AUTO_VEC VEC(uint64_t) gone = { 0 };
@@ -288,6 +288,7 @@ static void tidy(void *context)
 	VEC_FOREACH(exec_id, &gone)
 		known_destroy(jit, hashmap_remove(&jit->processes, *exec_id));
 	jit->reading_ns = 0;
+	return jit->map_bytes != 0;
 }
 
 const struct runtime_ops perf_map_runtime = {

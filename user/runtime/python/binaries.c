@@ -46,10 +46,12 @@ static const struct python_layout *choose_layout(struct python_binaries *binarie
 
 	if (facts->build == PYTHON_ABSENT)
 		return NULL;
-	if (layout && facts->build == PYTHON_STANDARD)
-		return layout;
 	AUTO_FREE char *version = facts->minor ? mem_printf("3.%u", (uint8_t)facts->minor)
 					       : mem_strdup("from before 3.10");
+
+	runtime_tally_add_version(&binaries->host->tallies[RUNTIME_python], version);
+	if (layout && facts->build == PYTHON_STANDARD)
+		return layout;
 	AUTO_FREE char *why = mem_printf("it is %s %s, and sonde reads the Python frames of "
 					 "standard builds of " PYTHON_VERSIONS,
 					 facts->build == PYTHON_STANDARD ? "CPython"

@@ -13,26 +13,6 @@
 // Fewer than this may be bytes of other instructions that only look like jumps.
 #define MIN_JUMPS_INTO_PART 8
 
-// A stripped build has only what it exports.
-struct exports {
-	const struct elf_file *file;
-	struct symbol_table table;
-};
-
-// All zeros if it is not defined here.
-static GElf_Sym find_export(const struct exports *exports, const char *wanted)
-{
-	GElf_Sym symbol;
-
-	for (size_t i = 0; i < exports->table.count; i++) {
-		const char *name = symbol_table_get(&exports->table, i, &symbol);
-
-		if (name && symbol.st_shndx != SHN_UNDEF && !strcmp(name, wanted))
-			return symbol;
-	}
-	return (GElf_Sym){ 0 };
-}
-
 static struct offset_range range_in_file(const struct elf_file *file, uint64_t elf_addr,
 					 uint64_t size)
 {
@@ -44,15 +24,15 @@ static struct offset_range range_in_file(const struct elf_file *file, uint64_t e
 }
 
 // Py_Version is new in 3.11, and Py_NewRef in 3.10.
-static uint32_t minor_version(const struct exports *exports)
+static uint32_t minor_version(const struct symbol_table *exports)
 {
-	GElf_Sym version = find_export(exports, "Py_Version");
+	GElf_Sym version = symbol_table_find(exports, "Py_Version");
 	size_t size = 0;
 	const uint8_t *bytes = elf_file_bytes_at(exports->file, version.st_value, &size);
 
 	if (version.st_value && bytes && size >= 4)
 		return bytes[3] == 3 ? bytes[2] : UINT8_MAX;
-	return find_export(exports, "Py_NewRef").st_value ? 10 : 0;
+	return symbol_table_find(exports, "Py_NewRef").st_value ? 10 : 0;
 }
 
 // Where the bytes would jump, if they are a long jump. Otherwise 0.
@@ -105,25 +85,27 @@ struct python_facts python_probe_file(const struct elf_file *file)
 		"Py_BytesMain",	   "Py_Main",	    "Py_RunMain", "Py_InitializeFromConfig",
 		"Py_InitializeEx", "Py_FinalizeEx",
 	};
-	struct exports exports = { .file = file };
+	// A stripped build has only what it exports.
+	struct symbol_table exports;
 	struct python_facts facts = { 0 };
 
-	symbol_table_open(file, SHT_DYNSYM, &exports.table);
-	if (!find_export(&exports, "Py_GetVersion").st_value)
+	symbol_table_open(file, SHT_DYNSYM, &exports);
+	if (!symbol_table_find(&exports, "Py_GetVersion").st_value)
 		return facts;
-	GElf_Sym evaluation = find_export(&exports, "_PyEval_EvalFrameDefault");
+	GElf_Sym evaluation = symbol_table_find(&exports, "_PyEval_EvalFrameDefault");
 
 	facts.minor = minor_version(&exports);
 	facts.build = PYTHON_STANDARD;
-	if (find_export(&exports, "_Py_MergeZeroLocalRefcount").st_value)
+	if (symbol_table_find(&exports, "_Py_MergeZeroLocalRefcount").st_value)
 		facts.build = PYTHON_FREE_THREADED;
-	else if (facts.minor < 13 && find_export(&exports, "_Py_ForgetReference").st_value)
+	else if (facts.minor < 13 && symbol_table_find(&exports, "_Py_ForgetReference").st_value)
 		facts.build = PYTHON_TRACES_REFERENCES;
-	facts.runtime_distance = find_export(&exports, "_PyRuntime").st_value - evaluation.st_value;
+	facts.runtime_distance =
+		symbol_table_find(&exports, "_PyRuntime").st_value - evaluation.st_value;
 	facts.evaluation[0] = range_in_file(file, evaluation.st_value, evaluation.st_size);
 	find_cold_parts(file, &evaluation, &facts);
 	for (size_t i = 0; i < MAX_PHASE_RANGES; i++) {
-		GElf_Sym phase = find_export(&exports, phases[i]);
+		GElf_Sym phase = symbol_table_find(&exports, phases[i]);
 
 		facts.phases[i] = range_in_file(file, phase.st_value, phase.st_size);
 	}

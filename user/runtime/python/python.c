@@ -194,13 +194,18 @@ static void rewrite(void *context, const struct process *process, struct sample 
 		return;
 	if (known->binary) {
 		python_merge(known->binary, python->host->keeps_native, sample, frames);
-		return;
+	} else {
+		// Any frames that came with it were read by way of a relative's interpreter.
+		sample->interpreted.count = 0;
+		VEC_FOREACH(candidate, &known->candidates)
+			python_merge(&candidate->probed->binary, python->host->keeps_native, sample,
+				     frames);
 	}
-	// Any frames that came with it were read by way of a relative's interpreter.
-	sample->interpreted.count = 0;
-	VEC_FOREACH(candidate, &known->candidates)
-		python_merge(&candidate->probed->binary, python->host->keeps_native, sample,
-			     frames);
+	const bool lacks[MISSING_COUNT] = { [MISSING_FRAMES] =
+						    sample->end == END_NO_SCRIPT_FRAMES };
+
+	if (sample->interpreted.count || lacks[MISSING_FRAMES])
+		runtime_tally_add(&python->host->tallies[RUNTIME_python], sample, lacks);
 }
 
 static const struct runtime_module *name_frame(void *context, __u64 frame, struct names *names,
@@ -245,13 +250,14 @@ static bool review_process(void *context, uint64_t exec_id, void *value)
 	return !process;
 }
 
-static void tidy(void *context)
+static bool tidy(void *context)
 {
 	struct python *python = context;
 
 	age_codes(python);
 	hashmap_remove_if(&python->processes, review_process, python);
 	python_binaries_trim(&python->binaries);
+	return python->codes.recent_bytes != 0;
 }
 
 const struct runtime_ops python_runtime = {

@@ -1,13 +1,19 @@
 // Time off the CPU: programs on the scheduler's tracepoint follow each thread's waits.
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/numbers.h"
 #include "profile/labels.h"
 #include "sampler/host.h"
 #include "source/off_cpu/sweep.h"
 
 #include "source/off_cpu/off_cpu.skel.h"
 
+// Sweeps for waits that are this long come as often, or as rarely as keeps them to their share.
+#define LONG_WAIT_NS (50 * NS_PER_MS)
+#define PAUSE_PER_SWEEP_TIME 50
+
 struct off_cpu_source {
+	uint64_t sweep_ns; // when the next is due
 	struct off_cpu_bpf *bpf;
 	struct waits waits;
 };
@@ -60,6 +66,24 @@ static int start(void *context, uint64_t start_ns, struct error *err)
 
 	__atomic_store_n(&source->bpf->bss->off_cpu_start_ns, start_ns, __ATOMIC_SEQ_CST);
 	return sweep_at_start(parts_of(source), err);
+}
+
+static uint64_t service(void *context, uint64_t now_ns)
+{
+	struct off_cpu_source *source = context;
+	struct error err = { 0 };
+
+	if (!source->waits.host->runtimes->has_stepped)
+		return NO_DEADLINE;
+	if (now_ns < source->sweep_ns)
+		return source->sweep_ns;
+	source->bpf->bss->off_cpu_long_before_ns = now_ns - LONG_WAIT_NS;
+	// The kernel still sends the stacks that this misses.
+	if (sweep_long_waits(parts_of(source), &err))
+		log_debug("%s", err.message);
+	source->sweep_ns =
+		now_ns + MAX(LONG_WAIT_NS, PAUSE_PER_SWEEP_TIME * (monotonic_ns() - now_ns));
+	return source->sweep_ns;
 }
 
 // No wait counts beyond the stop. The programs go on sending the waits that end, and their stacks.
@@ -117,6 +141,7 @@ const struct source_ops off_cpu_source = {
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
+	.service = service,
 	.take_record = take_record,
 	.take_stack = take_stack,
 	.flush = flush,

@@ -32,6 +32,7 @@ struct sleeper {
 	__u64 until_point_ns;
 	__u64 after_point_ns;
 	__u64 announced_exec_vm;
+	__u64 listed_id; // of the last wait that was listed for being long
 	struct throttle throttle;
 	__u32 weight; // outside a system call: how many waits this one stands for; 0 if not chosen
 	__u16 state;  // enum wait_state

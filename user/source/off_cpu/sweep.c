@@ -166,6 +166,22 @@ static void take_at_start(struct sweep *sweep, const struct sleeper_record *slee
 	sweep->host->serve(sweep->host->context);
 }
 
+static void take_long_wait(struct sweep *sweep, const struct sleeper_record *sleeper)
+{
+	struct runtimes *runtimes = sweep->host->runtimes;
+	const struct sample_owner *owner = &sleeper->wait.owner;
+	const struct process *process =
+		runtime_find_process(&runtimes->host, owner->pid, owner->exec_id);
+
+	if (!process || sleeper->end != END_COMPLETE ||
+	    !runtimes_find_stepper(runtimes, process).ops)
+		return;
+	waits_expect_stacks(sweep->parts.waits, sleeper->wait.wait_id, 1);
+	if (!send_stack(sweep, sleeper))
+		waits_expect_stacks(sweep->parts.waits, sleeper->wait.wait_id, -1);
+	sweep->host->serve(sweep->host->context);
+}
+
 static void take_at_end(struct sweep *sweep, const struct sleeper_record *sleeper)
 {
 	if (hashmap_get(&sweep->done, sleeper->key))
@@ -188,6 +204,14 @@ int sweep_at_start(struct sweep_parts parts, struct error *err)
 
 	runtimes_catch_up(sweep->host->runtimes);
 	return ret;
+}
+
+int sweep_long_waits(struct sweep_parts parts, struct error *err)
+{
+	AUTO_DESTROY(sweep) struct sweep *sweep = sweep_create(parts);
+
+	sweep->deadline_ns = NO_DEADLINE;
+	return list_sleepers(sweep, take_long_wait, err);
 }
 
 int sweep_at_end(struct sweep_parts parts, struct error *err)

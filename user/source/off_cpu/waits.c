@@ -11,6 +11,7 @@ const struct sample_label wait_labels[] = {
 // What has come for one wait id.
 struct join {
 	bool has_stack;
+	int spare_stacks; // that are to come besides the one that is used
 	enum stack_end end;
 	enum walker walker;
 	VEC(__u64) frames;
@@ -78,7 +79,7 @@ static void count_if_joined(struct waits *waits, __u64 wait_id, struct join *joi
 	if (!join->has_stack || !join->waits.count)
 		return;
 	count_waits(waits, join);
-	if (!waits->expects_repeats)
+	if (!waits->expects_repeats && !join->spare_stacks)
 		join_destroy(hashmap_remove(&waits->joins, wait_id));
 }
 
@@ -128,13 +129,28 @@ void waits_add_stack(struct waits *waits, const struct sample *stack)
 	// A stack without an id was sent only to announce its process.
 	struct join *join = stack->join_id ? find_join(waits, stack->join_id) : NULL;
 
-	if (!join || join->has_stack)
+	if (!join)
 		return;
+	if (join->has_stack) {
+		if (join->spare_stacks && !--join->spare_stacks && !waits->expects_repeats)
+			join_destroy(hashmap_remove(&waits->joins, stack->join_id));
+		return;
+	}
+	// The other may have found room.
+	if (join->spare_stacks && stack->end == END_COPY_BUDGET) {
+		join->spare_stacks--;
+		return;
+	}
 	join->has_stack = true;
 	join->end = stack->end;
 	join->walker = stack->walker;
 	VEC_APPEND(&join->frames, stack->user.items, stack->user.count);
 	count_if_joined(waits, stack->join_id, join);
+}
+
+void waits_expect_stacks(struct waits *waits, __u64 wait_id, int more)
+{
+	find_join(waits, wait_id)->spare_stacks += more;
 }
 
 void waits_flush(struct waits *waits)

@@ -22,5 +22,7 @@ void waits_free(struct waits *waits);
 
 void waits_add(struct waits *waits, const struct wait_record *record);
 void waits_add_stack(struct waits *waits, const struct sample *stack);
+// That many more stacks will come for the wait than was thought. The first of them is used.
+void waits_expect_stacks(struct waits *waits, __u64 wait_id, int more);
 // Counts the waits whose stack never came.
 void waits_flush(struct waits *waits);
