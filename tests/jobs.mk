@@ -12,7 +12,7 @@ SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer -fno-sanitize=pointer-overflo
 BUILD_SANITIZED = $(BUILD) O=$(O)/sanitized CC=$(CLANG) SANITIZE=1 CFLAGS='$(SANITIZED_CFLAGS)'
 
 .PHONY: check test test-faults test-sanitized test-threads test-compatibility test-service test-vm
-.PHONY: fuzz fuzzers lint lint-musl format bench
+.PHONY: test-runtimes fuzz fuzzers lint lint-musl format bench
 
 # Needs no root and no network, and installs nothing.
 check: TESTS = $(CHECK_TESTS)
@@ -30,7 +30,7 @@ test-sanitized:
 	@$(BUILD_SANITIZED) all && \
 		SONDE_SANITIZED=$(if $(BRIEF),brief,all) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
-test-threads: TESTS = tests/e2e/agent
+test-threads: TESTS = tests/e2e/agent tests/e2e/runtimes/test_java.py
 test-threads:
 	@packaging/setup.sh build test
 	@$(BUILD) all && $(BUILD) O=$(O)/threads CC=$(CLANG) SANITIZE_THREADS=1 \
@@ -40,6 +40,19 @@ test-threads:
 test-compatibility:
 	@packaging/setup.sh build test
 	@$(BUILD) all && $(PYTEST) tests/compatibility $(TEST_FLAGS) $(HAND_BACK)
+
+# The releases come from conda-forge.
+JAVA_RELEASES ?= 8 11 17 21 25
+test-runtimes: JAVAS = $(JAVA_RELEASES:%=$(abspath $(O))/runtimes/java-%/bin/java)
+test-runtimes:
+	@packaging/setup.sh build test
+	@$(BUILD) all $(JAVAS) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
+		$(PYTEST) tests/e2e/runtimes/test_java.py $(TEST_FLAGS) $(HAND_BACK)
+
+$(abspath $(O))/runtimes/java-%/bin/java:
+	@command -v micromamba >/dev/null || \
+		{ echo "Other releases of Java come through micromamba. Put it on the PATH." >&2; exit 1; }
+	micromamba create -q -y -p $(@D:/bin=) -c conda-forge openjdk=$*
 
 test-faults:
 	@packaging/setup.sh build test

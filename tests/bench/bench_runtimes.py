@@ -1,4 +1,4 @@
-"""Node, Java and Python: whole stacks, names, and shares against the truth and against py-spy."""
+"""Node and Python: whole stacks, names, and shares against the truth and against py-spy."""
 
 import os
 import re
@@ -15,8 +15,6 @@ from support.pythons import WORK, installed, line_of, python_frames
 from support.recording import Recording
 
 MOST_POINTS = 3
-JAVA = ["java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
-        "-XX:+DumpPerfMapAtExit"]
 NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
 SPY_FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
 
@@ -101,13 +99,8 @@ def main():
     figures = Figures()
     with workbench() as bench:
         figures.heading("generated code")
-        source = FIXTURES / "runtimes/Hot.java"
-        run("javac", "-d", bench.folder, source).check()
         judge_jit(figures, bench, "Node", [*NODE, FIXTURES / "runtimes/hot.js", 3000], "hot")
         judge_jit(figures, bench, "Node, mixed", [*NODE, FIXTURES / "runtimes/mixed.js"])
-        judge_jit(figures, bench, "Java", [*JAVA, "-XX:-Inline", "Hot", 3000], "int Hot.hot(int)")
-        judge_jit(figures, bench, "Java, javac",
-                  [*JAVA, "-m", "jdk.compiler/com.sun.tools.javac.Main", "-d", ".", source])
         figures.heading("Python: the largest gap from a known split, in points")
         for python in installed():
             judge_split(figures, bench, python)

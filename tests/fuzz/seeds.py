@@ -108,6 +108,20 @@ def python_code(fixture, folder):
                        for part, (data, width) in enumerate(parts))
 
 
+def jvm_table(fixture, folder):
+    """A compiled method with one inlined call."""
+    for points_are_ranges in 0, 1:
+        yield (struct.pack("<7I2I", 1, 3, 2, 19, 100, 200, points_are_ranges, 150, 2)
+               + struct.pack("<" + "I2H" * 3, 0, 0, 0, 11, 0, 0, 22, 2, 1)
+               + struct.pack("<6I", 0, 12, 10, 6, 12, 20) + b"outer\0inner\0A.java\0")
+
+
+def jvm_memory(fixture, folder):
+    """Each word is a small address, so that pointers lead somewhere."""
+    for step in 8, 24, 40:
+        yield struct.pack("<1024Q", *(word * step % 4096 + 1024 for word in range(1024)))
+
+
 def query(fixture, folder):
     yield b"seconds=14&label=team%3Da+b&container=web&pid=7"
 

@@ -52,7 +52,7 @@ exec 3<>"$port"
 echo ready >&3
 while read -r size <&3; do
 	rm -rf /job
-	head -c "$size" <&3 | tar -x -C /
+	dd bs=64k count="$size" iflag=count_bytes,fullblock status=none <&3 | tar -x -C /
 	(cd /job && exec sh -ec '. /functions.sh; . ./script' </dev/null >stdout 2>stderr 3>&-)
 	echo $? >/job/status
 	reset >/job/leftovers 2>&1

@@ -1,5 +1,6 @@
-"""Python's frames, generated code and time off the CPU, on each kernel."""
+"""Python's and Java's frames, generated code and time off the CPU, on each kernel."""
 
+import re
 import tarfile
 import tempfile
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from support.cuts import is_over_budget
+from support.javas import classes, java_names
 from support.processes import run
+from support.sampling import assert_rare
 from support.waits import measured, time_in
 from vm.architectures import RELEASE
 from vm.archive import Archive, cached
@@ -69,6 +72,60 @@ def test_python_frames_on_and_off_the_cpu(guest, python):
     assert profile.count(chain) > 20, profile
     assert any(not sample.truncated for sample in profile.matching(chain)), profile
     assert time_in(asleep, ["nap", "<module>"]) > 0.9 * asleep.duration_ns, asleep
+
+
+@pytest.fixture
+def java(guest):
+    """An archive with the least of Debian's JVM that runs. Its classes suit every architecture."""
+    architecture = guest.kernel.architecture
+
+    def fill(folder):
+        with Archive(RELEASE, architecture.name) as archive, \
+                tempfile.TemporaryDirectory() as root, \
+                tarfile.open(folder / "java.tar", "w", dereference=True) as tar:
+            archive.unpack(["openjdk-17-jre-headless", "libstdc++6", "libgcc-s1", "zlib1g"], root)
+            [home] = Path(root).glob("usr/lib/jvm/java-17-*")
+            libraries = "java jli jimage nio net management management_ext".split()
+            for name in ("bin/java", "lib/modules", "lib/server/libjvm.so",
+                         "lib/server/classes.jsa", *(f"lib/lib{each}.so" for each in libraries)):
+                tar.add(home / name, f"jvm/{name}")
+            tar.add(next(Path(root).glob("etc/java-17-*/jvm-*.cfg")), "jvm/lib/jvm.cfg")
+            tar.add(next(Path(root).glob("etc/java-17-*/security/java.security")),
+                    "jvm/conf/security/java.security")
+            for name in "libstdc++.so.6", "libgcc_s.so.1", "libz.so.1":
+                tar.add(next(Path(root).rglob(name)), f"lib/{name}")
+            tar.add(run(architecture.compiler, "-print-file-name=libm.so.6").stdout.strip(),
+                    "lib/libm.so.6")
+
+    return cached(f"java-{architecture.name}", fill) / "java.tar"
+
+
+@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
+def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
+    outcome = guest.run("""
+        tar -x -C / -f /bin/java.tar && rm /bin/java.tar
+        /jvm/bin/java -Xmx64m -XX:+UseSerialGC -XX:-UsePerfData -cp /bin \\
+            Work rest 0 calls 9999999 >said &
+        until grep -q ready said; do kill -0 $!; sleep 0.5; done
+        # Each waits until the programs that step have been loaded, if they can be.
+        sonde record -v -F 49 --map-size ring=32M --stats stats.json -p $! 2>on.txt -- sh -c '
+            until grep -q -e "sample_and_step" -e copied on.txt; do sleep 0.5; done; sleep 6'
+        sonde record -v --off-cpu --map-size ring=32M -p $! -o off.pb.gz 2>off.txt -- sh -c '
+            until grep -q -e "return_and_step" -e copied off.txt; do sleep 0.5; done; sleep 1'
+        kill $!; wait; rm -r /jvm""", [java, *classes().glob("[CW]*.class")]).check()
+    profile, asleep = outcome.profile(), outcome.profile("off.pb.gz")
+    said = outcome.text("on.txt") + outcome.text("off.txt")
+    assert "warning: cannot load" not in said, said[-3000:]
+    for name, count in re.findall(r"program (\w+_and_step): (\d+) instructions", said):
+        record_property("verified", (str(guest.kernel), "java", name, int(count)))
+    samples = [sample for sample in profile.matching("Work.descend") if not is_over_budget(sample)]
+    total = sum(sample.count for sample in samples)
+    assert total > 50, profile
+    assert_rare([sample for sample in samples if not sample.has("JavaMain")], total, 0.01)
+    assert all(sample.truncated or java_names(sample)[-3:] == [
+        "Work.descend", "Work.calls", "Work.main"] for sample in samples), profile
+    assert (profile.stats["walked_in_kernel"] > 50) == guest.kernel.walks_in_kernel, profile.stats
+    assert time_in(asleep, "Work.pause") > 0.8 * asleep.duration_ns, asleep
 
 
 @pytest.mark.only_on("5.10-amd64", "6.1-arm64")

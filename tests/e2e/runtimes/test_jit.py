@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from support import FIXTURES, roots
+from support import FIXTURES, javas, roots
 from support.containers import Cgroups, Runc, install
 from support.cuts import is_over_budget
 from support.processes import run, wait_until_asleep
@@ -157,16 +157,12 @@ def test_node_without_a_map_is_told_its_flag(record):
     assert "--perf-basic-prof" in profile.stderr
 
 
-def test_a_jvm_is_named_and_reaches_its_root(record_and_tidy, tmp_path):
-    def is_hot(sample):
-        return "Hot.hot" in sample.names[0]
-
-    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", tmp_path,
-        FIXTURES / "runtimes/Hot.java").check()
-    java = ["java", "-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions"]
-    profile = record_and_tidy(*java, "-XX:+DumpPerfMapAtExit", "Hot", 500)
-    assert profile.count(is_hot) > 100, profile
-    roots.assert_whole(profile, excused=is_over_budget)
-    assert all(sample.truncated or "JavaMain" in sample.names
-               for sample in profile.matching(is_hot)), profile
-    assert "Compiler.perfmap" in record_and_tidy(*java, "Hot", 200).stderr
+def test_a_jvm_is_named_by_its_map_under_frame_pointers(record_and_tidy):
+    [java, *_] = javas.installed()
+    flags = ["-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions"]
+    profile = record_and_tidy(*java.command(*flags, "-XX:+DumpPerfMapAtExit", "Work", "spin", 500),
+                              options=["--unwind", "fp"])
+    assert profile.count(lambda sample: sample.names[0] == "int Work.hot(int)"
+                         and sample.has("JavaMain")) > 100, profile
+    assert "Compiler.perfmap" in record_and_tidy(*java.command(*flags, "Work", "spin", 200),
+                                                 options=["--unwind", "fp"]).stderr

@@ -143,6 +143,19 @@ TEST(a_sample_that_cannot_wait_keeps_its_leaf_and_says_why_it_was_cut)
 	assert_int_equal(frame_kind(frames[0][0]), FRAME_FILE);
 }
 
+TEST(a_pc_cannot_pass_for_a_frame_of_a_runtime)
+{
+	for (enum runtime_index runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+		resolver_take(
+			resolver,
+			&(struct sample){ .owner = { 7, .pid = NO_SUCH_PID },
+					  .count = 1,
+					  .user = { (__u64[]){ runtime_frame(runtime, 99) }, 1 },
+					  .end = END_TIME_BUDGET });
+		assert_int_equal(frames[runtime][0], unmapped_frame(99));
+	}
+}
+
 static void happen(int type, uint64_t inode, uint64_t time_ns)
 {
 	processes_apply(parts.processes, &(struct process_event){ type,
@@ -200,6 +213,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		WITH_RESOLVER(a_sample_waits_for_its_rules_and_the_kernel_then_has_them),
 		WITH_RESOLVER(a_sample_that_cannot_wait_keeps_its_leaf_and_says_why_it_was_cut),
+		WITH_RESOLVER(a_pc_cannot_pass_for_a_frame_of_a_runtime),
 		WITH_RESOLVER(counts_from_after_code_was_replaced_are_cut_there),
 		WITH_RESOLVER(a_chain_of_frame_pointers_ends_where_there_is_no_code),
 	};

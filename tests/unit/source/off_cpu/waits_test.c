@@ -1,5 +1,6 @@
 #include "source/off_cpu/waits.h"
 
+#include "base/scope.h"
 #include "tests/unit/check.h"
 
 static struct sample counted; // the last, with the count and weight of all
@@ -51,6 +52,24 @@ TEST(waits_get_their_stack_whichever_comes_first)
 	assert_int_equal(waits.joins.count, 0);
 }
 
+TEST(of_two_stacks_the_first_that_had_room_is_used_and_nothing_is_left)
+{
+	AUTO(waits_free) struct waits waits = { .host = &host };
+
+	waits_expect_stacks(&waits, 1, 1);
+	add_stack(&waits, 1, 100);
+	add_wait(&waits, 1, 10);
+	add_stack(&waits, 1, 200);
+	assert_int_equal(counted_leaf, 100);
+
+	waits_expect_stacks(&waits, 2, 1);
+	waits_add_stack(&waits, &(struct sample){ .join_id = 2, .end = END_COPY_BUDGET });
+	add_wait(&waits, 2, 20);
+	add_stack(&waits, 2, 300);
+	assert_int_equal(counted_leaf, 300);
+	assert_int_equal(waits.joins.count, 0);
+}
+
 TEST(a_wait_counts_once_even_if_it_comes_twice_or_its_stack_never_does)
 {
 	AUTO(waits_free) struct waits waits = { .host = &host, .expects_repeats = true };
@@ -68,6 +87,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(waits_get_their_stack_whichever_comes_first),
 		cmocka_unit_test(a_wait_counts_once_even_if_it_comes_twice_or_its_stack_never_does),
+		cmocka_unit_test(of_two_stacks_the_first_that_had_room_is_used_and_nothing_is_left),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
