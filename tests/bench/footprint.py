@@ -102,6 +102,6 @@ def bpf_clock():
 def bpf_use(pid, program_type=r"\d+"):
     """The seconds and the runs of its programs, under `bpf_clock`."""
     programs = [_fields(info) for info in _descriptors(pid)
-                if re.search(rf"prog_type:\s*{program_type}\n", info)]
+                if re.search(rf"\nprog_type:\s*{program_type}\n", info)]
     return (sum(each["run_time_ns"] for each in programs) / 1e9,
             sum(each["run_cnt"] for each in programs))

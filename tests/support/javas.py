@@ -17,6 +17,8 @@ MODES = {"interpreter": ["-Xint"], "c1": ["-XX:TieredStopAtLevel=1"],
          "c2": ["-XX:-TieredCompilation"]}
 # Without the first a JVM leaves a file in /tmp. The others keep it small.
 TIDY = ["-XX:+PerfDisableSharedMem", "-Xmx256m"]
+# Otherwise it depends on the machine's speed whether Work.hot is ever inlined, and so unseen.
+KEEP_HOT = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Work::hot"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Java:
         return f"java{self.release}"
 
     def command(self, *arguments):
-        return [self.path, *TIDY, "-cp", classes(), *arguments]
+        return [self.path, *TIDY, *KEEP_HOT, "-cp", classes(), *arguments]
 
 
 def _java(path):

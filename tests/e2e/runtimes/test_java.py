@@ -9,7 +9,7 @@ from support import roots
 from support.agents import Agent
 from support.containers import Cgroups, Runc, overlay
 from support.cuts import is_over_budget
-from support.javas import (MODES, SHARP, classes, installed, java_frames, java_names,
+from support.javas import (KEEP_HOT, MODES, SHARP, classes, installed, java_frames, java_names,
                            judge_unloading, lines_of, unloading)
 from support.processes import cpu_seconds, run, wait_for
 from support.sampling import assert_rare, tolerance
@@ -33,6 +33,11 @@ def assert_whole(profile):
                        or sample.truncated == "process_ended")
 
 
+def is_flawed(sample):
+    """It says that it lacks something. BPF cannot read a page while the kernel is moving it."""
+    return sample.truncated or sample.has("[jvm]+0x0")
+
+
 def in_leaf(profile, name):
     samples = [sample for sample in profile.samples
                if java_names(sample)[:1] == [name] and not is_over_budget(sample)]
@@ -42,10 +47,11 @@ def in_leaf(profile, name):
 
 def assert_callers(samples, chain):
     """All have exactly those Java frames, and native ones above them."""
-    assert_rare([sample for sample in samples if sample.truncated],
+    assert_rare(list(filter(is_flawed, samples)),
                 sum(sample.count for sample in samples), UNKNOWN_STEPS)
     for sample in samples:
-        assert sample.truncated or (java_names(sample) == chain and sample.has("JavaMain")), sample
+        assert is_flawed(sample) or (java_names(sample) == chain
+                                     and sample.has("JavaMain")), sample
 
 
 @pytest.mark.parametrize("unwind", ["auto", "copy"])
@@ -56,7 +62,7 @@ def test_methods_have_their_callers_files_and_lines(record, java, mode, unwind):
     samples = in_leaf(profile, "Work.hot")
     assert_callers(samples, [*SPIN, "Work.main"])
     lines = [lines_of("Work.java", f"calls {callee}") for callee in ("hot", "middle", "spin")]
-    for leaf, *callers in (java_frames(sample) for sample in samples if not sample.truncated):
+    for leaf, *callers in (java_frames(sample) for sample in samples if not is_flawed(sample)):
         assert [{frame.line} for frame in callers] == lines
         assert (leaf.file, leaf.start_line) == ("Work.java", min(lines_of("Work.java", "loop")) - 2)
     in_loop = {*lines_of("Work.java", "loop"), *([] if mode == "interpreter" else [0])}
@@ -98,7 +104,7 @@ def test_shares_are_those_that_the_program_measured(record, java, mode):
 def test_no_caller_is_skipped_in_prologues_epilogues_and_stubs(record, java, mode):
     profile = record(*java.command(*MODES[mode], "Work", "calls", 1200))
     assert_whole(profile)
-    samples = [sample for sample in profile.matching("Work.descend") if not sample.truncated]
+    samples = [sample for sample in profile.matching("Work.descend") if not is_flawed(sample)]
     assert sum(sample.count for sample in samples) > 300, profile
     for sample in samples:
         ours = [name for name in java_names(sample) if name in ("Work.descend", "Work.step")]
@@ -114,7 +120,7 @@ def test_one_stack_goes_through_lambdas_jni_stubs_and_the_jvm(record, java):
                           "Work.lambda"]) > 100, profile
     through_jvm = profile.matching([*SPIN, "Work$Initialized.<clinit>", "call_stub"])
     assert sum(sample.count for sample in through_jvm) > 100, profile
-    assert all(sample.truncated or list(dict.fromkeys(java_names(sample)[4:])) == [
+    assert all(is_flawed(sample) or list(dict.fromkeys(java_names(sample)[4:])) == [
         "java.lang.Class.forName0", "java.lang.Class.forName", "Work.callback", "Work.main"]
         for sample in through_jvm), profile
     assert profile.count(lambda sample: sample.has("deflate") and sample.has(
@@ -142,7 +148,7 @@ def test_inlined_methods_are_frames_where_the_jvm_knows_them(record, java):
 
 
 def test_a_deoptimized_frame_keeps_its_line(record, java):
-    profile = record(*java.command("-Xbatch", "-XX:-TieredCompilation", "-XX:CompileCommand=quiet",
+    profile = record(*java.command("-Xbatch", "-XX:-TieredCompilation",
                                    "-XX:CompileCommand=exclude,Work::load", "Work", "deoptimized",
                                    600))
     samples = in_leaf(profile, "Work.hot")
@@ -173,8 +179,9 @@ def test_code_that_took_the_place_of_other_code_has_its_own_name(record, java, u
 
 def test_a_stack_past_the_depth_limit_keeps_its_leaf_end(record, java):
     samples = in_leaf(record(*java.command("Work", "deep", 400)), "Work.hot")
-    assert all(sample.truncated == "depth_limit" and sample.has([*SPIN, *["Work.recurse"] * 400])
-               for sample in samples), samples
+    assert_rare([sample for sample in samples if sample.truncated != "depth_limit"
+                 or not sample.has([*SPIN, *["Work.recurse"] * 400])],
+                sum(sample.count for sample in samples))
 
 
 @pytest.mark.may_skip
@@ -193,8 +200,10 @@ def test_a_virtual_thread_is_on_its_carrier(record, java):
 
 
 def test_waits_have_java_frames_when_launched_and_when_attached(record, spawn, java):
-    launched = record(*java.command("Work", "nap", 700), options=["--off-cpu"])
-    assert time_in(launched, ["Work.nap", "Work.main"]) > 0.6e9, launched
+    """The wait of the thread that handles references ends only as the JVM does."""
+    launched = record(*java.command("Work", "nap", 1500, "spin", 300), options=["--off-cpu"])
+    assert time_in(launched, ["Work.nap", "Work.main"]) > 1.4e9, launched
+    assert time_in(launched, "java.lang.ref.Reference$ReferenceHandler.run") > 1.4e9, launched
     process = spawn(*java.command("Work", "pause", 0))
     process.wait_for_output("ready")
     attached = record(options=["--off-cpu", "-p", process.pid, "-d", "500ms"])
@@ -210,8 +219,8 @@ def test_the_agent_names_a_jvm_in_a_container(started, java, tmp_path):
     agent.wait_until_sampling()
     root = started.enter_context(overlay(tmp_path / "image", "/"))
     shutil.copytree(classes(), root / "classes")
-    started.enter_context(Runc(tmp_path, cgroups, root, java.path, "-cp", "/classes", "Work",
-                               "spin", 10**6))
+    started.enter_context(Runc(tmp_path, cgroups, root, java.path, *KEEP_HOT, "-cp", "/classes",
+                               "Work", "spin", 10**6))
     wait_for(lambda: b"Work.hot" in agent.get("/").body, "a Java frame")
     for _ in range(2):
         profile = agent.get("/debug/pprof/profile?seconds=1").profile

@@ -126,7 +126,9 @@ def test_each_version_has_its_frames_in_their_place(record, fixture, python):
     in_python = profile.matching(python_frames)
     assert_rare([sample for sample in in_python if not is_merged(sample)],
                 profile.count(python_frames), 0.002)
-    assert not [frame for frame in profile.frames if frame.name.startswith("[python]+")]
+    # BPF cannot read a page while the kernel is moving it, as it does to compact memory.
+    assert_rare(profile.matching(lambda sample: any(name.startswith("[python]+")
+                                                    for name in sample.names)), profile.total)
     assert all(sample.truncated or not roots.fault_of(sample) for sample in in_python), profile
 
 

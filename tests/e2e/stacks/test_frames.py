@@ -158,7 +158,9 @@ def test_new_thread_has_no_caller_but_its_creator_has(record, fixture, unwind, c
     creators, created = profile.matching("copy_process"), profile.matching("ret_from_fork")
     assert creators and all(s.truncated or s.has(["clones", "main"]) for s in creators), creators
     assert created and all(len(s.user_frames) == 1 for s in created), created
-    assert_rare(profile.matching(lambda sample: sample.truncated), profile.total)
+    # musl wakes the joiner first, which then unmaps the stack of a thread that is still exiting.
+    assert_rare(profile.matching(lambda sample: sample.truncated and not (
+        compiler == "musl-gcc" and sample.has("do_exit"))), profile.total)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])

@@ -8,7 +8,8 @@
 
 #include "source/off_cpu/off_cpu.skel.h"
 
-// Sweeps for waits that are this long come as often, or as rarely as keeps them to their share.
+// Sweeps for waits that are this long come as often, or as rarely as keeps them to a share of
+// the CPU.
 #define LONG_WAIT_NS (50 * NS_PER_MS)
 #define PAUSE_PER_SWEEP_TIME 50
 
@@ -77,12 +78,14 @@ static uint64_t service(void *context, uint64_t now_ns)
 		return NO_DEADLINE;
 	if (now_ns < source->sweep_ns)
 		return source->sweep_ns;
+	uint64_t used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+
 	source->bpf->bss->off_cpu_long_before_ns = now_ns - LONG_WAIT_NS;
 	// The kernel still sends the stacks that this misses.
 	if (sweep_long_waits(parts_of(source), &err))
 		log_debug("%s", err.message);
-	source->sweep_ns =
-		now_ns + MAX(LONG_WAIT_NS, PAUSE_PER_SWEEP_TIME * (monotonic_ns() - now_ns));
+	used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - used_ns;
+	source->sweep_ns = now_ns + MAX(LONG_WAIT_NS, PAUSE_PER_SWEEP_TIME * used_ns);
 	return source->sweep_ns;
 }
 
