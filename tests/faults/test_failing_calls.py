@@ -17,6 +17,9 @@ from support.profile import Profile
 pytestmark = pytest.mark.root
 
 CHAIN = ["hot", "mid", "outer", "main"]
+# What the compiler adds to every program.
+START_AND_END = ["_start", "_init", "_fini", "frame_dummy", "register_tm_clones",
+                 "deregister_tm_clones", "__do_global_dtors_aux"]
 CAUSE = re.compile("Too many open files|Cannot allocate memory|Resource temporarily unavailable|"
                    "out of memory|limits on open files")
 
@@ -26,8 +29,8 @@ def assert_right_or_marked(profile, place):
     for sample in profile.samples:
         own = [frame.name for frame in sample.user_frames
                if frame.module == "spin" and not frame.inlined]
-        assert all(name in [*CHAIN, "_start", "clock_gettime@plt"] or name.startswith("spin+0x")
-                   for name in own), (place, sample)
+        assert all(name in CHAIN + START_AND_END or name.endswith("@plt")
+                   or name.startswith("spin+0x") for name in own), (place, sample)
         if "hot" in own and not sample.truncated:
             assert own[own.index("hot"):] == [*CHAIN, "_start"], (place, sample)
 
