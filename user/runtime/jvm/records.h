@@ -97,8 +97,7 @@ enum jvm_frame_type {
 	JVM_BYTECODE, // a hash of that address and its names, and the index of the bytecode
 
 	JVM_UNMOUNTED, // stands for a virtual thread's older frames, which are still in the heap
-	JVM_UNKNOWN,   // the code is gone, makes no sense, or may have been replaced before it was
-		       // read
+	JVM_UNKNOWN,   // the code is gone, makes no sense, or may have been replaced
 	JVM_SCOPE,     // in a final stack: a hash of the method, the line and the inlined calls
 };
 
