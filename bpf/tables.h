@@ -36,6 +36,7 @@ static __always_inline bool open_table(struct workspace *space)
 	space->walk.first_mapping = slot + 1;
 	space->walk.mapping_count = header->mapping_count;
 	space->walk.table_is_partial = header->is_partial;
+	space->walk.yields_ruleless = header->is_stepped;
 	space->walk.mapping.end = 0;
 	return true;
 }

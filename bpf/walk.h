@@ -31,6 +31,12 @@ static __always_inline int visit_frame(struct walk *walk, struct sample_record *
 	}
 	if (frame_kind(frame) == FRAME_FILE && !(rule = find_rule(frame)))
 		return STEP_MISS;
+	if (walk->yields_ruleless && rule_is_unsure(rule)) {
+		if (walk->stepper != RUNTIME_COUNT)
+			return native_yield(native, rule);
+		record->key.flags |= SAMPLE_WANTS_TABLE;
+		return STEP_MISS;
+	}
 	return native_step(native, frame, rule, record->frames, &record->user_frame_count);
 }
 
@@ -43,20 +49,25 @@ static __always_inline int conclude_step(struct workspace *space, int result)
 	return 1;
 }
 
-// Global, so that the verifier checks it once and not for each turn of the loop.
+// Returns whether the walk is over, or -1 if the step is for the language runtime. Global, so that
+// the verifier checks it once and not for each turn of the loop.
 __noinline int walk_one_frame(void)
 {
 	struct workspace *space = array_at(&workspaces, 0);
 
-	return !space || conclude_step(space, visit_frame(&space->walk, &space->record));
+	if (!space)
+		return 1;
+	int result = visit_frame(&space->walk, &space->record);
+
+	return result == STEP_FOR_RUNTIME ? -1 : conclude_step(space, result);
 }
 
 #define STEP_FRAME(name)                                                                           \
 	if (walk->stepper == RUNTIME_##name)                                                       \
 		result = name##_step_frame(space);
 
-// Returns whether the walk is over, or -1 if the frame is not in a language runtime's own code.
-__noinline int step_one_frame(void)
+// Returns whether the walk is over, or -1 if the frame is not for the language runtime.
+__noinline int step_one_frame(int was_yielded)
 {
 	struct workspace *space = array_at(&workspaces, 0);
 	int result = END_NO_UNWIND_INFO;
@@ -65,7 +76,8 @@ __noinline int step_one_frame(void)
 		return 1;
 	struct walk *walk = &space->walk;
 
-	if (native_lookup_addr(&walk->native) - walk->stepped_start >= walk->stepped_bytes)
+	if (!was_yielded &&
+	    native_lookup_addr(&walk->native) - walk->stepped_start >= walk->stepped_bytes)
 		return -1;
 	FOR_EACH_RUNTIME(SKIP_RUNTIME, STEP_FRAME, SKIP_RUNTIME)
 	walk->has_stepped = true;
@@ -86,9 +98,11 @@ static long walk_callback(__u32 index __attribute__((unused)), void *unused __at
 
 static long step_callback(__u32 index __attribute__((unused)), void *unused __attribute__((unused)))
 {
-	int is_over = step_one_frame();
+	int is_over = step_one_frame(false);
 
-	return end_loop_if(is_over < 0 ? walk_one_frame() : is_over);
+	if (is_over < 0)
+		is_over = walk_one_frame();
+	return end_loop_if(is_over < 0 ? step_one_frame(true) : is_over);
 }
 
 #define BEGIN_WALK(name)                                                                           \
@@ -107,6 +121,7 @@ static __always_inline bool open_stepper(struct workspace *space)
 	space->walk.stepped_bytes = process->code_bytes;
 	space->walk.stepper = process->runtime;
 	space->walk.has_stepped = false;
+	space->walk.yields_ruleless = !process->code_bytes;
 	FOR_EACH_RUNTIME(SKIP_RUNTIME, BEGIN_WALK, SKIP_RUNTIME)
 	return true;
 }
@@ -116,6 +131,7 @@ static __always_inline bool open_stepper(struct workspace *space)
 static __always_inline void walk_stack(struct workspace *space, enum walker_kind kind)
 {
 	native_start(&space->walk.native, &space->record, config.user_address_mask);
+	space->walk.stepper = RUNTIME_COUNT;
 	// The leaf's step may add no frame.
 	if (kind == WALKS_AND_STEPS && open_stepper(space))
 		bpf_loop(MAX_USER_FRAMES + 2, step_callback, NULL, 0);

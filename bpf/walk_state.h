@@ -18,10 +18,11 @@ struct walk {
 	__u32 first_mapping;
 	__u32 mapping_count;
 	bool table_is_partial;
+	bool yields_ruleless;	      // frames without a sure rule are not for this walker
 	struct table_mapping mapping; // the last one used
 	// The code that the process's language runtime steps through, if any.
 	__u64 stepped_start;
 	__u64 stepped_bytes;
-	__u32 stepper; // enum runtime_index
+	__u32 stepper; // enum runtime_index, or RUNTIME_COUNT while it is not at hand
 	bool has_stepped;
 };

@@ -14,6 +14,7 @@ enum {
 	STEP_ON = END_COUNT,
 	STEP_MISS,	      // the frame's mapping or rule is not at hand
 	STEP_NEEDS_FULL_RULE, // or a register that short rules do not restore
+	STEP_FOR_RUNTIME,     // the process's language runtime takes this step
 };
 
 // Returns 0, or the enum stack_end that says why the memory cannot be read.
@@ -249,6 +250,13 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 			return END_COMPLETE;
 	}
 	return native_step_by_rule(walk, rule);
+}
+
+// Leaves a frame without a sure rule to the process's language runtime.
+STEP_INLINE int native_yield(struct native_walk *walk, const struct rule *rule)
+{
+	walk->tentative_bytes = rule && rule->kind == RULE_OFFSET ? rule->cfa_offset : 0;
+	return STEP_FOR_RUNTIME;
 }
 
 // Ends the kernel's walk with the last step's result. Either the record gets its end, or it gets

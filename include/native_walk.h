@@ -22,6 +22,9 @@ struct native_walk {
 	__u64 address_mask; // the bits that addresses in processes use
 	bool pc_is_return;  // else the frame was interrupted at the pc, as the leaf is
 	bool guessed;	    // the last step followed the frame pointer without a rule
+	// For a runtime that takes over: how far above the stack pointer a tentative rule puts the
+	// caller's, or 0.
+	__u32 tentative_bytes;
 	struct read_ahead ahead;
 };
 

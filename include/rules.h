@@ -15,7 +15,8 @@ struct table_header {
 	__u64 exec_vm; // pages of code that the process had; any other number makes the table stale
 	__u32 generation;
 	__u16 mapping_count;
-	__u16 is_partial; // it lists only the mappings that samples have needed
+	__u8 is_partial; // it lists only the mappings that samples have needed
+	__u8 is_stepped; // a frame without a sure rule may be for its language runtime
 };
 
 struct table_mapping {
@@ -93,6 +94,8 @@ enum rule_flag {
 	RULE_CALLER_INTERRUPTED = 1 << 4,
 	// Just after clone. If that returned 0, this is the new thread, which has no caller.
 	RULE_ENDS_IN_CHILD = 1 << 5,
+	// Derived from a language runtime's own code, which may be entered in ways that it misses.
+	RULE_IS_TENTATIVE = 1 << 6,
 };
 
 // In place of a slot.
@@ -114,6 +117,12 @@ struct rule {
 };
 
 _Static_assert(sizeof(struct rule) % 8 == 0, "the kernel pads the items of an array to 8 bytes");
+
+// `rule` is null for generated code.
+static inline int rule_is_unsure(const struct rule *rule)
+{
+	return !rule || rule->kind == RULE_FRAME_POINTER || (rule->flags & RULE_IS_TENTATIVE);
+}
 
 // Rule 0 is all zeros, so RULE_COPY. When the array is full, user space removes every page and
 // starts it over: see tables_remove_pages().

@@ -45,8 +45,8 @@ struct runtime_process {
 struct stepped_process {
 	__u64 runtime;
 	__u64 code_start;
-	__u64 code_bytes;
-	__u64 data[29]; // a struct of that runtime's
+	__u64 code_bytes; // 0 for one that takes every frame without a sure rule
+	__u64 data[29];	  // a struct of that runtime's
 };
 
 #define MAX_STEPPED_PROCESSES 2048

@@ -40,11 +40,11 @@ static __always_inline int jvm_step_frame(struct workspace *space)
 		walk->callee_is_java = false;
 	int result = jvm_step(walk, &space->walk.native, record->frames, &record->user_frame_count);
 
-	if (jvm_frame_type(walk->frames[0]) == JVM_COMPILED && walk->frames[0]) {
+	if (vm_frame_type(walk->frames[0]) == VM_CODE && walk->frames[0]) {
 		if (jvm_make_hint(&walk->reader) == walk->reader.hint)
 			return result;
 		*(volatile __u64 *)hint = jvm_make_hint(&walk->reader);
 	}
-	note_code(record, jvm_code_key(walk->frames[1] ?: walk->frames[0]));
+	note_code(record, vm_code_key((struct vm_site){ walk->frames[1] ?: walk->frames[0], 0 }));
 	return result;
 }

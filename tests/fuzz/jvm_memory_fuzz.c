@@ -1,9 +1,10 @@
 // A JVM's memory, which starts with its layout and a thread's registers. Each walk must end, with a
 // reason, and each frame's table must be sound.
-#include "runtime/jvm/codes.h"
 #include "runtime/jvm/describe.h"
 #include "runtime/jvm/step.h"
+#include "runtime/jvm/target.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/vm_tables.h"
 
 static int memory_fd;
 
@@ -16,24 +17,17 @@ STEP_INLINE int native_read(struct native_walk *walk __attribute__((unused)), vo
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_CLOSE int fd = memory_fd = input_file(data, size);
-	AUTO(jvm_codes_free) struct jvm_codes codes = { 0 };
 	struct cursor input = cursor_over(data, size);
 	struct native_walk native = { .registers = CURSOR_READ(&input, struct registers),
 				      .address_mask = UINT64_MAX };
-	const struct jvm_vm vm = CURSOR_READ(&input, struct jvm_vm);
-	struct jvm_walk walk = { .reader = { .layout = vm.layout, .fd = fd } };
-	struct jvm_target target = { &walk.reader, vm };
+	struct vm_target *target = fuzzed_target(fd, &input, sizeof(struct jvm_facts));
+	struct jvm_walk walk = { .reader = { .layout = jvm_facts_of(&target->facts).layout,
+					     .memory = &target->memory } };
 	__u64 frames[MAX_USER_FRAMES] = { 0 };
 	__u32 count = 0;
 
 	for (int steps = 0; jvm_step(&walk, &native, frames, &count) == STEP_ON; steps++)
 		REQUIRE(steps <= MAX_USER_FRAMES);
-	for (__u32 i = 0; i < count && i < 8; i++) {
-		AUTO_BUFFER struct buffer table = { 0 };
-
-		jvm_describe(&target, frames[i], i ? jvm_frame_value(frames[i - 1]) : 0, &table);
-		input = cursor_over(table.items, table.count);
-		REQUIRE(jvm_codes_add(&codes, 1, frames[i], &input) && !input.left);
-	}
+	require_sound_tables(target, jvm_describe, RUNTIME_jvm, frames, count);
 	return 0;
 }

@@ -108,7 +108,7 @@ def python_code(fixture, folder):
                        for part, (data, width) in enumerate(parts))
 
 
-def jvm_table(fixture, folder):
+def vm_table(fixture, folder):
     """A compiled method with one inlined call."""
     for points_are_ranges in 0, 1:
         yield (struct.pack("<7I2I", 1, 3, 2, 19, 100, 200, points_are_ranges, 150, 2)

@@ -68,7 +68,7 @@ static int compare_mappings(const void *a, const void *b)
 }
 
 void process_table_install(struct tables *tables, struct process *process,
-			   const struct sample_record *record, bool omits_anonymous)
+			   const struct sample_record *record, bool is_stepped)
 {
 	const struct address_space *space = process->code.space;
 	bool is_small = has_few_mappings(process);
@@ -81,7 +81,7 @@ void process_table_install(struct tables *tables, struct process *process,
 	    space->changed_ns > record->header.time_ns)
 		return;
 	const uint64_t state[] = { record->exec_vm, space->version, process->code.sampled_mappings,
-				   omits_anonymous };
+				   is_stepped };
 	uint64_t stamp = hash_bytes(state, sizeof(state));
 
 	if (stamp == process->table.stamp && tables_have_process(tables, process->pid))
@@ -89,9 +89,8 @@ void process_table_install(struct tables *tables, struct process *process,
 	process->table.stamp = stamp;
 	VEC_FOREACH(item, &space->current) {
 		const struct mapping *mapping = *item;
-		bool is_ready =
-			(is_small || mapping->was_sampled) &&
-			(mapping->source ? mapping->source->file != NULL : !omits_anonymous);
+		bool is_ready = (is_small || mapping->was_sampled) &&
+				(!mapping->source || mapping->source->file);
 		__u64 frame = is_ready ? mapping_frame(mapping, mapping->start) : 0;
 
 		if (frame && mappings.count < tables_max_mappings(tables))
@@ -106,6 +105,7 @@ void process_table_install(struct tables *tables, struct process *process,
 		.generation = space->version,
 		.mapping_count = (__u16)mappings.count,
 		.is_partial = !lists_all || process->code.unlisted_pid || process->code.is_sparse,
+		.is_stepped = is_stepped,
 	};
 
 	tables_install_process(tables, process->pid, &header, mappings.items);

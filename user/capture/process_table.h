@@ -15,9 +15,9 @@ bool process_table_is_due(struct process *process, const struct sample *sample);
 // Opens the files of a process that has a modest number of them.
 void process_table_open_files(struct processes *processes, struct process *process, uint32_t tid);
 // Installs those mappings whose files are open, unless they have changed since `record`.
-// With `omits_anonymous`, the kernel copies the stacks that reach code which is in no file.
+// For `is_stepped` see struct table_header.
 void process_table_install(struct tables *tables, struct process *process,
-			   const struct sample_record *record, bool omits_anonymous);
+			   const struct sample_record *record, bool is_stepped);
 
 // Returns how many of the sample's user frames, from the leaf, lie in mappings that were still
 // there at its last time. `*stale_ns` is when the first of the others was replaced, or else

@@ -74,7 +74,7 @@ static bool is_stepped(void *context, __u64 process_addr)
 	const struct resolver *resolver = context;
 	const struct stepper *stepper = &resolver->stepper;
 
-	return stepper->ops &&
+	return stepper->stepping == STEPS_OWN_CODE &&
 	       stepper->ops->steps_code(stepper->runtime, resolver->current->process, process_addr);
 }
 
@@ -380,10 +380,11 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 
 		has_rules = stack_walk_finish(
 			&pending->walk, &stack,
-			(struct code_source){ find_frame, find_rule, resolver, is_stepped });
+			(struct code_source){ find_frame, find_rule, resolver, is_stepped,
+					      resolver->stepper.stepping == STEPS_RULELESS });
 		if (has_rules && await_listing(resolver, pending))
 			return;
-		if (!has_rules && is_stepped(resolver, native_lookup_addr(&pending->walk.native))) {
+		if (!has_rules && pending->walk.is_for_runtime) {
 			await_step(resolver, pending);
 			return;
 		}

@@ -65,6 +65,12 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t p
 // Forgets the mappings that were replaced before that time.
 void address_space_forget(struct address_space *space, uint64_t before_ns);
 
+// Anonymous code, but for the vsyscall page, which is the kernel's.
+static inline bool mapping_is_generated(const struct mapping *mapping)
+{
+	return !mapping->source && (int64_t)mapping->start >= 0;
+}
+
 static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t process_addr)
 {
 	return process_addr - mapping->source->region.start + mapping->source->region.file_offset;

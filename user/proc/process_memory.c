@@ -42,6 +42,7 @@ bool process_memory_read(struct process_memory *memory, uint64_t process_addr, v
 	ssize_t got = timed_read(
 		&(struct read_request){ memory->tid, path, process_addr, size, &memory->fd }, to);
 
+	memory->error = (int)MIN(got, 0);
 	memory->has_stalled = got == -ETIMEDOUT;
 	return got == (ssize_t)size;
 }

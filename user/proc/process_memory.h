@@ -10,6 +10,7 @@ struct process_memory {
 	uint32_t pid;
 	uint32_t tid;
 	int fd;		      // of /proc/TID/mem, or -1; not set until a process is chosen
+	int error;	      // 0, or the -errno of the last read
 	bool has_stalled;     // every read of this process fails from then on
 	struct hashmap pages; // by address
 };

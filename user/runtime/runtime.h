@@ -35,6 +35,11 @@ struct runtime_host {
 	struct job_thread *thread; // for slow work
 	struct worker_usage usage; // to which the runtimes add their brief workers'
 	struct runtime_tally tallies[RUNTIME_COUNT];
+	struct pool warnings; // that have been given
+	bool is_closing;      // the thread is being destroyed, and takes no more jobs
+	// Whether any runtime's operation of this name says so.
+	bool (*names_generated_code)(const struct runtime_host *host,
+				     const struct process *process);
 
 	// A request is slow work that samples wait for. Its id is the next number after this.
 	uint64_t last_request;
@@ -56,6 +61,13 @@ struct runtime_module {
 	const char *path;
 	const char *origin;
 	const char *remedy;
+};
+
+// Which frames of a process its runtime steps through.
+enum stepping {
+	STEPS_NOTHING,
+	STEPS_OWN_CODE, // see `steps_code`
+	STEPS_RULELESS, // see rule_is_unsure()
 };
 
 struct runtime_ops {
@@ -85,6 +97,8 @@ struct runtime_ops {
 	void (*take_record)(void *runtime, const struct record_header *header);
 	// Gives the frames that the kernel would, up to MAX_INTERPRETED_FRAMES. Returns how many.
 	size_t (*read_frames)(void *runtime, const struct stopped_thread *thread, __u64 *frames);
+	// Whether it names the process's generated code by address.
+	bool (*names_generated_code)(void *runtime, const struct process *process);
 	// Called once all frames of a window have been named.
 	void (*end_window)(void *runtime);
 	// What a worker that lasts has used. For any thread.
@@ -97,8 +111,7 @@ struct runtime_ops {
 	// A runtime that steps through its own code has all of these. The last three are called
 	// only for a process that the first has claimed.
 
-	// The kernel then walks none of the process's anonymous code by frame pointers.
-	bool (*steps_process)(void *runtime, const struct process *process);
+	enum stepping (*stepping)(void *runtime, const struct process *process);
 	bool (*steps_code)(void *runtime, const struct process *process, uint64_t process_addr);
 	// Starts stepping through the sample's copy of its stack, from there. Returns the request.
 	uint64_t (*step)(void *runtime, const struct process *process, const struct sample *sample,
@@ -117,3 +130,12 @@ static inline const struct process *runtime_find_process(const struct runtime_ho
 		process = process->older;
 	return process;
 }
+
+// Names are dropped only after a drain, and until then may take a few times their share.
+static inline bool runtime_has_room(const struct runtime_host *host, size_t used_bytes)
+{
+	return used_bytes < 3 * host->max_bytes;
+}
+
+// Logs "SUBJECT: WHY", once for each reason.
+void runtime_warn(struct runtime_host *host, const char *subject, const char *why);

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/hash.h"
+#include "base/log.h"
 
 #define DECLARE_OPS(name) extern const struct runtime_ops name##_runtime;
 #define LIST_OPS(name) &name##_runtime,
@@ -13,11 +14,32 @@ FOR_EACH_RUNTIME(DECLARE_OPS, DECLARE_OPS, DECLARE_OPS)
 static const struct runtime_ops *const ops[] = { FOR_EACH_RUNTIME(LIST_OPS, LIST_OPS, LIST_OPS) };
 static const char *const runtime_names[] = { FOR_EACH_RUNTIME(LIST_NAME, LIST_NAME, LIST_NAME) };
 
+void runtime_warn(struct runtime_host *host, const char *subject, const char *why)
+{
+	uint32_t given = pool_count(&host->warnings);
+
+	if (pool_add_string(&host->warnings, why) == given)
+		log_warning("%s: %s", subject, why);
+}
+
+// The host is the first member of the runtimes.
+static bool names_generated_code(const struct runtime_host *host, const struct process *process)
+{
+	void *const *each = ((const struct runtimes *)host)->each;
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		if (ops[i]->names_generated_code && ops[i]->names_generated_code(each[i], process))
+			return true;
+	}
+	return false;
+}
+
 int runtimes_start(struct runtimes *runtimes, struct error *err)
 {
 	int ret = job_thread_create(&runtimes->host.thread, err);
 
 	runtimes->max_bytes = runtimes->host.max_bytes;
+	runtimes->host.names_generated_code = names_generated_code;
 	for (size_t i = 0; i < RUNTIME_COUNT && !ret; i++) {
 		runtimes->host.tallies[i].name = runtime_names[i];
 		runtimes->each[i] = ops[i]->create(&runtimes->host);
@@ -29,10 +51,12 @@ void runtimes_free(struct runtimes *runtimes)
 {
 	if (!runtimes->each[0])
 		return;
+	runtimes->host.is_closing = true;
 	job_thread_destroy(runtimes->host.thread);
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
 		ops[i]->destroy(runtimes->each[i]);
 	families_free(&runtimes->host.families);
+	pool_free(&runtimes->host.warnings);
 }
 
 void runtimes_catch_up(struct runtimes *runtimes)
@@ -120,10 +144,14 @@ void runtimes_tidy(struct runtimes *runtimes)
 struct stepper runtimes_find_stepper(struct runtimes *runtimes, const struct process *process)
 {
 	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
-		if (!ops[i]->steps_process || !ops[i]->steps_process(runtimes->each[i], process))
+		enum stepping stepping = ops[i]->stepping
+						 ? ops[i]->stepping(runtimes->each[i], process)
+						 : STEPS_NOTHING;
+
+		if (stepping == STEPS_NOTHING)
 			continue;
 		runtimes->has_stepped = true;
-		return (struct stepper){ ops[i], runtimes->each[i], i };
+		return (struct stepper){ ops[i], runtimes->each[i], i, stepping };
 	}
 	return (struct stepper){ 0 };
 }

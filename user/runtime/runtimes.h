@@ -40,6 +40,7 @@ struct stepper {
 	const struct runtime_ops *ops;
 	void *runtime;
 	enum runtime_index index;
+	enum stepping stepping;
 };
 
 struct stepper runtimes_find_stepper(struct runtimes *runtimes, const struct process *process);

@@ -155,8 +155,7 @@ int load_object(struct loaded_objects *objects, const struct sampler_options *op
 	struct bpf_map *map;
 	int ret = 0;
 
-	bpf_object__for_each_map(map, *skeleton->obj)
-	{
+	bpf_object__for_each_map(map, *skeleton->obj) {
 		const struct bpf_map *shared = find_shared(objects, map);
 
 		if (text_starts_with(bpf_map__name(map), STEPPER_MAP_PREFIX))
@@ -166,12 +165,12 @@ int load_object(struct loaded_objects *objects, const struct sampler_options *op
 		else
 			size_map(map, options);
 	}
-	bpf_object__for_each_program(program, *skeleton->obj) load_choose_program(
-		program, is_wanted(bpf_program__name(program), options, !objects->count));
+	bpf_object__for_each_program(program, *skeleton->obj)
+		load_choose_program(
+			program, is_wanted(bpf_program__name(program), options, !objects->count));
 	if (ret || (ret = bpf_object__load_skeleton(skeleton)))
 		return explain_failure(ret, options, err);
-	bpf_object__for_each_map(map, *skeleton->obj)
-	{
+	bpf_object__for_each_map(map, *skeleton->obj) {
 		if (!ret && bpf_map__autocreate(map) && !find_shared(objects, map))
 			ret = load_add_map_bytes(map, &objects->map_bytes, err);
 	}

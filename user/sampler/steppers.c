@@ -41,24 +41,22 @@ static int load_again(struct steppers *steppers, size_t source)
 
 	if (!object)
 		return -errno;
-	bpf_object__for_each_map(map, object)
-	{
+	bpf_object__for_each_map(map, object) {
 		in_base = bpf_object__next_map(*base->obj, in_base);
 		const struct bpf_map *earlier = find_earlier(steppers, source, map, in_base);
 
 		if (earlier)
 			ret = ret ?: bpf_map__reuse_fd(map, bpf_map__fd(earlier));
 	}
-	bpf_object__for_each_program(program, object) load_choose_program(
-		program, text_ends_with(bpf_program__name(program), STEPPER_PROGRAM_SUFFIX));
-	ret = ret ?: bpf_object__load(object);
 	bpf_object__for_each_program(program, object)
-	{
+		load_choose_program(program, text_ends_with(bpf_program__name(program),
+							    STEPPER_PROGRAM_SUFFIX));
+	ret = ret ?: bpf_object__load(object);
+	bpf_object__for_each_program(program, object) {
 		if (!ret && bpf_program__autoload(program))
 			ret = hand_over(object, program);
 	}
-	bpf_object__for_each_map(map, object)
-	{
+	bpf_object__for_each_map(map, object) {
 		if (!ret && !find_earlier(steppers, source, map, map))
 			ret = load_add_map_bytes(map, &steppers->map_bytes, NULL);
 	}

@@ -48,12 +48,16 @@ static int step_by_full_rule(struct native_walk *walk, struct evaluation in)
 }
 
 // `full` is null for generated code.
-static int step(struct stack_walk *walk, __u64 frame, const struct frame_rule *full)
+static int step(struct stack_walk *walk, __u64 frame, const struct frame_rule *full,
+		bool yields_ruleless)
 {
 	struct native_walk *native = &walk->native;
 	const struct registers callee = native->registers;
 	const struct evaluation in = { walk->stack, &callee, .rule = full };
 	const struct rule rule = full ? frame_rule_shorten(full) : (struct rule){ 0 };
+
+	if (yields_ruleless && rule_is_unsure(full ? &rule : NULL))
+		return native_yield(native, full ? &rule : NULL);
 	int result =
 		native_step(native, frame, full ? &rule : NULL, walk->frames, &walk->frame_count);
 
@@ -71,7 +75,7 @@ static int visit_frame(struct stack_walk *walk, struct code_source code)
 	enum stack_end why = END_BAD_RETURN_ADDRESS;
 
 	if (code.is_stepped && code.is_stepped(code.context, native_lookup_addr(&walk->native)))
-		return STEP_MISS;
+		return STEP_FOR_RUNTIME;
 	__u64 frame = code.find_frame(code.context, native_lookup_addr(&walk->native), &why);
 
 	// The leaf was running, so it is code even if no mapping is known there.
@@ -84,7 +88,7 @@ static int visit_frame(struct stack_walk *walk, struct code_source code)
 									     : (int)why;
 	if (frame_kind(frame) == FRAME_FILE && !(rule = code.find_rule(code.context, frame)))
 		return STEP_MISS;
-	return step(walk, frame, rule);
+	return step(walk, frame, rule, code.yields_ruleless);
 }
 
 bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
@@ -96,7 +100,8 @@ bool stack_walk_finish(struct stack_walk *walk, const struct stack_copy *stack,
 	do
 		result = visit_frame(walk, code);
 	while (result == STEP_ON);
-	if (result == STEP_MISS)
+	walk->is_for_runtime = result == STEP_FOR_RUNTIME;
+	if (result == STEP_MISS || result == STEP_FOR_RUNTIME)
 		return false;
 	walk->end = result;
 	return true;

@@ -14,12 +14,14 @@ struct code_source {
 	// Optional. Whether a language runtime steps through the code there, so that the walk
 	// stops.
 	bool (*is_stepped)(void *context, __u64 process_addr);
+	bool yields_ruleless; // it also stops at each frame without a sure rule
 };
 
 struct stack_walk {
 	struct native_walk native;
 	const struct stack_copy *stack; // during stack_walk_finish()
 	enum stack_end end;
+	bool is_for_runtime; // it has stopped at a frame that a language runtime steps through
 	__u32 frame_count;
 	__u64 frames[MAX_USER_FRAMES];
 };

@@ -52,6 +52,7 @@ static bool step(struct builtins *builtins, struct path *path)
 	builtins->visited[path->offset] = true;
 	if (!path->shape.fp_height && path->shape.height != UNKNOWN_HEIGHT) {
 		frame_shape_rule(&path->shape, &rule);
+		rule.flags |= RULE_IS_TENTATIVE;
 		builtins->sink.set(builtins->sink.context, elf_addr, elf_addr + instruction.size,
 				   &rule);
 	}

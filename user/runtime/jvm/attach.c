@@ -74,12 +74,12 @@ static uint64_t value_of(struct attach *attach, uint64_t object_addr, const char
 	struct vm_entry entry = need(attach, names);
 	uint64_t value = 0;
 
-	jvm_target_read(attach->target, &value, MIN(entry.bytes, sizeof(value)),
-			object_addr + entry.value);
+	vm_memory_read(attach->target->memory, &value, MIN(entry.bytes, sizeof(value)),
+		       object_addr + entry.value);
 	return value;
 }
 
-static void find_version(struct attach *attach, struct jvm_vm *vm)
+static void find_version(struct attach *attach, struct jvm_facts *vm, struct vm_facts *facts)
 {
 	// Up to Java 8, HotSpot had version numbers of its own.
 	bool is_8 = !has(attach, "Abstract_VM_Version::_vm_security_version");
@@ -87,17 +87,18 @@ static void find_version(struct attach *attach, struct jvm_vm *vm)
 
 	vm->release =
 		is_8 ? 8 : (__u32)value_of(attach, 0, "Abstract_VM_Version::_vm_major_version");
-	jvm_target_string(attach->target, text, sizeof(text),
-			  value_of(attach, 0, "Abstract_VM_Version::_s_internal_vm_info_string"));
+	vm_memory_string(attach->target->memory, text, sizeof(text),
+			 value_of(attach, 0, "Abstract_VM_Version::_s_internal_vm_info_string"));
 	const char *version = strstr(text, "JRE (") ?: "JRE (";
 
 	version += strlen("JRE (");
-	snprintf(vm->version, sizeof(vm->version), "%.*s", (int)strcspn(version, ")"), version);
+	snprintf(facts->version, sizeof(facts->version), "%.*s", (int)strcspn(version, ")"),
+		 version);
 	if (strstr(text, " Zero VM"))
 		attach->missing = "compiler or template interpreter: it is the Zero build";
 }
 
-static void find_blob_fields(struct attach *attach, struct jvm_vm *vm)
+static void find_blob_fields(struct attach *attach, struct jvm_facts *vm)
 {
 	struct jvm_layout *layout = &vm->layout;
 	uint64_t base = layout->block_header_bytes = (__u8)need(attach, "HeapBlock").value;
@@ -147,7 +148,7 @@ static void find_blob_fields(struct attach *attach, struct jvm_vm *vm)
 	vm->pc_bytes = (__u32)need(attach, "PcDesc").value;
 }
 
-static void find_method_fields(struct attach *attach, struct jvm_vm *vm)
+static void find_method_fields(struct attach *attach, struct jvm_facts *vm)
 {
 	struct jvm_layout *layout = &vm->layout;
 	// The low half of the second is the count.
@@ -174,7 +175,7 @@ static void find_method_fields(struct attach *attach, struct jvm_vm *vm)
 }
 
 // The tables say none of this. A wrong value costs lines, or cuts stacks at a method's entry.
-static void add_conventions(struct attach *attach, struct jvm_vm *vm)
+static void add_conventions(struct attach *attach, struct jvm_facts *vm)
 {
 	struct jvm_layout *layout = &vm->layout;
 
@@ -211,7 +212,7 @@ static bool find_heaps(struct attach *attach, struct jvm_layout *layout)
 	if (!count || count > JVM_MAX_HEAPS)
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t heap = jvm_target_word(attach->target, list + i * sizeof(heap));
+		uint64_t heap = vm_memory_word(attach->target->memory, list + i * sizeof(heap));
 		uint64_t memory = heap + need(attach, "CodeHeap::_memory").value;
 		uint64_t map = heap + need(attach, "CodeHeap::_segmap").value;
 
@@ -249,8 +250,8 @@ static bool find_interpreter(struct attach *attach, struct jvm_layout *layout)
 		uint64_t bytecode = value_of(attach, codelet, "InterpreterCodelet::_bytecode");
 		uint64_t start = codelet - layout->code_start;
 
-		jvm_target_string(attach->target, name, sizeof(name),
-				  value_of(attach, codelet, "InterpreterCodelet::_description"));
+		vm_memory_string(attach->target->memory, name, sizeof(name),
+				 value_of(attach, codelet, "InterpreterCodelet::_description"));
 		extend(&layout->interpreter, start, bytes);
 		if (strstr(name, "method entry point"))
 			extend(&layout->method_entries, start, bytes);
@@ -270,7 +271,7 @@ static bool find_call_stub(struct attach *attach, struct jvm_layout *layout)
 	const char *call = code + CALL_STUB_REACH;
 	const char *begins = call;
 
-	jvm_target_read_some(attach->target, code, sizeof(code), address - CALL_STUB_REACH);
+	vm_memory_read_some(attach->target->memory, code, sizeof(code), address - CALL_STUB_REACH);
 	const char *ends =
 		memmem(call, CALL_STUB_REACH, FRAME_ENDS, sizeof(FRAME_ENDS) - 1) ?: call;
 
@@ -292,8 +293,8 @@ static uint64_t find_counter(struct attach *attach, const char *wanted)
 	char name[64];
 
 	for (uint64_t i = 0; i < MIN(count, MAX_COUNTERS); i++) {
-		jvm_target_string(attach->target, name, sizeof(name),
-				  entry + value_of(attach, entry, "PerfDataEntry::name_offset"));
+		vm_memory_string(attach->target->memory, name, sizeof(name),
+				 entry + value_of(attach, entry, "PerfDataEntry::name_offset"));
 		if (!strcmp(name, wanted))
 			return entry + value_of(attach, entry, "PerfDataEntry::data_offset");
 		entry += value_of(attach, entry, "PerfDataEntry::entry_length");
@@ -308,11 +309,11 @@ static bool is_flag_set(struct attach *attach, const char *wanted)
 	char name[64];
 
 	for (uint64_t i = 0; i < MIN(count, MAX_FLAGS); i++) {
-		if (!strcmp(wanted, jvm_target_string(
-					    attach->target, name, sizeof(name),
-					    value_of(attach, flag, "JVMFlag::_name Flag::_name"))))
-			return jvm_target_word(
-				       attach->target,
+		if (!strcmp(wanted,
+			    vm_memory_string(attach->target->memory, name, sizeof(name),
+					     value_of(attach, flag, "JVMFlag::_name Flag::_name"))))
+			return vm_memory_word(
+				       attach->target->memory,
 				       value_of(attach, flag, "JVMFlag::_addr Flag::_addr")) &
 			       UINT8_MAX;
 		flag += need(attach, "JVMFlag Flag").value;
@@ -321,13 +322,14 @@ static bool is_flag_set(struct attach *attach, const char *wanted)
 }
 
 // A JVM can be read without these.
-static void find_extras(struct attach *attach, struct jvm_vm *vm, const struct elf_file *file,
+static void find_extras(struct attach *attach, struct vm_facts *facts, const struct elf_file *file,
 			uint64_t bias)
 {
+	struct jvm_facts *vm = &attach->target->vm;
 	uint64_t heap = value_of(attach, 0, "Universe::_collectedHeap");
 	struct symbol_table symbols;
 
-	vm->unload_counter =
+	facts->unload_counter =
 		find_counter(attach, "java.cls.unloadedClasses")
 			?: heap + need(attach, "CollectedHeap::_total_collections").value;
 	vm->has_debug_non_safepoints = is_flag_set(attach, "DebugNonSafepoints");
@@ -337,35 +339,24 @@ static void find_extras(struct attach *attach, struct jvm_vm *vm, const struct e
 	vm->stub_list = list ? bias + list : 0;
 }
 
-// A mapping starts on a page boundary, which may lie before its segment.
-static uint64_t find_bias(const struct elf_file *file, uint64_t process_addr, uint64_t file_offset)
+int jvm_attach(struct vm_target *process, const struct elf_file *file, uint64_t bias,
+	       struct error *err)
 {
-	size_t count;
-	const GElf_Phdr *segment = elf_file_segments(file, &count);
-
-	for (; count; count--, segment++) {
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-			return process_addr - file_offset + segment->p_offset - segment->p_vaddr;
-	}
-	return 0;
-}
-
-int jvm_attach(struct jvm_target *target, const struct elf_file *file, uint64_t process_addr,
-	       uint64_t file_offset, struct error *err)
-{
-	AUTO(attach_free) struct attach attach = { .target = target };
-	uint64_t bias = find_bias(file, process_addr, file_offset);
-	struct jvm_vm *vm = &target->vm;
+	struct jvm_reader reader = { .memory = &process->memory };
+	struct jvm_target target = { .reader = &reader, .memory = &process->memory };
+	AUTO(attach_free) struct attach attach = { .target = &target };
+	struct vm_facts *facts = &process->facts;
+	struct jvm_facts *vm = &target.vm;
 	struct symbol_table exports;
 
 	symbol_table_open(file, SHT_DYNSYM, &exports);
 	if (elf_file_is_32_bit(file) || !symbol_table_find(&exports, "gHotSpotVMStructs").st_value)
 		return error_say(err, -ENOTSUP, "it is not a 64-bit HotSpot JVM");
 	// Parts of the tables are filled in as the library is loaded.
-	if (!vm_structs_read(&attach.structs, target, &exports, bias) ||
+	if (!vm_structs_read(&attach.structs, &target, &exports, bias) ||
 	    !has(&attach, "AbstractInterpreter::_code"))
 		return error_say(err, -EAGAIN, "its tables cannot be read");
-	find_version(&attach, vm);
+	find_version(&attach, vm, facts);
 	if (!attach.missing && !value_of(&attach, 0, "AbstractInterpreter::_code"))
 		return error_say(err, -EAGAIN, "it has not made its interpreter");
 	find_blob_fields(&attach, vm);
@@ -376,10 +367,14 @@ int jvm_attach(struct jvm_target *target, const struct elf_file *file, uint64_t 
 			find_call_stub(&attach, &vm->layout);
 
 	if (attach.missing)
-		return error_say(err, -ENOTSUP, "HotSpot %s has no %s", vm->version,
+		return error_say(err, -ENOTSUP, "HotSpot %s has no %s", facts->version,
 				 attach.missing);
 	if (!is_ready)
 		return error_say(err, -EAGAIN, "its code cache or its interpreter makes no sense");
-	find_extras(&attach, vm, file, bias);
+	find_extras(&attach, facts, file, bias);
+	facts->process.code_start = vm->layout.code_start;
+	facts->process.code_bytes = vm->layout.code_bytes;
+	memcpy(facts->process.data, &vm->layout, sizeof(vm->layout));
+	memcpy(facts->own, vm, sizeof(*vm));
 	return 0;
 }

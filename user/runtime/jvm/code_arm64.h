@@ -81,7 +81,7 @@ STEP_FUNCTION int jvm_examine_code(struct jvm_walk *walk, int is_interrupted, __
 
 STEP_INLINE __u64 jvm_return_of_leaf(struct native_walk *native)
 {
-	return jvm_register(native, REGISTER_RA);
+	return vm_register(native, REGISTER_RA);
 }
 
 // Of a call whose frame has not been built.
@@ -96,7 +96,7 @@ STEP_FUNCTION int jvm_leave_stub(struct jvm_walk *walk, struct native_walk *nati
 {
 	if (!walk || !native)
 		return END_NO_UNWIND_INFO;
-	__u64 link = jvm_register(native, REGISTER_RA) & native->address_mask;
+	__u64 link = vm_register(native, REGISTER_RA) & native->address_mask;
 	bool has_called = native->pc_is_return ||
 			  link - walk->reader.blob <
 				  (__u64)jvm_get(&walk->reader, walk->reader.layout.blob_size);
@@ -123,15 +123,15 @@ STEP_INLINE bool jvm_will_set_sender_sp(struct jvm_walk *walk, __u64 bytes_left)
 STEP_INLINE bool jvm_is_entering(struct jvm_walk *walk, struct native_walk *native)
 {
 	const struct jvm_layout *layout = &walk->reader.layout;
-	__u64 link = jvm_register(native, REGISTER_RA);
-	__u64 fp = jvm_register(native, REGISTER_FP);
+	__u64 link = vm_register(native, REGISTER_RA);
+	__u64 fp = vm_register(native, REGISTER_FP);
 	__u64 method = 0;
 
 	if (!jvm_is_code(layout, link) || jvm_is_in(layout, layout->method_entries, link))
 		return false;
 	native_read_word(native, &method, fp - JVM_METHOD_SLOT * sizeof(__u64));
 	return jvm_return_by_fp(native) != link ||
-	       method != jvm_register(native, JVM_REGISTER_METHOD);
+	       method != vm_register(native, JVM_REGISTER_METHOD);
 }
 
 // Whether the frame pointer is the caller's again, in the interpreter's code that removes frames.
@@ -142,7 +142,7 @@ STEP_INLINE bool jvm_has_returned(struct jvm_walk *walk, struct native_walk *nat
 {
 	const struct jvm_layout *layout = &walk->reader.layout;
 	const __u32 *code = walk->code.words + ARM64_WORDS_BEFORE;
-	__u64 link = jvm_register(native, REGISTER_RA);
+	__u64 link = vm_register(native, REGISTER_RA);
 
 	jvm_read_code(walk, native->registers.pc);
 	for (int i = 1; i <= ARM64_WORDS_BEFORE && code[-i] != ARM64_RET; i++) {

@@ -151,19 +151,19 @@ STEP_FUNCTION int jvm_leave_stub(struct jvm_walk *walk, struct native_walk *nati
 		return END_NO_UNWIND_INFO;
 	__u64 pc = native->registers.pc;
 	__u64 sp = native->registers.values[REGISTER_SP];
-	__u64 fp = jvm_register(native, REGISTER_FP);
+	__u64 fp = vm_register(native, REGISTER_FP);
 	__u64 *word = &walk->slots[0];
 
 	*word = jvm_return_by_fp(native);
 	if (x86_calls_blob(walk, *word))
 		return jvm_leave_by_fp(walk, native);
 	// The barrier at a method's entry has a word of all ones below its return address.
-	if (*word == ~0ULL && !jvm_read_stack(native, word, fp + JVM_LINK_BYTES) &&
-	    x86_calls_blob(walk, *word) && !jvm_read_stack(native, &walk->slots[1], fp))
-		return jvm_enter_caller(native, *word, fp + JVM_LINK_BYTES + 8, walk->slots[1]);
+	if (*word == ~0ULL && !vm_read_stack(native, word, fp + JVM_LINK_BYTES) &&
+	    x86_calls_blob(walk, *word) && !vm_read_stack(native, &walk->slots[1], fp))
+		return vm_enter_caller(native, *word, fp + JVM_LINK_BYTES + 8, walk->slots[1]);
 	walk->shape = (struct jvm_shape){ .has_saved_return = true };
 	for (__s64 bytes = 0; bytes < 8L * X86_MAX_STUB_PUSHES; bytes += 8) {
-		jvm_read_stack(native, word, sp + bytes);
+		vm_read_stack(native, word, sp + bytes);
 		if (x86_calls_blob(walk, *word))
 			return jvm_leave(walk, native, bytes + 8);
 	}
@@ -185,7 +185,7 @@ STEP_INLINE __u64 jvm_return_of_leaf(struct native_walk *native)
 {
 	__u64 word = 0;
 
-	jvm_read_stack(native, &word, native->registers.values[REGISTER_SP]);
+	vm_read_stack(native, &word, native->registers.values[REGISTER_SP]);
 	return word;
 }
 
@@ -196,7 +196,7 @@ STEP_INLINE __u64 jvm_pending_return(struct jvm_walk *walk, struct native_walk *
 
 	return jvm_is_code(&walk->reader.layout, word)
 		       ? word
-		       : jvm_register(native, JVM_REGISTER_POPPED_RETURN);
+		       : vm_register(native, JVM_REGISTER_POPPED_RETURN);
 }
 
 // Whether the frame pointer is still the caller's, in the interpreter's code that builds frames.
@@ -205,8 +205,8 @@ STEP_INLINE bool jvm_is_entering(struct jvm_walk *walk __attribute__((unused)),
 {
 	__u64 sp = native->registers.values[REGISTER_SP];
 
-	return jvm_register(native, JVM_REGISTER_BYTECODE) - sp < MAX_GUESSED_FRAME_BYTES &&
-	       jvm_register(native, REGISTER_FP) - sp >= JVM_LINK_BYTES;
+	return vm_register(native, JVM_REGISTER_BYTECODE) - sp < MAX_GUESSED_FRAME_BYTES &&
+	       vm_register(native, REGISTER_FP) - sp >= JVM_LINK_BYTES;
 }
 
 // Whether the frame pointer is the caller's again, in the interpreter's code that removes frames.
@@ -223,13 +223,13 @@ STEP_INLINE bool jvm_has_returned(struct jvm_walk *walk, struct native_walk *nat
 		if (x86_three(code + 1) == X86_MOV_RSP_R11 && code[0] == 0x5f)
 			caller->pc = jvm_return_of_leaf(native);
 		else if (x86_three(code) == X86_MOV_RSP_R11 || (code[0] == 0xff && code[1] == 0xe7))
-			caller->pc = jvm_register(native, 5);
-		caller->sp = jvm_register(native, 11);
+			caller->pc = vm_register(native, 5);
+		caller->sp = vm_register(native, 11);
 		return jvm_is_code(layout, caller->pc);
 	}
 	// The others end in `leave; pop r13; mov rsp, rbx; jmp r13`.
-	caller->sp = jvm_register(native, 3);
-	caller->pc = jvm_register(native, 13);
+	caller->sp = vm_register(native, 3);
+	caller->pc = vm_register(native, 13);
 	if (!jvm_is_code(layout, caller->pc))
 		caller->pc = jvm_return_of_leaf(native);
 	return jvm_is_code(layout, caller->pc);

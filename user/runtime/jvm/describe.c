@@ -2,10 +2,8 @@
 
 #include "base/hashmap.h"
 #include "base/numbers.h"
-#include "base/pool.h"
 #include "base/scope.h"
 #include "runtime/jvm/method.h"
-#include "runtime/jvm/table.h"
 
 #define MAX_TABLE_BYTES (2 * MIB)
 #define MAX_METHODS 4096
@@ -14,12 +12,8 @@
 
 struct builder {
 	struct jvm_target *target;
-	struct jvm_table_header header;
-	VEC(struct jvm_point) points;
-	struct pool scopes;
-	VEC(struct jvm_function) functions;
+	struct vm_table *table;
 	VEC(struct jvm_method) methods; // for each function of Java's
-	struct buffer text;
 
 	// Of an nmethod.
 	struct buffer scope_data;
@@ -30,32 +24,12 @@ struct builder {
 
 static void builder_free(struct builder *builder)
 {
-	VEC_FREE(&builder->points);
-	pool_free(&builder->scopes);
-	VEC_FREE(&builder->functions);
 	VEC_FOREACH(method, &builder->methods)
 		jvm_method_free(method);
 	VEC_FREE(&builder->methods);
-	VEC_FREE(&builder->text);
 	VEC_FREE(&builder->scope_data);
 	hashmap_free(&builder->function_by_method);
 	hashmap_free(&builder->scope_by_offset);
-}
-
-static uint16_t add_function(struct builder *builder, const char *name, const char *file,
-			     uint32_t start_line)
-{
-	uint32_t name_offset = (uint32_t)builder->text.count;
-
-	buffer_put_string(&builder->text, name);
-	VEC_PUSH(&builder->functions, { name_offset, (uint32_t)builder->text.count, start_line });
-	buffer_put_string(&builder->text, file);
-	return (uint16_t)(builder->functions.count - 1);
-}
-
-static uint32_t add_scope(struct builder *builder, struct jvm_scope scope)
-{
-	return pool_add(&builder->scopes, &scope, sizeof(scope));
 }
 
 // Returns the index of its function, or -1.
@@ -73,7 +47,7 @@ static int find_method(struct builder *builder, uint64_t method_addr)
 	}
 	VEC_PUSH(&builder->methods, method);
 	hashmap_put(&builder->function_by_method, method_addr, (void *)builder->methods.count);
-	return add_function(builder, method.name, method.file, method.first_line);
+	return vm_table_add_function(builder->table, method.name, method.file, method.first_line);
 }
 
 // The first scope has a line only if the method has no other.
@@ -83,25 +57,28 @@ static bool add_outermost(struct builder *builder, uint64_t method_addr)
 		return false;
 	const struct jvm_method *method = builder->methods.items;
 
-	add_scope(builder, (struct jvm_scope){ .line = method->first_line == method->last_line
-							       ? method->first_line
-							       : 0 });
+	vm_table_add_scope(builder->table,
+			   (struct vm_scope){ .line = method->first_line == method->last_line
+							      ? method->first_line
+							      : 0 });
 	return true;
 }
 
 static bool describe_interpreted(struct builder *builder, __u64 frame, __u64 method_addr)
 {
 	if (!add_outermost(builder, method_addr) ||
-	    builder->methods.items[0].key != jvm_code_key(frame))
+	    builder->methods.items[0].key != (frame | VM_NO_BYTECODE))
 		return false;
 	uint32_t scope = 0;
 
 	VEC_FOREACH(entry, &builder->methods.items[0].lines) {
-		VEC_PUSH(&builder->points, { entry->bytecode, scope });
-		scope = add_scope(builder, (struct jvm_scope){ .line = entry->line });
+		VEC_PUSH(&builder->table->points, { entry->bytecode, scope });
+		scope = vm_table_add_scope(builder->table,
+					   (struct vm_scope){ .line = entry->line });
 	}
-	VEC_PUSH(&builder->points, { JVM_NO_BYTECODE, scope });
-	builder->header = (struct jvm_table_header){ .end = UINT32_MAX, .points_are_ranges = true };
+	VEC_PUSH(&builder->table->points, { VM_NO_BYTECODE, scope });
+	builder->table->header =
+		(struct vm_table_header){ .end = UINT32_MAX, .points_are_ranges = true };
 	return true;
 }
 
@@ -121,21 +98,22 @@ static uint32_t decode_scope(struct builder *builder, uint32_t offset, int depth
 	uint64_t slot = jvm_read_number(&cursor, release) - 1ULL;
 	uint32_t bytecode = MAX(jvm_read_number(&cursor, release), 1) - 1;
 
-	if (cursor.failed || depth == JVM_MAX_INLINE_DEPTH)
+	if (cursor.failed || depth == VM_MAX_INLINE_DEPTH)
 		return NO_SCOPE;
 	int function =
-		find_method(builder, jvm_target_word(builder->target,
-						     builder->metadata_addr + slot * sizeof(slot)));
+		find_method(builder, vm_memory_word(builder->target->memory,
+						    builder->metadata_addr + slot * sizeof(slot)));
 	uint32_t caller = caller_offset ? decode_scope(builder, caller_offset, depth + 1) : 0;
 
 	// The outermost scope is of the method that was compiled.
 	if (function < 0 || caller == NO_SCOPE || (!caller_offset && function) ||
-	    pool_count(&builder->scopes) == JVM_MAX_SCOPES)
+	    pool_count(&builder->table->scopes) == VM_MAX_SCOPES)
 		return NO_SCOPE;
-	uint32_t scope = add_scope(
-		builder, (struct jvm_scope){
-				 jvm_method_line(&builder->methods.items[function], bytecode),
-				 (uint16_t)(caller_offset ? caller + 1 : 0), (uint16_t)function });
+	uint32_t scope = vm_table_add_scope(
+		builder->table,
+		(struct vm_scope){ jvm_method_line(&builder->methods.items[function], bytecode),
+				   (uint16_t)(caller_offset ? caller + 1 : 0),
+				   (uint16_t)function });
 
 	hashmap_put(&builder->scope_by_offset, offset, (void *)((uintptr_t)scope + 1));
 	return scope;
@@ -146,7 +124,7 @@ static bool copy_debug_info(struct builder *builder, struct buffer *pcs)
 {
 	struct jvm_target *target = builder->target;
 	const struct jvm_reader *reader = target->reader;
-	const struct jvm_vm *vm = &target->vm;
+	const struct jvm_facts *vm = &target->vm;
 	uint64_t base = vm->immutable_data.exists ? (uint64_t)jvm_get(reader, vm->immutable_data)
 						  : reader->blob;
 	uint64_t pcs_addr = base + jvm_get(reader, vm->pcs);
@@ -161,14 +139,14 @@ static bool copy_debug_info(struct builder *builder, struct buffer *pcs)
 			(vm->immutable_data.exists ? jvm_get(reader, vm->data) : 0);
 	// The two tables changed places when they left the blob.
 	if (vm->immutable_data.exists)
-		return jvm_target_copy(target, pcs, pcs_addr, scopes_addr, MAX_TABLE_BYTES) &&
-		       jvm_target_copy(target, &builder->scope_data, scopes_addr,
-				       base + jvm_get(reader, vm->immutable_bytes),
-				       MAX_TABLE_BYTES);
-	return jvm_target_copy(target, &builder->scope_data, scopes_addr, pcs_addr,
-			       MAX_TABLE_BYTES) &&
-	       jvm_target_copy(target, pcs, pcs_addr, jvm_get_place(reader, vm->dependencies),
-			       MAX_TABLE_BYTES);
+		return vm_memory_copy(target->memory, pcs, pcs_addr, scopes_addr,
+				      MAX_TABLE_BYTES) &&
+		       vm_memory_copy(target->memory, &builder->scope_data, scopes_addr,
+				      base + jvm_get(reader, vm->immutable_bytes), MAX_TABLE_BYTES);
+	return vm_memory_copy(target->memory, &builder->scope_data, scopes_addr, pcs_addr,
+			      MAX_TABLE_BYTES) &&
+	       vm_memory_copy(target->memory, pcs, pcs_addr,
+			      jvm_get_place(reader, vm->dependencies), MAX_TABLE_BYTES);
 }
 
 static uint32_t pc_field(const uint8_t *pc, struct jvm_field field)
@@ -182,7 +160,7 @@ static uint32_t pc_field(const uint8_t *pc, struct jvm_field field)
 // False if the scopes make no sense. `code_offset` is where the PcDescs count from.
 static bool add_points(struct builder *builder, const struct buffer *pcs, uint32_t code_offset)
 {
-	const struct jvm_vm *vm = &builder->target->vm;
+	const struct jvm_facts *vm = &builder->target->vm;
 	struct cursor cursor = cursor_over(pcs->items, pcs->count);
 
 	if (vm->pc_bytes < sizeof(uint64_t) * (MAX(vm->pc_offset.word, vm->pc_scope.word) + 1U))
@@ -191,10 +169,10 @@ static bool add_points(struct builder *builder, const struct buffer *pcs, uint32
 		// Those without a scope only mark the two ends.
 		if (!pc_field(pc, vm->pc_scope))
 			continue;
-		VEC_PUSH(&builder->points,
+		VEC_PUSH(&builder->table->points,
 			 { code_offset + pc_field(pc, vm->pc_offset),
 			   decode_scope(builder, pc_field(pc, vm->pc_scope), 0) });
-		if (VEC_LAST(&builder->points)->scope == NO_SCOPE)
+		if (VEC_LAST(&builder->table->points)->scope == NO_SCOPE)
 			return false;
 	}
 	return true;
@@ -205,10 +183,10 @@ static uint64_t find_nmethod(struct jvm_target *target, __u64 frame)
 {
 	struct jvm_reader *reader = target->reader;
 
-	if (!jvm_find_blob(reader, reader->layout.code_start + jvm_frame_place(frame)) ||
+	if (!jvm_find_blob(reader, reader->layout.code_start + vm_frame_place(frame)) ||
 	    !jvm_blob_is_nmethod(reader) ||
-	    jvm_frame(JVM_COMPILED, (__u64)jvm_get(reader, reader->layout.compile_id)
-					    << JVM_PLACE_BITS) != jvm_code_key(frame))
+	    jvm_frame(VM_CODE, (__u64)jvm_get(reader, reader->layout.compile_id)
+				       << VM_PLACE_BITS) != frame - vm_frame_place(frame))
 		return 0;
 	return jvm_get(reader, target->vm.method);
 }
@@ -223,20 +201,22 @@ static bool describe_compiled(struct builder *builder, __u64 frame)
 	uint64_t oop_maps = jvm_get(reader, target->vm.oop_maps);
 	AUTO_BUFFER struct buffer pcs = { 0 };
 
-	builder->header.start = (uint32_t)(reader->blob - layout->code_start);
-	builder->header.end = builder->header.start + (uint32_t)jvm_get(reader, layout->blob_size);
+	builder->table->header.start = (uint32_t)(reader->blob - layout->code_start);
+	builder->table->header.end =
+		builder->table->header.start + (uint32_t)jvm_get(reader, layout->blob_size);
 	bool has_copied = method_addr && copy_debug_info(builder, &pcs);
 
 	if (!method_addr || !add_outermost(builder, method_addr))
 		return false;
 	if (!has_copied || !add_points(builder, &pcs, (uint32_t)code_offset))
-		builder->points.count = 0;
+		builder->table->points.count = 0;
 	// Each safepoint has a PcDesc and a map of its references. Only DebugNonSafepoints makes
 	// more of the first. A native method's wrapper has neither bytecodes nor inlined calls.
-	builder->header.points_are_ranges =
-		builder->points.count >
+	builder->table->header.points_are_ranges =
+		builder->table->points.count >
 			(uint64_t)jvm_target_field(target, oop_maps, target->vm.oop_map_count) ||
 		(has_copied && !pcs.count);
+	vm_memory_refresh(target->memory);
 	return find_nmethod(target, frame) == method_addr;
 }
 
@@ -245,28 +225,29 @@ static bool describe_compiled(struct builder *builder, __u64 frame)
 static void add_listed_stubs(struct builder *builder, uint64_t blob, uint64_t blob_bytes)
 {
 	struct jvm_target *target = builder->target;
-	uint64_t entry[6] = { jvm_target_word(target, target->vm.stub_list) };
+	uint64_t entry[6] = { vm_memory_word(target->memory, target->vm.stub_list) };
 	const uint64_t *range = entry + 3 + (target->vm.release == 8);
 	char name[128];
 
-	for (int i = 0; i < MAX_STUBS && jvm_target_read(target, entry, sizeof(entry), entry[0]);
-	     i++) {
+	for (int i = 0;
+	     i < MAX_STUBS && vm_memory_read(target->memory, entry, sizeof(entry), entry[0]); i++) {
 		if (range[0] < blob || range[0] >= range[1] || range[1] > blob + blob_bytes ||
-		    !*jvm_target_string(target, name, sizeof(name), entry[2]))
+		    !*vm_memory_string(target->memory, name, sizeof(name), entry[2]))
 			continue;
-		struct jvm_scope scope = { .function = add_function(builder, name, "", 0) };
+		struct vm_scope scope = { .function = vm_table_add_function(builder->table, name,
+									    "", 0) };
 
-		VEC_PUSH(&builder->points, { (uint32_t)(range[0] - blob), 0 });
-		VEC_PUSH(&builder->points,
-			 { (uint32_t)(range[1] - blob), add_scope(builder, scope) });
+		VEC_PUSH(&builder->table->points, { (uint32_t)(range[0] - blob), 0 });
+		VEC_PUSH(&builder->table->points, { (uint32_t)(range[1] - blob),
+						    vm_table_add_scope(builder->table, scope) });
 	}
 }
 
 // Where one stub ends and the next starts, the end comes first.
 static int compare_points(const void *a, const void *b)
 {
-	const struct jvm_point *left = a;
-	const struct jvm_point *right = b;
+	const struct vm_point *left = a;
+	const struct vm_point *right = b;
 
 	return COMPARE(left->offset, right->offset) ?: COMPARE(right->scope, left->scope);
 }
@@ -277,45 +258,33 @@ static bool describe_stub(struct builder *builder, __u64 frame)
 	struct jvm_reader *reader = target->reader;
 	char name[128];
 
-	if (!jvm_find_blob(reader, reader->layout.code_start + jvm_frame_place(frame)) ||
+	if (!jvm_find_blob(reader, reader->layout.code_start + vm_frame_place(frame)) ||
 	    jvm_blob_is_nmethod(reader) ||
-	    reader->blob != reader->layout.code_start + jvm_frame_place(frame) ||
-	    !*jvm_target_string(target, name, sizeof(name),
-				jvm_get(reader, reader->layout.blob_name)))
+	    reader->blob != reader->layout.code_start + vm_frame_place(frame) ||
+	    !*vm_memory_string(target->memory, name, sizeof(name),
+			       jvm_get(reader, reader->layout.blob_name)))
 		return false;
-	add_scope(builder, (struct jvm_scope){ .function = add_function(builder, name, "", 0) });
+	vm_table_add_scope(builder->table,
+			   (struct vm_scope){ .function = vm_table_add_function(builder->table,
+										name, "", 0) });
 	add_listed_stubs(builder, reader->blob, jvm_get(reader, reader->layout.blob_size));
-	VEC_SORT(&builder->points, compare_points);
-	builder->header = (struct jvm_table_header){ .end = UINT32_MAX, .points_are_ranges = true };
+	VEC_SORT(&builder->table->points, compare_points);
+	builder->table->header =
+		(struct vm_table_header){ .end = UINT32_MAX, .points_are_ranges = true };
 	return true;
 }
 
-static void put_table(struct builder *builder, struct buffer *out)
+bool jvm_describe(struct vm_target *process, struct vm_site site, struct vm_table *table)
 {
-	struct jvm_table_header *header = &builder->header;
+	const struct jvm_facts facts = jvm_facts_of(&process->facts);
+	struct jvm_reader reader = { .layout = facts.layout, .memory = &process->memory };
+	struct jvm_target target = { &reader, &process->memory, facts };
+	AUTO(builder_free) struct builder builder = { .target = &target, .table = table };
 
-	header->point_count = (uint32_t)builder->points.count;
-	header->scope_count = pool_count(&builder->scopes);
-	header->function_count = (uint32_t)builder->functions.count;
-	header->text_bytes = (uint32_t)builder->text.count;
-	buffer_put(out, header, sizeof(*header));
-	buffer_put(out, builder->points.items, builder->points.count * sizeof(struct jvm_point));
-	for (uint32_t i = 0; i < header->scope_count; i++)
-		buffer_put(out, pool_get(&builder->scopes, i), sizeof(struct jvm_scope));
-	buffer_put(out, builder->functions.items,
-		   builder->functions.count * sizeof(struct jvm_function));
-	buffer_put(out, builder->text.items, builder->text.count);
-}
-
-void jvm_describe(struct jvm_target *target, __u64 frame, __u64 method_addr, struct buffer *out)
-{
-	AUTO(builder_free) struct builder builder = { .target = target };
-	enum jvm_frame_type type = jvm_frame_type(frame);
-
-	if (type == JVM_COMPILED ? describe_compiled(&builder, frame)
-	    : type == JVM_STUB	 ? describe_stub(&builder, frame)
-				 : describe_interpreted(&builder, frame, method_addr))
-		put_table(&builder, out);
-	else
-		buffer_put(out, &(struct jvm_table_header){ 0 }, sizeof(struct jvm_table_header));
+	if (vm_frame_type(site.frame) == VM_CODE)
+		return describe_compiled(&builder, site.frame);
+	return vm_frame_type(site.frame) == VM_STUB
+		       ? describe_stub(&builder, site.frame)
+		       : describe_interpreted(&builder, site.frame,
+					      vm_low_bits(site.address, VM_VALUE_BITS));
 }

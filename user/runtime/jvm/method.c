@@ -55,8 +55,8 @@ static char *read_symbol(struct jvm_target *target, uint64_t symbol_addr)
 			    MAX_NAME_BYTES);
 	AUTO_FREE char *text = mem_alloc(length + 1, 1);
 
-	if (!length ||
-	    !jvm_target_read(target, text, length, symbol_addr + layout->symbol_header_bytes))
+	if (!length || !vm_memory_read(target->memory, text, length,
+				       symbol_addr + layout->symbol_header_bytes))
 		return NULL;
 	join_surrogates(text);
 	return TAKE(text);
@@ -92,9 +92,9 @@ static void read_lines(struct jvm_method *method, struct jvm_target *target)
 	const struct jvm_reader *reader = target->reader;
 	size_t most = MIN(reader->bytecode_count * MAX_LINE_BYTES + 1, 128 * KIB);
 	AUTO_FREE uint8_t *bytes = mem_resize(NULL, most, 1);
-	struct cursor cursor = cursor_over(
-		bytes, jvm_target_read_some(target, bytes, most,
-					    reader->bytecodes + reader->bytecode_count));
+	struct cursor cursor =
+		cursor_over(bytes, vm_memory_read_some(target->memory, bytes, most,
+						       reader->bytecodes + reader->bytecode_count));
 	struct jvm_line at = { 0 };
 
 	for (uint8_t step; (step = CURSOR_READ(&cursor, uint8_t));) {
@@ -114,7 +114,7 @@ static void read_lines(struct jvm_method *method, struct jvm_target *target)
 static char *read_file_name(struct jvm_target *target)
 {
 	const struct jvm_reader *reader = target->reader;
-	const struct jvm_vm *vm = &target->vm;
+	const struct jvm_facts *vm = &target->vm;
 	__u16 index = 0;
 
 	if (vm->source_of_pool.exists)
@@ -123,7 +123,7 @@ static char *read_file_name(struct jvm_target *target)
 		index = (__u16)jvm_target_field(target, reader->holder, vm->source_of_class);
 	uint64_t slot = reader->constants + vm->layout.constant_pool_bytes + index * sizeof(slot);
 
-	return (index ? read_symbol(target, jvm_target_word(target, slot)) : NULL)
+	return (index ? read_symbol(target, vm_memory_word(target->memory, slot)) : NULL)
 		       ?: mem_strdup("");
 }
 
@@ -139,14 +139,14 @@ bool jvm_method_read(struct jvm_method *method, struct jvm_target *target, uint6
 
 	if (!class_name || !method_name)
 		return false;
-	method->key = jvm_bytecode_frame(reader, JVM_NO_BYTECODE);
+	method->key = jvm_bytecode_frame(reader, VM_NO_BYTECODE);
 	method->name = jvm_method_name(class_name, method_name);
 	method->file = read_file_name(target);
 	if (jvm_target_field(target, const_method, target->vm.method_flags) &
 	    target->vm.has_lines_flag)
 		read_lines(method, target);
 	return jvm_identify_method(reader, method_addr) &&
-	       jvm_bytecode_frame(reader, JVM_NO_BYTECODE) == method->key;
+	       jvm_bytecode_frame(reader, VM_NO_BYTECODE) == method->key;
 }
 
 void jvm_method_free(struct jvm_method *method)

@@ -15,7 +15,7 @@ struct jvm_method {
 	VEC(struct jvm_line) lines; // by bytecode
 	uint32_t first_line;	    // the lowest, or 0
 	uint32_t last_line;
-	uint64_t key; // see jvm_code_key()
+	uint64_t key; // its frame with VM_NO_BYTECODE
 };
 
 // False if the memory makes no sense as a method, or changed while it was read.

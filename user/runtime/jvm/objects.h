@@ -12,7 +12,7 @@
 
 struct jvm_reader {
 	struct jvm_layout layout;
-	int fd;				// in a worker, of /proc/PID/mem
+	void *memory;			// in a worker, a struct vm_memory
 	__u64 object[JVM_OBJECT_WORDS]; // the start of the one that was read last
 
 	__u64 blob; // that jvm_find_blob() found
@@ -184,5 +184,5 @@ STEP_FUNCTION int jvm_identify_method(struct jvm_reader *reader, __u64 method_ad
 // Of the method that was identified last.
 STEP_INLINE __u64 jvm_bytecode_frame(const struct jvm_reader *reader, __u64 index)
 {
-	return jvm_frame(JVM_BYTECODE, reader->method_id << JVM_BYTECODE_BITS | index);
+	return jvm_frame(VM_BYTECODE, reader->method_id << VM_BYTECODE_BITS | index);
 }

@@ -1,9 +1,7 @@
 // What the kernel and user space share about a HotSpot JVM: its layout, and the form of its frames.
 #pragma once
 
-#include <stdbool.h>
-
-#include "include/runtimes.h"
+#include "runtime/vm/frames.h"
 
 // No field that sonde reads lies further into its object.
 #define JVM_OBJECT_WORDS 64
@@ -88,66 +86,17 @@ static inline bool jvm_is_code(const struct jvm_layout *layout, __u64 address)
 	return address - layout->code_start < layout->code_bytes;
 }
 
-// Code is freed and its memory reused, so a frame says which code it meant, and not only where.
-enum jvm_frame_type {
-	JVM_COMPILED, // the nmethod's compile id, and the look-up address in the code cache
-	JVM_STUB,     // the look-up address in the blob, and the blob's place in the code cache
-	// An interpreted frame takes two words.
-	JVM_METHOD,   // the method's address
-	JVM_BYTECODE, // a hash of that address and its names, and the index of the bytecode
-
-	JVM_UNMOUNTED, // stands for a virtual thread's older frames, which are still in the heap
-	JVM_UNKNOWN,   // the code is gone, makes no sense, or may have been replaced
-	JVM_SCOPE,     // in a final stack: a hash of the method, the line and the inlined calls
-};
-
-#define JVM_VALUE_BITS 57
-#define JVM_PLACE_BITS 31
-#define JVM_BYTECODE_BITS 16
-#define JVM_NO_BYTECODE ((1U << JVM_BYTECODE_BITS) - 1)
-
-static inline __u64 jvm_frame(enum jvm_frame_type type, __u64 value)
+// A compiled frame is a VM_CODE: the nmethod's compile id, and the look-up address in the code
+// cache. A VM_STUB has the look-up address in its blob, and the blob's place in the code cache. An
+// interpreted frame takes two words: the method's address, and a VM_BYTECODE whose id is a hash of
+// that address and its names.
+static inline __u64 jvm_frame(enum vm_frame_type type, __u64 value)
 {
-	return runtime_frame(RUNTIME_jvm, (__u64)type << JVM_VALUE_BITS |
-						  (value & ((1ULL << JVM_VALUE_BITS) - 1)));
+	return vm_frame(RUNTIME_jvm, type, value);
 }
 
-static inline enum jvm_frame_type jvm_frame_type(__u64 frame)
+// Stands for a virtual thread's older frames, which are still in the heap.
+static inline __u64 jvm_unmounted_frame(void)
 {
-	return (frame & FRAME_VALUE_MASK) >> JVM_VALUE_BITS;
-}
-
-static inline __u64 jvm_frame_value(__u64 frame)
-{
-	return frame & ((1ULL << JVM_VALUE_BITS) - 1);
-}
-
-// Of a JVM_COMPILED or a JVM_STUB.
-static inline __u32 jvm_frame_place(__u64 frame)
-{
-	return frame & ((1ULL << JVM_PLACE_BITS) - 1);
-}
-
-// The same for all frames in one nmethod, one stub's blob or one interpreted method. 0 for others.
-static inline __u64 jvm_code_key(__u64 frame)
-{
-	switch (jvm_frame_type(frame)) {
-	case JVM_COMPILED:
-		return frame - jvm_frame_place(frame);
-	case JVM_STUB:
-		return jvm_frame(JVM_STUB, jvm_frame_place(frame));
-	case JVM_BYTECODE:
-		return frame | JVM_NO_BYTECODE;
-	default:
-		return 0;
-	}
-}
-
-// Where in that code the frame is: in the code cache, in the blob, or among the bytecodes.
-static inline __u32 jvm_frame_offset(__u64 frame)
-{
-	if (jvm_frame_type(frame) == JVM_STUB)
-		return jvm_frame_value(frame) >> JVM_PLACE_BITS;
-	return jvm_frame_type(frame) == JVM_BYTECODE ? frame & JVM_NO_BYTECODE
-						     : jvm_frame_place(frame);
+	return jvm_frame(VM_MARK, 0);
 }

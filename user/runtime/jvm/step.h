@@ -23,7 +23,7 @@ STEP_FUNCTION int jvm_leave_unbuilt(struct jvm_walk *walk, struct native_walk *n
 	if (!walk || !native)
 		return END_NO_UNWIND_INFO;
 	__u64 return_addr = jvm_pending_return(walk, native);
-	__u64 sender_sp = jvm_register(native, walk->reader.layout.sender_sp_register);
+	__u64 sender_sp = vm_register(native, walk->reader.layout.sender_sp_register);
 	__u64 sp = native->registers.values[REGISTER_SP];
 
 	if (!jvm_returns_to_code(walk, native, return_addr))
@@ -31,7 +31,7 @@ STEP_FUNCTION int jvm_leave_unbuilt(struct jvm_walk *walk, struct native_walk *n
 	if (sender_sp - sp >= reach)
 		sender_sp = sp +
 			    (jvm_return_of_leaf(native) == return_addr ? JVM_CALL_PUSHES_BYTES : 0);
-	return jvm_enter_caller(native, return_addr, sender_sp, jvm_register(native, REGISTER_FP));
+	return vm_enter_caller(native, return_addr, sender_sp, vm_register(native, REGISTER_FP));
 }
 
 // The bytecode pointer is an index in Java 8 while the collector runs.
@@ -43,16 +43,16 @@ STEP_FUNCTION int jvm_add_interpreted(struct jvm_walk *walk, __u64 method_addr, 
 	struct jvm_reader *reader = &walk->reader;
 
 	if (!jvm_identify_method(reader, method_addr)) {
-		walk->frames[0] = jvm_frame(JVM_UNKNOWN, 0);
+		walk->frames[0] = jvm_frame(VM_UNKNOWN, 0);
 		return 0;
 	}
 	__u64 index = live_pointer - reader->bytecodes;
 
 	if (index >= reader->bytecode_count)
-		index = saved_pointer - (saved_pointer > JVM_NO_BYTECODE ? reader->bytecodes : 0);
-	walk->frames[0] = jvm_frame(JVM_METHOD, method_addr);
-	walk->frames[1] = jvm_bytecode_frame(
-		reader, index < reader->bytecode_count ? index : JVM_NO_BYTECODE);
+		index = saved_pointer - (saved_pointer > VM_NO_BYTECODE ? reader->bytecodes : 0);
+	walk->frames[0] = jvm_frame(VM_ADDRESS, method_addr);
+	walk->frames[1] =
+		jvm_bytecode_frame(reader, index < reader->bytecode_count ? index : VM_NO_BYTECODE);
 	return 0;
 }
 
@@ -68,13 +68,13 @@ STEP_FUNCTION int jvm_step_between_methods(struct jvm_walk *walk, struct native_
 	if (!is_at_entry && !jvm_is_in(layout, layout->returns, native->registers.pc))
 		return -1;
 	if (jvm_has_returned(walk, native, &caller)) {
-		return caller.pc ? jvm_enter_caller(native, caller.pc, caller.sp,
-						    jvm_register(native, REGISTER_FP))
+		return caller.pc ? vm_enter_caller(native, caller.pc, caller.sp,
+						   vm_register(native, REGISTER_FP))
 				 : END_NO_UNWIND_INFO;
 	}
 	if (!is_at_entry || !jvm_is_entering(walk, native))
 		return -1;
-	jvm_add_interpreted(walk, jvm_register(native, JVM_REGISTER_METHOD), 0, 0);
+	jvm_add_interpreted(walk, vm_register(native, JVM_REGISTER_METHOD), 0, 0);
 	return jvm_leave_unbuilt(walk, native, MAX_GUESSED_FRAME_BYTES);
 }
 
@@ -87,28 +87,28 @@ STEP_FUNCTION int jvm_step_interpreted(struct jvm_walk *walk, struct native_walk
 
 	if (result >= 0)
 		return result;
-	__u64 fp = jvm_register(native, REGISTER_FP);
+	__u64 fp = vm_register(native, REGISTER_FP);
 	__u64 built_bytes = fp - native->registers.values[REGISTER_SP];
 	__u64 *slots = walk->slots;
 
 	if (fp % sizeof(fp) || built_bytes >= MAX_GUESSED_FRAME_BYTES)
 		return END_NO_UNWIND_INFO;
-	result = jvm_read_stack(native, &slots[0], fp - layout->bytecode_slot * sizeof(fp))
-			 ?: jvm_read_stack(native, &slots[1], fp - JVM_METHOD_SLOT * sizeof(fp))
-			 ?: jvm_read_stack(native, &slots[2], fp - JVM_SENDER_SP_SLOT * sizeof(fp))
-			 ?: jvm_read_stack(native, &slots[3], fp)
-			 ?: jvm_read_stack(native, &slots[4], fp + sizeof(fp));
+	result = vm_read_stack(native, &slots[0], fp - layout->bytecode_slot * sizeof(fp))
+			 ?: vm_read_stack(native, &slots[1], fp - JVM_METHOD_SLOT * sizeof(fp))
+			 ?: vm_read_stack(native, &slots[2], fp - JVM_SENDER_SP_SLOT * sizeof(fp))
+			 ?: vm_read_stack(native, &slots[3], fp)
+			 ?: vm_read_stack(native, &slots[4], fp + sizeof(fp));
 	if (result)
 		return result;
 	// The slots that are yet to be pushed are still in their registers.
 	if (!native->pc_is_return && built_bytes < layout->bytecode_slot * sizeof(fp)) {
 		slots[0] = 0;
-		slots[1] = jvm_register(native, JVM_REGISTER_METHOD);
+		slots[1] = vm_register(native, JVM_REGISTER_METHOD);
 		if (!built_bytes)
-			slots[2] = jvm_register(native, layout->sender_sp_register);
+			slots[2] = vm_register(native, layout->sender_sp_register);
 	}
 	jvm_add_interpreted(walk, slots[1],
-			    native->pc_is_return ? 0 : jvm_register(native, JVM_REGISTER_BYTECODE),
+			    native->pc_is_return ? 0 : vm_register(native, JVM_REGISTER_BYTECODE),
 			    slots[0]);
 	// An interpreted caller needs no stack pointer, and on arm64 its own may lie below this
 	// frame.
@@ -118,7 +118,7 @@ STEP_FUNCTION int jvm_step_interpreted(struct jvm_walk *walk, struct native_walk
 		return END_NO_PROGRESS;
 	if (!jvm_returns_to_code(walk, native, slots[4]))
 		return END_BAD_RETURN_ADDRESS;
-	return jvm_enter_caller(native, slots[4], slots[2], slots[3]);
+	return vm_enter_caller(native, slots[4], slots[2], slots[3]);
 }
 
 // The blob has been found.
@@ -139,9 +139,9 @@ STEP_FUNCTION int jvm_step_compiled(struct jvm_walk *walk, struct native_walk *n
 		if (walk->slots[0] - reader->blob < (__u64)jvm_get(reader, layout->blob_size))
 			pc = walk->slots[0];
 	}
-	walk->frames[0] = jvm_frame(JVM_COMPILED,
-				    (__u64)jvm_get(reader, layout->compile_id) << JVM_PLACE_BITS |
-					    (pc - native->pc_is_return - layout->code_start));
+	walk->frames[0] =
+		jvm_frame(VM_CODE, (__u64)jvm_get(reader, layout->compile_id) << VM_PLACE_BITS |
+					   (pc - native->pc_is_return - layout->code_start));
 	walk->shape = (struct jvm_shape){
 		.bytes = jvm_get(reader, layout->frame_words) * (__s64)sizeof(__u64),
 		.has_saved_fp = true,
@@ -173,7 +173,7 @@ STEP_FUNCTION int jvm_step_over_barrier(struct jvm_walk *walk, struct native_wal
 	__s64 bytes = walk->reader.layout.continuation_entry_bytes + JVM_LINK_BYTES +
 		      (__s64)(native->registers.values[REGISTER_SP] % JVM_LINK_BYTES);
 
-	walk->frames[0] = jvm_frame(JVM_UNMOUNTED, 0);
+	walk->frames[0] = jvm_unmounted_frame();
 	walk->shape = (struct jvm_shape){ .has_saved_fp = true, .has_saved_return = true };
 	for (int i = 0; i < JVM_MAX_STACK_ARGUMENT_PAIRS; i++, bytes += JVM_LINK_BYTES) {
 		if (jvm_leave(walk, native, bytes) == STEP_ON)
@@ -187,13 +187,13 @@ STEP_FUNCTION int jvm_leave_for_native(struct jvm_walk *walk, struct native_walk
 {
 	if (!walk || !native)
 		return END_NO_UNWIND_INFO;
-	__u64 fp = jvm_register(native, REGISTER_FP);
+	__u64 fp = vm_register(native, REGISTER_FP);
 
 	if (fp - native->registers.values[REGISTER_SP] >= MAX_GUESSED_FRAME_BYTES)
 		return END_NO_UNWIND_INFO;
-	return jvm_read_stack(native, &walk->slots[0], fp)
-		       ?: jvm_read_stack(native, &walk->slots[1], fp + sizeof(fp))
-		       ?: jvm_enter_caller(native, walk->slots[1], fp + JVM_LINK_BYTES,
+	return vm_read_stack(native, &walk->slots[0], fp)
+		       ?: vm_read_stack(native, &walk->slots[1], fp + sizeof(fp))
+		       ?: vm_enter_caller(native, walk->slots[1], fp + JVM_LINK_BYTES,
 					   walk->slots[0]);
 }
 
@@ -210,8 +210,8 @@ STEP_FUNCTION int jvm_step_stub(struct jvm_walk *walk, struct native_walk *nativ
 	__u32 name = 0;
 
 	walk->frames[0] =
-		jvm_frame(JVM_STUB, (native_lookup_addr(native) - reader->blob) << JVM_PLACE_BITS |
-					    (reader->blob - layout->code_start));
+		jvm_frame(VM_STUB, (native_lookup_addr(native) - reader->blob) << VM_PLACE_BITS |
+					   (reader->blob - layout->code_start));
 	if (native->pc_is_return ? pc - layout->code_start == layout->call_stub_return
 				 : jvm_is_in(layout, layout->call_stub, pc))
 		return jvm_leave_for_native(walk, native);
@@ -246,15 +246,15 @@ STEP_FUNCTION int jvm_step_stub(struct jvm_walk *walk, struct native_walk *nativ
 				: JVM_MAX_STUB_FRAME_BYTES);
 	case JVM_NAME('f', 'l', 'u', 's'): // "flush_icache_stub"
 	case JVM_NAME('j', 'n', 'i', '_'): // "jni_fast_GetIntField"
-		return jvm_enter_caller(native, jvm_return_of_leaf(native),
-					native->registers.values[REGISTER_SP] +
-						JVM_CALL_PUSHES_BYTES,
-					jvm_register(native, REGISTER_FP));
+		return vm_enter_caller(native, jvm_return_of_leaf(native),
+				       native->registers.values[REGISTER_SP] +
+					       JVM_CALL_PUSHES_BYTES,
+				       vm_register(native, REGISTER_FP));
 	default:
 		break;
 	}
 	// The JVM's own code calls some of those that copy memory.
-	if (jvm_register(native, REGISTER_FP) - native->registers.values[REGISTER_SP] <=
+	if (vm_register(native, REGISTER_FP) - native->registers.values[REGISTER_SP] <=
 		    JVM_MAX_COPY_STUB_BYTES &&
 	    !jvm_returns_to_code(walk, native, jvm_return_by_fp(native)) &&
 	    !jvm_returns_to_code(walk, native, jvm_return_of_leaf(native)) &&
@@ -294,7 +294,7 @@ STEP_INLINE int jvm_step(struct jvm_walk *walk, struct native_walk *native,
 		return END_DEPTH_LIMIT;
 	// A stack has at least its leaf.
 	if (!depth && result != STEP_ON && !walk->frames[0])
-		walk->frames[0] = jvm_frame(JVM_UNKNOWN, 0);
+		walk->frames[0] = jvm_frame(VM_UNKNOWN, 0);
 	frames[depth] = walk->frames[0];
 	frames[depth + 1] = walk->frames[1];
 	*frame_count = depth + (walk->frames[0] != 0) + (walk->frames[1] != 0);

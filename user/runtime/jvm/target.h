@@ -1,31 +1,18 @@
-// A JVM's memory, as a worker reads it. None of it can be trusted.
+// A JVM, as a worker reads it.
 #pragma once
 
-#include <unistd.h>
-
-#include "base/buffer.h"
+#include "runtime/jvm/facts.h"
 #include "runtime/jvm/objects.h"
-#include "runtime/jvm/vm.h"
 
 struct jvm_target {
 	struct jvm_reader *reader;
-	struct jvm_vm vm;
+	struct vm_memory *memory;
+	struct jvm_facts vm;
 };
-
-// Returns how many bytes from the start could be read.
-size_t jvm_target_read_some(const struct jvm_target *target, void *to, size_t size, __u64 address);
-bool jvm_target_read(const struct jvm_target *target, void *to, size_t size, __u64 address);
-// 0 if it cannot be read.
-__u64 jvm_target_word(const struct jvm_target *target, __u64 address);
-// Cuts a string that is too long. Gives "" if it cannot be read. Returns `to`.
-char *jvm_target_string(const struct jvm_target *target, char *to, size_t size, __u64 address);
-// Replaces the buffer's contents with [start, end). False if that is unreadable or above the limit.
-bool jvm_target_copy(const struct jvm_target *target, struct buffer *to, __u64 start, __u64 end,
-		     size_t limit);
 
 STEP_INLINE long jvm_read(struct jvm_reader *reader, void *to, __u32 size, __u64 address)
 {
-	return pread(reader->fd, to, size, (off_t)address) != (ssize_t)size;
+	return !vm_memory_read(reader->memory, to, size, address);
 }
 
 // 0 if it cannot be read.

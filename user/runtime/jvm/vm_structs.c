@@ -23,7 +23,7 @@ static uint64_t read_variable(const struct table *table, const char *suffix)
 	AUTO_FREE char *name = mem_printf("gHotSpotVM%s%s", table->kind, suffix);
 	uint64_t elf_addr = symbol_table_find(table->exports, name).st_value;
 
-	return elf_addr ? jvm_target_word(table->target, table->bias + elf_addr) : 0;
+	return elf_addr ? vm_memory_word(table->target->memory, table->bias + elf_addr) : 0;
 }
 
 static void open_table(struct table *table, const char *kind)
@@ -44,15 +44,15 @@ static uint64_t column(const struct table *table, uint64_t offset)
 
 static const char *text_column(const struct table *table, uint64_t offset, char *to)
 {
-	return jvm_target_string(table->target, to, MAX_NAME_BYTES, column(table, offset));
+	return vm_memory_string(table->target->memory, to, MAX_NAME_BYTES, column(table, offset));
 }
 
 // The last entry has no name.
 static bool next_entry(struct table *table, uint64_t name_offset, char *name)
 {
-	bool has_read =
-		table->stride <= MAX_ENTRY_BYTES &&
-		jvm_target_read(table->target, table->entry, table->stride, table->next_addr);
+	bool has_read = table->stride <= MAX_ENTRY_BYTES &&
+			vm_memory_read(table->target->memory, table->entry, table->stride,
+				       table->next_addr);
 
 	table->next_addr += table->stride;
 	return has_read && *text_column(table, name_offset, name);

@@ -1,8 +1,8 @@
 // The state of a walk through a JVM's code, and the moves that all kinds of frame are made of.
 #pragma once
 
-#include "include/native_step.h"
 #include "runtime/jvm/objects.h"
+#include "runtime/vm/walk.h"
 
 #define JVM_CODE_BEFORE 16
 #define JVM_CODE_AFTER 240
@@ -40,37 +40,10 @@ struct jvm_walk {
 	} code; // around the pc
 };
 
-// 0 if it is not known.
-STEP_INLINE __u64 jvm_register(struct native_walk *native, __u64 number)
-{
-	__u64 value = 0;
-
-	return native_load(native, number, &value) ? 0 : value;
-}
-
-// Returns 0 or why it cannot be read, and then gives 0.
-STEP_FUNCTION int jvm_read_stack(struct native_walk *native, __u64 *word, __u64 address)
-{
-	if (!native || !word)
-		return END_UNREADABLE_STACK;
-	*word = 0;
-	return native_read_ahead(native, word, address);
-}
-
 STEP_INLINE void jvm_read_code(struct jvm_walk *walk, __u64 pc)
 {
 	if (jvm_read(&walk->reader, &walk->code, sizeof(walk->code), pc - JVM_CODE_BEFORE))
 		__builtin_memset(&walk->code, 0, sizeof(walk->code));
-}
-
-// Java's code keeps no other register for its caller.
-STEP_INLINE int jvm_enter_caller(struct native_walk *native, __u64 return_addr, __u64 sp, __u64 fp)
-{
-	native->registers.values[REGISTER_FP] = fp;
-	native->registers.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
-	native->unread = 0;
-	native->guessed = false;
-	return native_enter_caller(native, return_addr, sp, 0);
 }
 
 STEP_INLINE bool jvm_returns_to_code(const struct jvm_walk *walk, const struct native_walk *native,
@@ -90,22 +63,22 @@ STEP_FUNCTION int jvm_leave(struct jvm_walk *walk, struct native_walk *native, _
 	__u64 return_addr = 0;
 	__u64 fp = 0;
 	int failure =
-		walk->shape.has_saved_fp ? jvm_read_stack(native, &fp, sp - JVM_LINK_BYTES) : 0;
+		walk->shape.has_saved_fp ? vm_read_stack(native, &fp, sp - JVM_LINK_BYTES) : 0;
 
 	if (walk->shape.has_saved_return)
-		failure = failure ?: jvm_read_stack(native, &return_addr, sp - sizeof(__u64));
+		failure = failure ?: vm_read_stack(native, &return_addr, sp - sizeof(__u64));
 	else
-		return_addr = jvm_register(native, REGISTER_RA);
+		return_addr = vm_register(native, REGISTER_RA);
 	if (failure || !jvm_returns_to_code(walk, native, return_addr))
 		return failure ?: END_BAD_RETURN_ADDRESS;
-	return jvm_enter_caller(native, return_addr, sp,
-				walk->shape.has_saved_fp ? fp : jvm_register(native, REGISTER_FP));
+	return vm_enter_caller(native, return_addr, sp,
+			       walk->shape.has_saved_fp ? fp : vm_register(native, REGISTER_FP));
 }
 
 // The return address of a stub's frame, if the frame pointer may be that frame's. Otherwise 0.
 STEP_INLINE __u64 jvm_return_by_fp(struct native_walk *native)
 {
-	__u64 fp = jvm_register(native, REGISTER_FP);
+	__u64 fp = vm_register(native, REGISTER_FP);
 	__u64 return_addr = 0;
 
 	if (fp - native->registers.values[REGISTER_SP] < JVM_MAX_STUB_FRAME_BYTES)
@@ -119,6 +92,6 @@ STEP_FUNCTION int jvm_leave_by_fp(struct jvm_walk *walk, struct native_walk *nat
 		return END_NO_UNWIND_INFO;
 	walk->shape = (struct jvm_shape){ .has_saved_fp = true, .has_saved_return = true };
 	return jvm_leave(walk, native,
-			 (__s64)(jvm_register(native, REGISTER_FP) + JVM_LINK_BYTES -
+			 (__s64)(vm_register(native, REGISTER_FP) + JVM_LINK_BYTES -
 				 native->registers.values[REGISTER_SP]));
 }

@@ -106,9 +106,7 @@ static bool is_view(const struct mapping *mapping)
 static bool has_generated_code(const struct process *process)
 {
 	VEC_FOREACH(mapping, &process->code.space->current) {
-		// The vsyscall page is the kernel's.
-		if (is_view(*mapping) ||
-		    (!(*mapping)->source && frame_kind((*mapping)->start) == FRAME_ANONYMOUS))
+		if (is_view(*mapping) || mapping_is_generated(*mapping))
 			return true;
 	}
 	return false;
@@ -219,6 +217,16 @@ static __u64 find_location(struct jit *jit, struct jit_process *known, uint64_t 
 	return runtime_frame(RUNTIME_perf_map, latest - 1);
 }
 
+static bool names_generated_code(void *context, const struct process *process)
+{
+	struct jit *jit = context;
+	struct jit_process *known = hashmap_get(&jit->processes, process->exec_id);
+
+	if (known && !known->updated_ns)
+		update(jit, known, READING_NS);
+	return known && known->file.state != MAP_MISSING;
+}
+
 static void rewrite(void *context, const struct process *process, struct sample *sample,
 		    __u64 *frames)
 {
@@ -298,5 +306,6 @@ const struct runtime_ops perf_map_runtime = {
 	.rewrite = rewrite,
 	.name_frame = name_frame,
 	.tidy = tidy,
+	.names_generated_code = names_generated_code,
 	.end_window = end_window,
 };

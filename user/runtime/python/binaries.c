@@ -28,15 +28,13 @@ void python_binaries_free(struct python_binaries *binaries)
 	HASHMAP_FOREACH(entry, &binaries->by_module)
 		free(entry->value);
 	hashmap_free(&binaries->by_module);
-	pool_free(&binaries->warnings);
 }
 
 void python_binaries_warn(struct python_binaries *binaries, const char *subject, const char *why)
 {
-	uint32_t given = pool_count(&binaries->warnings);
+	AUTO_FREE char *consequence = mem_printf("%s keeps its native frames alone", subject);
 
-	if (pool_add_string(&binaries->warnings, why) == given)
-		log_warning("%s keeps its native frames alone: %s", subject, why);
+	runtime_warn(binaries->host, consequence, why);
 }
 
 static const struct python_layout *choose_layout(struct python_binaries *binaries, const char *path,

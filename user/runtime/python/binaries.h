@@ -20,7 +20,6 @@ struct python_binaries {
 	void *context;
 
 	struct hashmap by_module;
-	struct pool warnings; // that have been given
 };
 
 // After the thread has been destroyed.

@@ -4,8 +4,6 @@
 #include "runtime/python/binaries.h"
 #include "runtime/python/reader.h"
 
-// Code is forgotten only after a drain, and until then may take this many times its share.
-#define MAX_OVERSHOOT 3
 #define MAX_CANDIDATES 16
 
 // A mapping of a file that may hold the interpreter.
@@ -153,7 +151,7 @@ static void take_record(void *context, const struct record_header *header)
 	struct python *python = context;
 	const struct python_piece_record *record = (const void *)header;
 
-	if (python->codes.recent_bytes < MAX_OVERSHOOT * python->host->max_bytes)
+	if (runtime_has_room(python->host, python->codes.recent_bytes))
 		python_codes_add(&python->codes, &record->piece, record->bytes);
 }
 

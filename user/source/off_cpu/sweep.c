@@ -210,7 +210,6 @@ int sweep_long_waits(struct sweep_parts parts, struct error *err)
 {
 	AUTO_DESTROY(sweep) struct sweep *sweep = sweep_create(parts);
 
-	sweep->deadline_ns = NO_DEADLINE;
 	return list_sleepers(sweep, take_long_wait, err);
 }
 

@@ -1,9 +1,10 @@
-// All that sonde knows of one JVM. A worker finds it once, and gets it back with each request.
+// What a worker needs to know of one JVM. It is the runtime's own part of a struct vm_facts.
 #pragma once
 
 #include "runtime/jvm/records.h"
+#include "runtime/vm/kind.h"
 
-struct jvm_vm {
+struct jvm_facts {
 	struct jvm_layout layout;
 
 	// Of an nmethod, from the start of its block. Where its tables lie differs by release.
@@ -29,9 +30,16 @@ struct jvm_vm {
 	__u32 has_lines_flag;
 	__u32 release; // 8, 11, 17 and so on
 
-	// The address of 32 bits that change whenever classes are unloaded, or 0.
-	__u64 unload_counter;
 	__u64 stub_list;	       // the address of the head of the list of stubs, or 0
 	__u8 has_debug_non_safepoints; // the flag of that name is set
-	char version[63];
 };
+
+_Static_assert(sizeof(struct jvm_facts) <= sizeof(((struct vm_facts *)0)->own), "they do not fit");
+
+static inline struct jvm_facts jvm_facts_of(const struct vm_facts *facts)
+{
+	struct jvm_facts own;
+
+	memcpy(&own, facts->own, sizeof(own));
+	return own;
+}

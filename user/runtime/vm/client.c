@@ -1,4 +1,4 @@
-#include "runtime/jvm/client.h"
+#include "runtime/vm/client.h"
 
 #include "base/clock.h"
 #include "base/numbers.h"
@@ -9,33 +9,33 @@
 #define MEMORY_LIMIT (48 * MIB)
 #define TIMEOUT_NS (5 * NS_PER_SEC)
 
-void jvm_client_init(struct jvm_client *client)
+void vm_client_init(struct vm_client *client, const struct vm_kind *kind)
 {
-	*client = (struct jvm_client){
-		.worker = worker_create(&(struct worker_options){ .role = JVM_WORKER_ROLE,
+	*client = (struct vm_client){
+		.worker = worker_create(&(struct worker_options){ .role = kind->role,
 								  .memory_limit = MEMORY_LIMIT }),
 	};
 }
 
-void jvm_client_close(struct jvm_client *client)
+void vm_client_close(struct vm_client *client)
 {
 	process_memory_free(&client->memory);
-	*client = (struct jvm_client){ .worker = client->worker };
+	*client = (struct vm_client){ .worker = client->worker };
 }
 
-void jvm_client_free(struct jvm_client *client)
+void vm_client_free(struct vm_client *client)
 {
-	jvm_client_close(client);
+	vm_client_close(client);
 	worker_destroy(client->worker);
 }
 
 // Opening a process's memory can stall, so that is done by a timed read.
-static int open_memory(struct jvm_client *client, const struct jvm_address *address,
+static int open_memory(struct vm_client *client, const struct vm_address *address,
 		       struct error *err)
 {
 	if (client->exec_id == address->exec_id)
 		return 0;
-	jvm_client_close(client);
+	vm_client_close(client);
 	uint32_t tid = procfs_find_live_thread(address->pid);
 
 	if (!tid)
@@ -49,12 +49,12 @@ static int open_memory(struct jvm_client *client, const struct jvm_address *addr
 		return error_say(err, -ETIMEDOUT, "its memory does not answer");
 	if (client->memory.fd >= 0 || !procfs_find_live_thread(address->pid))
 		return error_say(err, -ESRCH, "the process has ended");
-	return error_say(
-		err, -EACCES,
-		"sonde cannot open its memory, which takes CAP_SYS_PTRACE and a descriptor");
+	if (error_is_shortage(client->memory.error))
+		return error_set(err, client->memory.error, "open its memory");
+	return error_say(err, -EACCES, "sonde cannot open its memory, which takes CAP_SYS_PTRACE");
 }
 
-static int call(struct jvm_client *client, const struct jvm_address *address, int library_fd,
+static int call(struct vm_client *client, const struct vm_address *address, int library_fd,
 		struct buffer *message, uint32_t *unloads, struct error *err)
 {
 	const struct binary library = { address->library->module_id, library_fd, -1,
@@ -71,7 +71,7 @@ static int call(struct jvm_client *client, const struct jvm_address *address, in
 							   .size = sent.count,
 							   .fd = &client->memory.fd,
 							   .timeout_ns = TIMEOUT_NS,
-							   .max_reply_size = JVM_MAX_REPLY_BYTES },
+							   .max_reply_size = VM_MAX_REPLY_BYTES },
 				 message, err);
 	if (ret)
 		return ret;
@@ -82,18 +82,18 @@ static int call(struct jvm_client *client, const struct jvm_address *address, in
 	return 0;
 }
 
-int jvm_client_call(struct jvm_client *client, const struct jvm_address *address,
-		    struct buffer *message, uint32_t *unloads, struct error *err)
+int vm_client_call(struct vm_client *client, const struct vm_address *address,
+		   struct buffer *message, uint32_t *unloads, struct error *err)
 {
 	return call(client, address, -1, message, unloads, err);
 }
 
-int jvm_client_attach(struct jvm_client *client, const struct jvm_address *address,
-		      struct jvm_vm *vm, uint32_t *unloads, struct error *err)
+int vm_client_attach(struct vm_client *client, const struct vm_address *address,
+		     struct vm_facts *facts, uint32_t *unloads, struct error *err)
 {
-	const struct jvm_request request = { .kind = JVM_ATTACH,
-					     .process_addr = address->process_addr,
-					     .file_offset = address->file_offset };
+	const struct vm_request request = { .kind = VM_ATTACH,
+					    .process_addr = address->process_addr,
+					    .file_offset = address->file_offset };
 	AUTO_CLOSE int fd = mapped_file_open(address->library);
 	AUTO_BUFFER struct buffer message = { 0 };
 
@@ -102,14 +102,9 @@ int jvm_client_attach(struct jvm_client *client, const struct jvm_address *addre
 	buffer_put(&message, &request, sizeof(request));
 	int ret = call(client, address, fd, &message, unloads, err);
 
-	if (ret || message.count != sizeof(*vm))
+	if (ret || message.count != sizeof(*facts))
 		return ret ?: error_set(err, -EBADMSG, "read the worker's reply");
-	memcpy(vm, message.items, sizeof(*vm));
-	vm->version[sizeof(vm->version) - 1] = '\0';
+	memcpy(facts, message.items, sizeof(*facts));
+	facts->version[sizeof(facts->version) - 1] = '\0';
 	return 0;
-}
-
-bool jvm_is_library(const struct mapped_file *file)
-{
-	return text_starts_with(text_basename(file->path), "libjvm.so");
 }
