@@ -7,7 +7,7 @@
 // reads an interpreter's frames beside the native stack, and the other steps through its own code
 // on that stack. They rewrite a stack in this order.
 #define FOR_EACH_RUNTIME(READS_FRAMES, STEPS_FRAMES, IN_USER_SPACE)                                \
-	READS_FRAMES(python) STEPS_FRAMES(jvm) IN_USER_SPACE(perf_map)
+	READS_FRAMES(python) STEPS_FRAMES(jvm) STEPS_FRAMES(node) IN_USER_SPACE(perf_map)
 #define SKIP_RUNTIME(name)
 
 #define RUNTIME_INDEX(name) RUNTIME_##name,

@@ -38,8 +38,8 @@ struct vm_regions {
 struct vm_kind {
 	enum runtime_index runtime;
 	const char *role;     // of its worker, which is the runtime's name
-	const char *title;    // as in "the JVM of process 7"
-	const char *language; // as in "Java frames"
+	const char *title;    // as in "the TITLE of process 7"
+	const char *language; // as in "LANGUAGE frames"
 	struct runtime_module named;
 	struct runtime_module unnamed;
 	const char *const *marks; // the names of its VM_MARK frames
