@@ -43,16 +43,21 @@ test-compatibility:
 
 # The releases come from conda-forge.
 JAVA_RELEASES ?= 8 11 17 21 25
-test-runtimes: JAVAS = $(JAVA_RELEASES:%=$(abspath $(O))/runtimes/java-%/bin/java)
+NODE_RELEASES ?= 18 20 22 24 26
+RUNTIMES = $(abspath $(O))/runtimes
+test-runtimes: JAVAS = $(JAVA_RELEASES:%=$(RUNTIMES)/openjdk-%/bin/java)
+test-runtimes: NODES = $(NODE_RELEASES:%=$(RUNTIMES)/nodejs-%/bin/node)
+test-runtimes: TESTS = $(addprefix tests/e2e/runtimes/,test_java.py test_node.py test_jit.py)
 test-runtimes:
 	@packaging/setup.sh build test
-	@$(BUILD) all $(JAVAS) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
-		$(PYTEST) tests/e2e/runtimes/test_java.py $(TEST_FLAGS) $(HAND_BACK)
+	@$(BUILD) all $(JAVAS) $(NODES) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
+		SONDE_NODES=$$(echo $(NODES) | tr ' ' :) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
-$(abspath $(O))/runtimes/java-%/bin/java:
+# The folder of such a program is named PACKAGE-RELEASE.
+$(RUNTIMES)/%:
 	@command -v micromamba >/dev/null || \
-		{ echo "Other releases of Java come through micromamba. Put it on the PATH." >&2; exit 1; }
-	micromamba create -q -y -p $(@D:/bin=) -c conda-forge openjdk=$*
+		{ echo "Runtimes' other releases come through micromamba. Put it on the PATH." >&2; exit 1; }
+	micromamba create -q -y -p $(@D:/bin=) -c conda-forge $(subst -,=,$(notdir $(@D:/bin=)))
 
 test-faults:
 	@packaging/setup.sh build test

@@ -1,21 +1,20 @@
 """Java: whole stacks, names, shares against the truth and against async-profiler, and the cost.
 PARTS may add `agent`. The server, the sources and async-profiler come from Maven Central."""
 
-import os
 import platform
 import re
 import signal
 import socket
-import statistics
 import sys
-import time
 import zipfile
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
-from bench import footprint
 from bench.profilers import run_parts
-from support import BUILD, roots
+from bench.stepped import (AGENT_SECONDS, MOST_POINTS, TIMEOUT, capture, judge_against_peer,
+                           judge_bpf_time, judge_flat, judge_whole, watch_memory)
+from support import BUILD
 from support.agents import Agent
 from support.containers import Cgroups
 from support.javas import (MODES, SHARP, SOURCES, installed, java_frames, java_names,
@@ -23,12 +22,8 @@ from support.javas import (MODES, SHARP, SOURCES, installed, java_frames, java_n
 from support.processes import Process, run, wait_for
 from support.recording import Recording
 
-MIB = 1 << 20
-TIMEOUT = 900
-MOST_POINTS = 2
 SERVER_SECONDS = 14
 UNLOADED_SAMPLES = 100_000
-AGENT_SECONDS = int(os.environ.get("AGENT_SECONDS", 1200))
 JAVAC = ["-Xmx1g", "com.sun.tools.javac.Main", "-nowarn", "-encoding", "UTF-8", "-d", "out",
          "@sources.txt"]
 PAGE = """<%@ page import="java.util.*" %><table>
@@ -43,11 +38,6 @@ def from_maven(artifact):
         run("mvn", "-q", "dependency:copy", f"-Dartifact={artifact}", f"-DoutputDirectory={folder}",
             f"-Dmaven.repo.local={BUILD}/maven/repository", timeout=TIMEOUT).check()
     return next(folder.glob("*.jar"))
-
-
-def capture(bench, *command, options=()):
-    with Recording(*command, folder=bench.folder, cwd=bench.folder, options=options) as recording:
-        return recording.finish(timeout=TIMEOUT)
 
 
 def javac(bench, java, flags=(), options=()):
@@ -89,27 +79,7 @@ def whole(bench, figures):
     figures.heading("With no flags, from the JVM's start, at 999 Hz")
     for java in installed():
         for work in javac, server:
-            profile = work(bench, java)
-            stacks = roots.tally(profile)
-            frames = Counter()
-            for sample in profile.samples:
-                for frame in sample.frames:
-                    if frame.module == "[jvm]":
-                        frames[not frame.name.startswith("[jvm]")] += sample.count
-            what = f"{java}, {work.__name__}"
-            figures.share_at_least(f"{what}: whole", stacks.share, 0.99, str(stacks))
-            figures.share_at_least(f"{what}: Java frames named", frames[True] / frames.total(),
-                                   0.99, f"of {frames.total()}")
-
-
-def shares_of(stacks):
-    """Self and total shares by method, among the samples that have Java frames."""
-    own, total = Counter(), Counter()
-    for names, count in stacks:
-        own.update(dict.fromkeys(names[:1], count))
-        total.update(dict.fromkeys(names, count))
-    return [Counter({name: count / own.total() for name, count in counts.items()})
-            for counts in (own, total)]
+            judge_whole(figures, f"{java}, {work.__name__}", work(bench, java), "[jvm]", 0.99)
 
 
 def read_collapsed(path):
@@ -132,15 +102,8 @@ def peer(bench, figures):
     for java in installed():
         for work in javac, server:
             profile = work(bench, java, flags)
-            ours = shares_of((java_names(sample), sample.count) for sample in profile.samples)
-            peers = shares_of(read_collapsed(output))
-            for kind, seen, theirs in zip(("self", "total"), ours, peers):
-                gap, name = max((100 * abs(seen[name] - share), name)
-                                for name, share in theirs.most_common(20))
-                figures.judge(f"{java}, {work.__name__}: {kind}", f"{gap:.1f}", gap <= MOST_POINTS,
-                              f"{MOST_POINTS} points",
-                              f"{profile.count(java_frames)} samples; {name} has {seen[name]:.1%} "
-                              f"against {theirs[name]:.1%}")
+            ours = [(java_names(sample), sample.count) for sample in profile.samples]
+            judge_against_peer(figures, f"{java}, {work.__name__}", ours, read_collapsed(output))
 
 
 def split(bench, figures):
@@ -185,11 +148,7 @@ def bpf(bench, figures):
     figures.heading("BPF time for a sample, against --unwind fp, in the second half of a capture")
     for java in installed():
         for work in javac, server:
-            walked, by_fp = (work(bench, java, options=options).stats["second_half"][
-                "bpf_ns_per_sample"] for options in ([], ["--unwind", "fp"]))
-            figures.judge(f"{java}, {work.__name__}", f"{walked / by_fp:.2f}x",
-                          walked <= 2.5 * by_fp, "at most 2.5x",
-                          f"{walked / 1000:.1f} against {by_fp / 1000:.1f} us")
+            judge_bpf_time(figures, f"{java}, {work.__name__}", partial(work, bench, java, ()))
 
 
 def agent(bench, figures):
@@ -213,20 +172,12 @@ def agent(bench, figures):
                     ("native", [bench.programs.build("spin"), 10**8])]:
                 stack.enter_context(Process(*cgroups.command(f"/{name}", *command),
                                             cwd=bench.folder))
-        readings = []
-        for _ in range(AGENT_SECONDS // 10):
-            time.sleep(10)
-            readings.append([footprint.held_bytes(each.pid) / MIB for each in agents])
+        readings = watch_memory(agents)
         for each in agents:
             each.stop()
-    quarter = len(readings) // 4
-    quarters = [statistics.median(ours for ours, _ in readings[at * quarter:][:quarter])
-                for at in range(4)]
     more = max(ours - theirs for ours, theirs in readings)
     figures.judge("the most that it held more", f"{more:.1f} MiB", more <= 16, "at most 16 MiB")
-    figures.judge("last quarter less third", f"{quarters[3] - quarters[2]:+.1f} MiB",
-                  quarters[3] - quarters[2] <= 1, "at most 1 MiB",
-                  "medians " + ", ".join(f"{each:.1f}" for each in quarters))
+    judge_flat(figures, [ours for ours, _ in readings])
 
 
 if __name__ == "__main__":

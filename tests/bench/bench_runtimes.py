@@ -1,4 +1,4 @@
-"""Node and Python: whole stacks, names, and shares against the truth and against py-spy."""
+"""Python: shares against the truth and against py-spy."""
 
 import os
 import re
@@ -9,32 +9,17 @@ from collections import Counter
 
 from bench.figures import Figures
 from bench.profilers import workbench
-from support import FIXTURES, roots
 from support.processes import Process, run
 from support.pythons import WORK, installed, line_of, python_frames
 from support.recording import Recording
 
 MOST_POINTS = 3
-NODE = ["node", "--perf-basic-prof", "--interpreted-frames-native-stack"]
 SPY_FRAME = re.compile(r"(.*) \((.*):(\d+)\)")
 
 
 def capture(bench, *command, options=()):
     with Recording(*command, folder=bench.folder, cwd=bench.folder, options=options) as recording:
         return recording.finish()
-
-
-def judge_jit(figures, bench, what, command, hot=None):
-    profile = capture(bench, *command)
-    for pid in profile.by("pid"):
-        if os.path.exists(f"/tmp/perf-{pid}.map"):
-            os.unlink(f"/tmp/perf-{pid}.map")
-    stacks = roots.tally(profile)
-    figures.share_at_least(f"{what}: reach the root", stacks.share, 0.99, str(stacks))
-    if hot:
-        [(hottest, count)] = profile.by(lambda sample: sample.names[0]).most_common(1)
-        figures.judge(f"{what}: hottest function", f"{count / profile.total:.1%}", hottest == hot,
-                      "named", hottest)
 
 
 def judge_shares(figures, what, seen, truth, detail):
@@ -98,9 +83,6 @@ def judge_against_py_spy(figures, bench):
 def main():
     figures = Figures()
     with workbench() as bench:
-        figures.heading("generated code")
-        judge_jit(figures, bench, "Node", [*NODE, FIXTURES / "runtimes/hot.js", 3000], "hot")
-        judge_jit(figures, bench, "Node, mixed", [*NODE, FIXTURES / "runtimes/mixed.js"])
         figures.heading("Python: the largest gap from a known split, in points")
         for python in installed():
             judge_split(figures, bench, python)

@@ -21,6 +21,7 @@ struct module_summary {
 	uint64_t samples;	  // with a frame in it
 	uint64_t unnamed_samples; // with a frame in it that has no name
 	uint64_t unnamed_ns;
+	uint64_t unnamed_self_ns; // of those whose innermost frame is such a one
 };
 
 struct capture_result {

@@ -50,6 +50,7 @@ static void tally_sample(const struct window *window, uint32_t sample, struct co
 {
 	const struct window_key *key = pool_get(&window->keys, sample);
 	struct window_value value = window->values.items[sample];
+	bool is_innermost = true;
 	size_t depth;
 
 	for (const uint32_t *stack = profile_stack(copier->from, key->ids.stack, &depth); depth;
@@ -64,6 +65,8 @@ static void tally_sample(const struct window *window, uint32_t sample, struct co
 		struct module_tally *tally = &tallies[note->module_mapping];
 		struct module_summary *summary = &tally->summary;
 
+		summary->unnamed_self_ns += is_innermost && !note->is_named ? value.weight : 0;
+		is_innermost = false;
 		result->frames += value.count;
 		result->frames_named += note->is_named ? value.count : 0;
 		// A summary's origin explains the frames that have no names, if there are any.

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cli/container_table.h"
 #include "format/short_name.h"
 #include "profile/tally.h"
@@ -15,6 +16,7 @@
 #define EXPLAINED_REASONS 3
 // Smaller shares of the samples are left to --stats.
 #define NOTABLE_PERCENT 1.0
+#define HOT_PERCENT 5.0
 #define SHARE_COLUMNS 17
 // Of a sample's values.
 #define TIME_VALUE 1
@@ -73,6 +75,26 @@ static int compare_unnamed(const void *a, const void *b)
 {
 	return COMPARE(((const struct module_summary *)b)->unnamed_ns,
 		       ((const struct module_summary *)a)->unnamed_ns);
+}
+
+// Stacks can all be complete, and nearly all frames named, while those that matter are not.
+static void warn_of_hot_unnamed(const struct capture_result *result,
+				const struct source_ops *source)
+{
+	const struct module_summary *worst = result->modules.items;
+	uint64_t unnamed_ns = 0;
+
+	VEC_FOREACH(module, &result->modules) {
+		unnamed_ns += module->unnamed_self_ns;
+		worst = module->unnamed_self_ns > worst->unnamed_self_ns ? module : worst;
+	}
+	if (worst && percent(unnamed_ns, result->times.samples) >= HOT_PERCENT)
+		log_note(
+			"  But %.0f%% of %s no name for the innermost function, chiefly in %s. The "
+			"reason is below.",
+			percent(unnamed_ns, result->times.samples),
+			source->samples_cpu_time ? "samples have" : "the time has",
+			text_basename(profile_string(result->profile, worst->path)));
 }
 
 static void explain_missing_names(const struct capture_result *result,
@@ -134,6 +156,7 @@ void summary_print(const struct capture_result *result, const struct self_check 
 			 share(totals_complete(weighed), weighed->samples),
 			 share(result->frames_named, result->frames), lost, one,
 			 lost == 1 ? "" : "s");
+	warn_of_hot_unnamed(result, source);
 	explain_truncation(weighed);
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "

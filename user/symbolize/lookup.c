@@ -5,6 +5,7 @@
 #include "elf/go_table.h"
 #include "elf/plt.h"
 #include "elf/symbol_matches.h"
+#include "elf/v8.h"
 #include "elf/vdso.h"
 #include "symbolize/demangle.h"
 #include "symbolize/origin.h"
@@ -80,8 +81,11 @@ static void match_symbols(struct job *job)
 		symbol_table_open(sources->binary, SHT_DYNSYM, &job->fullest);
 	symbol_matches_add(job->matches, &job->fullest);
 
-	if (!job->fullest.is_complete)
+	if (!job->fullest.is_complete) {
 		vdso_name_jump_targets(&job->fullest, job->unwind_tables[0], job->matches);
+		v8_name_builtins(sources->binary, job->unwind_tables[0], job->table->batch,
+				 job->matches);
+	}
 	// Some tools leave only a part of .symtab, and MiniDebugInfo lacks what .dynsym has.
 	if (job->fullest.is_complete && symbol_table_open(sources->binary, SHT_DYNSYM, &more) &&
 	    more.count > job->fullest.count)

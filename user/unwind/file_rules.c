@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "elf/section.h"
+#include "elf/v8.h"
 #include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/code_flow.h"

@@ -1,30 +1,12 @@
 #include "unwind/v8_rules.h"
 
-#include "base/text.h"
 #include "base/vec.h"
-#include "elf/symtab.h"
 #include "unwind/arch.h"
 #include "unwind/frame_shape.h"
 
 // On x86-64 each builtin is aligned, after at least one byte of filler.
 #define BUILTIN_ALIGNMENT 32
 #define FILLER 0xcc
-
-bool v8_is_in(const struct elf_file *file)
-{
-	struct symbol_table table;
-	GElf_Sym symbol;
-
-	symbol_table_open(file, SHT_DYNSYM, &table);
-	for (size_t i = 0; i < table.count; i++) {
-		const char *name = symbol_table_get(&table, i, &symbol);
-
-		if (name && symbol.st_shndx != SHN_UNDEF &&
-		    text_starts_with(name, "_ZN2v87Isolate"))
-			return true;
-	}
-	return false;
-}
 
 struct path {
 	uint64_t offset;

@@ -5,8 +5,6 @@
 #include "elf/elf_file.h"
 #include "unwind/code_flow.h"
 
-bool v8_is_in(const struct elf_file *file);
-
 // V8 keeps the frame pointer sound. So this gives rules only where a builtin has no frame, and a
 // step along the frame pointer would skip its caller.
 void v8_rules_derive(struct decoder *decoder, const struct code_window *window,

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from support import FIXTURES, javas, roots
+from support import javas, nodes
 from support.containers import Cgroups, Runc, install
-from support.cuts import is_over_budget
 from support.processes import run, wait_until_asleep
 
 pytestmark = pytest.mark.root
@@ -137,24 +136,23 @@ def test_each_container_has_its_own_map_under_its_own_pid(start_record, started,
         assert callers_of(profile, leaf) == {f"above {leaf}"}
 
 
-def test_node_is_named_and_reaches_its_root(record_and_tidy):
-    script = FIXTURES / "runtimes/hot.js"
-    profile = record_and_tidy("node", "--perf-basic-prof", "--interpreted-frames-native-stack",
-                              script, 500)
-    assert profile.count("hot") > 100, profile
-    roots.assert_whole(profile, excused=is_over_budget)
-    for sample in profile.matching("hot"):
-        if not sample.truncated:
-            assert [name for name in sample.names if name in ("outer", "_start")] == [
-                "outer", "_start"], sample
-    assert {(frame.file, frame.start_line) for frame in profile.frames
-            if frame.name == "hot"} == {(str(script), 4)}
+@pytest.mark.parametrize("node", nodes.installed(), ids=str)
+def test_node_is_named_by_its_map_under_frame_pointers(record_and_tidy, node):
+    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+    profile = record_and_tidy(*node.work("spin", 400, flags=flags), options=["--unwind", "fp"])
+    assert profile.count(lambda sample: sample.frames[0].module == "[jit]"
+                         and sample.has("main")) > 100, profile
+    ours = {(frame.name, frame.start_line) for frame in profile.frames
+            if frame.file == str(nodes.WORK)}
+    assert len(ours) == len({line for _, line in ours}), ours
+    assert ("hot", *nodes.lines_of("starts hot")) in ours
 
 
-def test_node_without_a_map_is_told_its_flag(record):
-    profile = record("node", FIXTURES / "runtimes/hot.js", 400)
+def test_node_without_a_map_is_told_its_flag_under_frame_pointers(record):
+    profile = record(*nodes.installed()[0].work("spin", 300), options=["--unwind", "fp"])
     assert profile.share(lambda sample: sample.frames[0].module == "[anon]") > 0.1, profile
     assert "--perf-basic-prof" in profile.stderr
+    assert "no name for the innermost function, chiefly in [anon]" in profile.stderr.split("self ")[0]
 
 
 def test_a_jvm_is_named_by_its_map_under_frame_pointers(record_and_tidy):

@@ -10,10 +10,10 @@
 #define FLAG_ADVICE                                                                                \
 	"For those, start it with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints."
 
-static bool may_be_in(const char *path, uint64_t code_bytes __attribute__((unused)),
+static bool may_be_in(const struct mapped_file *file,
 		      bool has_generated_code __attribute__((unused)))
 {
-	return text_starts_with(text_basename(path), "libjvm.so");
+	return text_starts_with(text_basename(file->path), "libjvm.so");
 }
 
 static void rewrite(const struct runtime_host *host __attribute__((unused)), struct sample *sample,

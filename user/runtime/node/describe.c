@@ -14,6 +14,7 @@
 // A position has a flag for code that is not JavaScript, and then these two numbers plus one.
 #define POSITION_OFFSET(position) ((uint32_t)((position) >> 1) % (1U << 30))
 #define POSITION_INLINING(position) ((uint16_t)((position) >> 31))
+#define PROLOGUE UINT64_MAX // in place of a position
 
 // A call that was inlined.
 struct inlining {
@@ -70,6 +71,10 @@ static uint32_t find_scope(struct builder *builder, uint64_t position, int depth
 	uint32_t caller = 0; // plus one
 	int function = 0;
 
+	if (position == PROLOGUE)
+		return vm_table_add_scope(
+			builder->table,
+			(struct vm_scope){ .line = builder->table->functions.items[0].start_line });
 	if (position % 2 ||
 	    pool_count(&builder->table->scopes) >= VM_MAX_SCOPES - VM_MAX_INLINE_DEPTH)
 		return 0;
@@ -143,9 +148,9 @@ static bool add_range(struct builder *builder, uint32_t end, uint64_t position)
 
 // `skew` is what the entries' offsets have more than a frame's. What lies before the first entry
 // is the prologue.
-static bool add_entries(struct builder *builder, uint32_t skew, uint64_t first_position)
+static bool add_entries(struct builder *builder, uint32_t skew)
 {
-	uint64_t position = first_position;
+	uint64_t position = builder->entries.count ? PROLOGUE : 0;
 
 	VEC_FOREACH(entry, &builder->entries) {
 		if (entry->offset > skew && !add_range(builder, entry->offset - skew, position))
@@ -227,7 +232,7 @@ static bool add_optimized(struct builder *builder)
 			heap->facts.array_items, &builder->inlinings);
 	read_positions(builder, heap->reader.code, heap->facts.code_positions);
 	builder->table->header.points_are_ranges = builder->entries.count != 0;
-	return add_entries(builder, 1, 0);
+	return add_entries(builder, 1);
 }
 
 // Reads the site's function and code as a step has, and returns whether they are still the same.
@@ -270,12 +275,12 @@ static bool describe_once(struct vm_target *target, struct vm_site site, struct 
 						  .points_are_ranges = tier != NODE_UNPLACED };
 	if (tier == NODE_OPTIMIZED)
 		return add_optimized(&builder);
+	if (tier == NODE_UNPLACED)
+		return add_range(&builder, 1, 0);
 	__u64 bytecode = find_bytecode(&heap);
 
-	if (tier != NODE_UNPLACED)
-		read_positions(&builder, bytecode, heap.facts.bytecode_positions);
-	return tier == NODE_BASELINE ? add_baseline(&builder, bytecode)
-				     : add_entries(&builder, 0, 0);
+	read_positions(&builder, bytecode, heap.facts.bytecode_positions);
+	return tier == NODE_BASELINE ? add_baseline(&builder, bytecode) : add_entries(&builder, 0);
 }
 
 // The collector runs meanwhile. Only what reads the same twice is believed.

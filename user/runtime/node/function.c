@@ -1,5 +1,7 @@
 #include "runtime/node/function.h"
 
+#include <ctype.h>
+
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -77,6 +79,24 @@ static char *read_name(struct node_heap *heap, const struct declaration *declara
 	return class && strcmp(class, name) != 0 ? mem_printf("%s.%s", class, name) : TAKE(class);
 }
 
+// A module's name is a URL. Changes it in place.
+static const char *path_of(char *name)
+{
+	char *to = name;
+
+	if (!text_starts_with(name, "file://"))
+		return *name ? name : "[eval]";
+	for (const char *from = name + strlen("file://"); *from; from++) {
+		bool is_escape =
+			*from == '%' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2]);
+
+		*to++ = is_escape ? (char)strtol((char[]){ from[1], from[2], 0 }, NULL, 16) : *from;
+		from += is_escape ? 2 : 0;
+	}
+	*to = '\0';
+	return name;
+}
+
 __u64 node_function_add(struct node_heap *heap, __u64 shared, struct vm_table *table)
 {
 	__u64 object = node_field(heap, shared, heap->facts.layout.shared_script);
@@ -99,8 +119,7 @@ __u64 node_function_add(struct node_heap *heap, __u64 shared, struct vm_table *t
 
 	if (!name || !url)
 		return 0;
-	const char *file =
-		*url ? url + (text_starts_with(url, "file://") ? strlen("file://") : 0) : "[eval]";
+	const char *file = path_of(url);
 	struct node_position start = node_script_position(script, declaration.start);
 	AUTO_FREE char *anonymous =
 		start.line

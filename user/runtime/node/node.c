@@ -6,14 +6,14 @@
 #include "runtime/node/describe.h"
 #include "runtime/vm/vms.h"
 
-#define MIN_CODE_BYTES (16 * MIB)
+#define MIN_FILE_BYTES (16 * MIB)
 
 // A program that has been packed with Node can have any name. Large libraries are others'.
-static bool may_be_in(const char *path, uint64_t code_bytes, bool has_generated_code)
+static bool may_be_in(const struct mapped_file *file, bool has_generated_code)
 {
-	const char *name = text_basename(path);
+	const char *name = text_basename(file->path);
 
-	return code_bytes >= MIN_CODE_BYTES &&
+	return (uint64_t)file->identity.size >= MIN_FILE_BYTES &&
 	       (text_starts_with(name, "node") || text_starts_with(name, "libnode.so") ||
 		(has_generated_code && !text_starts_with(name, "lib")));
 }
@@ -64,6 +64,11 @@ static const struct vm_kind node_kind = {
 		     "" },
 	.marks = marks,
 	.mark_count = ARRAY_LEN(marks),
+	.advice[MISSING_INLINING] = "were in optimized JavaScript where V8 does not know the "
+				    "inlined calls or the line. "
+				    "Their time goes to the enclosing function. Early releases of "
+				    "Node 24 keep neither for "
+				    "the Maglev compiler: update it, or start it with --no-maglev.",
 	.steps_ruleless = true,
 	.may_be_in = may_be_in,
 	.rewrite = rewrite,

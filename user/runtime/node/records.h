@@ -54,7 +54,9 @@ enum node_tier {
 	NODE_INTERPRETED, // the SharedFunctionInfo, and the offset in the bytecode plus one
 	NODE_BASELINE,	  // the SharedFunctionInfo, and the offset in the instructions
 	NODE_OPTIMIZED,	  // the start of the instructions, and the offset in them
-	NODE_UNPLACED,	  // the SharedFunctionInfo, where the place in the function is not known
+	// The SharedFunctionInfo, where the place in the function is not known. The offset is 1 if
+	// calls may have been inlined there.
+	NODE_UNPLACED,
 };
 
 // A flag of an interpreted frame: the two frames before it are the interpreter's, and not just one.

@@ -51,7 +51,7 @@ STEP_FUNCTION int node_add_by_frame(struct node_walk *walk, struct native_walk *
 	if (is_own && has_offset)
 		node_add_interpreted(walk, native);
 	else if (owner == NODE_OF_SCRIPT && (is_own || !walk->is_late))
-		node_add_site(walk, node_site(reader, NODE_UNPLACED, 0));
+		node_add_site(walk, node_site(reader, NODE_UNPLACED, !is_own));
 	else if (owner == NODE_OF_SCRIPT ||
 		 (walk->is_late && walk->function && has_offset &&
 		  (owner == NODE_OF_NOTHING ||

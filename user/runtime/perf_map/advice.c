@@ -1,5 +1,7 @@
 #include "runtime/perf_map/advice.h"
 
+#include <fnmatch.h>
+
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -10,21 +12,23 @@
 	}
 
 #define NODE_ADVICE                                                                                \
-	NO_MAP("Node", "Start it with --perf-basic-prof, and to name interpreted functions too, "  \
-		       "--interpreted-frames-native-stack.")
+	NO_MAP("Node", "Node 18, 20, 22, 24 and 26 need none, except under --unwind fp. There, "   \
+		       "start it with "                                                            \
+		       "--perf-basic-prof and --interpreted-frames-native-stack.")
 
 static const struct {
-	const char *file_prefix;
+	const char *file_pattern;
 	struct runtime_module advice;
 } runtimes[] = {
 	{ "node", NODE_ADVICE },
-	{ "libnode.so", NODE_ADVICE },
-	{ "libjvm.so",
+	{ "nodejs", NODE_ADVICE },
+	{ "libnode.so*", NODE_ADVICE },
+	{ "libjvm.so*",
 	  NO_MAP("a JVM", "HotSpot needs none, except under --unwind fp. There, start it with "
 			  "-XX:+PreserveFramePointer, and before the capture ends run "
 			  "`jcmd PID Compiler.perfmap`.") },
-	{ "libcoreclr.so", NO_MAP(".NET", "Start it with DOTNET_PerfMapEnabled=1.") },
-	{ "beam.", NO_MAP("Erlang", "Start it with +JPperf true.") },
+	{ "libcoreclr.so*", NO_MAP(".NET", "Start it with DOTNET_PerfMapEnabled=1.") },
+	{ "beam.*", NO_MAP("Erlang", "Start it with +JPperf true.") },
 };
 
 const struct runtime_module *jit_advice_for_runtime(const struct process *process)
@@ -36,8 +40,8 @@ const struct runtime_module *jit_advice_for_runtime(const struct process *proces
 		const struct mapping_source *source = (*mapping)->source;
 
 		for (size_t i = 0; source && i < ARRAY_LEN(runtimes); i++) {
-			if (text_starts_with(text_basename(source->region.path),
-					     runtimes[i].file_prefix))
+			if (!fnmatch(runtimes[i].file_pattern, text_basename(source->region.path),
+				     0))
 				return &runtimes[i].advice;
 		}
 	}

@@ -14,7 +14,11 @@ static const char *after_v8_prefix(const char *raw)
 		if (!text_starts_with(raw, kinds[i]))
 			continue;
 		raw += strlen(kinds[i]);
-		return raw + (*raw && strchr("~^+*", *raw));
+		// `o` marks code that a running loop was moved to, and `'` code for one closure.
+		raw += raw[0] == 'o' && raw[1] && strchr("+*", raw[1]);
+		if (*raw && strchr("~^+*", *raw))
+			raw += 1 + (raw[1] == '\'');
+		return raw;
 	}
 	return NULL;
 }

@@ -48,9 +48,8 @@ struct vm_kind {
 	// It steps through every frame that has no sure rule, and not through one range of code.
 	bool steps_ruleless;
 
-	// Whether the runtime may be in that file, of which so many bytes are mapped as code. Other
-	// programs then cost no look at their files.
-	bool (*may_be_in)(const char *path, uint64_t code_bytes, bool has_generated_code);
+	// Whether the runtime may be in that file, so that other programs cost no look at theirs.
+	bool (*may_be_in)(const struct mapped_file *file, bool has_generated_code);
 	// Optional. Changes a stack before its frames are resolved.
 	void (*rewrite)(const struct runtime_host *host, struct sample *sample, __u64 *frames,
 			bool lacks[MISSING_COUNT]);

@@ -48,7 +48,7 @@ static const struct mapping *find_library(const struct vms *vms, const struct pr
 		uint64_t bytes = mapping->end - mapping->start;
 
 		if (file && (!best || bytes > best->end - best->start) &&
-		    vms->kind->may_be_in(file->path, bytes, has_generated_code) &&
+		    vms->kind->may_be_in(file, has_generated_code) &&
 		    !hashmap_get(&vms->other_files, file->module_id))
 			best = mapping;
 	}
@@ -239,7 +239,7 @@ char *vms_survey(const struct vm_kind *kind, uint32_t tid, struct mapped_file *f
 	struct vm_facts facts;
 
 	vm_client_init(&client, kind);
-	if (!kind->may_be_in(file->path, region->end - region->start, true))
+	if (!kind->may_be_in(file, true))
 		return NULL;
 	int ret = vm_client_attach(&client, &address, &facts, &(uint32_t){ 0 }, &err);
 

@@ -76,6 +76,11 @@ TEST(v8s_names_are_taken_apart_and_others_are_not)
 {
 	assert_function("JS:*hot /a b/c.js:4:13", "hot", "/a b/c.js", 4);
 	assert_function("LazyCompile:~get size node:fs:12", "get size", "node:fs", 12);
+	assert_function("JS:*'hot c.js:4:13", "hot", "c.js", 4);
+	assert_function("JS:+'hot c.js:4:13", "hot", "c.js", 4);
+	assert_function("JS:o*hot c.js:4:13", "hot", "c.js", 4);
+	assert_function("JS:o+hot c.js:4:13", "hot", "c.js", 4);
+	assert_function("JS:open c.js:4:13", "open", "c.js", 4);
 	assert_function("JS:^ file:///m.mjs:7:1", "(anonymous) m.mjs:7", "/m.mjs", 7);
 	assert_function("JS:", "JS:", "", 0);
 	assert_function("RegExp:a :1", "RegExp:a :1", "", 0);
