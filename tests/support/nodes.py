@@ -14,7 +14,8 @@ SOURCES = FIXTURES / "runtimes/node"
 WORK = SOURCES / "work.js"
 TIERS = {"interpreter": ["--no-sparkplug", "--no-maglev", "--no-opt"],
          "sparkplug": ["--always-sparkplug", "--no-maglev", "--no-opt"],
-         "maglev": ["--no-turbofan"], "turbofan": ["--no-maglev"]}
+         # Maglev's own table gives a loop's line to all of a loop that it was entered in.
+         "maglev": ["--no-turbofan", "--no-maglev-osr"], "turbofan": ["--no-maglev"]}
 # The young generation is then collected every few milliseconds, on the main thread.
 BUSY_COLLECTOR = ["--max-semi-space-size=1", "--single-threaded"]
 
@@ -28,7 +29,11 @@ class Node:
         return f"node{self.version[0]}.{self.version[1]}"
 
     def work(self, *parts, flags=()):
-        return [self.path, *flags, WORK, *parts]
+        return self.command(*flags, WORK, *parts)
+
+    def command(self, *words):
+        return [self.path, *(word for word in words
+                             if word != "--no-maglev" or self.version[0] >= 20)]
 
     @property
     def tiers(self):

@@ -131,7 +131,7 @@ def test_a_module_has_its_path_and_its_lines_however_it_is_saved(record, node, t
     module.write_bytes(ending.join([
         "\ufeff// 日本", "function hot() {", "for (let i = 0; i < 1e5; i++);", "}",
         "while (process.cpuUsage().user < 3e5)", "hot();"]).encode())
-    profile = record(node.path, *TIERS["sparkplug"], module)
+    profile = record(*node.command(*TIERS["sparkplug"], module))
     samples = [sample for sample in profile.matching("hot") if not is_flawed(sample)]
     assert sum(sample.count for sample in samples) > 50, profile
     assert_mostly(samples, lambda sample: [(frame.file, frame.line) for frame in js_frames(sample)[:2]]
@@ -143,7 +143,7 @@ def test_the_engine_and_add_ons_keep_their_places(record, fixture, node):
     addon = fixture("runtimes/node/addon", extra="-shared -fPIC", output="addon.node")
     profile = record("env", f"ADDON={addon}", *node.work(
         "regexp", 250, "wasm", 250, "garbage", 400, "addon", 400,
-        flags=["--no-maglev", "--single-threaded"]))
+        flags=["--no-maglev", *BUSY_COLLECTOR]))
     assert_whole(profile)
     for leaf, part in ("[regular expression]", "regexp"), ("[WebAssembly]", "wasm"):
         assert profile.count(lambda sample, leaf=leaf, part=part: sample.user_names[:1] == [leaf]
@@ -211,8 +211,8 @@ def test_the_agent_names_a_node_in_a_container(started, node, tmp_path):
     agent.wait_until_sampling()
     root = started.enter_context(overlay(tmp_path / "image", "/"))
     shutil.copy(WORK, root / "app.js")
-    started.enter_context(Runc(tmp_path, cgroups, root, node.path, "--no-maglev", "/app.js", "spin",
-                               10**6))
+    started.enter_context(Runc(tmp_path, cgroups, root,
+                               *node.command("--no-maglev", "/app.js", "spin", 10**6)))
     wait_for(lambda: b"Cart.total" in agent.get("/").body, "a JavaScript frame")
     for _ in range(2):
         profile = agent.get("/debug/pprof/profile?seconds=1").profile
@@ -267,6 +267,6 @@ def test_builtins_are_named_as_such_in_a_stripped_node(record, node, tmp_path):
     stripped = tmp_path / (library or program).name
     run("strip", "-o", stripped, library or program).check()
     profile = record(*(["env", f"LD_PRELOAD={stripped}", program] if library else [stripped]),
-                     *TIERS["interpreter"], WORK, "names", 200)
+                     *node.work("names", 200, flags=TIERS["interpreter"])[1:])
     for sample in sound_in(profile, "hot"):
         assert sample.has(["[V8 builtins]", "Shelf.weigh"]), sample

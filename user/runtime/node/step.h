@@ -68,13 +68,15 @@ STEP_FUNCTION int node_step_builtin(struct node_walk *walk, struct native_walk *
 		return END_NO_UNWIND_INFO;
 	const struct node_layout *layout = &walk->reader.layout;
 	int owner = node_read_function(&walk->reader, walk->function);
+	bool is_empty =
+		native->registers.values[REGISTER_FP] == native->registers.values[REGISTER_SP];
 
 	if (place == NODE_GENERATED && node_is_of(walk, layout->wasm_frames))
 		node_add_mark(walk, NODE_WASM, native_lookup_addr(native));
 	else
 		node_add(walk, walk->native_frame);
 	walk->has_left = node_is_of(walk, layout->entry_frames) ||
-			 (walk->type == NODE_NO_TYPE && !walk->function);
+			 (walk->type == NODE_NO_TYPE && !walk->function && !is_empty);
 	// A script's frame is not the builtin's own. But what the builtin has on the stack may not
 	// be a return address: some are jumped to, and some move their arguments.
 	if (native->tentative_bytes || (!native->pc_is_return && owner == NODE_OF_SCRIPT)) {
@@ -86,7 +88,7 @@ STEP_FUNCTION int node_step_builtin(struct node_walk *walk, struct native_walk *
 		}
 	}
 	node_add_by_frame(walk, native, owner);
-	walk->callee_is_stub = walk->type == layout->stub_frame;
+	walk->callee_is_stub = walk->type == layout->stub_frame || is_empty;
 	return node_leave(walk, native);
 }
 
