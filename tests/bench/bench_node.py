@@ -32,7 +32,7 @@ def tsc(bench, node, flags=(), options=()):
             timeout=TIMEOUT).check()
     return capture(bench, node.path, *flags, modules / "typescript/lib/tsc.js", "--outDir", "out",
                    "--strict", "--target", "es2020", "--moduleResolution", "node", "--lib",
-                   "es2020,dom", "--types", "rxjs", "--skipLibCheck", "--declaration",
+                   "es2020,dom", "--declaration",
                    modules / "rxjs/src/index.ts", options=["-F", 999, *options])
 
 
