@@ -3,11 +3,12 @@
 Each function is called as its target is, takes `fixture` and an empty folder, and gives bytes.
 """
 
+import platform
 import struct
 import zlib
 from pathlib import Path
 
-from support import SONDE, made_up
+from support import FIXTURES, SONDE, made_up
 from support.containers import new_id
 from support.processes import run
 from support.symbols.examples import build_chain, keep_debug, strip
@@ -120,6 +121,26 @@ def jvm_memory(fixture, folder):
     """Each word is a small address, so that pointers lead somewhere."""
     for step in 8, 24, 40:
         yield struct.pack("<1024Q", *(word * step % 4096 + 1024 for word in range(1024)))
+
+
+def node_memory(fixture, folder):
+    """Two words in three point at others. The layout is Node 22's, with every type that of a map's
+    own bytes, so that checks pass."""
+    base, kind = 1 << 16, 0
+    layout = struct.pack("<2Q20H", 16, 6, 4, 17, 12, kind, kind, 131, 32, 32, 52, 64, 64, 32, 0, 48,
+                         52, 8, 64, 0, 10, 3)
+    facts = struct.pack("<18H", kind, kind, kind, 154, 128, 16, 3, 8, 16, 12, 16, 16, 24, 16, 32,
+                        72, 0, 0)
+    for pc in 100, base + 3000:
+        registers = struct.pack("<2Q32Q", pc, 2**64 - 1, *[base + 2048] * 6, base + 2200,
+                                *[base + 2048] * 22, base + 2200, 0, base + 2048)
+        start = registers[:8 * (34 if platform.machine() == "aarch64" else 19)] + layout + facts
+        yield start.ljust(1024, b"\0") + struct.pack("<896Q", *(
+            base + 1025 + word * 24 % 4096 if word % 3 else 5 << 32 for word in range(896)))
+
+
+def javascript(fixture, folder):
+    yield (FIXTURES / "runtimes/node/work.js").read_bytes()
 
 
 def query(fixture, folder):

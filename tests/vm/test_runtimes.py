@@ -1,4 +1,4 @@
-"""Python's and Java's frames, generated code and time off the CPU, on each kernel."""
+"""Python's, Java's and Node's frames, generated code and time off the CPU, on each kernel."""
 
 import re
 import tarfile
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import nodes
 from support.cuts import is_over_budget
 from support.javas import classes, java_names
 from support.processes import run
@@ -37,26 +38,37 @@ nap()
 """
 
 
-@pytest.fixture
-def python(guest):
-    """An archive with the least of Debian's Python that runs."""
+def pack(guest, name, packages, libraries, files):
+    """An archive of parts of Debian's packages. `files(root)` gives each file and its new place."""
     architecture = guest.kernel.architecture
 
     def fill(folder):
         with Archive(RELEASE, architecture.name) as archive, \
                 tempfile.TemporaryDirectory() as root, \
-                tarfile.open(folder / "python.tar", "w", dereference=True) as tar:
-            archive.unpack(PACKAGES, root)
-            for name in ("bin/python3.11", "lib/python3.11/os.py",
-                         *(f"lib/python3.11/encodings/{each}.py"
-                           for each in ("__init__", "aliases", "ascii", "utf_8"))):
-                tar.add(f"{root}/usr/{name}", f"usr/{name}")
-            for name in "libexpat.so.1", "libz.so.1":
-                tar.add(next(Path(root).rglob(name)), f"lib/{name}")
+                tarfile.open(folder / f"{name}.tar", "w", dereference=True) as tar:
+            archive.unpack(packages, root)
+            for path, place in files(Path(root)):
+                tar.add(path, place)
+            for library in libraries:
+                path = next(Path(root).rglob(library))
+                tar.add(path, f"lib/{path.name}")
             tar.add(run(architecture.compiler, "-print-file-name=libm.so.6").stdout.strip(),
                     "lib/libm.so.6")
 
-    return cached(f"python-{architecture.name}", fill) / "python.tar"
+    return cached(f"{name}-{architecture.name}", fill) / f"{name}.tar"
+
+
+def in_place(*names):
+    return lambda root: [(root / "usr" / name, f"usr/{name}") for name in names]
+
+
+@pytest.fixture
+def python(guest):
+    """The least of Debian's Python that runs."""
+    return pack(guest, "python", PACKAGES, ["libexpat.so.1", "libz.so.1"], in_place(
+        "bin/python3.11", "lib/python3.11/os.py",
+        *(f"lib/python3.11/encodings/{each}.py"
+          for each in ("__init__", "aliases", "ascii", "utf_8"))))
 
 
 @pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
@@ -76,56 +88,83 @@ def test_python_frames_on_and_off_the_cpu(guest, python):
 
 @pytest.fixture
 def java(guest):
-    """An archive with the least of Debian's JVM that runs. Its classes suit every architecture."""
-    architecture = guest.kernel.architecture
+    """The least of Debian's JVM that runs. Its classes suit every architecture."""
+    def files(root):
+        [home] = root.glob("usr/lib/jvm/java-17-*")
+        libraries = "java jli jimage nio net management management_ext".split()
+        for name in ("bin/java", "lib/modules", "lib/server/libjvm.so", "lib/server/classes.jsa",
+                     *(f"lib/lib{each}.so" for each in libraries)):
+            yield home / name, f"jvm/{name}"
+        yield next(root.glob("etc/java-17-*/jvm-*.cfg")), "jvm/lib/jvm.cfg"
+        yield (next(root.glob("etc/java-17-*/security/java.security")),
+               "jvm/conf/security/java.security")
 
-    def fill(folder):
-        with Archive(RELEASE, architecture.name) as archive, \
-                tempfile.TemporaryDirectory() as root, \
-                tarfile.open(folder / "java.tar", "w", dereference=True) as tar:
-            archive.unpack(["openjdk-17-jre-headless", "libstdc++6", "libgcc-s1", "zlib1g"], root)
-            [home] = Path(root).glob("usr/lib/jvm/java-17-*")
-            libraries = "java jli jimage nio net management management_ext".split()
-            for name in ("bin/java", "lib/modules", "lib/server/libjvm.so",
-                         "lib/server/classes.jsa", *(f"lib/lib{each}.so" for each in libraries)):
-                tar.add(home / name, f"jvm/{name}")
-            tar.add(next(Path(root).glob("etc/java-17-*/jvm-*.cfg")), "jvm/lib/jvm.cfg")
-            tar.add(next(Path(root).glob("etc/java-17-*/security/java.security")),
-                    "jvm/conf/security/java.security")
-            for name in "libstdc++.so.6", "libgcc_s.so.1", "libz.so.1":
-                tar.add(next(Path(root).rglob(name)), f"lib/{name}")
-            tar.add(run(architecture.compiler, "-print-file-name=libm.so.6").stdout.strip(),
-                    "lib/libm.so.6")
-
-    return cached(f"java-{architecture.name}", fill) / "java.tar"
+    return pack(guest, "java", ["openjdk-17-jre-headless", "libstdc++6", "libgcc-s1", "zlib1g"],
+                ["libstdc++.so.6", "libgcc_s.so.1", "libz.so.1"], files)
 
 
-@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
-def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
-    outcome = guest.run("""
-        tar -x -C / -f /bin/java.tar && rm /bin/java.tar
-        /jvm/bin/java -Xmx64m -XX:+UseSerialGC -XX:-UsePerfData -cp /bin \\
-            Work rest 0 calls 9999999 >said &
+def record_stepped(guest, start, files, record_property, remove):
+    """`start` runs a program that says "ready". Gives its profiles on and off the CPU."""
+    outcome = guest.run(f"""
+        for tar in /bin/*.tar; do tar -x -C / -f $tar && rm $tar; done
+        {start} >said &
         until grep -q ready said; do kill -0 $!; sleep 0.5; done
         # Each waits until the programs that step have been loaded, if they can be.
         sonde record -v -F 49 --map-size ring=32M --stats stats.json -p $! 2>on.txt -- sh -c '
             until grep -q -e "sample_and_step" -e copied on.txt; do sleep 0.5; done; sleep 6'
         sonde record -v --off-cpu --map-size ring=32M -p $! -o off.pb.gz 2>off.txt -- sh -c '
             until grep -q -e "return_and_step" -e copied off.txt; do sleep 0.5; done; sleep 1'
-        kill $!; wait; rm -r /jvm""", [java, *classes().glob("[CW]*.class")]).check()
-    profile, asleep = outcome.profile(), outcome.profile("off.pb.gz")
+        kill $!; wait; rm -r {remove}""", files).check()
     said = outcome.text("on.txt") + outcome.text("off.txt")
     assert "warning: cannot load" not in said, said[-3000:]
     for name, count in re.findall(r"program (\w+_and_step): (\d+) instructions", said):
-        record_property("verified", (str(guest.kernel), "java", name, int(count)))
+        record_property("verified", (str(guest.kernel), "steppers", name, int(count)))
+    profile = outcome.profile()
+    assert (profile.stats["walked_in_kernel"] > 50) == guest.kernel.walks_in_kernel, profile.stats
+    return profile, outcome.profile("off.pb.gz")
+
+
+@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
+def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
+    profile, asleep = record_stepped(
+        guest, "/jvm/bin/java -Xmx64m -XX:+UseSerialGC -XX:-UsePerfData -cp /bin "
+        "Work rest 0 calls 9999999", [java, *classes().glob("[CW]*.class")], record_property, "/jvm")
     samples = [sample for sample in profile.matching("Work.descend") if not is_over_budget(sample)]
     total = sum(sample.count for sample in samples)
     assert total > 50, profile
     assert_rare([sample for sample in samples if not sample.has("JavaMain")], total, 0.01)
     assert all(sample.truncated or java_names(sample)[-3:] == [
         "Work.descend", "Work.calls", "Work.main"] for sample in samples), profile
-    assert (profile.stats["walked_in_kernel"] > 50) == guest.kernel.walks_in_kernel, profile.stats
     assert time_in(asleep, "Work.pause") > 0.8 * asleep.duration_ns, asleep
+
+
+@pytest.fixture
+def node(guest):
+    """Debian's Node 18, whose V8 is in a stripped library."""
+    packages = ("nodejs libnode108 libstdc++6 libgcc-s1 zlib1g libuv1 libbrotli1 libc-ares2 libssl3 "
+                "libnghttp2-14 libicu72 node-acorn node-cjs-module-lexer node-undici").split()
+    libraries = ("node.so.108 stdc++.so.6 gcc_s.so.1 z.so.1 uv.so.1 brotlidec.so.1 brotlienc.so.1 "
+                 "brotlicommon.so.1 cares.so.2 nghttp2.so.14 crypto.so.3 ssl.so.3 icui18n.so.72 "
+                 "icuuc.so.72 icudata.so.72").split()
+    return pack(guest, "node", packages, [f"lib{each}" for each in libraries], in_place(
+        "bin/node", "share/nodejs/cjs-module-lexer", "share/nodejs/undici/undici-fetch.js",
+        "share/nodejs/acorn/dist/acorn.js", "share/nodejs/acorn-walk/dist/walk.js"))
+
+
+@pytest.mark.only_on("5.10-amd64", "6.1-arm64")
+def test_node_frames_on_and_off_the_cpu(guest, node, record_property):
+    profile, asleep = record_stepped(
+        guest, "/usr/bin/node --no-turbo-inlining /bin/work.js rest 0 calls 9999999",
+        [node, nodes.WORK], record_property, "/usr/share/nodejs /lib/libnode.so.108")
+    samples = [sample for sample in profile.matching("calls") if not is_over_budget(sample)]
+    total = sum(sample.count for sample in samples)
+    assert total > 50, profile
+    assert_rare([sample for sample in samples if not sample.has("node::Start")], total, 0.01)
+    chain = [*["descend", "step"] * 4, "descend", "calls", "main"]
+    for sample in samples:
+        names = [name for name in sample.names if name in chain]
+        assert nodes.is_flawed(sample) or names == chain[-len(names):], sample
+    assert time_in(asleep, ["nap", "main"]) > 0.8 * asleep.duration_ns, asleep
 
 
 @pytest.mark.only_on("5.10-amd64", "6.1-arm64")

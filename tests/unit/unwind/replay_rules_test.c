@@ -41,7 +41,7 @@ static int reset(__attribute__((unused)) void **state)
 	replay = (struct replay){
 		{ FUNCTION(0), ALL_REGISTERS, .values[REGISTER_SP] = STACK },
 		{ pages, ARRAY_LEN(pages), false },
-		{ find_frame, find_rule, NULL, NULL },
+		{ .find_frame = find_frame, .find_rule = find_rule },
 	};
 	return 0;
 }
