@@ -84,7 +84,7 @@ static __always_inline void node_begin_walk(const struct node_layout *layout)
 	if (!walk)
 		return;
 	walk->reader.layout = *layout;
-	walk->callee_is_stub = false;
+	walk->callee_is_stub = walk->callee_built_nothing = false;
 	node_forget_scripts(&walk->reader);
 }
 

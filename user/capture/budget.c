@@ -24,9 +24,10 @@ struct memory_shares budget_divide(size_t budget_bytes)
 					       .module_patience_ns = UINT64_MAX };
 	size_t part = (MAX(budget_bytes, MIN_MEMORY_BUDGET) - FIXED_BYTES) / 64;
 
-	// The window's share counts three times: a window may take twice its share, and the one
-	// before it is being named meanwhile. The rules worker holds a part or two, unless one
-	// file needs more; no stack through that file would be whole if it were refused.
+	// The window's share counts four times: a window may take twice its share, and the one
+	// before it is being named and copied into a profile meanwhile. The rules worker holds a
+	// part or two, unless one file needs more; no stack through that file would be whole if it
+	// were refused.
 	return (struct memory_shares){
 		.map_bytes = 8 * part,
 		.process_bytes = 2 * part,
@@ -36,7 +37,7 @@ struct memory_shares budget_divide(size_t budget_bytes)
 		.name_cache_bytes = 4 * part,
 		.name_worker_bytes = 19 * part,
 		.runtime_bytes = 3 * part,
-		.window_bytes = 4 * part,
+		.window_bytes = 3 * part,
 		.dictionary_bytes = 2 * part,
 		.backlog_bytes = 2 * part,
 		.caller_bytes = 5 * part,

@@ -19,7 +19,7 @@ const char sampling_help[] =
 	"                            copies of them in user space; fp follows frame pointers\n"
 	"      --user-only           leave out kernel frames\n"
 	"      --threads             label samples with the thread's id\n"
-	"      --native              show the Python interpreter's own frames too\n"
+	"      --native              show the interpreters' own frames too\n"
 	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
 	"      --host-root DIR       where the host's files are, for the names of containers\n"
 	"      --btf FILE            the kernel's types, if it was built without them\n"

@@ -10,7 +10,7 @@ TEST(shares_leave_room_for_what_is_fixed)
 		struct memory_shares s = budget_divide(budget);
 		size_t sum = s.map_bytes + s.process_bytes + s.rule_cache_bytes + s.waiting_bytes +
 			     s.name_cache_bytes + s.name_worker_bytes + s.runtime_bytes +
-			     3 * s.window_bytes + s.dictionary_bytes + s.backlog_bytes +
+			     4 * s.window_bytes + s.dictionary_bytes + s.backlog_bytes +
 			     s.caller_bytes;
 
 		assert_in_range(sum, budget / 2, budget - 20 * MIB);

@@ -216,6 +216,7 @@ static bool describe_compiled(struct builder *builder, __u64 frame)
 		builder->table->points.count >
 			(uint64_t)jvm_target_field(target, oop_maps, target->vm.oop_map_count) ||
 		(has_copied && !pcs.count);
+	builder->table->header.may_hide_calls = !builder->table->header.points_are_ranges;
 	vm_memory_refresh(target->memory);
 	return find_nmethod(target, frame) == method_addr;
 }

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 
 #define MAX_DEPTH 1024
+#define MAX_MEMBERS 100000
 
 struct word {
 	uint32_t position;
@@ -160,7 +161,7 @@ static bool take_punctuation(struct scan *scan, struct node_members *members, ui
 	case '`':
 		return skip_template(scan);
 	case '(':
-		if (level->body_of.length)
+		if (level->body_of.length && members->all.count < MAX_MEMBERS)
 			VEC_PUSH(&members->all,
 				 { scan->at - 1, level->body_of.position, level->body_of.length });
 		return open_level(scan, (struct level){ .closer = ')',
@@ -181,12 +182,14 @@ static bool take_punctuation(struct scan *scan, struct node_members *members, ui
 	}
 	if (c == '/' && last == TOKEN_OPERATOR && skip_literal(scan, c))
 		return true;
+	if (c == '.' && scan->text[scan->at] == c && scan->text[scan->at + 1] == c) {
+		scan->at += 2;
+		c = 0;
+	}
 	if ((c == '+' || c == '-') && scan->text[scan->at] == c)
 		scan->at++;
 	else
-		scan->last = c == '.' && last != TOKEN_DOT && scan->text[scan->at] != '.'
-				     ? TOKEN_DOT
-				     : TOKEN_OPERATOR;
+		scan->last = c == '.' ? TOKEN_DOT : TOKEN_OPERATOR;
 	return true;
 }
 

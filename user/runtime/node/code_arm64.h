@@ -20,9 +20,22 @@ STEP_INLINE void node_find_return(struct node_walk *walk, struct native_walk *na
 		native->pc_is_return ? 0 : vm_register(native, REGISTER_RA) & native->address_mask;
 }
 
+// The interpreter's entry builds a frame, and still has that frame's return address in the
+// register.
 STEP_INLINE void node_find_builtins_return(struct node_walk *walk, struct native_walk *native)
 {
 	node_find_return(walk, native, 0);
+	vm_read_stack(native, &walk->link[1],
+		      native->registers.values[REGISTER_FP] + sizeof(__u64));
+	if ((walk->link[1] & native->address_mask) == walk->return_addr)
+		walk->return_addr = 0;
+}
+
+// Baseline code starts by pushing the link, and setting the frame pointer.
+STEP_INLINE bool node_is_entering_baseline(const struct node_walk *walk,
+					   const struct native_walk *native)
+{
+	return native->registers.pc - walk->reader.start < 2 * sizeof(__u32);
 }
 
 // Whether the code that was found last is interrupted where it has no frame. It then sets the

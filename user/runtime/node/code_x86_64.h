@@ -22,6 +22,15 @@ STEP_INLINE void node_find_builtins_return(struct node_walk *walk, struct native
 			 native->tentative_bytes ? native->tentative_bytes - sizeof(__u64) : 0);
 }
 
+// Baseline code starts with two moves, and the call of the builtin that builds its frame.
+STEP_INLINE bool node_is_entering_baseline(const struct node_walk *walk,
+					   const struct native_walk *native)
+{
+	__u64 offset = native->registers.pc - walk->reader.start;
+
+	return native->pc_is_return ? walk->callee_built_nothing && offset <= 22 : offset <= 15;
+}
+
 // After `pop rbp` a function drops its arguments:
 //
 //   cmp rcx, N; jg more; ret N; more: pop r10; lea rsp, [rsp + rcx * 8]; push r10; ret

@@ -7,6 +7,7 @@
 #include "runtime/node/scripts.h"
 
 #define MAX_FUNCTIONS 4096
+#define MAX_ENTRIES 250000
 #define NO_SCOPE UINT32_MAX
 #define WEAK_BIT 2	   // of a pointer
 #define PREFIX_BYTECODES 4 // they come first, and widen the operands of the next
@@ -130,6 +131,10 @@ static void read_positions(struct builder *builder, __u64 owner, __u64 field)
 		entry.offset += (uint32_t)(cursor_leb128(&cursor, false) >>
 					   (heap->facts.position_has_two_flags ? 2 : 1));
 		entry.position += read_signed(&cursor);
+		if (builder->entries.count == MAX_ENTRIES) {
+			builder->entries.count = 0;
+			return;
+		}
 		VEC_PUSH(&builder->entries, entry);
 	}
 }
@@ -147,17 +152,17 @@ static bool add_range(struct builder *builder, uint32_t end, uint64_t position)
 }
 
 // `skew` is what the entries' offsets have more than a frame's. What lies before the first entry
-// is the prologue.
+// is the prologue. The last entry is left to the caller.
 static bool add_entries(struct builder *builder, uint32_t skew)
 {
-	uint64_t position = builder->entries.count ? PROLOGUE : 0;
+	uint64_t position = PROLOGUE;
 
 	VEC_FOREACH(entry, &builder->entries) {
 		if (entry->offset > skew && !add_range(builder, entry->offset - skew, position))
 			return false;
 		position = entry->position;
 	}
-	return add_range(builder, UINT32_MAX, position);
+	return true;
 }
 
 // See node_has_bytecode().
@@ -231,7 +236,9 @@ static bool add_optimized(struct builder *builder)
 	node_read_bytes(heap, node_field(heap, data, heap->facts.data_inlinings),
 			heap->facts.array_items, &builder->inlinings);
 	read_positions(builder, heap->reader.code, heap->facts.code_positions);
-	builder->table->header.points_are_ranges = builder->entries.count != 0;
+	// Slow paths and the exits for deoptimization follow the last entry, and have none of their
+	// own.
+	builder->table->header.may_hide_calls = builder->inlinings.count || !builder->entries.count;
 	return add_entries(builder, 1);
 }
 
@@ -272,7 +279,8 @@ static bool describe_once(struct vm_target *target, struct vm_site site, struct 
 		return false;
 	vm_table_add_scope(table, (struct vm_scope){ 0 });
 	table->header = (struct vm_table_header){ .end = UINT32_MAX,
-						  .points_are_ranges = tier != NODE_UNPLACED };
+						  .points_are_ranges = true,
+						  .may_hide_calls = tier == NODE_UNPLACED };
 	if (tier == NODE_OPTIMIZED)
 		return add_optimized(&builder);
 	if (tier == NODE_UNPLACED)
@@ -280,7 +288,11 @@ static bool describe_once(struct vm_target *target, struct vm_site site, struct 
 	__u64 bytecode = find_bytecode(&heap);
 
 	read_positions(&builder, bytecode, heap.facts.bytecode_positions);
-	return tier == NODE_BASELINE ? add_baseline(&builder, bytecode) : add_entries(&builder, 0);
+	if (tier == NODE_BASELINE)
+		return add_baseline(&builder, bytecode);
+	return !builder.entries.count ||
+	       (add_entries(&builder, 0) &&
+		add_range(&builder, UINT32_MAX, VEC_LAST(&builder.entries)->position));
 }
 
 // The collector runs meanwhile. Only what reads the same twice is believed.
@@ -290,6 +302,7 @@ bool node_describe(struct vm_target *target, struct vm_site site, struct vm_tabl
 	AUTO_BUFFER struct buffer first = { 0 };
 	AUTO_BUFFER struct buffer second = { 0 };
 
+	node_scripts_trim();
 	if (!describe_once(target, site, table))
 		return false;
 	vm_memory_refresh(&target->memory);

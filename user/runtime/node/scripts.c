@@ -6,8 +6,8 @@
 #include "base/scope.h"
 
 #define MAX_SOURCE_UNITS (24 * MIB)
-#define MAX_LINES (1 << 20)
-#define MAX_KEPT_BYTES (4 * MIB)
+#define MAX_LINES 700000
+#define MAX_KEPT_BYTES (6 * MIB)
 #define SCRIPT_OVERHEAD_BYTES 256
 #define UNITS_AT_ONCE 16384
 #define LINE_SEPARATOR 0x2028 // the paragraph separator follows it
@@ -85,9 +85,8 @@ static bool read_script(struct node_heap *heap, __u64 object, struct node_script
 	       node_field(heap, object, heap->facts.script_source) == source;
 }
 
-static void keep(struct node_script *script)
+void node_scripts_trim(void)
 {
-	kept.bytes += bytes_of(script);
 	while (kept.bytes > MAX_KEPT_BYTES && kept.by_use.first) {
 		struct node_script *oldest = LIST_ITEM(kept.by_use.first, struct node_script, link);
 
@@ -95,8 +94,6 @@ static void keep(struct node_script *script)
 		list_remove(&kept.by_use, &oldest->link);
 		node_script_destroy(hashmap_remove(&kept.by_key, oldest->key));
 	}
-	hashmap_put(&kept.by_key, script->key, script);
-	list_append(&kept.by_use, &script->link);
 }
 
 const struct node_script *node_script_find(struct node_heap *heap, __u64 script)
@@ -115,9 +112,11 @@ const struct node_script *node_script_find(struct node_heap *heap, __u64 script)
 	AUTO_DESTROY(node_script) struct node_script *made = NEW(struct node_script);
 
 	made->key = key;
-	if (!read_script(heap, script, made))
+	if (kept.bytes > 2 * MAX_KEPT_BYTES || !read_script(heap, script, made))
 		return NULL;
-	keep(made);
+	kept.bytes += bytes_of(made);
+	hashmap_put(&kept.by_key, key, made);
+	list_append(&kept.by_use, &made->link);
 	return TAKE(made);
 }
 

@@ -19,6 +19,8 @@ struct node_position {
 	uint32_t column;
 };
 
-// NULL if the collector got in the way. It lasts until the next call.
+// Drops the least recently used beyond a few MiB.
+void node_scripts_trim(void);
+// NULL if the collector got in the way, or there is no room. It lasts until the next trimming.
 const struct node_script *node_script_find(struct node_heap *heap, __u64 script);
 struct node_position node_script_position(const struct node_script *script, uint32_t offset);

@@ -53,10 +53,10 @@ STEP_FUNCTION int node_add_by_frame(struct node_walk *walk, struct native_walk *
 	else if (owner == NODE_OF_SCRIPT && (is_own || !walk->is_late))
 		node_add_site(walk, node_site(reader, NODE_UNPLACED, !is_own));
 	else if (owner == NODE_OF_SCRIPT ||
-		 (walk->is_late && walk->function && has_offset &&
+		 (walk->function && has_offset && node_is_pointer(walk->bytecode) &&
 		  (owner == NODE_OF_NOTHING ||
-		   node_type_in(reader, node_fetch(reader, walk->bytecode, 0)) ==
-			   reader->layout.bytecode_type)))
+		   (walk->is_late && node_type_in(reader, node_fetch(reader, walk->bytecode, 0)) ==
+					     reader->layout.bytecode_type))))
 		node_add(walk, node_frame(VM_UNKNOWN, 0));
 	return 0;
 }
@@ -79,11 +79,13 @@ STEP_FUNCTION int node_step_builtin(struct node_walk *walk, struct native_walk *
 			 (walk->type == NODE_NO_TYPE && !walk->function && !is_empty);
 	// A script's frame is not the builtin's own. But what the builtin has on the stack may not
 	// be a return address: some are jumped to, and some move their arguments.
-	if (native->tentative_bytes || (!native->pc_is_return && owner == NODE_OF_SCRIPT)) {
+	if (native->tentative_bytes ||
+	    (!native->pc_is_return && owner == NODE_OF_SCRIPT && place != NODE_GENERATED)) {
 		node_find_builtins_return(walk, native);
 		if (node_locate(walk, walk->return_addr - 1) != NODE_NOWHERE &&
 		    walk->return_addr != native->registers.pc) {
 			walk->callee_is_stub = true;
+			walk->callee_built_nothing = native->tentative_bytes != 0;
 			return node_return(walk, native);
 		}
 	}
@@ -118,7 +120,9 @@ STEP_FUNCTION int node_step_baseline(struct node_walk *walk, struct native_walk 
 	if (!walk || !native)
 		return END_NO_UNWIND_INFO;
 	struct node_reader *reader = &walk->reader;
-	bool is_known = node_runs_baseline(reader, walk->function);
+	// In recursion the caller's frame has the same function.
+	bool is_known = !node_is_entering_baseline(walk, native) &&
+			node_runs_baseline(reader, walk->function);
 
 	if (is_known || native->registers.pc - reader->start >= NODE_BASELINE_PROLOGUE_BYTES) {
 		node_add_compiled(walk, native, is_known);

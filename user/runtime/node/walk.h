@@ -25,8 +25,9 @@ struct node_walk {
 	struct node_reader reader;
 	bool is_late;	     // the stack is a copy, so what it points at may have moved or died
 	bool callee_is_stub; // and so may be the handler of a bytecode
-	bool has_left;	     // the last step went out of V8's frames
-	bool has_new_code;   // the last step met code that no hint knew of
+	bool callee_built_nothing; // by its rule
+	bool has_left;		   // the last step went out of V8's frames
+	bool has_new_code;	   // the last step met code that no hint knew of
 
 	// Of the frame at the frame pointer. A slot that has not been pushed is 0.
 	__u64 type; // or NODE_NO_TYPE
@@ -128,6 +129,7 @@ STEP_FUNCTION int node_leave(struct node_walk *walk, struct native_walk *native)
 		return failure;
 	vm_enter_caller(native, walk->link[1], fp + NODE_LINK_BYTES, walk->link[0]);
 	native->guessed = walk->has_left;
+	walk->callee_built_nothing = false;
 	return STEP_ON;
 }
 

@@ -141,6 +141,11 @@ static struct vm_code *use(struct vm_codes *codes, uint64_t exec_id, struct vm_s
 {
 	struct vm_code *code = hashmap_get(&codes->by_key, key_of(exec_id, site));
 
+	// What kept the worker from reading it may have passed.
+	if (code && code->used_in != codes->period && !code->header.scope_count) {
+		drop(codes, code);
+		return NULL;
+	}
 	if (code && code->used_in != codes->period) {
 		code->used_in = codes->period;
 		list_remove(&codes->by_use, &code->link);
@@ -186,7 +191,7 @@ __u64 vm_codes_resolve(struct vm_codes *codes, uint64_t exec_id, struct vm_site 
 	bool holds = point && (code->header.points_are_ranges || point->offset == offset + 1);
 	__u64 scope_frame = code->frames[holds ? point->scope : 0];
 
-	*lacks_inlining |= !holds && !code->header.points_are_ranges;
+	*lacks_inlining |= !holds && code->header.may_hide_calls;
 	hashmap_put(&codes->by_scope, scope_frame, code);
 	return scope_frame;
 }

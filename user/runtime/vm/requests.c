@@ -97,9 +97,11 @@ static void look_elsewhere(struct vms *vms, struct vm *vm)
 
 	vm->state = VM_ABSENT;
 	hashmap_remove(&vms->by_exec_id, vm->address.exec_id);
-	if (vms->other_files.count == MAX_OTHER_FILES)
+	if (vms->other_files.count == MAX_OTHER_FILES) {
 		hashmap_free(&vms->other_files);
-	hashmap_put(&vms->other_files, vm->address.library->module_id, vms);
+		return;
+	}
+	hashmap_put(&vms->other_files, vm_file_key(vm->address.library), vms);
 	if (process && !vms->host->is_closing)
 		vms_on_new_code(vms, process);
 }

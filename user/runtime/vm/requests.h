@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/backoff.h"
+#include "base/hash.h"
 #include "runtime/vm/client.h"
 #include "runtime/vm/codes.h"
 
@@ -16,6 +17,7 @@ enum vm_state {
 struct vm {
 	struct vm_address address;
 	enum vm_state state;
+	bool is_chosen; // a process with two runtimes has only one that steps
 	bool is_in_kernel;
 	unsigned open_requests; // it is not forgotten while it has any
 	struct hashmap awaited; // the request that will bring a table, by the key of its code
@@ -34,10 +36,15 @@ struct vms {
 	struct runtime_host *host;
 	const struct vm_kind *kind;
 	struct hashmap by_exec_id;
-	struct hashmap other_files; // the module ids of those that turned out not to have it
+	struct hashmap other_files; // see vm_file_key(); those that turned out not to have it
 	struct vm_codes codes;
 	struct vm_client client; // for the thread
 };
+
+static inline uint64_t vm_file_key(const struct mapped_file *file)
+{
+	return hash_bytes(&file->identity, sizeof(file->identity));
+}
 
 void vm_destroy(struct vms *vms, struct vm *vm);
 

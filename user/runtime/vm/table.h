@@ -18,7 +18,8 @@ struct vm_table_header {
 	uint32_t start;
 	uint32_t end;
 	// Each point holds back to the one before it. Otherwise it holds only for its own call.
-	uint32_t points_are_ranges;
+	uint16_t points_are_ranges;
+	uint16_t may_hide_calls; // where no point holds, calls may have been inlined
 };
 
 // The scope that holds just before an offset. They are in the order of their offsets. Where none

@@ -49,7 +49,7 @@ static const struct mapping *find_library(const struct vms *vms, const struct pr
 
 		if (file && (!best || bytes > best->end - best->start) &&
 		    vms->kind->may_be_in(file, has_generated_code) &&
-		    !hashmap_get(&vms->other_files, file->module_id))
+		    !hashmap_get(&vms->other_files, vm_file_key(file)))
 			best = mapping;
 	}
 	return best;
@@ -80,7 +80,8 @@ static void tell_kernel(struct vms *vms, struct vm *vm)
 {
 	struct sampler *sampler = vms->host->families.sampler;
 
-	if (vm->state != VM_READY || vm->is_in_kernel || !sampler_load_steppers(sampler))
+	if (vm->state != VM_READY || !vm->is_chosen || vm->is_in_kernel ||
+	    !sampler_load_steppers(sampler))
 		return;
 	struct stepped_process entry = vm->facts.process;
 
@@ -116,6 +117,7 @@ uint64_t vms_step(void *context, const struct process *process, const struct sam
 	struct vms *vms = context;
 	struct vm *vm = find_vm(vms, process);
 
+	vm->is_chosen = true;
 	tell_kernel(vms, vm);
 	return vm_request_walk(vms, vm, process, sample, from);
 }
@@ -125,6 +127,7 @@ uint64_t vms_prepare(void *context, const struct process *process, struct frames
 	struct vms *vms = context;
 	struct vm *vm = find_vm(vms, process);
 
+	vm->is_chosen = true;
 	return vm->state == VM_READY ? vm_request_tables(vms, vm, frames) : 0;
 }
 

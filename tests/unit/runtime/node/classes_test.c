@@ -20,7 +20,7 @@ static void assert_class(const char *source, const char *expected)
 		fail_msg("'%s', not '%s', in: %s", found, expected, source);
 }
 
-static void a_class_is_named_by_its_declaration_or_its_variable(void **state)
+TEST(a_class_is_named_by_its_declaration_or_its_variable)
 {
 	assert_class("class A { it() {} }", "A");
 	assert_class("#!/bin/node 'x\nclass/* B */A{static async *it(){}}", "A");
@@ -31,7 +31,7 @@ static void a_class_is_named_by_its_declaration_or_its_variable(void **state)
 	assert_class("if (A == class { it() {} });", "");
 }
 
-static void only_what_is_directly_in_its_body_is_a_member(void **state)
+TEST(only_what_is_directly_in_its_body_is_a_member)
 {
 	assert_class("class A { b() { function it() {} } }", "");
 	assert_class("class A { b = { it() {} }; }", "");
@@ -42,7 +42,7 @@ static void only_what_is_directly_in_its_body_is_a_member(void **state)
 	assert_class("x = { class: A, y: { it() {} } };", "");
 }
 
-static void brackets_in_literals_and_comments_do_not_count(void **state)
+TEST(brackets_in_literals_and_comments_do_not_count)
 {
 	static const char *const bodies[] = {
 		"'}' + \"\\\"}\"",
@@ -65,7 +65,7 @@ static void brackets_in_literals_and_comments_do_not_count(void **state)
 	}
 }
 
-static void a_source_that_does_not_add_up_has_no_classes(void **state)
+TEST(a_source_that_does_not_add_up_has_no_classes)
 {
 	assert_class("class A { it() {} } {", "");
 	assert_class("class A { it() {} } (]", "");
