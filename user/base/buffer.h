@@ -36,6 +36,20 @@ static inline void buffer_put_string(struct buffer *buffer, const char *text)
 	buffer_put(buffer, text, strlen(text) + 1);
 }
 
+// As UTF-8. A zero, or a number that is no character, becomes U+FFFD. iconv would load a module for
+// this, which a worker may not.
+static inline void buffer_put_character(struct buffer *buffer, uint32_t character)
+{
+	if (!character || character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
+		character = 0xfffd;
+	int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+	uint32_t lead = following ? 0xff80U >> following : 0;
+
+	VEC_PUSH(buffer, (uint8_t)(lead | character >> (6 * following)));
+	while (following--)
+		VEC_PUSH(buffer, (uint8_t)(0x80 | (character >> (6 * following) & 0x3f)));
+}
+
 // A read past the end sets `failed` for good, and gives zeros, "" or NULL.
 struct cursor {
 	const uint8_t *next;

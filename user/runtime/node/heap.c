@@ -108,16 +108,6 @@ bool node_read_units(struct node_heap *heap, __u64 string, size_t first, size_t 
 	return read_units(heap, string, first, count, to, 0);
 }
 
-// iconv would load a module for UTF-16, which a worker may not.
-static void put_utf8(struct buffer *text, uint32_t code_point)
-{
-	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-
-	VEC_PUSH(text, (uint8_t)(more ? 0xff80 >> more | code_point >> 6 * more : code_point));
-	while (more--)
-		VEC_PUSH(text, (uint8_t)(0x80 | (code_point >> 6 * more & 0x3f)));
-}
-
 char *node_read_text(struct node_heap *heap, __u64 string, size_t first, size_t count)
 {
 	uint16_t units[MAX_TEXT_UNITS + 1] = { 0 };
@@ -130,9 +120,10 @@ char *node_read_text(struct node_heap *heap, __u64 string, size_t first, size_t 
 		uint32_t unit = units[i];
 
 		if (unit >> 10 == 0x36 && units[i + 1] >> 10 == 0x37)
-			put_utf8(&text, 0x10000 + ((unit & 0x3ff) << 10 | (units[++i] & 0x3ff)));
+			buffer_put_character(
+				&text, 0x10000 + ((unit & 0x3ff) << 10 | (units[++i] & 0x3ff)));
 		else
-			put_utf8(&text, !unit || unit >> 11 == 0x1b ? 0xfffd : unit);
+			buffer_put_character(&text, unit);
 	}
 	VEC_PUSH(&text, 0);
 	return (char *)text.items;

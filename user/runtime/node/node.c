@@ -64,11 +64,11 @@ static const struct vm_kind node_kind = {
 		     "" },
 	.marks = marks,
 	.mark_count = ARRAY_LEN(marks),
-	.advice[MISSING_INLINING] = "were in optimized JavaScript where V8 does not know the "
-				    "inlined calls or the line. "
-				    "Their time goes to the enclosing function. Early releases of "
-				    "Node 24 keep neither for "
-				    "the Maglev compiler: update it, or start it with --no-maglev.",
+	.advice[MISSING_INLINING] =
+		"were in optimized JavaScript where V8 does not know the inlined calls or the "
+		"line, so their time goes to the enclosing function. "
+		"That is so in slow paths, and in all of Maglev's code on early releases of Node "
+		"24.",
 	.steps_ruleless = true,
 	.may_be_in = may_be_in,
 	.rewrite = rewrite,

@@ -4,7 +4,6 @@
 #include "base/scope.h"
 #include "runtime/python/lines.h"
 
-#define REPLACEMENT_CHARACTER 0xfffd
 // Of a code object's bookkeeping.
 #define CODE_OVERHEAD_BYTES 256
 
@@ -95,18 +94,6 @@ bool python_codes_can_name(const struct python_codes *codes, __u64 frame)
 	return code_of(codes, frame) != NULL;
 }
 
-static void put_utf8(struct buffer *text, uint32_t character)
-{
-	if (!character || character > 0x10ffff || (character >= 0xd800 && character <= 0xdfff))
-		character = REPLACEMENT_CHARACTER;
-	int following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-	uint32_t lead = following ? 0xff80U >> following : 0;
-
-	VEC_PUSH(text, (uint8_t)(lead | character >> (6 * following)));
-	while (following--)
-		VEC_PUSH(text, (uint8_t)(0x80 | (character >> (6 * following) & 0x3f)));
-}
-
 // A string's characters all have the width of its widest.
 static char *text_of(const struct code_part *part)
 {
@@ -118,7 +105,7 @@ static char *text_of(const struct code_part *part)
 		uint32_t character = 0;
 
 		cursor_read(&characters, &character, width);
-		put_utf8(&text, character);
+		buffer_put_character(&text, character);
 	}
 	buffer_put_string(&text, "");
 	return (char *)text.items;
