@@ -77,14 +77,16 @@ def read_cpu_profile(path):
 
 
 def peer(bench, figures):
-    """--cpu-prof gives the collector's time to no function, so that is left out."""
+    """--cpu-prof gives the collector's time to no function, and has stopped by the time that it
+    writes its file. So those two are left out."""
     figures.heading("The largest gap from --cpu-prof among its 20 hottest functions, in points")
     for what, node, work in each_work():
         profile = work(bench, node, ["--cpu-prof", "--cpu-prof-name=peer.json",
                                      "--cpu-prof-interval=503"], ["-F", 1999])
         ours = [([(frame.file, frame.start_line) for frame in js_frames(sample) if frame.file],
                  sample.count) for sample in profile.samples
-                if not sample.has("v8::internal::Heap::CollectGarbage")]
+                if not sample.has("v8::internal::Heap::CollectGarbage")
+                and not any(name.startswith("node::profiler::") for name in sample.names)]
         judge_against_peer(figures, what, ours, read_cpu_profile(bench.folder / "peer.json"))
 
 
