@@ -141,11 +141,6 @@ static struct vm_code *use(struct vm_codes *codes, uint64_t exec_id, struct vm_s
 {
 	struct vm_code *code = hashmap_get(&codes->by_key, key_of(exec_id, site));
 
-	// What kept the worker from reading it may have passed.
-	if (code && code->used_in != codes->period && !code->header.scope_count) {
-		drop(codes, code);
-		return NULL;
-	}
 	if (code && code->used_in != codes->period) {
 		code->used_in = codes->period;
 		list_remove(&codes->by_use, &code->link);
@@ -156,8 +151,11 @@ static struct vm_code *use(struct vm_codes *codes, uint64_t exec_id, struct vm_s
 
 uint64_t vm_codes_known_since(struct vm_codes *codes, uint64_t exec_id, struct vm_site site)
 {
-	const struct vm_code *code = use(codes, exec_id, site);
+	struct vm_code *code = use(codes, exec_id, site);
 
+	// What kept the worker from reading it, such as a collection, may have passed.
+	if (code && !code->header.scope_count && monotonic_ns() > code->added_ns + VM_RETRY_NS)
+		drop(codes, TAKE(code));
 	return code ? code->added_ns : NO_DEADLINE;
 }
 

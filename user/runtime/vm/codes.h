@@ -8,6 +8,9 @@
 #include "runtime/vm/frames.h"
 #include "symbolize/names.h"
 
+// Code that could not be read counts as known for this long.
+#define VM_RETRY_NS 20000000
+
 struct vm_code;
 
 // All zeros is an empty one.

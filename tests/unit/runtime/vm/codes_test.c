@@ -81,13 +81,13 @@ TEST(other_code_at_the_same_place_has_no_name)
 	assert_int_equal(vm_codes_known_since(&codes, EXEC_ID + 1, site_at(1, 149)), NO_DEADLINE);
 }
 
-TEST(code_that_could_not_be_read_is_asked_for_again_after_a_drain)
+TEST(code_that_could_not_be_read_is_asked_for_again)
 {
 	AUTO(vm_codes_free) struct vm_codes codes = { 0 };
 
 	assert_true(add(&codes, 1, (struct table){ 0 }));
-	assert_int_not_equal(vm_codes_known_since(&codes, EXEC_ID, site_at(1, 149)), NO_DEADLINE);
-	vm_codes_trim(&codes, SIZE_MAX, UINT32_MAX);
+	assert_new_string(describe(&codes, site_at(1, 149)), "unnamed");
+	nanosleep(&(struct timespec){ .tv_nsec = VM_RETRY_NS + 1 }, NULL);
 	assert_int_equal(vm_codes_known_since(&codes, EXEC_ID, site_at(1, 149)), NO_DEADLINE);
 	assert_true(add(&codes, 1, sound));
 	assert_new_string(describe(&codes, site_at(1, 149)), "inner:22 outer:11");
@@ -129,7 +129,7 @@ int main(void)
 		cmocka_unit_test(a_safepoint_holds_only_for_its_own_call),
 		cmocka_unit_test(with_debug_non_safepoints_a_point_holds_back_to_the_one_before),
 		cmocka_unit_test(other_code_at_the_same_place_has_no_name),
-		cmocka_unit_test(code_that_could_not_be_read_is_asked_for_again_after_a_drain),
+		cmocka_unit_test(code_that_could_not_be_read_is_asked_for_again),
 		cmocka_unit_test(a_damaged_table_is_refused),
 		cmocka_unit_test(the_least_recently_used_table_makes_way_and_idle_ones_go),
 	};
