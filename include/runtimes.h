@@ -35,7 +35,7 @@ static inline __u32 frame_runtime(__u64 frame)
 // exec id.
 struct runtime_process {
 	__u64 runtime; // enum runtime_index
-	__u64 data[7]; // a struct of that runtime's
+	__u64 data[8]; // a struct of that runtime's
 };
 
 #define MAX_RUNTIME_PROCESSES 2048

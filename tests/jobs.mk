@@ -44,20 +44,25 @@ test-compatibility:
 # The releases come from conda-forge.
 JAVA_RELEASES ?= 8 11 17 21 25
 NODE_RELEASES ?= 18 20 22 24 26
+# A t stands for a free-threaded build.
+PYTHON_RELEASES ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.13t 3.14t
 RUNTIMES = $(abspath $(O))/runtimes
 test-runtimes: JAVAS = $(JAVA_RELEASES:%=$(RUNTIMES)/openjdk-%/bin/java)
 test-runtimes: NODES = $(NODE_RELEASES:%=$(RUNTIMES)/nodejs-%/bin/node)
-test-runtimes: TESTS = $(addprefix tests/e2e/runtimes/,test_java.py test_node.py test_jit.py)
+test-runtimes: PYTHONS = $(PYTHON_RELEASES:%=$(RUNTIMES)/python-%/bin/python)
+test-runtimes: TESTS = $(addprefix tests/e2e/runtimes/test_,java.py node.py jit.py python.py)
 test-runtimes:
 	@packaging/setup.sh build test
-	@$(BUILD) all $(JAVAS) $(NODES) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
+	@$(BUILD) all $(JAVAS) $(NODES) $(PYTHONS) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
+		SONDE_PYTHONS=$$(echo $(PYTHONS) | tr ' ' :) \
 		SONDE_NODES=$$(echo $(NODES) | tr ' ' :) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 # The folder of such a program is named PACKAGE-RELEASE.
 $(RUNTIMES)/%:
 	@command -v micromamba >/dev/null || \
 		{ echo "Runtimes' other releases come through micromamba. Put it on the PATH." >&2; exit 1; }
-	micromamba create -q -y -p $(@D:/bin=) -c conda-forge $(subst -,=,$(notdir $(@D:/bin=)))
+	micromamba create -q -y -p $(@D:/bin=) -c conda-forge \
+		$(patsubst python=%t,python-freethreading=%,$(subst -,=,$(notdir $(@D:/bin=))))
 
 test-faults:
 	@packaging/setup.sh build test

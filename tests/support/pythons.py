@@ -12,7 +12,7 @@ from pathlib import Path
 from support import FIXTURES
 
 WORK = FIXTURES / "runtimes/work.py"
-MINORS = range(10, 14)
+MINORS = range(8, 16)
 DESCRIBE = ("import json, sys, sysconfig as c; print(json.dumps([sys.executable, "
             "sys.version_info[1:3], c.get_path('include'), c.get_config_var('Py_GIL_DISABLED')]))")
 
@@ -23,9 +23,10 @@ class Python:
     minor: int
     patch: int
     headers: str
+    is_free_threaded: bool
 
     def __str__(self):
-        return f"3.{self.minor}.{self.patch}"
+        return f"3.{self.minor}.{self.patch}" + "t" * self.is_free_threaded
 
 
 @cache
@@ -40,8 +41,9 @@ def installed():
     for path in dict.fromkeys(map(os.path.realpath, paths)):
         program, version, headers, is_free_threaded = json.loads(
             subprocess.check_output([path, "-I", "-c", DESCRIBE]))
-        if version[0] in MINORS and not is_free_threaded:
-            found.setdefault(tuple(version), Python(program, *version, headers))
+        python = Python(program, *version, headers, bool(is_free_threaded))
+        if python.minor in MINORS:
+            found.setdefault(str(python), python)
     return list(found.values())
 
 

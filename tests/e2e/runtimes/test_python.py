@@ -137,19 +137,27 @@ def test_the_table_of_layouts_agrees_with_the_headers(fixture, python):
     program = fixture("runtimes/layout",
                       flags=[f"-I{folder}" for folder in (python.headers, REPOSITORY,
                                                           REPOSITORY / "user")])
-    rows = [line.split() for line in run(program).check().stdout.splitlines()]
+    dump = ("import ctypes, sys; sys.stdout.buffer.write("
+            "(ctypes.c_char * 1024).in_dll(ctypes.pythonapi, '_PyRuntime'))")
+    said = run("sh", "-c", '"$0" -I -c "$1" | "$2"', python.path, dump, program).check().stdout
+    rows = [line.split() for line in said.splitlines()]
     assert len(rows) > 25 and [row for row in rows if row[1] != row[2]] == []
 
 
 LIST_LINES = """
-import argparse, sys
+import argparse, dis, sys
 codes = [compile(open(argparse.__file__, "rb").read(), "", "exec")]
 for code in codes:
     codes += [each for each in code.co_consts if type(each) is type(code)]
-    spots = [(at // 2, line or 0) for start, end, line in code.co_lines() if start < end
+    if sys.version_info < (3, 10):
+        starts = list(dis.findlinestarts(code))
+        ends = [start for start, _ in starts[1:]] + [len(code.co_code)]
+        table, ranges = code.co_lnotab, [(at, end, line) for (at, line), end in zip(starts, ends)]
+    else:
+        table, ranges = code.co_linetable, code.co_lines()
+    spots = [(at // 2, line or 0) for start, end, line in ranges if start < end
              for at in (start, end - 2)]
-    print(sys.version_info[1], code.co_firstlineno, "x" + code.co_linetable.hex(),
-          *(at for at, _ in spots))
+    print(sys.version_info[1], code.co_firstlineno, "x" + table.hex(), *(at for at, _ in spots))
     print(*(line for _, line in spots), file=sys.stderr)
 """
 
@@ -257,7 +265,7 @@ def test_an_unknown_version_keeps_its_native_frames_and_says_so_once(record, fix
     profile = record("sh", "-c", f"{program}; {program}")
     assert profile.count(["hot", "main"]) > ENOUGH, profile
     [line] = [line for line in profile.stderr.splitlines() if "CPython" in line]
-    assert "3.99" in line and "3.10 to 3.13" in line
+    assert "3.99" in line and "3.8 to 3.15" in line
 
 
 def test_frame_pointers_alone_give_no_python_frames_and_say_so(record):

@@ -5,7 +5,6 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "runtime/python/layouts.h"
 
 // Files that no process runs any more are remembered up to this many.
 #define MAX_BINARIES 256
@@ -40,23 +39,17 @@ void python_binaries_warn(struct python_binaries *binaries, const char *subject,
 static const struct python_layout *choose_layout(struct python_binaries *binaries, const char *path,
 						 const struct python_facts *facts)
 {
-	const struct python_layout *layout = python_layout_of(facts->minor);
-
 	if (facts->build == PYTHON_ABSENT)
 		return NULL;
-	AUTO_FREE char *version = facts->minor ? mem_printf("3.%u", (uint8_t)facts->minor)
-					       : mem_strdup("from before 3.10");
+	AUTO_FREE char *version = facts->minor ? mem_printf("3.%u%s", (uint8_t)facts->minor, facts->layout.object_extra ? "t" : "")
+					       : mem_strdup("from before 3.8");
 
 	runtime_tally_add_version(&binaries->host->tallies[RUNTIME_python], version);
-	if (layout && facts->build == PYTHON_STANDARD)
-		return layout;
-	AUTO_FREE char *why = mem_printf("it is %s %s, and sonde reads the Python frames of "
-					 "standard builds of " PYTHON_VERSIONS,
-					 facts->build == PYTHON_STANDARD ? "CPython"
-					 : facts->build == PYTHON_FREE_THREADED
-						 ? "a free-threaded CPython"
-						 : "a CPython that traces references,",
-					 version);
+	if (facts->build == PYTHON_READABLE)
+		return &facts->layout;
+	AUTO_FREE char *why = mem_printf("it is CPython %s%s", version, facts->build == PYTHON_UNKNOWN
+		? ". sonde reads 3.8 to 3.15, and a later one if its table of offsets is like that of 3.15"
+		: ", built to trace references");
 
 	python_binaries_warn(binaries, path, why);
 	return NULL;
@@ -91,7 +84,7 @@ static void finish_probe(struct job *base)
 	if (job->has_succeeded) {
 		probed->binary.is_examined = true;
 		probed->binary.facts = job->facts;
-		probed->layout = choose_layout(binaries, job->file->path, &job->facts);
+		probed->layout = choose_layout(binaries, job->file->path, &probed->binary.facts);
 	} else {
 		if (job->err.message[0])
 			python_binaries_warn(binaries, job->file->path, job->err.message);

@@ -20,6 +20,18 @@ static uint32_t checked(int64_t line)
 	return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
 }
 
+// Before 3.10: each pair of bytes is a step in the code, and then the step in lines that comes there.
+static uint32_t find_in_steps(struct cursor table, int64_t line, uint64_t position)
+{
+	for (uint64_t start = 0; table.left >= 2;) {
+		start += CURSOR_READ(&table, uint8_t);
+		if (start > position * INSTRUCTION_BYTES)
+			break;
+		line += CURSOR_READ(&table, int8_t);
+	}
+	return checked(line);
+}
+
 // 3.10: each pair of bytes is a length of code and a step in lines.
 static uint32_t find_in_pairs(struct cursor table, int64_t line, uint64_t position)
 {
@@ -71,6 +83,8 @@ uint32_t python_lines_find(const struct python_lines *lines, uint32_t position)
 {
 	struct cursor table = cursor_over(lines->bytes, lines->size);
 
+	if (lines->minor < 10)
+		return find_in_steps(table, lines->first_line, position);
 	return lines->minor == 10 ? find_in_pairs(table, lines->first_line, position)
 				  : find_in_entries(table, lines->first_line, position);
 }

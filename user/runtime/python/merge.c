@@ -118,6 +118,11 @@ void python_merge(const struct python_binary *binary, bool keeps_native, struct 
 {
 	if (binary->is_examined && merge(binary, keeps_native, sample, frames))
 		return;
+	// The compiler may have inlined the evaluation function, which leaves no sign of it.
+	for (size_t i = 0; i < sample->interpreted.count && sample->end == END_COMPLETE; i++) {
+		if (python_frame_code_id(sample->interpreted.items[i]))
+			sample->end = END_NO_SCRIPT_FRAMES;
+	}
 	for (size_t i = 0; i < sample->user.count && sample->end == END_COMPLETE; i++) {
 		if (may_evaluate(binary, frames[i]))
 			sample->end = END_NO_SCRIPT_FRAMES;

@@ -5,6 +5,8 @@
 #include "base/numbers.h"
 #include "elf/fde_index.h"
 #include "elf/symtab.h"
+#include "runtime/python/debug_offsets.h"
+#include "runtime/python/layouts.h"
 #include "worker/channel.h"
 #include "worker/serve.h"
 
@@ -23,7 +25,7 @@ static struct offset_range range_in_file(const struct elf_file *file, uint64_t e
 	return (struct offset_range){ offset, offset + (bytes ? MIN(size, available) : 0) };
 }
 
-// Py_Version is new in 3.11, and Py_NewRef in 3.10.
+// Py_Version is new in 3.11, and each of the others in its own version.
 static uint32_t minor_version(const struct symbol_table *exports)
 {
 	GElf_Sym version = symbol_table_find(exports, "Py_Version");
@@ -32,7 +34,23 @@ static uint32_t minor_version(const struct symbol_table *exports)
 
 	if (version.st_value && bytes && size >= 4)
 		return bytes[3] == 3 ? bytes[2] : UINT8_MAX;
-	return symbol_table_find(exports, "Py_NewRef").st_value ? 10 : 0;
+	return symbol_table_find(exports, "Py_NewRef").st_value ? 10
+	       : symbol_table_find(exports, "PyFrame_GetCode").st_value ? 9
+	       : symbol_table_find(exports, "Py_BytesMain").st_value ? 8 : 0;
+}
+
+static enum python_build find_layout(const struct symbol_table *exports, uint64_t runtime_addr, struct python_facts *facts)
+{
+	const struct python_layout *listed = python_layout_of(facts->minor);
+	size_t size = 0;
+	const uint8_t *runtime = elf_file_bytes_at(exports->file, runtime_addr, &size);
+
+	if (facts->minor >= PYTHON_FIRST_WITH_OFFSETS)
+		return runtime && python_read_debug_offsets(runtime, size, &facts->layout) ? PYTHON_READABLE : PYTHON_UNKNOWN;
+	if (!listed)
+		return PYTHON_UNKNOWN;
+	facts->layout = *listed;
+	return symbol_table_find(exports, "_Py_ForgetReference").st_value ? PYTHON_TRACES_REFERENCES : PYTHON_READABLE;
 }
 
 // Where the bytes would jump, if they are a long jump. Otherwise 0.
@@ -93,15 +111,11 @@ struct python_facts python_probe_file(const struct elf_file *file)
 	if (!symbol_table_find(&exports, "Py_GetVersion").st_value)
 		return facts;
 	GElf_Sym evaluation = symbol_table_find(&exports, "_PyEval_EvalFrameDefault");
+	uint64_t runtime_addr = symbol_table_find(&exports, "_PyRuntime").st_value;
 
 	facts.minor = minor_version(&exports);
-	facts.build = PYTHON_STANDARD;
-	if (symbol_table_find(&exports, "_Py_MergeZeroLocalRefcount").st_value)
-		facts.build = PYTHON_FREE_THREADED;
-	else if (facts.minor < 13 && symbol_table_find(&exports, "_Py_ForgetReference").st_value)
-		facts.build = PYTHON_TRACES_REFERENCES;
-	facts.runtime_distance =
-		symbol_table_find(&exports, "_PyRuntime").st_value - evaluation.st_value;
+	facts.build = find_layout(&exports, runtime_addr, &facts);
+	facts.runtime_distance = runtime_addr - evaluation.st_value;
 	facts.evaluation[0] = range_in_file(file, evaluation.st_value, evaluation.st_size);
 	find_cold_parts(file, &evaluation, &facts);
 	for (size_t i = 0; i < MAX_PHASE_RANGES; i++) {

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "runtime/python/records.h"
 #include "worker/worker.h"
 
 #define MAX_EVALUATION_RANGES 4
@@ -16,15 +17,15 @@ struct offset_range {
 
 enum python_build {
 	PYTHON_ABSENT,
-	PYTHON_STANDARD,
-	// These two have other layouts.
-	PYTHON_FREE_THREADED,
+	PYTHON_READABLE,
+	PYTHON_UNKNOWN, // its version, or the table of its offsets
 	PYTHON_TRACES_REFERENCES,
 };
 
 struct python_facts {
 	uint32_t build; // enum python_build
-	uint32_t minor; // of the version 3.minor; 0 if it is before 3.10
+	uint32_t minor; // of the version 3.minor; 0 if it is before 3.8
+	struct python_layout layout;
 	// The function that runs bytecode, and then the parts that the compiler split off it.
 	struct offset_range evaluation[MAX_EVALUATION_RANGES];
 	// The functions that start the interpreter, run the program and shut down.

@@ -9,7 +9,6 @@
 #define PYTHON_MAX_THREADS 1024
 // Some frames are left out, so there are more steps than frames.
 #define PYTHON_MAX_STEPS (MAX_INTERPRETED_FRAMES + 256)
-#define PYTHON_BLOCK_WORDS 32
 #define PYTHON_HASH_STEP_BYTES ((PYTHON_BLOCK_WORDS - 1) * 8ULL)
 #define PYTHON_MAX_HASH_STEPS (PYTHON_MAX_TEXT_BYTES / PYTHON_HASH_STEP_BYTES + 1)
 // A thread's id is its pthread_t, which lies at its thread pointer or just below.
@@ -109,10 +108,11 @@ STEP_INLINE int python_is_code_type(struct python_walk *walk, __u64 type_addr)
 {
 	const struct python_layout *layout = &walk->process.layout;
 	__u64 instruction_bytes = layout->frame_owner == NO_FIELD ? 0 : 2;
+	__u64 sizes_addr = type_addr + PYTHON_TYPE_SIZES + layout->object_extra;
 
 	if (type_addr != walk->code_type_addr &&
-	    python_word_at(walk, type_addr + PYTHON_TYPE_SIZES) == layout->code_type_bytes &&
-	    python_word_at(walk, type_addr + PYTHON_TYPE_SIZES + 8) == instruction_bytes)
+	    python_word_at(walk, sizes_addr) == layout->code_type_bytes &&
+	    python_word_at(walk, sizes_addr + 8) == instruction_bytes)
 		walk->code_type_addr = type_addr;
 	return type_addr && type_addr == walk->code_type_addr;
 }
@@ -125,9 +125,9 @@ STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 ob
 	int is_text = part != PYTHON_LINES;
 	__u64 max_bytes = is_text ? PYTHON_MAX_TEXT_BYTES : PYTHON_MAX_LINES_BYTES;
 
-	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH, is_text ? 20 : 8))
+	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH + layout->object_extra, is_text ? 20 : 8))
 		return 0;
-	__u32 state = (__u32)walk->block[2];
+	__u32 state = (__u32)walk->block[2] >> layout->string_state_shift % 32;
 	__u64 character_bytes = is_text ? PYTHON_STRING_WIDTH(state) : 1;
 	// A subclass of str keeps its characters elsewhere.
 	__u64 bytes = is_text && !(state & PYTHON_STRING_IS_COMPACT)
@@ -139,7 +139,7 @@ STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 ob
 	walk->piece.part_bytes = (__u32)(bytes < max_bytes ? bytes : max_bytes);
 	walk->piece.offset = 0;
 	if (!is_text)
-		return object_addr + PYTHON_BYTES_CONTENTS;
+		return object_addr + PYTHON_BYTES_CONTENTS + layout->object_extra;
 	return object_addr + (state & PYTHON_STRING_IS_ASCII ? layout->ascii_characters
 							     : layout->other_characters);
 }
@@ -220,7 +220,8 @@ STEP_INLINE __u64 python_frame_step(struct python_walk *walk)
 
 	if (python_read_block(walk, walk->frame_addr, layout->frame_bytes))
 		return PYTHON_BAD_FRAME;
-	__u64 code_addr = python_field(walk, layout->frame_code);
+	__u64 code_addr = python_field(walk, layout->frame_code) & ~PYTHON_CODE_TAGS;
+	__u32 copy = layout->code_copies ? (__u32)python_field(walk, layout->frame_copy) : 0;
 	__s64 position = (__s64)python_field(walk, layout->frame_position);
 	__u8 owner = (__u8)python_field(walk, layout->frame_owner);
 	int has_owner = layout->frame_owner != NO_FIELD;
@@ -230,12 +231,16 @@ STEP_INLINE __u64 python_frame_step(struct python_walk *walk)
 
 	walk->frame_addr = python_field(walk, layout->frame_caller);
 	if (has_owner && owner == PYTHON_OWNED_BY_C_STACK)
-		return mark;
+		return walk->frame_addr || layout->minor < PYTHON_FIRST_WITH_BASE_FRAME ? mark : 0;
 	if (python_read_block(walk, code_addr, layout->code_bytes) ||
-	    !python_is_code_type(walk, python_field(walk, PYTHON_OBJECT_TYPE)))
+	    !python_is_code_type(walk, python_field(walk, PYTHON_OBJECT_TYPE + layout->object_extra)))
 		return PYTHON_BAD_FRAME;
-	position = has_owner ? (position - (__s64)(code_addr + layout->code_bytes)) >> 1
-			     : (__s32)position;
+	__u64 instructions_addr = code_addr + layout->code_bytes;
+
+	if (copy)
+		instructions_addr = python_word_at(walk, python_field(walk, layout->code_copies) + PYTHON_FIRST_COPY + copy * sizeof(__u64));
+	// Only 3.10 counts in instructions, and not in bytes.
+	position = has_owner ? (position - (__s64)instructions_addr) >> 1 : (__s32)position >> (layout->minor != 10);
 	if (has_owner && owner != PYTHON_OWNED_BY_GENERATOR &&
 	    position < (__s32)python_field(walk, layout->code_first_traceable))
 		return is_entry ? mark : 0;
