@@ -41,15 +41,18 @@ static const struct python_layout *choose_layout(struct python_binaries *binarie
 {
 	if (facts->build == PYTHON_ABSENT)
 		return NULL;
-	AUTO_FREE char *version = facts->minor ? mem_printf("3.%u%s", (uint8_t)facts->minor, facts->layout.object_extra ? "t" : "")
+	AUTO_FREE char *version = facts->minor ? mem_printf("3.%u%s", (uint8_t)facts->minor,
+							    facts->layout.object_extra ? "t" : "")
 					       : mem_strdup("from before 3.8");
 
 	runtime_tally_add_version(&binaries->host->tallies[RUNTIME_python], version);
 	if (facts->build == PYTHON_READABLE)
 		return &facts->layout;
-	AUTO_FREE char *why = mem_printf("it is CPython %s%s", version, facts->build == PYTHON_UNKNOWN
-		? ". sonde reads 3.8 to 3.15, and a later one if its table of offsets is like that of 3.15"
-		: ", built to trace references");
+	AUTO_FREE char *why = mem_printf("it is CPython %s%s", version,
+					 facts->build == PYTHON_UNKNOWN
+						 ? ". sonde reads 3.8 to 3.15, and a later one if "
+						   "its table of offsets is like that of 3.15"
+						 : ", built to trace references");
 
 	python_binaries_warn(binaries, path, why);
 	return NULL;

@@ -18,11 +18,37 @@ enum {
 };
 
 // Within their sections.
-enum { THREAD_NEXT = 2, THREAD_FRAME = 4 };
-enum { FRAME_CALLER = 1, FRAME_CODE, FRAME_POSITION, FRAME_OWNER = 5, FRAME_COPY = 7 };
-enum { CODE_FILE = 1, CODE_NAME = 3, CODE_LINES, CODE_FIRST_LINE, CODE_LOCALS = 7, CODE_INSTRUCTIONS = 9, CODE_COPIES };
-enum { OBJECT_TYPE = 1, TYPE_NAME = 3 };
-enum { BYTES_LENGTH = 1, BYTES_CONTENTS, STRING_STATE = 4, STRING_LENGTH, STRING_ASCII_BYTES };
+enum {
+	THREAD_NEXT = 2,
+	THREAD_FRAME = 4
+};
+enum {
+	FRAME_CALLER = 1,
+	FRAME_CODE,
+	FRAME_POSITION,
+	FRAME_OWNER = 5,
+	FRAME_COPY = 7
+};
+enum {
+	CODE_FILE = 1,
+	CODE_NAME = 3,
+	CODE_LINES,
+	CODE_FIRST_LINE,
+	CODE_LOCALS = 7,
+	CODE_INSTRUCTIONS = 9,
+	CODE_COPIES
+};
+enum {
+	OBJECT_TYPE = 1,
+	TYPE_NAME = 3
+};
+enum {
+	BYTES_LENGTH = 1,
+	BYTES_CONTENTS,
+	STRING_STATE = 4,
+	STRING_LENGTH,
+	STRING_ASCII_BYTES
+};
 
 // Where each section starts.
 static const struct shape {
@@ -44,7 +70,8 @@ static bool are_objects_as_known(const __u64 *words, const struct shape *shape)
 	const __u64 *bytes = words + shape->bytes;
 	__u64 extra = object[0] - PLAIN_OBJECT_BYTES;
 
-	return extra == (words[IS_FREE_THREADED] ? 16 : 0) && object[OBJECT_TYPE] == PYTHON_OBJECT_TYPE + extra &&
+	return extra == (words[IS_FREE_THREADED] ? 16 : 0) &&
+	       object[OBJECT_TYPE] == PYTHON_OBJECT_TYPE + extra &&
 	       object[TYPE_NAME] == PYTHON_TYPE_SIZES - sizeof(__u64) + extra &&
 	       bytes[BYTES_LENGTH] == PYTHON_OBJECT_LENGTH + extra &&
 	       bytes[BYTES_CONTENTS] == PYTHON_BYTES_CONTENTS + extra &&
@@ -61,9 +88,11 @@ static bool fits_in_blocks(const __u64 *words, const struct shape *shape)
 	return words[shape->thread + THREAD_FRAME] < words[shape->thread_id] &&
 	       words[shape->thread_id] < MAX_BLOCK_BYTES && frame[FRAME_OWNER] < MAX_BLOCK_BYTES &&
 	       (frame[FRAME_CALLER] | frame[FRAME_CODE]) < frame[FRAME_POSITION] &&
-	       frame[FRAME_POSITION] < frame[FRAME_OWNER] && code[CODE_LINES] < code[CODE_INSTRUCTIONS] &&
+	       frame[FRAME_POSITION] < frame[FRAME_OWNER] &&
+	       code[CODE_LINES] < code[CODE_INSTRUCTIONS] &&
 	       code[CODE_INSTRUCTIONS] <= MAX_BLOCK_BYTES &&
-	       (words[RUNTIME_INTERPRETERS] | words[INTERPRETER_NEXT] | words[INTERPRETER_THREADS]) < NO_FIELD;
+	       (words[RUNTIME_INTERPRETERS] | words[INTERPRETER_NEXT] |
+		words[INTERPRETER_THREADS]) < NO_FIELD;
 }
 
 bool python_read_debug_offsets(const void *bytes, size_t size, struct python_layout *out)
@@ -106,7 +135,8 @@ bool python_read_debug_offsets(const void *bytes, size_t size, struct python_lay
 		.code_lines = (__u16)code[CODE_LINES],
 		.code_first_line = (__u16)code[CODE_FIRST_LINE],
 		// The table lacks these two. Each lies just before a field that it has.
-		.code_first_traceable = (__u16)(code[has_copies ? CODE_COPIES : CODE_INSTRUCTIONS] - 2 * sizeof(__u64)),
+		.code_first_traceable = (__u16)(code[has_copies ? CODE_COPIES : CODE_INSTRUCTIONS] -
+						2 * sizeof(__u64)),
 		.code_version = (__u16)(code[CODE_LOCALS] - sizeof(__u32)),
 		.ascii_characters = ascii_bytes,
 		.other_characters = (__u16)(ascii_bytes + 2 * sizeof(__u64)),

@@ -1,5 +1,6 @@
 // The layout of each version of CPython that does not describe itself, on 64-bit Linux. A test
-// compares each with the headers of that version: tests/fixtures/runtimes/layout.c names the C fields.
+// compares each with the headers of that version: tests/fixtures/runtimes/layout.c names the C
+// fields.
 #pragma once
 
 #include <stddef.h>

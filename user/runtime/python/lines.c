@@ -20,7 +20,8 @@ static uint32_t checked(int64_t line)
 	return line > 0 && line <= INT32_MAX ? (uint32_t)line : 0;
 }
 
-// Before 3.10: each pair of bytes is a step in the code, and then the step in lines that comes there.
+// Before 3.10: each pair of bytes is a step in the code, and then the step in lines that comes
+// there.
 static uint32_t find_in_steps(struct cursor table, int64_t line, uint64_t position)
 {
 	for (uint64_t start = 0; table.left >= 2;) {

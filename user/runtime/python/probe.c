@@ -34,23 +34,28 @@ static uint32_t minor_version(const struct symbol_table *exports)
 
 	if (version.st_value && bytes && size >= 4)
 		return bytes[3] == 3 ? bytes[2] : UINT8_MAX;
-	return symbol_table_find(exports, "Py_NewRef").st_value ? 10
+	return symbol_table_find(exports, "Py_NewRef").st_value		? 10
 	       : symbol_table_find(exports, "PyFrame_GetCode").st_value ? 9
-	       : symbol_table_find(exports, "Py_BytesMain").st_value ? 8 : 0;
+	       : symbol_table_find(exports, "Py_BytesMain").st_value	? 8
+									: 0;
 }
 
-static enum python_build find_layout(const struct symbol_table *exports, uint64_t runtime_addr, struct python_facts *facts)
+static enum python_build find_layout(const struct symbol_table *exports, uint64_t runtime_addr,
+				     struct python_facts *facts)
 {
 	const struct python_layout *listed = python_layout_of(facts->minor);
 	size_t size = 0;
 	const uint8_t *runtime = elf_file_bytes_at(exports->file, runtime_addr, &size);
 
 	if (facts->minor >= PYTHON_FIRST_WITH_OFFSETS)
-		return runtime && python_read_debug_offsets(runtime, size, &facts->layout) ? PYTHON_READABLE : PYTHON_UNKNOWN;
+		return runtime && python_read_debug_offsets(runtime, size, &facts->layout)
+			       ? PYTHON_READABLE
+			       : PYTHON_UNKNOWN;
 	if (!listed)
 		return PYTHON_UNKNOWN;
 	facts->layout = *listed;
-	return symbol_table_find(exports, "_Py_ForgetReference").st_value ? PYTHON_TRACES_REFERENCES : PYTHON_READABLE;
+	return symbol_table_find(exports, "_Py_ForgetReference").st_value ? PYTHON_TRACES_REFERENCES
+									  : PYTHON_READABLE;
 }
 
 // Where the bytes would jump, if they are a long jump. Otherwise 0.

@@ -53,8 +53,8 @@ struct python_layout {
 #define PYTHON_STRING_IS_ASCII (1 << 6)
 #define PYTHON_OWNED_BY_GENERATOR 1
 #define PYTHON_OWNED_BY_C_STACK 3
-#define PYTHON_CODE_TAGS 3ULL // in the low bits of a frame's pointer to its code
-#define PYTHON_FIRST_COPY 8 // in the array of copies
+#define PYTHON_CODE_TAGS 3ULL		// in the low bits of a frame's pointer to its code
+#define PYTHON_FIRST_COPY 8		// in the array of copies
 #define PYTHON_FIRST_WITH_BASE_FRAME 15 // each thread then has one that no call owns
 
 // The data of a `struct runtime_process`.

@@ -125,7 +125,8 @@ STEP_INLINE __u64 python_open_part(struct python_walk *walk, __u8 part, __u64 ob
 	int is_text = part != PYTHON_LINES;
 	__u64 max_bytes = is_text ? PYTHON_MAX_TEXT_BYTES : PYTHON_MAX_LINES_BYTES;
 
-	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH + layout->object_extra, is_text ? 20 : 8))
+	if (python_read_block(walk, object_addr + PYTHON_OBJECT_LENGTH + layout->object_extra,
+			      is_text ? 20 : 8))
 		return 0;
 	__u32 state = (__u32)walk->block[2] >> layout->string_state_shift % 32;
 	__u64 character_bytes = is_text ? PYTHON_STRING_WIDTH(state) : 1;
@@ -233,14 +234,18 @@ STEP_INLINE __u64 python_frame_step(struct python_walk *walk)
 	if (has_owner && owner == PYTHON_OWNED_BY_C_STACK)
 		return walk->frame_addr || layout->minor < PYTHON_FIRST_WITH_BASE_FRAME ? mark : 0;
 	if (python_read_block(walk, code_addr, layout->code_bytes) ||
-	    !python_is_code_type(walk, python_field(walk, PYTHON_OBJECT_TYPE + layout->object_extra)))
+	    !python_is_code_type(walk,
+				 python_field(walk, PYTHON_OBJECT_TYPE + layout->object_extra)))
 		return PYTHON_BAD_FRAME;
 	__u64 instructions_addr = code_addr + layout->code_bytes;
 
 	if (copy)
-		instructions_addr = python_word_at(walk, python_field(walk, layout->code_copies) + PYTHON_FIRST_COPY + copy * sizeof(__u64));
+		instructions_addr =
+			python_word_at(walk, python_field(walk, layout->code_copies) +
+						     PYTHON_FIRST_COPY + copy * sizeof(__u64));
 	// Only 3.10 counts in instructions, and not in bytes.
-	position = has_owner ? (position - (__s64)instructions_addr) >> 1 : (__s32)position >> (layout->minor != 10);
+	position = has_owner ? (position - (__s64)instructions_addr) >> 1
+			     : (__s32)position >> (layout->minor != 10);
 	if (has_owner && owner != PYTHON_OWNED_BY_GENERATOR &&
 	    position < (__s32)python_field(walk, layout->code_first_traceable))
 		return is_entry ? mark : 0;
