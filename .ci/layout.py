@@ -51,9 +51,9 @@ CORE = ("bpf/", "include/", "user/sampler/", "user/capture/", "user/runtime/", "
 PLUGGED_IN = {
     "python": ("bpf/runtime/python.h", "user/runtime/python/", "include/runtimes.h"),
     "jvm|java(?!script)|hotspot": ("bpf/runtime/jvm.h", "user/runtime/jvm/", "include/runtimes.h",
-                         "user/runtime/perf_map/"),
-    r"\bnode(?!\))|\bv8|javascript": ("bpf/runtime/node.h", "user/runtime/node/",
-                                     "include/runtimes.h", "user/runtime/perf_map/"),
+                                   "user/runtime/perf_map/"),
+    r"\bnode|\bv8|javascript": ("bpf/runtime/node.h", "user/runtime/node/", "include/runtimes.h",
+                                "user/runtime/perf_map/"),
     "perf.map": ("user/runtime/perf_map/", "include/runtimes.h"),
     "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/source.c"),
 }

@@ -128,7 +128,8 @@ def record_stepped(guest, start, files, record_property, remove):
 def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
     profile, asleep = record_stepped(
         guest, "/jvm/bin/java -Xmx64m -XX:+UseSerialGC -XX:-UsePerfData -cp /bin "
-        "Work rest 0 calls 9999999", [java, *classes().glob("[CW]*.class")], record_property, "/jvm")
+        "Work rest 0 calls 9999999", [java, *classes().glob("[CW]*.class")], record_property,
+        "/jvm")
     samples = [sample for sample in profile.matching("Work.descend") if not is_over_budget(sample)]
     total = sum(sample.count for sample in samples)
     assert total > 50, profile
@@ -141,8 +142,9 @@ def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
 @pytest.fixture
 def node(guest):
     """Debian's Node 18, whose V8 is in a stripped library."""
-    packages = ("nodejs libnode108 libstdc++6 libgcc-s1 zlib1g libuv1 libbrotli1 libc-ares2 libssl3 "
-                "libnghttp2-14 libicu72 node-acorn node-cjs-module-lexer node-undici").split()
+    packages = ("nodejs libnode108 libstdc++6 libgcc-s1 zlib1g libuv1 libbrotli1 libc-ares2 "
+                "libssl3 libnghttp2-14 libicu72 node-acorn node-cjs-module-lexer "
+                "node-undici").split()
     libraries = ("node.so.108 stdc++.so.6 gcc_s.so.1 z.so.1 uv.so.1 brotlidec.so.1 brotlienc.so.1 "
                  "brotlicommon.so.1 cares.so.2 nghttp2.so.14 crypto.so.3 ssl.so.3 icui18n.so.72 "
                  "icuuc.so.72 icudata.so.72").split()

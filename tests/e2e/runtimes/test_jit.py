@@ -152,7 +152,8 @@ def test_node_without_a_map_is_told_its_flag_under_frame_pointers(record):
     profile = record(*nodes.installed()[0].work("spin", 300), options=["--unwind", "fp"])
     assert profile.share(lambda sample: sample.frames[0].module == "[anon]") > 0.1, profile
     assert "--perf-basic-prof" in profile.stderr
-    assert "no name for the innermost function, chiefly in [anon]" in profile.stderr.split("self ")[0]
+    first_lines = profile.stderr.split("self ")[0]
+    assert "no name for the innermost function, chiefly in [anon]" in first_lines
 
 
 def test_a_jvm_is_named_by_its_map_under_frame_pointers(record_and_tidy):

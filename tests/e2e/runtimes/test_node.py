@@ -134,8 +134,8 @@ def test_a_module_has_its_path_and_its_lines_however_it_is_saved(record, node, t
     profile = record(*node.command(*TIERS["sparkplug"], module))
     samples = [sample for sample in profile.matching("hot") if not is_flawed(sample)]
     assert sum(sample.count for sample in samples) > 50, profile
-    assert_mostly(samples, lambda sample: [(frame.file, frame.line) for frame in js_frames(sample)[:2]]
-                  == [(str(module), 3), (str(module), 6)], 0.03)
+    assert_mostly(samples, lambda sample: [(str(module), 3), (str(module), 6)] == [
+        (frame.file, frame.line) for frame in js_frames(sample)[:2]], 0.03)
 
 
 @each_node
@@ -188,8 +188,9 @@ def test_a_function_that_took_the_place_of_another_has_its_own_name(record, node
 def test_a_stack_past_the_depth_limit_keeps_its_leaf_end(record, node):
     samples = record(*node.work("deep", 300, flags=["--no-maglev"])).matching("hot")
     assert sum(sample.count for sample in samples) > 50
-    assert_mostly(samples, lambda sample: is_over_budget(sample) or sample.truncated == "depth_limit"
-                  and own_names(sample)[:300] == [*SPIN, *["recurse"] * 296], MOVED)
+    assert_mostly(samples, lambda sample: is_over_budget(sample) or (
+        sample.truncated == "depth_limit"
+        and own_names(sample)[:300] == [*SPIN, *["recurse"] * 296]), MOVED)
 
 
 @each_node
