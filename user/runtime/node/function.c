@@ -90,7 +90,8 @@ static const char *path_of(char *name)
 		bool is_escape =
 			*from == '%' && isxdigit((uint8_t)from[1]) && isxdigit((uint8_t)from[2]);
 
-		*to++ = is_escape ? (char)strtol((char[]){ from[1], from[2], 0 }, NULL, 16) : *from;
+		*to++ = (char)(is_escape ? strtol((char[]){ from[1], from[2], 0 }, NULL, 16)
+					 : *from);
 		from += is_escape ? 2 : 0;
 	}
 	*to = '\0';

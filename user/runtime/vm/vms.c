@@ -99,9 +99,9 @@ enum stepping vms_stepping(void *context, const struct process *process)
 	return vms->kind->steps_ruleless ? STEPS_RULELESS : STEPS_OWN_CODE;
 }
 
-bool vms_steps_code(void *vms, const struct process *process, uint64_t process_addr)
+bool vms_steps_code(void *context, const struct process *process, uint64_t process_addr)
 {
-	const struct vm *vm = find_vm(vms, process);
+	const struct vm *vm = find_vm(context, process);
 
 	if (vm->state == VM_READY)
 		return process_addr - vm->facts.process.code_start < vm->facts.process.code_bytes;
@@ -194,9 +194,9 @@ const struct runtime_module *vms_name_frame(void *context, __u64 frame, struct n
 	return &kind->named;
 }
 
-bool vms_has_final_name(void *vms, __u64 frame)
+bool vms_has_final_name(void *context, __u64 frame)
 {
-	return hashmap_get(&((struct vms *)vms)->codes.by_scope, frame) != NULL;
+	return hashmap_get(&((struct vms *)context)->codes.by_scope, frame) != NULL;
 }
 
 // Returns whether it can be forgotten.
@@ -228,9 +228,9 @@ bool vms_tidy(void *context)
 	return vms->codes.bytes != 0;
 }
 
-struct worker_usage vms_usage(void *vms)
+struct worker_usage vms_usage(void *context)
 {
-	return worker_usage(((struct vms *)vms)->client.worker);
+	return worker_usage(((struct vms *)context)->client.worker);
 }
 
 char *vms_survey(const struct vm_kind *kind, uint32_t tid, struct mapped_file *file,
