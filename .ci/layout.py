@@ -50,6 +50,9 @@ CONFINED = {
 CORE = ("bpf/", "include/", "user/sampler/", "user/capture/", "user/runtime/", "user/source/")
 PLUGGED_IN = {
     "python": ("bpf/runtime/python.h", "user/runtime/python/", "include/runtimes.h"),
+    **{rf"(?<![a-z]){name}": (f"bpf/runtime/{name}.h", f"user/runtime/{name}/",
+                              "include/runtimes.h", "user/runtime/perf_map/")
+       for name in ("ruby", "php", "perl")},
     "jvm|java(?!script)|hotspot": ("bpf/runtime/jvm.h", "user/runtime/jvm/", "include/runtimes.h",
                                    "user/runtime/perf_map/"),
     r"\bnode|\bv8|javascript": ("bpf/runtime/node.h", "user/runtime/node/", "include/runtimes.h",

@@ -88,7 +88,10 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 	if (record->key.flags & SAMPLE_UNFINISHED) {
 		__u64 sp = record->registers.values[REGISTER_SP];
 		__u64 top = stack_top(sp, record->key.owner.start_stack, space->thread_pointer);
+		__u64 bytes = top - first_stack_page(sp);
 
+		record->copied.start = first_stack_page(sp);
+		record->copied.bytes = bytes < MAX_COPY_BYTES ? bytes : MAX_COPY_BYTES;
 		if (send_stack_pages(first_stack_page(sp), top, record->header.time_ns))
 			record->key.flags |= SAMPLE_COPY_CUT;
 	}

@@ -44,6 +44,7 @@ struct workspace {
 	struct sample_record record;
 	struct interpreted_record interpreted;
 	struct walk walk;
+	struct runtime_process runtime;
 	struct chunk chunk;
 	__u64 thread_pointer;
 	__u64 busy_until_ns; // see within_time_budget()

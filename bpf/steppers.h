@@ -1,5 +1,5 @@
 // What the language runtimes share that step through their own code in the kernel. The programs
-// and the maps for that are loaded only once a process needs them (see user/sampler/steppers.h).
+// and the maps for that are loaded only once a process needs them (see user/sampler/late_load.h).
 #pragma once
 
 #include "bpf/state.h"
@@ -31,11 +31,13 @@ static __always_inline void note_code(struct sample_record *record, __u64 code_k
 	record->key.flags |= SAMPLE_HAS_NEW_CODE;
 }
 
-// A program that walks, called NAME_and_walk, hands each run to NAME_and_step once that is loaded.
-#define DEFINE_SUCCESSOR(name) DEFINE_MAP(next_##name, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, 1, 0)
+// The programs that are loaded later for the one called NAME_and_walk, by enum late_programs.
+#define DEFINE_SUCCESSOR(name)                                                                     \
+	DEFINE_MAP(next_##name, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, LATE_PROGRAMS_COUNT, 0)
 
+// A program that walks hands each run to NAME_and_step, once that is loaded.
 static __always_inline void hand_over(void *ctx, void *successor)
 {
 	if (config.has_tail_calls)
-		bpf_tail_call(ctx, successor, 0);
+		bpf_tail_call(ctx, successor, LATE_STEPPERS);
 }

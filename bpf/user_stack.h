@@ -96,7 +96,7 @@ static __always_inline void cut_stack(struct sample_record *record, enum stack_e
 }
 
 static __always_inline void take_user_stack(struct workspace *space, struct task_struct *task,
-					    enum walker_kind kind, bool is_leaf_enough)
+					    struct program program, bool is_leaf_enough)
 {
 	struct sample_record *record = &space->record;
 	enum stack_end end = read_user_state(space, task);
@@ -105,6 +105,7 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 	if (end == END_NO_USER_STACK)
 		return;
 	bool has_table = open_table(space);
+	bool has_runtime = open_runtime(space);
 
 	if (!has_table)
 		record->key.flags |= SAMPLE_WANTS_TABLE;
@@ -114,13 +115,12 @@ static __always_inline void take_user_stack(struct workspace *space, struct task
 		cut_stack(record, END_TIME_BUDGET);
 	else if (config.unwind_mode == UNWIND_FP)
 		record->key.flags |= SAMPLE_FRAME_POINTERS;
-	else if (kind != COPIES && has_table)
-		walk_stack(space, kind);
+	else if (program.kind != COPIES && has_table)
+		walk_stack(space, program.kind);
 	else
 		record->key.flags |= SAMPLE_UNFINISHED;
 	if (record->key.flags & SAMPLE_UNFINISHED)
 		space->thread_pointer = thread_pointer(task);
-	if (config.unwind_mode != UNWIND_FP && end == END_COMPLETE &&
-	    record->key.end != END_TIME_BUDGET)
-		take_runtime_frames(space);
+	if (has_runtime && end == END_COMPLETE && record->key.end != END_TIME_BUDGET)
+		take_runtime_frames(space, program);
 }

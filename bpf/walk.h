@@ -131,6 +131,7 @@ static __always_inline bool open_stepper(struct workspace *space)
 static __always_inline void walk_stack(struct workspace *space, enum walker_kind kind)
 {
 	native_start(&space->walk.native, &space->record, config.user_address_mask);
+	space->walk.native.generated = space->runtime.generated;
 	space->walk.stepper = RUNTIME_COUNT;
 	// The leaf's step may add no frame.
 	if (kind == WALKS_AND_STEPS && open_stepper(space))

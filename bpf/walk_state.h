@@ -12,6 +12,13 @@ enum walker_kind {
 	WALKS_AND_STEPS, // and through language runtimes' own code
 };
 
+// The program that is running.
+struct program {
+	enum walker_kind kind;
+	void *ctx;
+	void *successor; // see DEFINE_SUCCESSOR
+};
+
 struct walk {
 	struct native_walk native;
 	// The process's table.

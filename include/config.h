@@ -9,6 +9,13 @@ enum unwind_mode {
 	UNWIND_FP,
 };
 
+// The programs that are loaded only once a process needs them.
+enum late_programs {
+	LATE_STEPPERS, // they also step through language runtimes' own code
+	LATE_READERS,  // they read interpreters' frames
+	LATE_PROGRAMS_COUNT
+};
+
 #define MAX_PIDS (4 * 1024 * 1024)
 #define MAX_TARGET_CGROUPS 4096
 #define INITIAL_PID_NAMESPACE 0xeffffffcU

@@ -30,6 +30,7 @@ STEP_INLINE void native_start(struct native_walk *walk, const struct sample_reco
 	walk->pc_is_return = record->key.flags & SAMPLE_PC_IS_RETURN;
 	walk->guessed = record->key.flags & SAMPLE_PC_IS_GUESSED;
 	walk->ahead.bytes = 0;
+	walk->generated.tries = 0;
 }
 
 STEP_INLINE int native_read_word(struct native_walk *walk, __u64 *word, __u64 address)
@@ -134,6 +135,45 @@ STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 	return native_enter_caller(walk, saved[1], fp + sizeof(saved), 0);
 }
 
+// Returns the address of the frame's return address, or 0.
+STEP_FUNCTION __u64 native_search_return(struct native_walk *walk)
+{
+	if (!walk)
+		return 0;
+	const struct generated_rule *rule = &walk->generated;
+	__u64 start = walk->registers.values[REGISTER_SP] + rule->first_offset;
+	// The BPF stack has no room for these, so they take the place of the words read ahead.
+	__u64 *words = walk->ahead.words;
+
+	walk->ahead.bytes = 0;
+	if (native_read(walk, words, MAX_GENERATED_TRIES * sizeof(*words), start))
+		return 0;
+	for (__u64 i = 0; i < MAX_GENERATED_TRIES; i++) {
+		if (words[i] - rule->code_start >= rule->code_bytes)
+			continue;
+		words[0] = words[i];
+		return i < rule->tries ? start + i * sizeof(*words) : 0;
+	}
+	return 0;
+}
+
+// False if the frame does not fit the rule, or has a frame pointer after all.
+STEP_INLINE bool native_step_out_of_generated(struct native_walk *walk)
+{
+	__u64 slot = walk->generated.tries ? native_search_return(walk) : 0;
+	__u64 fp = 0;
+
+	if (!slot || (!native_load(walk, REGISTER_FP, &fp) && fp == slot - sizeof(fp)))
+		return false;
+	walk->registers.known &= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+	walk->unread = 0;
+	walk->guessed = true;
+	if (walk->generated.fp_distance)
+		native_restore(walk, REGISTER_FP, slot, -walk->generated.fp_distance);
+	native_enter_caller(walk, walk->ahead.words[0], slot + sizeof(slot), 0);
+	return true;
+}
+
 STEP_INLINE int native_step_out_of_signal(struct native_walk *walk)
 {
 	static const __u8 order[] = { SIGNAL_FRAME_ORDER };
@@ -232,6 +272,8 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 	frames[depth] = frame;
 	*frame_count = depth + 1;
 
+	if (!rule && native_step_out_of_generated(walk))
+		return STEP_ON;
 	if (!rule || rule->kind == RULE_FRAME_POINTER)
 		return native_step_by_frame_pointer(walk);
 	if (!FP_GIVES_CALLERS_SP && walk->guessed && !native_recover_sp(&walk->registers, rule))

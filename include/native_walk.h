@@ -14,6 +14,19 @@ struct read_ahead {
 	__u64 words[READ_AHEAD_WORDS];
 };
 
+// How to get past the code that an interpreter generates, which keeps no frame pointer. Its frames
+// are all of nearly one size, and only the interpreter calls it. So its return address is the first
+// address in the interpreter's code among a few words.
+struct generated_rule {
+	__u64 code_start;
+	__u32 code_bytes;
+	__u16 first_offset; // of those words, from the stack pointer
+	__u8 tries;	    // how many there are; 0 if there is no such rule
+	__u8 fp_distance; // from the caller's saved frame pointer up to that; 0 if it is not saved
+};
+
+#define MAX_GENERATED_TRIES 16
+
 struct native_walk {
 	struct registers registers; // of the current frame
 	// A REGISTER_BIT for each whose value is still the address at which it was saved, whatever
@@ -25,6 +38,7 @@ struct native_walk {
 	// For a runtime that takes over: how far above the stack pointer a tentative rule puts the
 	// caller's, or 0.
 	__u32 tentative_bytes;
+	struct generated_rule generated;
 	struct read_ahead ahead;
 };
 

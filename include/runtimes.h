@@ -1,14 +1,20 @@
 // The list of language runtimes, and what user space tells the kernel of their processes.
 #pragma once
 
+#include "include/native_walk.h"
 #include "include/sample.h"
 
 // Each has a folder in user/runtime. The first two kinds also have a header in bpf/runtime: one
 // reads an interpreter's frames beside the native stack, and the other steps through its own code
 // on that stack. They rewrite a stack in this order.
 #define FOR_EACH_RUNTIME(READS_FRAMES, STEPS_FRAMES, IN_USER_SPACE)                                \
-	READS_FRAMES(python) STEPS_FRAMES(jvm) STEPS_FRAMES(node) IN_USER_SPACE(perf_map)
+	READS_FRAMES(python)                                                                       \
+	READS_FRAMES(ruby)                                                                         \
+	READS_FRAMES(php)                                                                          \
+	READS_FRAMES(perl) STEPS_FRAMES(jvm) STEPS_FRAMES(node) IN_USER_SPACE(perf_map)
 #define SKIP_RUNTIME(name)
+// The readers of the first so many are always loaded, and the others once a process needs one.
+#define READERS_AT_START 1
 
 #define RUNTIME_INDEX(name) RUNTIME_##name,
 
@@ -35,6 +41,7 @@ static inline __u32 frame_runtime(__u64 frame)
 // exec id.
 struct runtime_process {
 	__u64 runtime; // enum runtime_index
+	struct generated_rule generated;
 	__u64 data[8]; // a struct of that runtime's
 };
 

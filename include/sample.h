@@ -95,6 +95,7 @@ struct record_header {
 
 #define STACK_PAGE_BYTES 4096
 #define MAX_STACK_PAGES 128
+#define MAX_COPY_BYTES ((__u64)MAX_STACK_PAGES * STACK_PAGE_BYTES)
 
 // A stack whose top is not known, such as a coroutine's, is taken to be small.
 #define UNKNOWN_STACK_BYTES (128ULL * 1024)
@@ -114,6 +115,13 @@ static inline __u64 stack_top(__u64 sp, __u64 start_stack, __u64 thread_pointer)
 		return start_stack + 64;
 	return thread_pointer - sp < MAX_STACK_BYTES ? thread_pointer : sp + UNKNOWN_STACK_BYTES;
 }
+
+// The part of a stack that was to be copied. A page of it may be absent, if only for the moment in
+// which the kernel replaces it.
+struct copy_range {
+	__u64 start;
+	__u64 bytes;
+};
 
 struct stack_page_record {
 	struct record_header header;
@@ -135,7 +143,8 @@ struct sample_record {
 	__u64 weight;
 	__u64 join_id; // by which the source joins this stack to an event that it sends apart
 	__u64 exec_vm;
-	__u64 mount_namespace; // by inode number
+	__u64 mount_namespace;	  // by inode number
+	struct copy_range copied; // if it is SAMPLE_UNFINISHED
 	struct registers registers;
 	__u32 user_frame_count;
 	__u32 kernel_frame_count;

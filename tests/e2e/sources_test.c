@@ -107,6 +107,6 @@ int main(int argc, char **argv)
 	if (argc > 2 && !strcmp(argv[2], SYMBOLIZER_ROLE))
 		symbolizer_worker_main(argc, argv);
 	if (argc > 2)
-		rule_worker_main(argc, argv);
+		rule_worker_main(argc, argv, NULL, 0);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,8 +28,10 @@ static void walk_from(struct rule_page *page, uint64_t pc, const struct stack_pa
 		record.registers.values[i] = STACK_ADDR + STACK_PAGE_BYTES / 2;
 	walk.frame_count = 0;
 	stack_walk_start(&walk, &record);
-	REQUIRE(stack_walk_finish(&walk, &(struct stack_copy){ stack, 1, false },
-				  (struct code_source){ find_frame, find_rule, page, NULL }));
+	REQUIRE(stack_walk_finish(&walk, &(struct stack_copy){ .pages = stack, .page_count = 1 },
+				  (struct code_source){ .find_frame = find_frame,
+							.find_rule = find_rule,
+							.context = page }));
 	REQUIRE(walk.end < END_COUNT && walk.frame_count <= MAX_USER_FRAMES);
 }
 

@@ -18,6 +18,8 @@ TIERS = {"interpreter": ["--no-sparkplug", "--no-maglev", "--no-opt"],
          "maglev": ["--no-turbofan", "--no-maglev-osr"], "turbofan": ["--no-maglev"]}
 # The young generation is then collected every few milliseconds, on the main thread.
 BUSY_COLLECTOR = ["--max-semi-space-size=1", "--single-threaded"]
+# Names are read while the process lives, and a sanitized sonde is several times as slow to do so.
+LINGER = ["--require", SOURCES / "linger.js"] if os.environ.get("SONDE_SANITIZED") else []
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Node:
         return self.command(*flags, WORK, *parts)
 
     def command(self, *words):
-        return [self.path, *(word for word in words
-                             if word != "--no-maglev" or self.version[0] >= 20)]
+        return [self.path, *LINGER, *(word for word in words
+                                      if word != "--no-maglev" or self.version[0] >= 20)]
 
     @property
     def tiers(self):

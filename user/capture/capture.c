@@ -327,7 +327,7 @@ void capture_destroy(struct capture *capture)
 	side_band_destroy(capture->side_band);
 	files_destroy(capture->files);
 	if (capture->sampler)
-		sampler_unload_steppers(capture->sampler);
+		sampler_unload_late(capture->sampler);
 	VEC_FOREACH(source, &capture->sources)
 		source->ops->destroy(source->self);
 	VEC_FREE(&capture->sources);

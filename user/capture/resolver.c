@@ -100,6 +100,9 @@ static const struct frame_rule *find_rule(void *context, __u64 frame)
 	const struct rule_page *page = find_page(resolver, frame_page(frame));
 
 	resolver->current->missing_frame = frame;
+	if (page && page->marker)
+		runtimes_on_export(resolver->parts.runtimes, resolver->current->process,
+				   frame_module_id(frame), page->marker - 1);
 	return page ? rule_page_find(page, frame % RULE_PAGE_BYTES) : NULL;
 }
 
@@ -376,8 +379,10 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 		has_rules = true;
 	} else if (sample->flags & SAMPLE_UNFINISHED) {
 		const struct stack_copy stack = { sample->stack_pages, sample->stack_page_count,
-						  sample->flags & SAMPLE_COPY_CUT };
+						  sample->flags & SAMPLE_COPY_CUT, sample->copied };
 
+		pending->walk.native.generated =
+			runtimes_generated_rule(resolver->parts.runtimes, pending->process);
 		has_rules = stack_walk_finish(
 			&pending->walk, &stack,
 			(struct code_source){ find_frame, find_rule, resolver, is_stepped,

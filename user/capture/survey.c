@@ -80,7 +80,7 @@ int survey_process(const struct survey_options *options, struct error *err)
 	};
 
 	VEC_FOREACH(region, &list.regions) {
-		if (!region->inode && strcmp(region->path, VDSO_PATH) != 0)
+		if (code_region_is_anonymous(region))
 			continue;
 		struct mapped_file *file = files_open(
 			files, &(struct file_search){ .region = region, .tid = tid, .root = root });

@@ -39,7 +39,7 @@ static void serve_if_worker(int argc, char **argv)
 	if (!strcmp(argv[2], SYMBOLIZER_ROLE))
 		symbolizer_worker_main(argc, argv);
 	if (!strcmp(argv[2], RULE_WORKER_ROLE))
-		rule_worker_main(argc, argv);
+		rule_worker_main(argc, argv, runtimes_exports(), RUNTIME_COUNT);
 	runtimes_worker_main(argv[2], argc, argv);
 }
 

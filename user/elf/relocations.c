@@ -33,7 +33,8 @@ static void add_section(Elf_Scn *section, uint64_t start, uint64_t end, struct r
 	for (int i = 0; data && read_one(data, i, &entry); i++) {
 		if (entry.r_offset >= start && entry.r_offset < end)
 			VEC_PUSH(&out->sorted, { entry.r_offset, (uint64_t)entry.r_addend,
-						 (uint32_t)GELF_R_SYM(entry.r_info) });
+						 (uint32_t)GELF_R_SYM(entry.r_info),
+						 (uint32_t)GELF_R_TYPE(entry.r_info) });
 	}
 }
 

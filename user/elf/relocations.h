@@ -8,6 +8,7 @@ struct relocation {
 	uint64_t elf_addr;
 	uint64_t addend;
 	uint32_t symbol; // in .dynsym, or 0
+	uint32_t type;
 };
 
 struct relocations {

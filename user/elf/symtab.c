@@ -102,3 +102,29 @@ GElf_Sym symbol_table_find(const struct symbol_table *table, const char *wanted)
 	}
 	return (GElf_Sym){ 0 };
 }
+
+bool symbol_may_be_exported(const struct elf_file *file, const char *name)
+{
+	uint64_t table_addr = elf_file_dynamic_value(file, DT_GNU_HASH);
+	struct cursor table = elf_file_cursor_at(file, table_addr);
+	uint32_t hash = (uint32_t)elf_gnu_hash(name);
+	size_t bucket_count = CURSOR_READ(&table, uint32_t);
+	uint32_t first_hashed = CURSOR_READ(&table, uint32_t);
+	size_t filter_words = CURSOR_READ(&table, uint32_t);
+
+	if (!table_addr || !bucket_count || elf_file_is_32_bit(file))
+		return false;
+	cursor_take(&table, sizeof(uint32_t) + filter_words * sizeof(uint64_t) +
+				    hash % bucket_count * sizeof(uint32_t));
+	uint32_t first = CURSOR_READ(&table, uint32_t);
+
+	cursor_take(&table, (bucket_count - hash % bucket_count - 1 + (first - first_hashed)) *
+				    sizeof(uint32_t));
+	// The low bit of a hash ends its bucket's chain.
+	for (uint32_t listed = 0; first >= first_hashed && !table.failed && !(listed & 1);) {
+		listed = CURSOR_READ(&table, uint32_t);
+		if (listed >> 1 == hash >> 1)
+			return true;
+	}
+	return false;
+}

@@ -20,6 +20,9 @@ bool symbol_table_open(const struct elf_file *file, uint32_t type, struct symbol
 const char *symbol_table_get(const struct symbol_table *table, size_t index, GElf_Sym *symbol);
 // All zeros if no symbol of that name is defined there.
 GElf_Sym symbol_table_find(const struct symbol_table *table, const char *wanted);
+// By the GNU hash table alone, which touches little of a large file. So it may rarely be wrong
+// about a name that is absent, and gives false for a file without that table.
+bool symbol_may_be_exported(const struct elf_file *file, const char *name);
 
 struct symbol {
 	struct alias alias; // the name lasts as long as its file, and may end in a version

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/text.h"
 
 // Ranges that overlap compare as equal.
 static int compare_mappings(const void *a, const void *b)
@@ -105,16 +106,25 @@ static struct address_space *make_private(struct address_space **space)
 	return copy;
 }
 
-static bool is_anonymous(const struct code_region *region)
+bool code_region_is_anonymous(const struct code_region *region)
 {
+	// Memory that is shared or has huge pages has an inode, and such a name.
+	static const char *const prefixes[] = { "/dev/zero", "/anon_hugepage", "/SYSV",
+						"[anon_shmem:" };
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
+		if (text_starts_with(region->path, prefixes[i]) &&
+		    !strchr(region->path + strlen(prefixes[i]), '/'))
+			return true;
+	}
 	return !region->inode && strcmp(region->path, VDSO_PATH) != 0;
 }
 
 // Whether the mapping has the same bytes of the same inode at those addresses that they share.
 static bool agrees(const struct mapping *mapping, const struct code_region *region)
 {
-	if (!mapping->source || is_anonymous(region))
-		return !mapping->source && is_anonymous(region);
+	if (!mapping->source || code_region_is_anonymous(region))
+		return !mapping->source && code_region_is_anonymous(region);
 	const struct code_region *own = &mapping->source->region;
 
 	return own->device == region->device && own->inode == region->inode &&
@@ -170,7 +180,7 @@ static void replace(struct address_space *space, const struct code_region *regio
 
 	for (struct mapping *old; (old = address_space_overlap(space, change.start, change.end));)
 		retire(space, old, change);
-	if (!is_anonymous(region)) {
+	if (!code_region_is_anonymous(region)) {
 		mapping.source = NEW(struct mapping_source);
 		mapping.source->region = *region;
 		mapping.source->region.path = mem_strdup(region->path);

@@ -65,6 +65,9 @@ struct mapping *address_space_find(const struct address_space *space, uint64_t p
 // Forgets the mappings that were replaced before that time.
 void address_space_forget(struct address_space *space, uint64_t before_ns);
 
+// Whether no file is behind it.
+bool code_region_is_anonymous(const struct code_region *region);
+
 // Anonymous code, but for the vsyscall page, which is the kernel's.
 static inline bool mapping_is_generated(const struct mapping *mapping)
 {

@@ -38,6 +38,11 @@ struct process {
 	struct process_code code;
 	struct process_files files;
 	struct table_state table;
+	// The first file on its stacks whose exports are those of a language runtime, or zeros.
+	struct {
+		uint32_t module_id;
+		uint32_t runtime;
+	} exporter;
 };
 
 // With nothing mapped. It takes over from `older`, which may be null.

@@ -19,6 +19,7 @@
 // The part of a copied stack that a runtime has stepped through.
 struct runtime_walk {
 	struct native_walk native; // at the first frame beyond it
+	struct copy_range copied;
 	uint32_t copy_was_cut;
 	uint32_t result; // an enum stack_end, or END_COUNT if the stack goes on
 	uint32_t frame_count;
@@ -90,6 +91,11 @@ struct runtime_ops {
 
 	// The rest may be null.
 
+	// A symbol that only a file with the runtime exports. When a sample has shown such a file,
+	// it becomes the process's `exporter`, and on_new_code() is called.
+	const char *export;
+	// The rule that the kernel has for the process's generated code, or zeros.
+	struct generated_rule (*generated_rule)(void *runtime, const struct process *process);
 	// Whether a frame has a name that will not change. It is then named before the next
 	// tidying, and keeps the name in later windows.
 	bool (*has_final_name)(void *runtime, __u64 frame);

@@ -81,6 +81,37 @@ void runtimes_on_new_code(struct runtimes *runtimes, const struct process *proce
 	runtimes->last_code = code;
 }
 
+const char *const *runtimes_exports(void)
+{
+	static const char *exports[RUNTIME_COUNT];
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		exports[i] = ops[i]->export;
+	return exports;
+}
+
+void runtimes_on_export(struct runtimes *runtimes, struct process *process, uint32_t module_id,
+			size_t runtime)
+{
+	if (process->exporter.module_id || runtime >= RUNTIME_COUNT || !ops[runtime]->export)
+		return;
+	process->exporter.module_id = module_id;
+	process->exporter.runtime = (uint32_t)runtime;
+	ops[runtime]->on_new_code(runtimes->each[runtime], process);
+}
+
+struct generated_rule runtimes_generated_rule(struct runtimes *runtimes,
+					      const struct process *process)
+{
+	struct generated_rule rule = { 0 };
+
+	for (size_t i = 0; i < RUNTIME_COUNT && !rule.tries; i++) {
+		if (ops[i]->generated_rule)
+			rule = ops[i]->generated_rule(runtimes->each[i], process);
+	}
+	return rule;
+}
+
 void runtimes_take_record(struct runtimes *runtimes, const struct record_header *header)
 {
 	size_t i = header->type - RECORD_FIRST_RUNTIME;

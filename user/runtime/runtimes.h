@@ -45,5 +45,14 @@ struct stepper {
 
 struct stepper runtimes_find_stepper(struct runtimes *runtimes, const struct process *process);
 
+// For each runtime, its `export`.
+const char *const *runtimes_exports(void);
+// Tells them that a file of the process has the export of that runtime.
+void runtimes_on_export(struct runtimes *runtimes, struct process *process, uint32_t module_id,
+			size_t runtime);
+// All zeros if no runtime has one for the process.
+struct generated_rule runtimes_generated_rule(struct runtimes *runtimes,
+					      const struct process *process);
+
 // Returns only if no runtime has a worker with that role.
 void runtimes_worker_main(const char *role, int argc, char **argv);

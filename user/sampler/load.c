@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
-#include "sampler/steppers.h"
+#include "sampler/late_load.h"
 
 // The verifier's log, with its statistics.
 #define VERBOSE_LOG_LEVEL (1 | 4)
@@ -95,7 +95,7 @@ static bool is_wanted(const char *name, const struct sampler_options *options, b
 		return is_first && options->filter_pids;
 	if (!strcmp(name, "report_cgroup"))
 		return is_first;
-	return !text_ends_with(name, STEPPER_PROGRAM_SUFFIX) &&
+	return !late_load_has_program(name) &&
 	       !text_ends_with(name, options->unwind_mode == UNWIND_AUTO ? "_plain" : "_and_walk");
 }
 

@@ -50,6 +50,7 @@ struct sample {
 	const struct sample_record *record;	     // null unless the sample came through the ring
 	const struct stack_page_record *stack_pages; // sorted by address
 	size_t stack_page_count;
+	struct copy_range copied;
 };
 
 // Leaves the frames to the caller.
@@ -77,6 +78,7 @@ static inline struct sample sample_of_record(const struct sample_record *record)
 	sample.user = (struct frames){ record->frames, record->user_frame_count };
 	sample.kernel = (struct frames){ record->frames + record->user_frame_count,
 					 record->kernel_frame_count };
+	sample.copied = record->copied;
 	sample.record = record;
 	return sample;
 }

@@ -12,9 +12,9 @@
 #include "os/address_bits.h"
 #include "sampler/drain.h"
 #include "sampler/host.h"
+#include "sampler/late_load.h"
 #include "sampler/load.h"
 #include "sampler/records.h"
-#include "sampler/steppers.h"
 #include "sampler/usercopy_bug.h"
 
 // One read of the ring ends after this many records, or this long.
@@ -33,7 +33,7 @@ struct sampler {
 	struct sampler_config config; // of the next object
 	struct bpf_object_open_opts open_options;
 	struct loaded_objects objects;
-	struct steppers steppers;
+	struct late_load late[LATE_PROGRAMS_COUNT];
 	VEC(struct mapped_bytes) mapped;
 	struct shared_state *state;
 	struct sample_counters *counters; // for each source, for each CPU
@@ -150,9 +150,12 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 			.has_tail_calls = plan.unwind_mode == UNWIND_AUTO && host_has_tail_calls(),
 		},
 		.open_options = { sizeof(struct bpf_object_open_opts), .btf_custom_path = plan.btf_path },
-		.steppers = { .base = &(*out)->objects, .open_options = &(*out)->open_options },
 		.reader.sink = sink,
 	};
+	for (enum late_programs each = 0; each < LATE_PROGRAMS_COUNT; each++)
+		(*out)->late[each] = (struct late_load){ .programs = each,
+							 .base = &(*out)->objects,
+							 .open_options = &(*out)->open_options };
 	return 0;
 }
 
@@ -191,7 +194,7 @@ struct shared_state *sampler_shared_state(const struct sampler *sampler)
 
 static int map_fd(const struct sampler *sampler, const char *name)
 {
-	return bpf_map__fd(steppers_find_map(&sampler->steppers, name)
+	return bpf_map__fd(late_load_find_map(&sampler->late[LATE_STEPPERS], name)
 				   ?: load_find_map(&sampler->objects, name));
 }
 
@@ -287,17 +290,25 @@ int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 	return ret || sampler->ring ? ret : map_shared_memory(sampler, err);
 }
 
-bool sampler_load_steppers(struct sampler *sampler)
+bool sampler_load_late(struct sampler *sampler, enum late_programs programs)
 {
-	if (!sampler->config.has_tail_calls || !steppers_load(&sampler->steppers))
+	if (!sampler->config.has_tail_calls || !late_load_start(&sampler->late[programs]))
 		return false;
-	sampler->plan.map_bytes = sampler->objects.map_bytes + sampler->steppers.map_bytes;
+	if (programs == LATE_STEPPERS)
+		sampler->plan.map_bytes =
+			sampler->objects.map_bytes + sampler->late[programs].map_bytes;
 	return true;
 }
 
-void sampler_unload_steppers(struct sampler *sampler)
+bool sampler_can_read_late(const struct sampler *sampler)
 {
-	steppers_free(&sampler->steppers);
+	return sampler->config.has_tail_calls || sampler->plan.unwind_mode == UNWIND_COPY;
+}
+
+void sampler_unload_late(struct sampler *sampler)
+{
+	for (size_t i = 0; i < LATE_PROGRAMS_COUNT; i++)
+		late_load_free(&sampler->late[i]);
 }
 
 int sampler_add_pid(struct sampler *sampler, uint32_t pid, struct error *err)

@@ -57,11 +57,13 @@ const struct bpf_object_open_opts *sampler_open_options(const struct sampler *sa
 int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 		 struct sampler_config *config, struct error *err);
 
-// Starts loading the programs that step through language runtimes' own code, the first time.
-// Returns whether they are running. Without them, the kernel copies the stacks that need them.
-bool sampler_load_steppers(struct sampler *sampler);
+// Starts loading those programs, the first time. Returns whether they are running. Without the
+// steppers, the kernel copies the stacks that need them.
+bool sampler_load_late(struct sampler *sampler, enum late_programs programs);
+// Whether this kernel can have the readers that are not there from the start.
+bool sampler_can_read_late(const struct sampler *sampler);
 // Before the sources' objects are destroyed.
-void sampler_unload_steppers(struct sampler *sampler);
+void sampler_unload_late(struct sampler *sampler);
 
 struct tables *sampler_tables(const struct sampler *sampler);
 struct shared_state *sampler_shared_state(const struct sampler *sampler);

@@ -10,11 +10,14 @@ static enum stack_end find_page(const struct stack_copy *stack, uint64_t address
 {
 	const struct stack_page_record *page = stack->pages;
 	size_t count = stack->page_count;
+	enum stack_end missing = address - stack->range.start < stack->range.bytes
+					 ? END_UNREADABLE_STACK
+					 : END_OUTSIDE_COPY;
 
 	if (!count || address >= page[count - 1].address + STACK_PAGE_BYTES)
-		return stack->was_cut ? END_COPY_BUDGET : END_OUTSIDE_COPY;
+		return stack->was_cut ? END_COPY_BUDGET : missing;
 	if (address < page->address)
-		return END_OUTSIDE_COPY;
+		return missing;
 	for (; count > 1; count -= count / 2) {
 		if (page[count / 2].address <= address)
 			page += count / 2;

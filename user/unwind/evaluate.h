@@ -8,6 +8,7 @@ struct stack_copy {
 	const struct stack_page_record *pages; // sorted by address
 	size_t page_count;
 	bool was_cut; // because the ring was full
+	struct copy_range range;
 };
 
 struct evaluation {

@@ -209,6 +209,11 @@ static bool is_native(const struct elf_file *file)
 	return elf_file_header(file)->e_machine == NATIVE_MACHINE && !elf_file_is_32_bit(file);
 }
 
+const struct elf_file *file_rules_file(const struct file_rules *rules)
+{
+	return rules->file;
+}
+
 void file_rules_write_page(struct file_rules *rules, uint64_t file_offset,
 			   const struct debug_search *search, struct buffer *out)
 {

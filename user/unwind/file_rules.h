@@ -10,6 +10,7 @@ struct file_rules;
 // Takes over `file`. `decoder` must outlive the rules, and may be null.
 struct file_rules *file_rules_create(struct elf_file *file, struct decoder *decoder);
 void file_rules_destroy(struct file_rules *rules);
+const struct elf_file *file_rules_file(const struct file_rules *rules);
 
 // Appends the page that starts at `file_offset` to `out`. `search` is used if the file's own
 // tables leave code out.

@@ -77,6 +77,18 @@ void page_writer_finish(struct page_writer *writer, struct buffer *out)
 	VEC_FREE(&writer->rows);
 }
 
+// The marker shares the page's first word with the count of rows.
+#define MARKER_SHIFT 24
+
+void page_writer_mark(struct buffer *out, size_t offset, uint8_t marker)
+{
+	uint32_t word;
+
+	memcpy(&word, out->items + offset, sizeof(word));
+	word |= (uint32_t)marker << MARKER_SHIFT;
+	memcpy(out->items + offset, &word, sizeof(word));
+}
+
 static bool rows_are_valid(const struct rule_page *page)
 {
 	for (size_t i = 0; i < page->row_count; i++) {
@@ -95,8 +107,10 @@ struct rule_page *rule_page_parse(const void *bytes, size_t size)
 
 	page->bytes = mem_copy(bytes, size);
 	struct cursor cursor = cursor_over(page->bytes, size);
+	uint32_t word = CURSOR_READ(&cursor, uint32_t);
 
-	page->row_count = CURSOR_READ(&cursor, uint32_t);
+	page->marker = (uint8_t)(word >> MARKER_SHIFT);
+	page->row_count = word % (1U << MARKER_SHIFT);
 	page->rows = cursor_take(&cursor, page->row_count * sizeof(struct row));
 	while (!cursor.failed && cursor.left) {
 		const struct frame_rule *rule = (const void *)cursor.next;

@@ -17,12 +17,16 @@ void page_writer_set(struct page_writer *writer, uint32_t start, uint32_t end,
 // Appends the page to `out` and empties the writer. Offsets that got no rule follow frame pointers.
 void page_writer_finish(struct page_writer *writer, struct buffer *out);
 
+// Gives a marker to the page that has been appended to `out` at that offset.
+void page_writer_mark(struct buffer *out, size_t offset, uint8_t marker);
+
 // The largest page that a worker may send.
 #define MAX_RULE_PAGE_BYTES (2 << 20)
 
 struct rule_page {
 	const struct row *rows; // `rule_id` is an index into `rules`
 	size_t row_count;
+	uint8_t marker; // of its file: see rule_worker_main()
 	VEC(const struct frame_rule *) rules;
 	size_t memory_bytes;
 	void *bytes;

@@ -4,6 +4,7 @@
 #include "base/hashmap.h"
 #include "base/numbers.h"
 #include "elf/decompress.h"
+#include "elf/symtab.h"
 #include "unwind/file_rules.h"
 #include "unwind/rule_page.h"
 #include "worker/channel.h"
@@ -19,6 +20,8 @@ struct open_files {
 	struct hashmap rules; // binary id to struct file_rules
 	unsigned pages_made;
 	struct decoder *decoder;
+	const char *const *symbols;
+	size_t symbol_count;
 };
 
 static void close_all(struct open_files *files)
@@ -27,6 +30,22 @@ static void close_all(struct open_files *files)
 		file_rules_destroy(entry->value);
 	hashmap_free(&files->rules);
 	mem_give_back();
+}
+
+static void write_page(const struct open_files *files, struct file_rules *rules,
+		       uint64_t file_offset, const struct debug_search *search,
+		       struct buffer *reply)
+{
+	size_t start = reply->count;
+
+	file_rules_write_page(rules, file_offset, search, reply);
+	for (size_t i = 0; i < files->symbol_count; i++) {
+		if (files->symbols[i] &&
+		    symbol_may_be_exported(file_rules_file(rules), files->symbols[i])) {
+			page_writer_mark(reply, start, (uint8_t)(i + 1));
+			break;
+		}
+	}
 }
 
 static int serve(void *context, struct served_request *request, struct buffer *reply,
@@ -61,15 +80,17 @@ static int serve(void *context, struct served_request *request, struct buffer *r
 	if (file_offset == REQUEST_DESCRIBE_FILE)
 		file_rules_describe(rules, &search, reply);
 	else
-		file_rules_write_page(rules, file_offset, &search, reply);
+		write_page(files, rules, file_offset, &search, reply);
 	if (++files->pages_made % MAX_PAGES_WHILE_OPEN == 0)
 		close_all(files);
 	return 0;
 }
 
-void rule_worker_main(int argc, char **argv)
+void rule_worker_main(int argc, char **argv, const char *const *symbols, size_t symbol_count)
 {
-	struct open_files files = { .decoder = decoder_create() };
+	struct open_files files = { .decoder = decoder_create(),
+				    .symbols = symbols,
+				    .symbol_count = symbol_count };
 
 	decompress_load_libraries();
 	worker_serve(argc, argv, serve, &files);

@@ -9,7 +9,11 @@
 #define REQUEST_CLOSE_FILE UINT64_MAX
 #define REQUEST_DESCRIBE_FILE (UINT64_MAX - 1)
 
-_Noreturn void rule_worker_main(int argc, char **argv);
+// The pages of a file that exports one of the `symbols` have its index plus one as their marker.
+// This worker has the file open anyway, so that is the cheapest way to notice a language runtime.
+// Some of the symbols may be null.
+_Noreturn void rule_worker_main(int argc, char **argv, const char *const *symbols,
+				size_t symbol_count);
 
 // The parent's side. A `memory_limit` of 0 is the default.
 struct worker *rule_worker_create(const char *const *debug_dirs, size_t debug_dir_count,

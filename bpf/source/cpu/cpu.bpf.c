@@ -4,6 +4,8 @@
 #include "bpf/store.h"
 #include "bpf/user_stack.h"
 
+DEFINE_SUCCESSOR(sample);
+
 // The idle task is idle on its own stack. On another, it is serving a softirq.
 static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
 {
@@ -38,7 +40,7 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, enum walker_k
 
 	begin_sample(space, task, pid, now_ns);
 	space->record.weight = config.period_ns;
-	take_user_stack(space, task, kind, false);
+	take_user_stack(space, task, (struct program){ kind, ctx, &next_sample }, false);
 	if (config.user_only && space->record.key.end == END_NO_USER_STACK) {
 		counted->left_out++;
 	} else {
@@ -52,7 +54,11 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, enum walker_k
 
 // The end of a program's name says when it is loaded.
 
-DEFINE_SUCCESSOR(sample);
+SEC("perf_event")
+int sample_and_read(void *ctx __attribute__((unused)))
+{
+	return read_frames_late();
+}
 
 SEC("perf_event")
 int sample_and_step(struct bpf_perf_event_data *ctx)

@@ -11,6 +11,9 @@ struct switch_space {
 
 DEFINE_MAP(switch_spaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct switch_space, 1, 0);
 
+DEFINE_SUCCESSOR(switch);
+DEFINE_SUCCESSOR(return );
+
 // What send_stack() is to send.
 enum stack_wanted {
 	STACK_WHOLE,
@@ -18,8 +21,8 @@ enum stack_wanted {
 	STACK_ANNOUNCEMENT, // a leaf, and only if user space has to be told of the process
 };
 
-static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_wanted wanted,
-				       enum walker_kind kind)
+static __always_inline void send_stack(struct program program, __u64 wait_id,
+				       enum stack_wanted wanted)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	struct sample_counters *counted = cpu_counters();
@@ -35,9 +38,9 @@ static __always_inline void send_stack(void *ctx, __u64 wait_id, enum stack_want
 	record->join_id = wait_id;
 	record->key.end = END_NO_USER_STACK;
 	if (wanted != STACK_NONE)
-		take_user_stack(space, task, kind, wanted == STACK_ANNOUNCEMENT);
+		take_user_stack(space, task, program, wanted == STACK_ANNOUNCEMENT);
 	if (wanted != STACK_ANNOUNCEMENT || (record->key.flags & SAMPLE_WANTS_TABLE))
-		send_sample(ctx, space, false);
+		send_sample(program.ctx, space, false);
 	counted->busy_ns += charge_time(space, now_ns);
 	end_run(counted);
 }
@@ -73,8 +76,8 @@ static __always_inline void switch_out(void *ctx, struct switch_space *space,
 	if (!takes_stack && (!sleeper->wait_id || exec_vm == sleeper->announced_exec_vm))
 		return;
 	sleeper->announced_exec_vm = exec_vm;
-	send_stack(ctx, takes_stack ? sleeper->wait_id : 0,
-		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT, kind);
+	send_stack((struct program){ kind, ctx, &next_switch }, takes_stack ? sleeper->wait_id : 0,
+		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT);
 }
 
 static __always_inline void switch_in(struct switch_space *space, struct task_struct *task)
@@ -154,13 +157,18 @@ static __always_inline int attach_stack(void *ctx, enum walker_kind kind)
 
 	sleeper->pending_id = 0;
 	if (has_execed || is_at_call_site(sleeper->call_site))
-		send_stack(ctx, wait_id, has_execed ? STACK_NONE : STACK_WHOLE, kind);
+		send_stack((struct program){ kind, ctx, &next_return }, wait_id,
+			   has_execed ? STACK_NONE : STACK_WHOLE);
 	return 0;
 }
 
 // The end of a program's name says when it is loaded.
 
-DEFINE_SUCCESSOR(switch);
+SEC("tp_btf/sched_switch")
+int switch_and_read(void *ctx __attribute__((unused)))
+{
+	return read_frames_late();
+}
 
 SEC("tp_btf/sched_switch")
 int switch_and_step(struct switch_arguments *ctx)
@@ -181,7 +189,11 @@ int switch_plain(struct switch_arguments *ctx)
 	return follow_switch(ctx, COPIES);
 }
 
-DEFINE_SUCCESSOR(return );
+SEC("raw_tracepoint/sys_exit")
+int return_and_read(void *ctx __attribute__((unused)))
+{
+	return read_frames_late();
+}
 
 SEC("raw_tracepoint/sys_exit")
 int return_and_step(void *ctx)

@@ -130,7 +130,8 @@ def test_a_module_has_its_path_and_its_lines_however_it_is_saved(record, node, t
     module = tmp_path / "a module.mjs"
     module.write_bytes(ending.join([
         "\ufeff// 日本", "function hot() {", "for (let i = 0; i < 1e5; i++);", "}",
-        "while (process.cpuUsage().user < 3e5)", "hot();"]).encode())
+        "for (const start = process.cpuUsage(); process.cpuUsage(start).user < 3e5;)",
+        "hot();"]).encode())
     profile = record(*node.command(*TIERS["sparkplug"], module))
     samples = [sample for sample in profile.matching("hot") if not is_flawed(sample)]
     assert sum(sample.count for sample in samples) > 50, profile

@@ -219,6 +219,6 @@ int main(int argc, char **argv)
 	};
 
 	if (argc > 1)
-		rule_worker_main(argc, argv);
+		rule_worker_main(argc, argv, NULL, 0);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

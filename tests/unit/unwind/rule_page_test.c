@@ -26,7 +26,7 @@ static struct frame_rule rule_of(const struct operation *steps, size_t count)
 static int64_t evaluate(const struct frame_rule *rule, const struct register_location *location)
 {
 	static struct stack_page_record page = { .address = STACK };
-	const struct stack_copy stack = { &page, 1, false };
+	const struct stack_copy stack = { .pages = &page, .page_count = 1 };
 	struct registers registers = { .known = REGISTER_BIT(REGISTER_SP) };
 	__u64 value;
 
@@ -49,6 +49,17 @@ static int64_t evaluate(const struct frame_rule *rule, const struct register_loc
 #define NUMBER(value) ((struct operation){ DW_OP_consts, 0, value })
 #define SP(offset) ((struct operation){ DW_OP_bregx, REGISTER_SP, offset })
 #define OP(name) ((struct operation){ DW_OP_##name, 0, 0 })
+
+TEST(a_page_that_was_absent_is_not_outside_the_copy)
+{
+	static const struct stack_page_record page = { .address = STACK };
+	const struct stack_copy stack = { &page, 1, false, { STACK - 4096, 3 * 4096ULL } };
+	__u64 word;
+
+	assert_int_equal(stack_copy_read(&stack, &word, 8, STACK - 8), END_UNREADABLE_STACK);
+	assert_int_equal(stack_copy_read(&stack, &word, 8, STACK + 4096), END_UNREADABLE_STACK);
+	assert_int_equal(stack_copy_read(&stack, &word, 8, STACK + 8192), END_OUTSIDE_COPY);
+}
 
 TEST(expressions_give_their_values)
 {
@@ -155,6 +166,7 @@ TEST(later_rules_replace_earlier_ones_wherever_they_overlap)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_page_that_was_absent_is_not_outside_the_copy),
 		cmocka_unit_test(expressions_give_their_values),
 		cmocka_unit_test(expressions_that_cannot_be_followed_say_why),
 		cmocka_unit_test(a_page_survives_the_wire),

@@ -16,6 +16,14 @@
 		       "start it with "                                                            \
 		       "--perf-basic-prof and --interpreted-frames-native-stack.")
 
+#define RUBY_ADVICE                                                                                \
+	NO_MAP("Ruby", "Ruby 3.1 to 4.0 need none for their methods. From 3.3, --yjit-perf names " \
+		       "YJIT's code too.")
+
+#define PHP_ADVICE                                                                                 \
+	NO_MAP("PHP", "PHP 7.4 to 8.5 need none for their functions. opcache.jit_debug=0x10 "      \
+		      "names the JIT's code too, and pcre.jit=0 turns off the code for patterns.")
+
 static const struct {
 	const char *file_pattern;
 	struct runtime_module advice;
@@ -27,6 +35,10 @@ static const struct {
 	  NO_MAP("a JVM", "HotSpot needs none, except under --unwind fp. There, start it with "
 			  "-XX:+PreserveFramePointer, and before the capture ends run "
 			  "`jcmd PID Compiler.perfmap`.") },
+	{ "libruby*", RUBY_ADVICE },
+	{ "ruby*", RUBY_ADVICE },
+	{ "libphp*", PHP_ADVICE },
+	{ "php*", PHP_ADVICE },
 	{ "libcoreclr.so*", NO_MAP(".NET", "Start it with DOTNET_PerfMapEnabled=1.") },
 	{ "beam.*", NO_MAP("Erlang", "Start it with +JPperf true.") },
 };

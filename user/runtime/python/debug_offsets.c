@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define MAX_WORDS 128
-#define MAX_BLOCK_BYTES ((PYTHON_BLOCK_WORDS - 1) * sizeof(__u64))
+#define MAX_BLOCK_BYTES ((SCRIPT_BLOCK_WORDS - 1) * sizeof(__u64))
 #define PLAIN_OBJECT_BYTES 16
 
 enum {

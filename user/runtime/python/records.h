@@ -1,7 +1,7 @@
-// What the kernel needs to read CPython's frames, and what it hands back.
+// What the kernel needs to read CPython's frames. Its addresses count from _PyRuntime.
 #pragma once
 
-#include "include/runtimes.h"
+#include "runtime/script/walk.h"
 
 #define NO_FIELD 0xffff
 
@@ -40,8 +40,6 @@ struct python_layout {
 	__u16 code_copies;
 };
 
-#define PYTHON_BLOCK_WORDS 32 // no struct is read further
-
 // These are the same in every version, but for `object_extra` and `string_state_shift`.
 #define PYTHON_OBJECT_TYPE 8
 #define PYTHON_OBJECT_LENGTH 16 // and after it, in a string, its hash and its state
@@ -56,70 +54,3 @@ struct python_layout {
 #define PYTHON_CODE_TAGS 3ULL		// in the low bits of a frame's pointer to its code
 #define PYTHON_FIRST_COPY 8		// in the array of copies
 #define PYTHON_FIRST_WITH_BASE_FRAME 15 // each thread then has one that no call owns
-
-// The data of a `struct runtime_process`.
-struct python_process {
-	__u64 runtime_addr; // of _PyRuntime
-	struct python_layout layout;
-};
-
-_Static_assert(sizeof(struct python_process) <= sizeof(((struct runtime_process *)0)->data),
-	       "no room");
-
-// A Python frame is a code object's id, the index of an instruction, and whether the frame is the
-// outermost that one call of the evaluation function runs. With the id 0 it only marks that place.
-#define PYTHON_ID_BITS 42
-#define PYTHON_POSITION_BITS 17
-#define PYTHON_POSITION_UNKNOWN ((1U << PYTHON_POSITION_BITS) - 1)
-#define PYTHON_IS_ENTRY 1ULL
-
-static inline __u64 python_frame(__u64 code_id, __u32 position)
-{
-	return runtime_frame(RUNTIME_python, code_id << (PYTHON_POSITION_BITS + 1) | position << 1);
-}
-
-static inline __u64 python_frame_code_id(__u64 frame)
-{
-	return (frame & FRAME_VALUE_MASK) >> (PYTHON_POSITION_BITS + 1);
-}
-
-static inline __u32 python_frame_position(__u64 frame)
-{
-	return (frame >> 1) & PYTHON_POSITION_UNKNOWN;
-}
-
-// A code object may be freed, and its process gone, before the drain. So the first sample that
-// meets one sends what names it.
-enum python_part {
-	PYTHON_NAME,
-	PYTHON_FILE,
-	PYTHON_LINES,
-	PYTHON_PART_COUNT
-};
-
-#define PYTHON_PIECE_BYTES 512
-#define PYTHON_MAX_TEXT_BYTES 2048
-#define PYTHON_MAX_LINES_BYTES 65536
-
-struct python_piece {
-	__u64 code_id;
-	__u32 first_line;
-	__u32 part_bytes;
-	__u32 offset; // of this piece in the part
-	__u8 part;
-	__u8 character_bytes;
-	__u16 minor;
-};
-
-struct python_piece_record {
-	struct record_header header;
-	struct python_piece piece;
-	__u8 bytes[PYTHON_PIECE_BYTES];
-};
-
-static inline __u32 python_piece_bytes(const struct python_piece *piece)
-{
-	__u32 left = piece->part_bytes - piece->offset;
-
-	return left < PYTHON_PIECE_BYTES ? left : PYTHON_PIECE_BYTES;
-}

@@ -160,6 +160,7 @@ static bool read_walk(const struct request *request, struct runtime_walk *walk)
 	walk->native.pc_is_return = true;
 	walk->native.guessed = *(const uint8_t *)&walk->native.guessed != 0;
 	walk->native.ahead.bytes = 0;
+	walk->native.generated.tries = 0;
 	if (walk->frame_count > MAX_USER_FRAMES || walk->result > END_COUNT ||
 	    walk->result < END_DEPTH_LIMIT)
 		return false;
@@ -279,6 +280,7 @@ uint64_t vm_request_walk(struct vms *vms, struct vm *vm, const struct process *p
 {
 	struct request *request = request_create(vms, vm, VM_WALK);
 	const struct runtime_walk walk = { .native = *from,
+					   .copied = sample->copied,
 					   .copy_was_cut = !!(sample->flags & SAMPLE_COPY_CUT) };
 
 	request->sampled_ns = sample->first_ns;

@@ -28,8 +28,8 @@ static void walk_copy(const struct vm_kind *kind, struct vm_target *target, stru
 	cursor_read(body, regions, region_count * sizeof(*regions));
 	AUTO_FREE struct stack_page_record *pages = mem_copy(body->next, body->left);
 
-	copied.stack =
-		(struct stack_copy){ pages, body->left / sizeof(*pages), walk->copy_was_cut };
+	copied.stack = (struct stack_copy){ pages, body->left / sizeof(*pages), walk->copy_was_cut,
+					    walk->copied };
 	walk->result = END_COUNT;
 	kind->walk(target, walk, (struct vm_regions){ regions, region_count });
 	// In user space no rule knows more.

@@ -81,7 +81,7 @@ static void tell_kernel(struct vms *vms, struct vm *vm)
 	struct sampler *sampler = vms->host->families.sampler;
 
 	if (vm->state != VM_READY || !vm->is_chosen || vm->is_in_kernel ||
-	    !sampler_load_steppers(sampler))
+	    !sampler_load_late(sampler, LATE_STEPPERS))
 		return;
 	struct stepped_process entry = vm->facts.process;
 
