@@ -30,7 +30,7 @@ test-sanitized:
 	@$(BUILD_SANITIZED) all && \
 		SONDE_SANITIZED=$(if $(BRIEF),brief,all) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
-test-threads: TESTS = tests/e2e/agent tests/e2e/runtimes/test_java.py
+test-threads: TESTS = tests/e2e/agent tests/e2e/runtimes
 test-threads:
 	@packaging/setup.sh build test
 	@$(BUILD) all && $(BUILD) O=$(O)/threads CC=$(CLANG) SANITIZE_THREADS=1 \
@@ -46,16 +46,23 @@ JAVA_RELEASES ?= 8 11 17 21 25
 NODE_RELEASES ?= 18 20 22 24 26
 # A t stands for a free-threaded build.
 PYTHON_RELEASES ?= 3.8 3.9 3.10 3.11 3.12 3.13 3.14 3.15 3.13t 3.14t
+RUBY_RELEASES ?= 3.1 3.2 3.3 3.4 4.0
+PHP_RELEASES ?= 7.4 8.0 8.1 8.5
+PERL_RELEASES ?= 5.32 5.44
 RUNTIMES = $(abspath $(O))/runtimes
 test-runtimes: JAVAS = $(JAVA_RELEASES:%=$(RUNTIMES)/openjdk-%/bin/java)
 test-runtimes: NODES = $(NODE_RELEASES:%=$(RUNTIMES)/nodejs-%/bin/node)
 test-runtimes: PYTHONS = $(PYTHON_RELEASES:%=$(RUNTIMES)/python-%/bin/python)
-test-runtimes: TESTS = $(addprefix tests/e2e/runtimes/test_,java.py node.py jit.py python.py)
+test-runtimes: RUBIES = $(RUBY_RELEASES:%=$(RUNTIMES)/ruby-%/bin/ruby)
+test-runtimes: PHPS = $(PHP_RELEASES:%=$(RUNTIMES)/php-%/bin/php)
+test-runtimes: PERLS = $(PERL_RELEASES:%=$(RUNTIMES)/perl-%/bin/perl)
+test-runtimes: LISTS = JAVAS NODES PYTHONS RUBIES PHPS PERLS
+test-runtimes: TESTS = $(addprefix tests/e2e/runtimes/test_,java.py node.py jit.py python.py scripts.py)
 test-runtimes:
 	@packaging/setup.sh build test
-	@$(BUILD) all $(JAVAS) $(NODES) $(PYTHONS) && SONDE_JAVAS=$$(echo $(JAVAS) | tr ' ' :) \
-		SONDE_PYTHONS=$$(echo $(PYTHONS) | tr ' ' :) \
-		SONDE_NODES=$$(echo $(NODES) | tr ' ' :) $(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
+	@$(BUILD) all $(foreach list,$(LISTS),$($(list))) && \
+		$(foreach list,$(LISTS),SONDE_$(list)=$$(echo $($(list)) | tr ' ' :)) \
+		$(PYTEST) $(TESTS) $(TEST_FLAGS) $(HAND_BACK)
 
 # The folder of such a program is named PACKAGE-RELEASE.
 $(RUNTIMES)/%:

@@ -1,4 +1,4 @@
-"""What the benchmarks of Java and Node measure alike."""
+"""What the benchmarks of language runtimes measure alike."""
 
 import os
 import statistics
@@ -52,10 +52,10 @@ def judge_against_peer(figures, what, our_stacks, peer_stacks):
                       f"{samples} samples; {name} has {seen[name]:.1%} against {theirs[name]:.1%}")
 
 
-def judge_bpf_time(figures, what, capture_with):
+def judge_bpf_time(figures, what, capture_with, most=2.5):
     walked, by_fp = (capture_with(options).stats["second_half"]["bpf_ns_per_sample"]
                      for options in ([], ["--unwind", "fp"]))
-    figures.judge(what, f"{walked / by_fp:.2f}x", walked <= 2.5 * by_fp, "at most 2.5x",
+    figures.judge(what, f"{walked / by_fp:.2f}x", walked <= most * by_fp, f"at most {most}x",
                   f"{walked / 1000:.1f} against {by_fp / 1000:.1f} us")
 
 

@@ -1,9 +1,10 @@
 // What the names worker does with a binary: symbols, stubs, debug links and DWARF.
-// The worker that looks for CPython reads symbols too.
+// The workers that look for interpreters read symbols too.
 #include "base/numbers.h"
-#include "runtime/python/probe.h"
+#include "elf/symtab.h"
 #include "symbolize/lookup.h"
 #include "tests/fuzz/binary.h"
+#include "tests/fuzz/script_kinds.h"
 
 #define ADDRESSES_PER_SEGMENT 128
 
@@ -24,7 +25,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (!elf_addrs.count)
 		return 0;
-	python_probe_file(sources.binary);
+	for (size_t i = 0; i < SCRIPT_KIND_COUNT; i++)
+		script_probe_file(script_kinds[i], sources.binary);
+	symbol_may_be_exported(sources.binary, "main");
 	lookup_run(&sources, batch_arrange(elf_addrs.items, elf_addrs.count), false, &lookup);
 	// The parent refuses a reply that breaks these.
 	for (size_t i = 0; i < lookup.table.batch.count; i++) {

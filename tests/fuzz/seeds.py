@@ -100,13 +100,20 @@ def perf_map(fixture, folder):
            b"200 100 void Hot.spin(long)\n180 c0 py::work:/src/work.py\n300 1")
 
 
-def python_code(fixture, folder):
-    """A name, a file and this Python's line table of this function, read as 3.10's and 3.11's."""
-    code = python_code.__code__
-    parts = [("héllo".encode("utf-16-le"), 2), (b"a.py", 1), (code.co_linetable, 1)]
+def script_code(fixture, folder):
+    """Names, and this Python's line table of this function, read as 3.10's and 3.11's."""
+    parts = [("héllo".encode("utf-16-le"), 2), (b"Cart", 0), (b"a.py", 1),
+             (script_code.__code__.co_linetable, 0), (bytes(range(208)), 0)]
     for minor in (10, 11):
-        yield b"".join(struct.pack("<Q3I2BH", 1, 7, len(data), 0, part, width, minor) + data
-                       for part, (data, width) in enumerate(parts))
+        yield b"".join(struct.pack("<Q2I2H4xIH2B", 1, 7, 0, minor, 31, len(data), 0, part, width)
+                       + data for part, (data, width) in enumerate(parts))
+
+
+def script_memory(fixture, folder):
+    """For each interpreter, words that lead to others or are small numbers."""
+    for kind in range(4):
+        yield (bytes(8) + bytes([1, 16, 64, 0] * 14) + struct.pack("<Q", kind) + struct.pack(
+            "<256Q", *(word * 40 % 2048 if word % 3 else word % 14 for word in range(256))))
 
 
 def vm_table(fixture, folder):
@@ -194,6 +201,9 @@ def elf_names(fixture, folder):
     yield fixture("symbols/templates.cpp", extra=f"-g1 {SMALL}").read_bytes()
     python = _exporting("Py_GetVersion", "Py_Version", "_PyEval_EvalFrameDefault", "Py_Main")
     yield build_chain(fixture, f"-s {python} {SMALL}").read_bytes()
+    others = _exporting("ruby_api_version", "rb_iseq_eval", "zend_execute_ex", "execute_ex",
+                        "Perl_runops_standard", "PL_version", "PL_current_context")
+    yield build_chain(fixture, f"-s {others} {SMALL}").read_bytes()
     program = build_chain(fixture, SMALL)
     debug = keep_debug(program, folder / "chain.debug")
     stripped = strip(program, folder / "chain", debug)

@@ -1,4 +1,4 @@
-"""Python's, Java's and Node's frames, generated code and time off the CPU, on each kernel."""
+"""Language runtimes' frames, generated code and time off the CPU, on each kernel."""
 
 import re
 import tarfile
@@ -84,6 +84,72 @@ def test_python_frames_on_and_off_the_cpu(guest, python):
     assert profile.count(chain) > 20, profile
     assert any(not sample.truncated for sample in profile.matching(chain)), profile
     assert time_in(asleep, ["nap", "<module>"]) > 0.9 * asleep.duration_ns, asleep
+
+
+# Each works until there is a file `stop`, and then sleeps.
+SCRIPTS = {
+    "ruby": ("ruby3.1 --disable-gems -e", ["Cart#inner", "Object#outer", "<main>"], """
+        class Cart; def inner = (at = 0; at += 1 while at < 20000); end
+        def outer = (Cart.new.inner until File.exist?("stop"))
+        def nap = (File.write("asleep", ""); sleep)
+        File.write("ready", ""); outer; nap"""),
+    "php": ("php8.2 -n -r", ["Cart::inner", "outer", "{main}"], """
+        class Cart { static function inner() { for ($at = 0; $at < 20000; $at++); } }
+        function outer() { while (!file_exists("stop")) Cart::inner(); }
+        function nap() { touch("asleep"); sleep(1000); }
+        touch("ready"); outer(); nap();"""),
+    "perl": ("perl -e", ["Cart::inner", "main::outer", "(main)"], """
+        sub Cart::inner { my $at; $at++ while $at < 20000 }
+        sub outer { Cart::inner() until -e "stop" }
+        sub nap { open my $file, ">asleep"; sleep }
+        open my $file, ">ready"; outer(); nap()"""),
+}
+
+
+@pytest.fixture
+def interpreters(guest):
+    """The least of Debian's Ruby, PHP and Perl that runs."""
+    libraries = {
+        "libruby3.1": "libruby-3.1.so.3.1", "libgmp10": "libgmp.so.10", "zlib1g": "libz.so.1",
+        "libcrypt1": "libcrypt.so.1", "libxml2": "libxml2.so.2", "libssl3": "libssl.so.3",
+        "libpcre2-8-0": "libpcre2-8.so.0", "libsodium23": "libsodium.so.23",
+        "libargon2-1": "libargon2.so.1", "libicu72": "libicuuc.so.72", "liblzma5": "liblzma.so.5",
+        "libstdc++6": "libstdc++.so.6", "libgcc-s1": "libgcc_s.so.1"}
+    return pack(guest, "interpreters", ["ruby3.1", "php8.2-cli", "perl-base", *libraries],
+                [*libraries.values(), "libcrypto.so.3", "libicudata.so.72"],
+                in_place("bin/ruby3.1", "bin/php8.2", "bin/perl"))
+
+
+@pytest.mark.only_on("5.10-amd64", "6.1-arm64")
+def test_ruby_php_and_perl_frames_on_and_off_the_cpu(guest, interpreters, record_property):
+    """The programs that read them are loaded in the background, which takes an emulator long."""
+    starts = "".join(f"""
+        mkdir {name}; (cd {name}; exec /usr/bin/{command} '{script}') &
+        pids="$pids,$!"
+        until [ -e {name}/ready ]; do sleep 0.2; done""" for name, (command, _, script)
+        in SCRIPTS.items())
+    outcome = guest.run(f"""
+        tar -x -C / -f /bin/interpreters.tar && rm /bin/interpreters.tar
+        {starts}
+        pids=${{pids#,}}
+        sonde record -v -F 49 --map-size ring=32M --stats stats.json -p "$pids" 2>on.txt -- sh -c '
+            until grep -q -e sample_and_read -e copied on.txt; do sleep 0.5; done; sleep 5'
+        for name in {" ".join(SCRIPTS)}; do
+            touch $name/stop
+            until [ -e $name/asleep ]; do sleep 0.2; done
+        done
+        sonde record -v --off-cpu -p "$pids" -o off.pb.gz 2>off.txt -- sh -c '
+            until grep -q -e return_and_read -e copied off.txt; do sleep 0.5; done'
+        kill $(echo $pids | tr , ' '); wait
+        rm /usr/bin/ruby3.1 /usr/bin/php8.2 /lib/libicu*""", [interpreters]).check()
+    said = outcome.text("on.txt") + outcome.text("off.txt")
+    assert "warning: cannot load" not in said, said[-3000:]
+    for name, count in re.findall(r"program (\w+_and_read): (\d+) instructions", said):
+        record_property("verified", (str(guest.kernel), "readers", name, int(count)))
+    profile, asleep = outcome.profile(), outcome.profile("off.pb.gz")
+    for _, chain, _ in SCRIPTS.values():
+        assert any(not sample.truncated for sample in profile.matching(chain)), profile
+        assert time_in(asleep, [chain[1].replace("outer", "nap"), chain[2]]), asleep
 
 
 @pytest.fixture

@@ -203,6 +203,20 @@ def test_each_fork_has_its_frames_from_its_first_sample(record, python):
     assert total > 100 and lacking <= total * tolerance(0, total), profile
 
 
+@pytest.mark.parametrize("python", [each for each in installed() if each.minor >= 12], ids=str)
+def test_stacks_are_whole_through_the_trampolines_for_perf(record, python):
+    profile = record(python.path, "-B", "-X", "perf", WORK, FIRST_CASE_MS / 1000, "generators")
+    Path(f"/tmp/perf-{profile.samples[0].labels['pid']}.map").unlink()
+    assert_enough_of(profile, CHAINS["generators"])
+    samples = with_chain(profile, CHAINS["generators"])
+    assert_rare([sample for sample in samples if roots.fault_of(sample)],
+                sum(sample.count for sample in samples), 0.01)
+
+
+def test_a_greenlet_has_its_own_frames(record):
+    assert_enough_of(record_work(record, "greenlets"), [*SPIN, "in_greenlet"])
+
+
 def test_native_shows_the_interpreters_own_frames(record):
     chain = CHAINS["generators"]
     profile = record_work(record, "generators", options=["--native"])

@@ -9,6 +9,7 @@ from support import REPOSITORY, roots
 from support.agents import Agent
 from support.containers import Cgroups, Runc, overlay
 from support.cuts import is_over_budget
+from support.fpm import Pool
 from support.processes import run, wait_for
 from support.sampling import assert_rare, tolerance
 from support.scripts import in_each_mode, installed, judge_making
@@ -52,8 +53,10 @@ each_language = pytest.mark.parametrize("interpreter", {
 
 
 def chain_of(interpreter, sample):
-    """From PHP 8.4 a closure's name has its place."""
-    return [re.sub(r"\{closure:.*", "{closure}", name) for name in interpreter.names(sample)]
+    """From PHP 8.4 a closure's name has its place. Before Ruby 3.4 what eval compiles has the
+    name of the method around it."""
+    return [re.sub(r"\{closure:.*", "{closure}", name).replace("<compiled>", "evaluated")
+            for name in interpreter.names(sample)]
 
 
 def spinning_in(interpreter, profile, name):
@@ -220,7 +223,8 @@ def test_the_layout_agrees_with_the_headers(fixture, interpreter, tmp_path):
     # An old Perl may have been built for a C library that had this header.
     (tmp_path / "xlocale.h").touch()
     program = fixture(f"runtimes/{interpreter.language}/layout", flags=[
-        *interpreter.headers(), "-D_GNU_SOURCE", f"-I{REPOSITORY / 'user'}", f"-I{tmp_path}"])
+        *interpreter.headers(), "-O2", "-D_GNU_SOURCE",
+        f"-I{REPOSITORY / 'user'}", f"-I{tmp_path}"])
     rows = [line.split() for line in run(program).check().stdout.splitlines()]
     assert len(rows) > 30 and [row for row in rows if row[1] != row[2]] == []
 
@@ -246,6 +250,30 @@ def test_the_agent_names_an_interpreter_in_a_container(started, tmp_path, interp
     wait_for(lambda: b"spin_for" in agent.get("/").body, "a script frame")
     spinning_in(interpreter, agent.get("/debug/pprof/profile?seconds=1").profile, "names")
     agent.stop()
+
+
+@pytest.mark.parametrize("has_opcache", [False, True], ids=["plain", "opcache"])
+def test_short_requests_under_php_fpm_have_their_own_names(start_record, started, tmp_path,
+                                                           has_opcache):
+    """Without opcache, each request's functions take the addresses of the last one's."""
+    pages = [tmp_path / f"page{number}.php" for number in range(3)]
+    for number, page in enumerate(pages):
+        page.write_text(f"<?php\nfunction render{number}() {{\n"
+                        "for ($end = hrtime(true) + 2e6; hrtime(true) < $end;);\n}\n"
+                        f"render{number}();")
+    pool = started.enter_context(Pool(tmp_path, has_opcache))
+    recording = start_record(options=["-F", 999, "-p", ",".join(map(str, pool.pids()))])
+    for page in pages * 150:
+        pool.get(page)
+    profile = recording.stop()
+    rendering = [sample for sample in profile.samples
+                 if any(name.startswith("render") for name in sample.names)]
+    assert {tuple((frame.name, frame.file, frame.line) for frame in sample.frames
+                  if frame.module == "[php]")[-2:] for sample in rendering} <= {
+        ((f"render{number}", str(page), line), ("{main}", str(page), 5))
+        for number, page in enumerate(pages) for line in (2, 3, 4)}
+    assert sum(sample.count for sample in rendering) > 100, profile
+    assert_mostly(rendering, is_whole)
 
 
 @each_release

@@ -20,7 +20,7 @@ static struct resolver_parts parts;
 static struct resolver *resolver;
 
 // What has come out, with its user frames.
-static struct sample results[4];
+static struct sample results[RUNTIME_COUNT];
 static __u64 frames[ARRAY_LEN(results)][8];
 static size_t result_count;
 

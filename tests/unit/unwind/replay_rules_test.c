@@ -40,7 +40,7 @@ static int reset(__attribute__((unused)) void **state)
 		frame_rule_reset(&rules[i], RULE_STOP);
 	replay = (struct replay){
 		{ FUNCTION(0), ALL_REGISTERS, .values[REGISTER_SP] = STACK },
-		{ pages, ARRAY_LEN(pages), false },
+		{ .pages = pages, .page_count = ARRAY_LEN(pages) },
 		{ .find_frame = find_frame, .find_rule = find_rule },
 	};
 	return 0;

@@ -134,7 +134,7 @@ static const struct stack_walk *assert_replays(enum stack_end end, void *const *
 {
 	static struct stack_walk walk;
 	const struct replay replay = { taken.registers,
-				       { taken.pages, taken.page_count, false },
+				       { .pages = taken.pages, .page_count = taken.page_count },
 				       { .find_frame = find_frame, .find_rule = find_rule } };
 
 	assert_true(assert_walks_agree(&replay, &walk));

@@ -11,8 +11,8 @@ char *ruby_code_name(const struct script_code *code)
 	const char *space = strrchr(label, ' ');
 	const char *method = space ? space + 1 : label;
 
-	// Such a name has an address in it, which differs from run to run.
-	if (text_starts_with(owner, "#<"))
+	// The first has an address in it, which differs from run to run. The second is no method.
+	if (text_starts_with(owner, "#<") || !strcmp(method, "<compiled>"))
 		return TAKE(label);
 	AUTO_FREE char *qualified = script_code_qualify(
 		code, code->header.variant == RUBY_OF_SINGLETON ? "." : "#", method);

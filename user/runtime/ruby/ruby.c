@@ -162,6 +162,7 @@ const struct script_kind ruby_kind = {
 	.refusal_count = ARRAY_LEN(refusals),
 	.spare_calls = SPARE_INNERMOST,
 	.generated_code = GENERATES_CALLEES,
+	.has_rootless_fibers = true,
 	.probe = probe,
 	.walk = ruby_walk,
 	.name = ruby_code_name,

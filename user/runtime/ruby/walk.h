@@ -4,6 +4,7 @@
 #include "runtime/ruby/objects.h"
 
 #define RUBY_MAX_TLS_WORDS 64
+#define RUBY_MAX_STACK_WORDS (1ULL << 27)
 #define RUBY_MAX_NESTING 32 // of blocks
 #define RUBY_BODY_BYTES 152
 
@@ -21,12 +22,18 @@ SCRIPT_FUNCTION(ruby_try_context)
 
 	if (!context_addr || script_read_block(walk, context_addr, RUBY_CONTEXT_THREAD + 8))
 		return 0;
+	__u64 stack_addr = script_field(walk, RUBY_CONTEXT_STACK);
+	__u64 stack_words = script_field(walk, RUBY_CONTEXT_STACK_WORDS);
+
+	// A thread points at its context from just where that points back, so they are told apart
+	// by this: the thread has a link of a list in place of the count.
+	if (stack_words >= RUBY_MAX_STACK_WORDS || stack_words == stack_addr ||
+	    script_field(walk, RUBY_CONTEXT_FRAME) - stack_addr > stack_words * sizeof(__u64))
+		return 0;
 	own->thread_addr = script_field(walk, RUBY_CONTEXT_THREAD);
 	own->frame_addr = script_field(walk, RUBY_CONTEXT_FRAME);
 	// The outermost frame is only a placeholder.
-	own->end_addr = script_field(walk, RUBY_CONTEXT_STACK) +
-			script_field(walk, RUBY_CONTEXT_STACK_WORDS) * sizeof(__u64) -
-			layout->frame_bytes;
+	own->end_addr = stack_addr + stack_words * sizeof(__u64) - layout->frame_bytes;
 	if (argument != walk->kept[RUBY_CURRENT_CONTEXT] &&
 	    script_word_at(walk, own->thread_addr + layout->thread_context) != context_addr)
 		return 0;

@@ -61,6 +61,7 @@ struct script_kind {
 	size_t refusal_count;
 	enum spare_calls spare_calls;
 	enum generated_code generated_code;
+	bool has_rootless_fibers; // their native stacks end in a null return address
 
 	// In a worker. Leaves the facts empty if the interpreter is not in the file.
 	void (*probe)(const struct symbol_table *exports, struct script_facts *facts);

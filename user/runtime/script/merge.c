@@ -80,6 +80,15 @@ static bool is_interleaved(const struct native_stack *native)
 	       MIN(end + 1, native->count);
 }
 
+// Whether it has a call for each entry frame, and beyond them only the interpreter's own code.
+static bool ends_at_fiber(const struct native_stack *native, size_t entries)
+{
+	size_t last = find_last_call(native, native->count);
+
+	return entries && entries <= native->calls && last + 1 < native->count &&
+	       find(native, last, FOREIGN, PHASE) == native->count;
+}
+
 static void demote(struct native_stack *native, size_t depth)
 {
 	native->roles[depth] = OWN;
@@ -210,6 +219,9 @@ bool script_merge(const struct script_binary *binary, bool keeps_native, struct 
 	size_t first_call = find(&native, 0, CALL, CALL);
 	size_t first_groups = shown != 0;
 
+	if (binary->kind->has_rootless_fibers && sample->end == END_BAD_RETURN_ADDRESS &&
+	    ends_at_fiber(&native, entries))
+		sample->end = END_COMPLETE;
 	if (shown && sample->end == END_COMPLETE && script.count < MAX_INTERPRETED_FRAMES) {
 		// Frames beyond the outermost entry have a call of their own only if one is left.
 		bool has_more = !(script.items[script.count - 1] & SCRIPT_IS_ENTRY);

@@ -1,5 +1,5 @@
 // The worker is this program again.
-#include "runtime/python/binaries.h"
+#include "runtime/script/binaries.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,16 +7,19 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "runtime/script/probe.h"
 #include "tests/unit/check.h"
+
+extern const struct script_kind python_kind;
 
 static void count_probe(void *probes)
 {
 	++*(int *)probes;
 }
 
-static struct probed_binary *probe(struct python_binaries *binaries, struct mapped_file *file)
+static struct probed_binary *probe(struct script_binaries *binaries, struct mapped_file *file)
 {
-	struct probed_binary *probed = python_binaries_find(binaries, file);
+	struct probed_binary *probed = script_binaries_find(binaries, file);
 
 	while (job_thread_pending(binaries->host->thread)) {
 		poll(&(struct pollfd){ job_thread_fd(binaries->host->thread), POLLIN, 0 }, 1, -1);
@@ -30,7 +33,8 @@ TEST(a_probe_that_failed_is_tried_again_and_one_that_succeeded_is_not)
 	struct mapped_file file = { .module_id = 1, .path = "/bin/python3", .users = 1 };
 	int probes = 0;
 	struct runtime_host host = { 0 };
-	struct python_binaries binaries = { &host, .examined = count_probe, .context = &probes };
+	struct script_binaries binaries = { &host, &python_kind, .examined = count_probe,
+					    .context = &probes };
 	struct rlimit usual;
 
 	file.fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
@@ -48,7 +52,7 @@ TEST(a_probe_that_failed_is_tried_again_and_one_that_succeeded_is_not)
 	assert_int_equal(probes, 2);
 
 	job_thread_destroy(host.thread);
-	python_binaries_free(&binaries);
+	script_binaries_free(&binaries);
 	close(file.fd);
 }
 
@@ -59,6 +63,6 @@ int main(int argc, char **argv)
 	};
 
 	if (argc > 1)
-		python_probe_main(argc, argv);
+		script_worker_main(&python_kind, argc, argv);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
