@@ -148,6 +148,7 @@ SCRIPT_FUNCTION(begin_script_walk)
 	__builtin_memset(walk->own, 0, sizeof(walk->own));
 	__builtin_memcpy(walk->kept, thread->kept, sizeof(walk->kept));
 	walk->exec_id = space->record.key.owner.exec_id;
+	walk->is_main_thread = space->record.key.owner.tid == space->record.key.owner.pid;
 	walk->thread_pointer = thread_pointer((struct task_struct *)bpf_get_current_task());
 	if (hash_kept(walk) != thread->hash)
 		walk->kept[0] = walk->kept[1] = 0;

@@ -84,8 +84,8 @@ static __always_inline void describe_owner(struct sample_owner *owner, struct ta
 
 	owner->pid = pid;
 	owner->tid = thread_id(task, is_current);
-	owner->exec_id =
-		mix(mix(pid, BPF_CORE_READ(leader, start_time)), BPF_CORE_READ(task, self_exec_id));
+	owner->exec_id = mix(mix_pair(pid, BPF_CORE_READ(leader, start_time)),
+			     BPF_CORE_READ(task, self_exec_id));
 	owner->cgroup_v2_id = is_current ? bpf_get_current_cgroup_id()
 					 : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	if (config.has_cgroup_v1) {

@@ -141,7 +141,7 @@ STEP_FUNCTION __u64 native_search_return(struct native_walk *walk)
 	if (!walk)
 		return 0;
 	const struct generated_rule *rule = &walk->generated;
-	__u64 start = walk->registers.values[REGISTER_SP] + rule->first_offset;
+	__u64 start = walk->registers.values[REGISTER_SP] + rule->first_word * sizeof(__u64);
 	// The BPF stack has no room for these, so they take the place of the words read ahead.
 	__u64 *words = walk->ahead.words;
 
@@ -160,10 +160,16 @@ STEP_FUNCTION __u64 native_search_return(struct native_walk *walk)
 // False if the frame does not fit the rule, or has a frame pointer after all.
 STEP_INLINE bool native_step_out_of_generated(struct native_walk *walk)
 {
-	__u64 slot = walk->generated.tries ? native_search_return(walk) : 0;
+	const struct generated_rule *rule = &walk->generated;
+	__u64 slot = rule->tries && (walk->pc_is_return || !rule->only_calls)
+			     ? native_search_return(walk)
+			     : 0;
 	__u64 fp = 0;
 
-	if (!slot || (!native_load(walk, REGISTER_FP, &fp) && fp == slot - sizeof(fp)))
+	// A function that has saved the frame pointer may use it for its own variables.
+	if (!slot || (!native_load(walk, REGISTER_FP, &fp) &&
+		      (rule->fp_distance ? fp == slot - sizeof(fp)
+					 : fp >= walk->registers.values[REGISTER_SP] && fp < slot)))
 		return false;
 	walk->registers.known &= REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
 	walk->unread = 0;

@@ -20,8 +20,9 @@ struct read_ahead {
 struct generated_rule {
 	__u64 code_start;
 	__u32 code_bytes;
-	__u16 first_offset; // of those words, from the stack pointer
-	__u8 tries;	    // how many there are; 0 if there is no such rule
+	__u8 first_word;  // of those, from the stack pointer
+	__u8 only_calls;  // the code does nothing else, so a leaf in generated code is some other
+	__u8 tries;	  // how many there are; 0 if there is no such rule
 	__u8 fp_distance; // from the caller's saved frame pointer up to that; 0 if it is not saved
 };
 

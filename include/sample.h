@@ -13,6 +13,12 @@ static inline __u64 mix(__u64 hash, __u64 word)
 	return hash ^ (hash >> 29);
 }
 
+// The start of such a hash. mix() alone would not tell apart pairs that differ in the same bits.
+static inline __u64 mix_pair(__u64 first, __u64 second)
+{
+	return mix(mix(0, first), second);
+}
+
 // Whose sample it is. Ids are those of sonde's pid namespace.
 struct sample_owner {
 	__u64 exec_id;	   // changes when a process calls exec, and when a pid is used again

@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(names_free) struct names names = { 0 };
 	__u64 frames[MAX_INTERPRETED_FRAMES];
 	size_t count = script_read_thread(
-		&(struct script_reader){ kind, &process, &codes, read_memory, &memory, 1, 1024 },
+		&(struct script_reader){ kind, &process, &codes, read_memory, &memory, 1, 1024,
+					 true, &(struct runtime_host){ .max_bytes = 1 << 20 } },
 		frames);
 
 	REQUIRE(count <= MAX_INTERPRETED_FRAMES);

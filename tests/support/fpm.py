@@ -20,12 +20,13 @@ def _pair(name, value):
 
 
 class Pool(Process):
-    def __init__(self, folder, has_opcache, *flags):
+    def __init__(self, folder, has_opcache, *flags, requests_each=0):
         self._socket = folder / "fpm.sock"
         self._socket.unlink(missing_ok=True)
         (folder / "fpm.conf").write_text(
             f"[global]\nerror_log = {folder}/fpm.log\n[pool]\nuser = root\n"
-            f"listen = {self._socket}\npm = static\npm.max_children = {WORKERS}\n")
+            f"listen = {self._socket}\npm = static\npm.max_children = {WORKERS}\n"
+            f"pm.max_requests = {requests_each}\n")
         opcache = ["-dzend_extension=opcache", "-dopcache.file_update_protection=0"]
         super().__init__(max(glob("/usr/sbin/php-fpm*")), "-FRn", "-y", folder / "fpm.conf",
                          *opcache * has_opcache, *flags)

@@ -42,24 +42,37 @@ static struct family *add(struct families *families, uint64_t key,
 	return family;
 }
 
-struct family *families_join(struct families *families, uint64_t family_key, uint64_t exec_id,
-			     const struct runtime_process *process)
+// NULL if the entry is in use and is another.
+static struct family *join(struct families *families, uint64_t key,
+			   const struct runtime_process *process)
 {
-	struct family *family = hashmap_get(&families->by_key, family_key);
+	struct family *family = hashmap_get(&families->by_key, key);
 
-	if (!family)
-		return add(families, family_key, process);
-	if (!memcmp(&family->process, process, sizeof(*process))) {
+	if (family && !memcmp(&family->process, process, sizeof(*process))) {
 		if (!family->members++)
 			list_remove(&families->unused, &family->link);
 		return family;
 	}
-	// Relatives that load a runtime after their fork, as a database's do, may each have it
-	// elsewhere.
-	if (family->members)
-		return add(families, exec_id, process);
-	remove_unused(families, family);
-	return add(families, family_key, process);
+	if (family && family->members)
+		return NULL;
+	if (family)
+		remove_unused(families, family);
+	return add(families, key, process);
+}
+
+// Relatives that load a runtime after their fork, as a database's do, may each have it elsewhere.
+struct family *families_join(struct families *families, uint64_t family_key, uint64_t exec_id,
+			     const struct runtime_process *process)
+{
+	return join(families, family_key, process) ?: join(families, exec_id, process);
+}
+
+bool families_has_other(const struct families *families, uint64_t family_key,
+			enum runtime_index runtime)
+{
+	const struct family *family = hashmap_get(&families->by_key, family_key);
+
+	return family && family->members && family->process.runtime != runtime;
 }
 
 void families_leave(struct families *families, struct family *family)

@@ -22,5 +22,8 @@ void families_free(struct families *families);
 // Has the kernel read the frames of that process and of its relatives. NULL if there is no room.
 struct family *families_join(struct families *families, uint64_t family_key, uint64_t exec_id,
 			     const struct runtime_process *process);
+// Whether the kernel reads the frames of another runtime in that family.
+bool families_has_other(const struct families *families, uint64_t family_key,
+			enum runtime_index runtime);
 // Accepts NULL.
 void families_leave(struct families *families, struct family *family);

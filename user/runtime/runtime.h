@@ -36,8 +36,9 @@ struct runtime_host {
 	struct job_thread *thread; // for slow work
 	struct worker_usage usage; // to which the runtimes add their brief workers'
 	struct runtime_tally tallies[RUNTIME_COUNT];
-	struct pool warnings; // that have been given
-	bool is_closing;      // the thread is being destroyed, and takes no more jobs
+	struct hashmap claimed; // the exec ids in which an interpreter has been seen running
+	struct pool warnings;	// that have been given
+	bool is_closing;	// the thread is being destroyed, and takes no more jobs
 	// Whether any runtime's operation of this name says so.
 	bool (*names_generated_code)(const struct runtime_host *host,
 				     const struct process *process);
@@ -55,6 +56,7 @@ struct stopped_thread {
 	uint64_t exec_id;
 	uint64_t thread_pointer;
 	struct process_memory *memory;
+	bool is_main;
 };
 
 // What a runtime says of the frames that it has named, or failed to. The strings are static.

@@ -56,6 +56,7 @@ void runtimes_free(struct runtimes *runtimes)
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
 		ops[i]->destroy(runtimes->each[i]);
 	families_free(&runtimes->host.families);
+	hashmap_free(&runtimes->host.claimed);
 	pool_free(&runtimes->host.warnings);
 }
 

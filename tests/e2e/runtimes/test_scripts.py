@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +38,7 @@ CHAINS = {
         "names": ["Cart::重さ", "Cart::{closure}", "array_filter", "Cart::total", "Cart::open"],
         "extension": ["called_back", "relay"],
         "evaluated": ["require", "eval"],
+        "magic": ["Shelf::__toString", "Shelf::label"],
         "generators": ["numbers", "middle", "delegate"],
     },
     "perl": {
@@ -236,6 +238,15 @@ def test_an_interpreter_is_found_by_its_exports_whatever_its_name(record, tmp_pa
     spinning_in(perl, profile, "names")
 
 
+@pytest.mark.parametrize("running", ["perl", "ruby"])
+def test_of_two_interpreters_the_one_that_runs_has_its_frames(record, running):
+    [perl], [ruby] = (Path("/usr/lib").glob(f"*/lib{name}") for name in ("perl.so", "ruby-*[0-9].so"))
+    interpreter = installed(running)[0]
+    profile = record("env", f"LD_PRELOAD={ruby if running == 'perl' else perl}",
+                     f"/usr/bin/{running}", interpreter.script, *WARM_UP, "names", 100)
+    spinning_in(interpreter, profile, "names")
+
+
 @each_language
 @pytest.mark.threads
 def test_the_agent_names_an_interpreter_in_a_container(started, tmp_path, interpreter):
@@ -255,14 +266,15 @@ def test_the_agent_names_an_interpreter_in_a_container(started, tmp_path, interp
 @pytest.mark.parametrize("has_opcache", [False, True], ids=["plain", "opcache"])
 def test_short_requests_under_php_fpm_have_their_own_names(start_record, started, tmp_path,
                                                            has_opcache):
-    """Without opcache, each request's functions take the addresses of the last one's."""
+    """Without opcache, each request's functions take the addresses of the last one's. With
+    it, a new worker runs code that another has compiled."""
     pages = [tmp_path / f"page{number}.php" for number in range(3)]
     for number, page in enumerate(pages):
         page.write_text(f"<?php\nfunction render{number}() {{\n"
                         "for ($end = hrtime(true) + 2e6; hrtime(true) < $end;);\n}\n"
                         f"render{number}();")
-    pool = started.enter_context(Pool(tmp_path, has_opcache))
-    recording = start_record(options=["-F", 999, "-p", ",".join(map(str, pool.pids()))])
+    pool = started.enter_context(Pool(tmp_path, has_opcache, requests_each=10))
+    recording = start_record(options=["-F", 999, "-p", ",".join([str(pool.pid), *pool.pids()])])
     for page in pages * 150:
         pool.get(page)
     profile = recording.stop()

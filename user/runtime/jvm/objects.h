@@ -82,7 +82,7 @@ STEP_INLINE __u64 jvm_make_hint(const struct jvm_reader *reader)
 {
 	const struct jvm_layout *layout = &reader->layout;
 
-	return mix(reader->blob, jvm_get(reader, layout->compile_id)) << 32 |
+	return mix_pair(reader->blob, jvm_get(reader, layout->compile_id)) << 32 |
 	       (__u32)(reader->blob - layout->block_header_bytes - layout->code_start);
 }
 
@@ -174,7 +174,7 @@ STEP_FUNCTION int jvm_identify_method(struct jvm_reader *reader, __u64 method_ad
 	reader->constants = jvm_get(reader, layout->constants);
 	reader->holder = jvm_fetch(reader, reader->constants, layout->holder);
 	reader->symbols[0] = jvm_fetch(reader, reader->holder, layout->class_name);
-	reader->method_id = mix(method_addr, reader->bytecode_count);
+	reader->method_id = mix_pair(method_addr, reader->bytecode_count);
 	return !jvm_read(reader, &reader->symbols[1], sizeof(__u64),
 			 reader->constants + layout->constant_pool_bytes + name_slot) &&
 	       jvm_hash_symbol(reader, reader->symbols[0]) &&

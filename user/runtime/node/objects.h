@@ -115,7 +115,7 @@ STEP_FUNCTION int node_read_shared(struct node_reader *reader, __u64 shared)
 		reader->script_map = map;
 		reader->script_id = node_get(reader, layout->script_id);
 	}
-	reader->function_id = mix(mix(shared, reader->script_id), literal_id);
+	reader->function_id = mix(mix_pair(shared, reader->script_id), literal_id);
 	return NODE_OF_SCRIPT;
 }
 

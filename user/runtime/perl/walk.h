@@ -29,7 +29,7 @@ SCRIPT_FUNCTION(perl_begin)
 	__u64 variables_addr = perl_find_variables(walk);
 
 	own->statement_addr = script_word_at(walk, variables_addr + layout->statement);
-	if (!own->statement_addr ||
+	if (!own->statement_addr || (layout->threads == PERL_UNTHREADED && !walk->is_main_thread) ||
 	    !perl_open_stack(walk, script_word_at(walk, variables_addr + layout->stack)))
 		return 0;
 	__s64 top = (__s32)script_field(walk, PERL_STACK_TOP);
@@ -84,8 +84,8 @@ SCRIPT_FUNCTION(perl_open_sub)
 	__u64 flags = script_field(walk, PERL_SUB_FLAGS);
 	__u64 glob_addr = script_field(walk, PERL_SUB_GLOB);
 	// Perl counts what it compiles. Closures share their instructions and that number.
-	__u64 hash = mix(mix(script_field(walk, PERL_SUB_ROOT),
-			     (__u32)script_field(walk, PERL_SUB_SEQUENCE)),
+	__u64 hash = mix(mix_pair(script_field(walk, PERL_SUB_ROOT),
+				  (__u32)script_field(walk, PERL_SUB_SEQUENCE)),
 			 glob_addr);
 
 	own->file_addr = script_field(walk, PERL_SUB_FILE);

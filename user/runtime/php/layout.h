@@ -32,10 +32,11 @@ static const struct php_layout php_layouts[] = {
 #define PHP_FRAME_INSTRUCTION 0
 #define PHP_FRAME_FUNCTION 24
 #define PHP_FRAME_OBJECT 32
-#define PHP_FRAME_FLAGS 40 // whose low byte is the type of that object
+#define PHP_FRAME_FLAGS 40
 #define PHP_FRAME_CALLER 48
-#define PHP_IS_OBJECT 8
 #define PHP_IS_ENTRY (1 << 17)
+
+#define PHP_GENERATOR_MAX_BYTES 296
 
 #define PHP_FUNCTION_TYPE 0
 #define PHP_FUNCTION_NAME 8

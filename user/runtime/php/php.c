@@ -61,7 +61,7 @@ static void find_generated_rule(const struct elf_file *file, const GElf_Sym *eva
 		script_set_generated_rule(
 			file,
 			(struct generated_rule){
-				.first_offset = (__u16)(rule.cfa_offset + (int64_t)rule.ra_slot),
+				.first_word = (__u8)((rule.cfa_offset + (int64_t)rule.ra_slot) / 8),
 				.tries = 1 + JIT_SPARE_WORDS,
 				.fp_distance = (__u8)(rule.fp_slot > SLOT_UNKNOWN
 							      ? (int64_t)rule.ra_slot - rule.fp_slot

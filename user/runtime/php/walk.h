@@ -37,7 +37,7 @@ SCRIPT_FUNCTION(php_begin)
 {
 	php_own(walk)->frame_addr =
 		script_word_at(walk, walk->process.base_addr + php_layout(walk)->current_frame);
-	return php_own(walk)->frame_addr != 0;
+	return php_own(walk)->frame_addr && walk->is_main_thread;
 }
 
 // Sets `unhashed` to the bytes of the string at that address, if any. Returns its hash, or 0.
@@ -129,7 +129,7 @@ STEP_INLINE __u64 php_hash_names(struct script_walk *walk, __u64 class_addr, __u
 		};
 	if (file_addr != own->file.address)
 		own->file = (struct php_hashed){ file_addr, php_hash_string(walk, file_addr) };
-	return mix(mix(mix(0, php_hash_string(walk, own->name_addr)), own->class.hash),
+	return mix(mix_pair(php_hash_string(walk, own->name_addr), own->class.hash),
 		   own->file.hash);
 }
 
@@ -184,6 +184,7 @@ SCRIPT_FUNCTION(php_step)
 {
 	struct php_walk *own = php_own(walk);
 	bool delegates = own->resumed_addr != 0;
+	__u64 frame_addr = own->frame_addr;
 
 	if (!own->frame_addr && !delegates)
 		return SCRIPT_DONE;
@@ -193,10 +194,12 @@ SCRIPT_FUNCTION(php_step)
 	__u64 function_addr = script_field(walk, PHP_FRAME_FUNCTION);
 	__u64 flags = script_field(walk, PHP_FRAME_FLAGS);
 
-	// A placeholder, which may stand for generators.
+	// A placeholder. One that is part of a generator stands for those that it delegates to.
 	if (!function_addr) {
+		__u64 object_addr = script_field(walk, PHP_FRAME_OBJECT);
+
 		own->resumed_addr =
-			(__u8)flags == PHP_IS_OBJECT ? script_field(walk, PHP_FRAME_OBJECT) : 0;
+			frame_addr - object_addr < PHP_GENERATOR_MAX_BYTES ? object_addr : 0;
 		own->resumer_addr = own->frame_addr;
 		return SCRIPT_ON;
 	}
@@ -226,9 +229,10 @@ SCRIPT_FUNCTION(php_describe)
 	walk->parts[SCRIPT_OWNER] = walk->unhashed;
 	php_open_string(walk, own->file.address);
 	walk->parts[SCRIPT_FILE] = walk->unhashed;
-	return !own->name_addr == !walk->parts[SCRIPT_NAME].address &&
-	       !own->class.address == !walk->parts[SCRIPT_OWNER].address &&
-	       !own->file.address == !walk->parts[SCRIPT_FILE].address;
+	// A fork may not have touched the shared page with the file's name. Its id is then another.
+	return (own->name_addr || walk->parts[SCRIPT_FILE].address) &&
+	       !own->name_addr == !walk->parts[SCRIPT_NAME].address &&
+	       !own->class.address == !walk->parts[SCRIPT_OWNER].address;
 }
 
 DEFINE_SCRIPT_WALK(php)

@@ -78,8 +78,10 @@ static void probe(const struct symbol_table *exports, struct script_facts *facts
 	// The trampolines of -X perf move the stack pointer by one word. From 3.14 that word is the
 	// frame pointer.
 	if (minor == 12 || minor == 13)
-		script_set_generated_rule(exports->file, (struct generated_rule){ .tries = 2 },
-					  facts);
+		script_set_generated_rule(
+			exports->file,
+			(struct generated_rule){ .first_word = 1, .only_calls = true, .tries = 1 },
+			facts);
 }
 
 static char *name(const struct script_code *code)

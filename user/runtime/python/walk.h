@@ -154,7 +154,7 @@ STEP_INLINE __u64 python_identify_code(struct script_walk *walk, __u64 code_addr
 	own->file_addr = script_field(walk, layout->code_file);
 	own->lines_addr = script_field(walk, layout->code_lines);
 	walk->piece.code.first_line = (__u32)script_field(walk, layout->code_first_line);
-	__u64 hash = mix(mix(mix(0, code_addr), own->name_addr), walk->piece.code.first_line);
+	__u64 hash = mix(mix_pair(code_addr, own->name_addr), walk->piece.code.first_line);
 
 	return mix(hash, layout->code_version != NO_FIELD
 				 ? (__u32)script_field(walk, layout->code_version)
@@ -200,7 +200,7 @@ STEP_INLINE __u64 python_read_frame(struct script_walk *walk)
 		return is_entry ? mark : SCRIPT_ON;
 	if (position < 0)
 		position = 0;
-	if (position > SCRIPT_POSITION_UNKNOWN)
+	if (position >= SCRIPT_IN_EXTENSION)
 		position = SCRIPT_POSITION_UNKNOWN;
 	return script_make_frame(walk, RUNTIME_python, python_identify_code(walk, code_addr),
 				 (__u32)position) |

@@ -15,6 +15,7 @@ enum ruby_classes {
 struct ruby_layout {
 	struct tls_place tls;	// which has ruby_current_ec
 	__u32 symbols_addr;	// ruby_global_symbols, or 0
+	__u32 code_end;		// of the interpreter's own file
 	__u16 last_operator_id; // tLAST_OP_ID
 	__u16 attached_id;	// id__attached__
 	__u16 singleton_flag;

@@ -12,9 +12,9 @@ struct ruby_walk {
 	bool is_past_leaf;
 	// Of the last frame.
 	bool is_in_eval;
-	__u64 code_addr;  // 0 for a method in C
-	__u64 owner_addr; // 0 outside a method
-	__u64 method_code_addr;
+	__u64 code_addr;	// 0 for a method in C
+	__u64 owner_addr;	// 0 outside a method
+	__u64 method_code_addr; // its instructions, or its function in C
 	__u64 name_id;
 	// Where a search of a class's instance variables has got to.
 	__u64 variable_addr;

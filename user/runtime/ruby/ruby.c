@@ -138,9 +138,12 @@ static void probe(const struct symbol_table *exports, struct script_facts *facts
 	for (const struct release *release = releases; release < releases + ARRAY_LEN(releases);
 	     release++) {
 		struct ruby_layout layout = release->layout;
+		uint64_t code_end;
 
 		if (memcmp(release->version, version, sizeof(version)) != 0)
 			continue;
+		elf_file_code_extent(exports->file, &(uint64_t){ 0 }, &code_end);
+		layout.code_end = (__u32)MIN(code_end, UINT32_MAX);
 		layout.tls = script_find_tls(exports);
 		layout.symbols_addr = find_symbols(exports->file, release->symbol_count);
 		memcpy(facts->process.layout, &layout, sizeof(layout));

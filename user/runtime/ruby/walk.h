@@ -99,7 +99,7 @@ SCRIPT_FUNCTION(ruby_find_method)
 	own->owner_addr = owner_addr;
 	own->method_code_addr = script_field(walk, RUBY_DEFINITION_CODE);
 	own->name_id = script_field(walk, RUBY_DEFINITION_NAME);
-	return mix(script_field(walk, RUBY_DEFINITION_SERIAL), owner_addr) | 1;
+	return mix_pair(script_field(walk, RUBY_DEFINITION_SERIAL), owner_addr) | 1;
 }
 
 // Sets all parts of the last frame's instructions but its owner. Returns whether it could.
@@ -148,7 +148,7 @@ STEP_INLINE __u64 ruby_hash_contents(struct script_walk *walk)
 {
 	if (!ruby_describe_code(walk, 0))
 		return 0;
-	__u64 hash = mix(walk->piece.code.first_line, walk->piece.code.first_position);
+	__u64 hash = mix_pair(walk->piece.code.first_line, walk->piece.code.first_position);
 
 	walk->unhashed = walk->parts[SCRIPT_NAME];
 	hash = mix(hash, script_hash(walk, 0));
@@ -200,8 +200,10 @@ SCRIPT_FUNCTION(ruby_step)
 
 	if (kind == RUBY_C_METHOD) {
 		own->code_addr = 0;
-		return hash ? script_make_frame(walk, RUNTIME_ruby, hash, SCRIPT_POSITION_UNKNOWN)
-			    : unfit;
+		position = own->method_code_addr - walk->process.base_addr < layout->code_end
+				   ? SCRIPT_IN_INTERPRETER
+				   : SCRIPT_IN_EXTENSION;
+		return hash ? script_make_frame(walk, RUNTIME_ruby, hash, position) : unfit;
 	}
 	if (!ruby_runs_instructions(kind))
 		return unfit;

@@ -15,6 +15,7 @@ struct native_stack {
 	uint8_t roles[MAX_USER_FRAMES];
 	size_t count;
 	size_t calls;
+	bool has_idle_group; // the innermost group of script frames is to be left out
 };
 
 static bool is_of(const struct script_binary *binary, __u64 frame)
@@ -72,12 +73,10 @@ static size_t find_last_call(const struct native_stack *native, size_t end)
 // have only one place to go.
 static bool is_interleaved(const struct native_stack *native)
 {
-	size_t first = native->calls ? find(native, 0, CALL, CALL) : find(native, 0, OWN, OWN);
-	size_t end = native->calls ? find_last_call(native, native->count)
-				   : find(native, first, PHASE, PHASE);
+	size_t first = find(native, 0, OWN, CALL);
 
 	return find(native, find(native, first, FOREIGN, FOREIGN), OWN, CALL) <
-	       MIN(end + 1, native->count);
+	       find(native, first, PHASE, PHASE);
 }
 
 // Whether it has a call for each entry frame, and beyond them only the interpreter's own code.
@@ -123,9 +122,13 @@ static size_t match_calls(struct native_stack *native, enum spare_calls spare, s
 			drop_spare_calls(native, spare, groups);
 		return native->calls != 0;
 	}
-	// Some interpreters link an entry frame in a little before they make its call.
-	if (spare != SPARE_SWITCHED && groups == native->calls + 1)
-		return native->calls ? 2 : 0;
+	// Some interpreters link an entry frame in a little before they make its call, or keep it
+	// between the calls that an extension makes. That frame has not called the extension.
+	if (spare != SPARE_SWITCHED && groups == native->calls + 1) {
+		native->has_idle_group =
+			find(native, 0, FOREIGN, FOREIGN) < find(native, 0, CALL, CALL);
+		return native->calls ? 2 - native->has_idle_group : 0;
+	}
 	size_t first_own = find(native, 0, OWN, OWN);
 
 	if (is_interleaved(native))
@@ -140,9 +143,18 @@ static size_t match_calls(struct native_stack *native, enum spare_calls spare, s
 // Copies the frames of that many calls of the evaluation function.
 static void take_groups(struct sample *sample, __u64 *frames, size_t *taken, size_t groups)
 {
+	size_t start = sample->user.count;
+
 	while (groups && *taken < sample->interpreted.count) {
 		__u64 frame = sample->interpreted.items[(*taken)++];
 
+		// What an extension has called in the interpreter is not known to be on either side
+		// of its native frames, so it is hidden as the interpreter's own code is.
+		while (script_frame_position(frame) == SCRIPT_IN_EXTENSION &&
+		       sample->user.count > start &&
+		       script_frame_position(frames[sample->user.count - 1]) ==
+			       SCRIPT_IN_INTERPRETER)
+			sample->user.count--;
 		groups -= frame & SCRIPT_IS_ENTRY;
 		if (script_frame_code_id(frame))
 			frames[sample->user.count++] = frame & ~SCRIPT_IS_ENTRY;
@@ -157,6 +169,8 @@ static void interleave(struct native_stack *native, size_t first_groups, bool hi
 	size_t groups = first_groups;
 	size_t taken = 0;
 
+	sample->user.count = 0;
+	take_groups(sample, frames, &taken, native->has_idle_group);
 	sample->user.count = 0;
 	for (size_t i = 0; i < native->count && !(is_cut && taken == script_count); i++) {
 		// Past the outermost script frame, only the calls that led straight to it are
@@ -202,6 +216,7 @@ bool script_merge(const struct script_binary *binary, bool keeps_native, struct 
 
 	native.count = MIN(sample->user.count, MAX_USER_FRAMES);
 	native.calls = 0;
+	native.has_idle_group = false;
 	memcpy(native.frames, frames, native.count * sizeof(*frames));
 	for (size_t i = 0; i < native.count; i++) {
 		native.roles[i] = (uint8_t)role_of(binary, &native, i);
@@ -213,9 +228,8 @@ bool script_merge(const struct script_binary *binary, bool keeps_native, struct 
 		entries += script.items[i] & SCRIPT_IS_ENTRY;
 		shown += script_frame_code_id(script.items[i]) != 0;
 	}
-	// An interpreter without threads of its own has its frames whichever thread is sampled.
-	bool is_inside = native.calls || find(&native, 0, OWN, PHASE) < native.count;
-	bool should_have = native.calls || (is_inside && entries && shown);
+	bool should_have =
+		native.calls || (entries && shown && find(&native, 0, OWN, PHASE) < native.count);
 	size_t first_call = find(&native, 0, CALL, CALL);
 	size_t first_groups = shown != 0;
 

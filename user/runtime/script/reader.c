@@ -42,7 +42,10 @@ __u64 script_add_frame(struct script_walk *walk, __u64 frame)
 	if (outside->frame_count == MAX_INTERPRETED_FRAMES)
 		return SCRIPT_DONE;
 	outside->frames[outside->frame_count++] = frame;
-	return !code_id || script_codes_have_recent(outside->reader->codes, code_id)
+	return !code_id ||
+			       !runtime_has_room(outside->reader->host,
+						 outside->reader->codes->recent_bytes) ||
+			       script_codes_have_recent(outside->reader->codes, code_id)
 		       ? SCRIPT_ON
 		       : SCRIPT_HAS_NEW_CODE;
 }
@@ -69,7 +72,8 @@ size_t script_read_thread(const struct script_reader *reader, __u64 frames[MAX_I
 	struct outside_walk outside = {
 		.walk = { .process = *reader->process,
 			  .exec_id = reader->exec_id,
-			  .thread_pointer = reader->thread_pointer },
+			  .thread_pointer = reader->thread_pointer,
+			  .is_main_thread = reader->is_main_thread },
 		.reader = reader,
 	};
 

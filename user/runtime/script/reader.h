@@ -11,6 +11,8 @@ struct script_reader {
 	void *context;
 	uint64_t exec_id;
 	uint64_t thread_pointer;
+	bool is_main_thread;
+	const struct runtime_host *host; // which limits the memory for code
 };
 
 // Returns how many frames it found.

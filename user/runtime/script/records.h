@@ -19,6 +19,9 @@ _Static_assert(sizeof(struct script_process) <= sizeof(((struct runtime_process 
 #define SCRIPT_ID_BITS 42
 #define SCRIPT_POSITION_BITS 17
 #define SCRIPT_POSITION_UNKNOWN ((1U << SCRIPT_POSITION_BITS) - 1)
+// The positions of a function in C. Like the one above, they have no line.
+#define SCRIPT_IN_INTERPRETER (SCRIPT_POSITION_UNKNOWN - 1)
+#define SCRIPT_IN_EXTENSION (SCRIPT_POSITION_UNKNOWN - 2)
 #define SCRIPT_IS_ENTRY 1ULL
 
 static inline __u64 script_frame(enum runtime_index runtime, __u64 code_id, __u32 position)

@@ -21,7 +21,7 @@ struct known_process {
 	VEC(struct candidate) candidates;
 	struct family *family; // null until the kernel has been told
 	const struct script_binary *binary;
-	struct runtime_process told; // to the kernel
+	struct runtime_process told; // to the kernel, or yet to be
 };
 
 struct scripts {
@@ -39,6 +39,14 @@ static void warn(struct scripts *scripts, const char *why)
 	AUTO_FREE char *subject = mem_printf("a %s process", scripts->kind->language);
 
 	script_binaries_warn(&scripts->binaries, subject, why);
+}
+
+static void join_family(struct scripts *scripts, struct known_process *known)
+{
+	known->family = families_join(&scripts->host->families, known->family_key, known->exec_id,
+				      &known->told);
+	if (!known->family)
+		warn(scripts, "too many are running, or it has other interpreters");
 }
 
 static void tell_kernel(struct scripts *scripts, struct known_process *known)
@@ -59,10 +67,9 @@ static void tell_kernel(struct scripts *scripts, struct known_process *known)
 		known->told.generated.code_start += bias;
 		process.base_addr += bias;
 		memcpy(known->told.data, &process, sizeof(process));
-		known->family = families_join(&scripts->host->families, known->family_key,
-					      known->exec_id, &known->told);
-		if (!known->family)
-			warn(scripts, "too many are running");
+		if (!families_has_other(&scripts->host->families, known->family_key,
+					scripts->kind->runtime))
+			join_family(scripts, known);
 	}
 }
 
@@ -95,6 +102,7 @@ void *scripts_create(struct runtime_host *host, const struct script_kind *kind)
 
 static void known_destroy(struct scripts *scripts, struct known_process *known)
 {
+	hashmap_remove(&scripts->host->claimed, known->exec_id);
 	families_leave(&scripts->host->families, known->family);
 	VEC_FOREACH(candidate, &known->candidates)
 		candidate->probed->users--;
@@ -185,6 +193,7 @@ void scripts_on_new_code(void *context, const struct process *process)
 		struct mapped_file *file = (*item)->source ? (*item)->source->file : NULL;
 
 		if (!file || !(may_be_in(scripts->kind, file) ||
+			       hashmap_get(&scripts->binaries.by_module, file->module_id) ||
 			       (file->module_id == process->exporter.module_id &&
 				scripts->kind->runtime == process->exporter.runtime)))
 			continue;
@@ -242,17 +251,31 @@ size_t scripts_read_frames(void *context, const struct stopped_thread *thread, _
 	if (!known || !known->family)
 		return 0;
 	memcpy(&process, known->told.data, sizeof(process));
-	return script_read_thread(
-		&(struct script_reader){ scripts->kind, &process, &scripts->codes, read_memory,
-					 thread->memory, thread->exec_id, thread->thread_pointer },
-		frames);
+	return script_read_thread(&(struct script_reader){ scripts->kind, &process, &scripts->codes,
+							   read_memory, thread->memory,
+							   thread->exec_id, thread->thread_pointer,
+							   thread->is_main, scripts->host },
+				  frames);
+}
+
+// The kernel reads one interpreter's frames in a process. That is the one that was found first,
+// unless a sample shows another one running before that.
+static void claim(struct scripts *scripts, struct known_process *known)
+{
+	struct hashmap *claimed = &scripts->host->claimed;
+
+	if (!known->binary || hashmap_get(claimed, known->exec_id))
+		return;
+	hashmap_put(claimed, known->exec_id, scripts);
+	if (!known->family)
+		join_family(scripts, known);
 }
 
 void scripts_rewrite(void *context, const struct process *process, struct sample *sample,
 		     __u64 *frames)
 {
 	struct scripts *scripts = context;
-	const struct known_process *known = hashmap_get(&scripts->processes, process->exec_id);
+	struct known_process *known = hashmap_get(&scripts->processes, process->exec_id);
 	const struct frames script = sample->interpreted;
 	enum runtime_index runtime = scripts->kind->runtime;
 	bool was_missing = sample->end == END_NO_SCRIPT_FRAMES;
@@ -275,8 +298,10 @@ void scripts_rewrite(void *context, const struct process *process, struct sample
 		[MISSING_FRAMES] = !was_missing && sample->end == END_NO_SCRIPT_FRAMES
 	};
 
-	if (has_frames || lacks[MISSING_FRAMES])
-		runtime_tally_add(&scripts->host->tallies[runtime], sample, lacks);
+	if (!has_frames && !lacks[MISSING_FRAMES])
+		return;
+	claim(scripts, known);
+	runtime_tally_add(&scripts->host->tallies[runtime], sample, lacks);
 }
 
 bool scripts_name(const struct script_kind *kind, const struct script_codes *codes, __u64 frame,
@@ -291,7 +316,7 @@ bool scripts_name(const struct script_kind *kind, const struct script_codes *cod
 	AUTO_FREE char *file = script_code_text(code, SCRIPT_FILE);
 	struct source_frame source = { name, name, file, 0, code->header.first_line };
 
-	if (position != SCRIPT_POSITION_UNKNOWN)
+	if (position < SCRIPT_IN_EXTENSION)
 		source.line = kind->line ? kind->line(code, position)
 					 : code->header.first_position + position;
 	if (*name)

@@ -22,6 +22,8 @@ struct script_walk {
 	struct script_process process;
 	__u64 exec_id;
 	__u64 thread_pointer;
+	// An interpreter that knows no threads has one chain of frames, which is that thread's.
+	__u64 is_main_thread;
 	__u64 kept[2]; // as the thread's last whole walk left them, or 0
 	// Of the last frame's code.
 	struct script_piece piece;

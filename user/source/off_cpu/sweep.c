@@ -140,7 +140,7 @@ static bool send_stack(struct sweep *sweep, const struct sleeper_record *sleeper
 		copy_stack(sweep, sleeper);
 	if (sleeper->end == END_COMPLETE && sweep->pages.count) {
 		const struct stopped_thread thread = { owner->exec_id, sleeper->thread_pointer,
-						       &sweep->memory };
+						       &sweep->memory, owner->tid == owner->pid };
 
 		sample.flags = SAMPLE_UNFINISHED;
 		sample.user.count = 0;

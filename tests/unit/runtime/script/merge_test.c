@@ -31,7 +31,11 @@ static const char *merged(const char *native, const char *script, enum stack_end
 	for (; *script; script++) {
 		if (isdigit(*script))
 			frames[stack.interpreted.count++] =
-				script_frame(RUNTIME_python, *script - '0', 0) | (script[1] == '.');
+				script_frame(RUNTIME_python, *script - '0',
+					     *script == '8'   ? SCRIPT_IN_INTERPRETER
+					     : *script == '9' ? SCRIPT_IN_EXTENSION
+							      : 0) |
+				(script[1] == '.');
 	}
 	script_merge(&binary, keeps, &stack, mixed);
 	for (size_t i = 0; i < stack.user.count; i++)
@@ -74,6 +78,7 @@ TEST(frames_that_do_not_fit_the_native_stack_are_left_out)
 	kind.spare_calls = SPARE_SWITCHED;
 	assert_hidden("iExEx", "1.2.3.", "iExEx");
 	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
+	assert_hidden("ixiEMx", "1.2.", "ixiEMx");
 	assert_hidden("ixiMx", "1.2.", "ixiMx");
 	assert_int_equal(stack.end, END_NO_SCRIPT_FRAMES);
 }
@@ -88,6 +93,14 @@ TEST(an_inlined_evaluation_function_has_its_frames_where_only_one_place_is_possi
 TEST(an_entry_frame_may_come_before_its_call)
 {
 	assert_hidden("iExEx", "1.2.3.", "12x3x");
+	assert_hidden("xiEx", "1.2.", "x2x");
+}
+
+// 8 is a method in the interpreter's C, and 9 one in an extension.
+TEST(a_method_that_an_extension_has_called_is_not_shown_as_its_caller)
+{
+	assert_hidden("ixiEx", "88981.", "x981x");
+	assert_hidden("xiEx", "881.", "x881x");
 }
 
 TEST(calls_within_a_call_run_the_same_frames)
@@ -161,6 +174,9 @@ int main(void)
 			an_inlined_evaluation_function_has_its_frames_where_only_one_place_is_possible,
 			reset_kind),
 		cmocka_unit_test_setup(an_entry_frame_may_come_before_its_call, reset_kind),
+		cmocka_unit_test_setup(
+			a_method_that_an_extension_has_called_is_not_shown_as_its_caller,
+			reset_kind),
 		cmocka_unit_test_setup(calls_within_a_call_run_the_same_frames, reset_kind),
 		cmocka_unit_test_setup(frames_that_have_no_call_leave_a_stack_as_it_is, reset_kind),
 		cmocka_unit_test_setup(generated_code_is_hidden_only_if_it_is_the_interpreters,
