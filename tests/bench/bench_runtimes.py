@@ -1,5 +1,5 @@
-"""Python, Ruby, PHP and Perl: shares against the truth and against py-spy and rbspy, whole stacks in
-real programs, and the cost. PARTS may add `agent`."""
+"""Python, Ruby, PHP and Perl: shares against the truth and against py-spy and rbspy, whole stacks
+in real programs, and the cost. PARTS may add `agent`."""
 
 import os
 import re
@@ -166,7 +166,7 @@ PEERS = {
 
 def peer(bench, figures):
     """Both watch one process at once. Methods in C are left out."""
-    figures.heading("The largest gap from py-spy or rbspy among its 20 hottest functions, in points")
+    figures.heading("The largest gap from py-spy or rbspy in its 20 hottest functions, in points")
     for what, module, program in each_program():
         if module not in PEERS:
             continue

@@ -126,8 +126,8 @@ def test_ruby_php_and_perl_frames_on_and_off_the_cpu(guest, interpreters, record
     starts = "".join(f"""
         mkdir {name}; (cd {name}; exec /usr/bin/{command} '{script}') &
         pids="$pids,$!"
-        until [ -e {name}/ready ]; do sleep 0.2; done""" for name, (command, _, script)
-        in SCRIPTS.items())
+        until [ -e {name}/ready ]; do sleep 0.2; done"""
+                     for name, (command, _, script) in SCRIPTS.items())
     outcome = guest.run(f"""
         tar -x -C / -f /bin/interpreters.tar && rm /bin/interpreters.tar
         {starts}

@@ -100,8 +100,9 @@ def check_lines(interpreter, profile):
         assert frames[1].file == frames[-1].file == str(interpreter.script)
         if interpreter.language != "perl":
             assert frames[0].start_line == interpreter.line_of("starts spin")
+    included = str(interpreter.script.with_name("included.php"))
     for case, place in {"ruby": {"evaluated": ("/made.rb", 7), "long": ("/long.rb", 402)},
-                        "php": {"evaluated": (str(interpreter.script.with_name("included.php")), 2)},
+                        "php": {"evaluated": (included, 2)},
                         "perl": {"evaluated": ("/made.pl", 7)}}[interpreter.language].items():
         assert {(frame.file, frame.line) for sample in spinning_in(interpreter, profile, case)
                 for frame in interpreter.frames(sample)[2:3]} == {place}
@@ -240,7 +241,8 @@ def test_an_interpreter_is_found_by_its_exports_whatever_its_name(record, tmp_pa
 
 @pytest.mark.parametrize("running", ["perl", "ruby"])
 def test_of_two_interpreters_the_one_that_runs_has_its_frames(record, running):
-    [perl], [ruby] = (Path("/usr/lib").glob(f"*/lib{name}") for name in ("perl.so", "ruby-*[0-9].so"))
+    [perl], [ruby] = (Path("/usr/lib").glob(f"*/lib{name}")
+                      for name in ("perl.so", "ruby-*[0-9].so"))
     interpreter = installed(running)[0]
     profile = record("env", f"LD_PRELOAD={ruby if running == 'perl' else perl}",
                      f"/usr/bin/{running}", interpreter.script, *WARM_UP, "names", 100)
