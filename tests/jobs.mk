@@ -94,7 +94,8 @@ fuzz:
 fuzzers: $(FUZZERS)
 $(O)/tests/fuzz/%_fuzz: $(O)/tests/fuzz/%_fuzz.o $(O)/libsonde.a
 	$(call say,LINK)
-	$(Q)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -Wl,--wrap=worker_open -o $@ $^ $(LDLIBS)
+	$(Q)$(CC) $(ALL_LDFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+$(O)/tests/fuzz/elf_names_fuzz: private ALL_LDFLAGS += -Wl,--wrap=worker_open
 
 -include $(wildcard $(O)/tests/fuzz/*.d)
 

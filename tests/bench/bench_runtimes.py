@@ -114,7 +114,7 @@ def pod2html(perl, bench):
     """On the manual of Perl's functions, again and again."""
     return looping(perl.path, "-MPod::Html", "-e", """
         chdir shift;
-        pod2html("--quiet", "--infile=$ARGV[0]", "--outfile=/dev/null") while 1
+        pod2html("--quiet", "--infile=$ARGV[0]", "--outfile=page.html") while 1
         """, bench.folder, next(Path("/usr/share/perl").glob("*/pod/perlfunc.pod")))
 
 
@@ -160,7 +160,7 @@ PEERS = {
     "[python]": (["py-spy", "record", "-r", 200, "-f", "raw", "-d", SECONDS - 1, "-o"],
                  r"(.*) \((.*):\d+\)"),
     "[ruby]": (["rbspy", "record", "-r", 200, "--silent", "--format", "collapsed", "--raw-file",
-                "/dev/null", "--duration", SECONDS - 1, "--file"], r"(.*) - ([^:]*\.rb):\d+"),
+                "peer.raw", "--duration", SECONDS - 1, "--file"], r"(.*) - ([^:]*\.rb):\d+"),
 }
 
 
@@ -178,7 +178,7 @@ def peer(bench, figures):
 
         @contextmanager
         def spy(pid):
-            with Process(*command, folded, "--pid", pid) as process:
+            with Process(*command, folded, "--pid", pid, cwd=bench.folder) as process:
                 yield
                 process.wait().check()
 

@@ -187,7 +187,8 @@ def test_too_many_stacks_shed_detail_and_keep_the_total(agent, cgroups, spawn, f
     scrape = running.ask("/debug/pprof/profile?seconds=600")
     # Each page cuts a slice, and so it is the sums that fill.
     wait_for(lambda: running.get("/?comm=none").status == 200
-             and running.metrics()["samples_shed_total:window"], "the window to fill")
+             and all(running.metrics()[f"samples_shed_total:{kind}"]
+                     for kind in ("window", "scrape")), "the window and the scrape to fill")
     metrics = running.metrics()
     running.send(signal.SIGTERM)
     # It may be more than the socket holds, so it is read before the agent has gone.

@@ -157,7 +157,7 @@ def test_node_without_a_map_is_told_its_flag_under_frame_pointers(record):
 
 
 def test_a_jvm_is_named_by_its_map_under_frame_pointers(record_and_tidy):
-    [java, *_] = javas.installed()
+    java = next(each for each in javas.installed() if each.release >= 17)
     flags = ["-XX:+PreserveFramePointer", "-XX:-Inline", "-XX:+UnlockDiagnosticVMOptions"]
     profile = record_and_tidy(*java.command(*flags, "-XX:+DumpPerfMapAtExit", "Work", "spin", 500),
                               options=["--unwind", "fp"])
