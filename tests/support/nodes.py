@@ -18,8 +18,8 @@ TIERS = {"interpreter": ["--no-sparkplug", "--no-maglev", "--no-opt"],
          "maglev": ["--no-turbofan", "--no-maglev-osr"], "turbofan": ["--no-maglev"]}
 # The young generation is then collected every few milliseconds, on the main thread.
 BUSY_COLLECTOR = ["--max-semi-space-size=1", "--single-threaded"]
-# Names are read while the process lives, and a sanitized sonde is several times as slow to do so.
-LINGER = ["--require", SOURCES / "linger.js"] if os.environ.get("SONDE_SANITIZED") else []
+# Names are read while the process lives, which on a busy machine may take longer than a test runs.
+LINGER = ["--require", SOURCES / "linger.js"]
 
 
 @dataclass(frozen=True)

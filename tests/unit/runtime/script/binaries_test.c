@@ -53,6 +53,7 @@ TEST(a_probe_that_failed_is_tried_again_and_one_that_succeeded_is_not)
 
 	job_thread_destroy(host.thread);
 	script_binaries_free(&binaries);
+	pool_free(&host.warnings);
 	close(file.fd);
 }
 
