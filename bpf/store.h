@@ -19,6 +19,8 @@
 DEFINE_MAP_SET(0);
 DEFINE_MAP_SET(1);
 
+DEFINE_MAP(time_log, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, BPF_F_MMAPABLE);
+
 #define MAP_OF_SET(name, set) ((set) ? (void *)&name##_1 : (void *)&name##_0)
 #define STORED LOST_REASON_COUNT
 
@@ -106,7 +108,9 @@ static __always_inline bool store_trace(void *ctx, struct workspace *space, __u3
 	return store_frames(space, set, RECORD_FRAMES + MAX_USER_FRAMES, count, stack);
 }
 
-static __always_inline bool count_sample(__u32 set, const struct sample_record *record)
+// Returns the count's id, or less than 0 if there is no room for it.
+static __always_inline __s64 add_to_count(__u32 set, const struct sample_record *record,
+					  __u64 new_id)
 {
 	const struct count_key *key = &record->key;
 	__u64 now_ns = record->header.time_ns;
@@ -114,19 +118,39 @@ static __always_inline bool count_sample(__u32 set, const struct sample_record *
 	struct count_value *value = bpf_map_lookup_elem(counts, key);
 
 	if (!value) {
-		struct count_value first = { 1, record->weight, now_ns, now_ns };
+		struct count_value first = { 1, record->weight, now_ns, now_ns, new_id };
 
 		if (!bpf_map_update_elem(counts, key, &first, BPF_NOEXIST))
-			return true;
+			return (__s64)new_id;
 		// Another CPU may have just added it.
 		value = bpf_map_lookup_elem(counts, key);
 		if (!value)
-			return false;
+			return -1;
 	}
 	__sync_fetch_and_add(&value->count, 1);
 	__sync_fetch_and_add(&value->weight, record->weight);
 	value->last_ns = now_ns;
-	return true;
+	return (__s64)value->id;
+}
+
+// Global, so that the verifier checks it once. Returns whether there was room.
+__noinline int count_sample(__u32 set)
+{
+	struct sample_counters *counted = cpu_counters();
+	const struct workspace *space = array_at(&workspaces, 0);
+
+	if (!counted || !space)
+		return 0;
+	__u32 index = (config.first_counters + bpf_get_smp_processor_id()) * config.log_entries +
+		      (counted->logged & (config.log_entries - 1));
+	__s64 id = add_to_count(set, &space->record, index);
+	__u64 *entry = config.log_entries && id >= 0 ? array_at(&time_log, index) : NULL;
+
+	if (entry) {
+		*entry = log_entry(space->record.header.time_ns, set, id);
+		__sync_fetch_and_add(&counted->logged, 1);
+	}
+	return id >= 0;
 }
 
 // Returns STORED, or an enum lost_reason.
@@ -150,7 +174,7 @@ static __always_inline __u32 store_sample(void *ctx, struct workspace *space,
 		return LOST_STACKS_FULL;
 	if (!config.keep_threads)
 		key->owner.tid = 0;
-	return count_sample(set, record) ? STORED : LOST_COUNTS_FULL;
+	return count_sample(set) ? STORED : LOST_COUNTS_FULL;
 }
 
 // Hands the workspace's sample to user space: through the ring if that has work to do on it, and

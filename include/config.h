@@ -33,6 +33,7 @@ struct sampler_config {
 	__u64 kernel_stack_bytes;
 	__u64 user_address_mask;
 	__u32 pid_namespace; // sonde's, by inode number
+	__u32 log_entries;   // for each CPU; a power of two, or 0 for no time log
 	__u32 trace_depth;   // frames in an entry of the stack trace maps
 	__u8 unwind_mode;
 	__u8 filter_pids;

@@ -81,7 +81,30 @@ struct count_value {
 	__u64 weight; // in the source's unit
 	__u64 first_ns;
 	__u64 last_ns;
+	__u64 id; // in the time log: the index of its first entry
 };
+
+// An entry of the time log says when a sample was counted, in which set of maps, and in which
+// count. Each CPU has a ring of them, in an array that user space maps.
+#define LOG_TIME_SHIFT 16
+#define LOG_SECOND_SET (1ULL << 31)
+
+static inline __u64 log_entry(__u64 time_ns, __u32 set, __u64 count_id)
+{
+	return time_ns >> LOG_TIME_SHIFT << 32 | (set ? LOG_SECOND_SET : 0) | count_id;
+}
+
+static inline __u32 log_count_id(__u64 entry)
+{
+	return entry & (LOG_SECOND_SET - 1);
+}
+
+// The entry must be from `since_ns` or later, by less than three days.
+static inline __u64 log_time_ns(__u64 entry, __u64 since_ns)
+{
+	return since_ns +
+	       ((__u64)(__u32)((entry >> 32) - (since_ns >> LOG_TIME_SHIFT)) << LOG_TIME_SHIFT);
+}
 
 enum record_type {
 	RECORD_STACK_PAGE,
@@ -192,5 +215,5 @@ struct sample_counters {
 	__u64 lost[LOST_REASON_COUNT];
 	__u64 lost_weight[LOST_REASON_COUNT];
 	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
-	__u64 padding;
+	__u64 logged;	 // entries that it has written to the time log
 };

@@ -33,7 +33,7 @@ REST_SECONDS = 3
 SOAK_SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
 SOAK_HZ = int(os.environ.get("SOAK_HZ", 19))
 # The page's windows take this long to reach their number, and the caches less.
-WARM_UP_SECONDS = min(300, SOAK_SECONDS // 2)
+WARM_UP_SECONDS = min(600, SOAK_SECONDS // 2)
 
 
 def totals(bench, figures):

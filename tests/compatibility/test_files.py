@@ -121,3 +121,11 @@ def test_spool_is_pushed_whole(old, old_store, idle, tmp_path):
     now = pushed_by(SONDE, "now")
     assert {dict(labels)["service_name"] for _, labels in now} >= {"db", "loose"}
     assert now == pushed_by(old, "before")
+
+
+def test_the_baseline_reads_a_profile_with_times(old, fixture, tmp_path):
+    path = tmp_path / "new.pb.gz"
+    run(SONDE, "record", "-o", path, "--", fixture("spin"), 200).check()
+    written = Profile.load(path)
+    assert written.message.timeline.sample
+    assert_read_alike(old, path, [written], tmp_path)

@@ -14,6 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err = { 0 };
 	struct time_range range;
 	uint64_t value;
+	const struct time_option given = { "--until", text };
+	const struct time_origins origins = { NOW_MS, NOW_MS - 1000 };
 
 	REQUIRE(parse_number("-F", text, 1, 99, &value, &err) || (value >= 1 && value <= 99));
 	REQUIRE(parse_time("-d", text, &value, &err) || value);
@@ -21,9 +23,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	parse_pids("-p", text, &pids, &err);
 	if (!http_url_parse("push", text, "/path", &url, &err))
 		http_url_kind(url);
-	if (!time_range_parse(text, NULL, NOW_MS, &range, &err))
+	if (!time_range_parse(given, (struct time_option){ 0 }, origins, &range, &err))
 		time_text_of(range.since_ms);
-	if (!time_range_parse("15m", text, NOW_MS, &range, &err))
+	if (!time_range_parse((struct time_option){ "--since", "15m" }, given, origins, &range,
+			      &err))
 		REQUIRE(range.since_ms <= range.until_ms);
 	return 0;
 }

@@ -5,11 +5,12 @@ import os
 import re
 import signal
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from urllib.parse import quote
 
 from support import SONDE
-from support.processes import TIMEOUT, Process, proc_text, wait_for
+from support.processes import TIMEOUT, Process, proc_text, run, wait_for
 from support.profile import Profile
 
 WINDOW_NAME = re.compile(r"sonde-(\d{8}T\d{6}\.\d{3})Z-(\d+)ms-(\d+)\.(pb\.gz|pending)")
@@ -106,3 +107,19 @@ class Agent(Process):
     def stop(self):
         self.send(signal.SIGTERM)
         return self.wait().check()
+
+
+def window_name(window, number):
+    """For a MadeUp."""
+    start_ms, length_ms = window.message.time_nanos // 10**6, window.message.duration_nanos // 10**6
+    start = datetime.fromtimestamp(start_ms // 1000, timezone.utc)
+    return f"sonde-{start:%Y%m%dT%H%M%S}.{start_ms % 1000:03}Z-{length_ms}ms-{number}.pb.gz"
+
+
+def put_window(folder, window, number):
+    """Stores a MadeUp as the agent does. `sonde report` adds the summary to its header."""
+    path = folder / window_name(window, number)
+    folder.mkdir(exist_ok=True, mode=0o700)
+    path.write_bytes(run(SONDE, "report", "-", "-o", "-", "-f", "pprof",
+                         input=window.message.SerializeToString()).check().data)
+    return path

@@ -7,6 +7,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 
 from support.processes import wait_for
 
@@ -85,9 +86,35 @@ class Browser:
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
         self.settle()
 
-    def table(self):
-        return self.run("return [...document.querySelectorAll('tbody tr')]"
-                        ".map(row => [...row.cells].map(cell => cell.textContent))")
+    def table(self, selector="#rows"):
+        return self.run("return [...document.querySelectorAll(arguments[0] + ' tr')]"
+                        ".map(row => [...row.cells].map(cell => cell.textContent))", selector)
+
+    def back(self):
+        """To an earlier state of the same page."""
+        self.driver.execute_async_script(
+            "addEventListener('popstate', () => arguments[0]()); history.back()")
+        self.settle()
+
+    def place_in(self, chart, across, down=0.5):
+        """The point of the window that is at those fractions of the chart."""
+        box = self.run("return arguments[0].getBoundingClientRect()", self.find(chart))
+        return round(box["x"] + across * box["width"]), round(box["y"] + down * box["height"])
+
+    def colour_in(self, chart, across, down=0.5):
+        return self.run("const [canvas, x, y] = arguments; return [...canvas.getContext('2d')"
+                        ".getImageData(x * canvas.width, y * canvas.height, 1, 1).data]",
+                        self.find(chart), across, down)
+
+    def drag(self, start, end, shift=False):
+        if shift:
+            webdriver.ActionChains(self.driver).key_down(Keys.SHIFT).perform()
+        actions = ActionBuilder(self.driver, duration=0)
+        pointer = actions.pointer_action.move_to_location(*start).pointer_down()
+        pointer.move_to_location(*end).pointer_up()
+        actions.perform()
+        actions.clear_actions()
+        self.settle()
 
     def prefer(self, scheme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {

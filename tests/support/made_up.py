@@ -7,6 +7,7 @@ from support.wire import ProfileMessage
 
 CPU = (("samples", "count"), ("cpu", "nanoseconds"))
 PERIOD = 10_000_000
+START_MS = 4 * 10**12
 KERNEL = "[kernel.kallsyms]"
 HOSTILE = ["</script><script>window.broken=1</script>", "<!--<script>", "a;b", "two\nlines 5",
            "\x1b[2J\x1b]0;title\x07", "<img src=x onerror=window.broken=1>", "&amp;\"']]>\uffff",
@@ -36,11 +37,19 @@ class At:
 class MadeUp:
     def __init__(self, types=CPU):
         self.message = ProfileMessage(string_table=[""], period=PERIOD, duration_nanos=10**9,
-                                      time_nanos=4 * 10**18)
+                                      time_nanos=START_MS * 10**6)
+        self._ticks = []
         self._strings, self._mappings, self._functions, self._locations = {"": 0}, {}, {}, {}
         for name, unit in types:
             self.message.sample_type.add(type=self.string(name), unit=self.string(unit))
         self.message.period_type.CopyFrom(self.message.sample_type[-1])
+
+    @classmethod
+    def load(cls, path):
+        """To be saved again. Nothing can be added to it."""
+        profile = cls()
+        profile.message.ParseFromString(gzip.decompress(path.read_bytes()))
+        return profile
 
     def string(self, text):
         if text not in self._strings:
@@ -90,6 +99,22 @@ class MadeUp:
             sample.label.add(key=self.string(key), **content)
         return self
 
+    def tick(self, stack, times, **labels):
+        """As `add`, with a sample at each of those milliseconds from the start."""
+        self._ticks += [(time, len(self.message.sample)) for time in times]
+        return self.add(stack, len(times), **labels)
+
+    def lasting(self, milliseconds, start_ms=START_MS):
+        """Ends a profile that was made by `tick`."""
+        times, samples = zip(*sorted(self._ticks))
+        self.message.time_nanos = start_ms * 10**6
+        self.message.duration_nanos = milliseconds * 10**6
+        self.message.timeline.MergeFrom(type(self.message.timeline)(
+            start=start_ms, length=milliseconds, resolution=1, weight_unit=PERIOD,
+            sample_count=len(self.message.sample), sample=samples,
+            gap=[later - earlier for earlier, later in zip((0, *times), times)]))
+        return self
+
     def save(self, path):
         path.write_bytes(gzip.compress(self.message.SerializeToString(), compresslevel=4))
         return path
@@ -108,3 +133,12 @@ def server():
                  **{**web, "thread": "logger"})
             .add([main, "query"], 15, comm="db", pid=20, thread="db")
             .add(["[truncated]", "query"], 10, comm="db", pid=20, thread="db"))
+
+
+def stall(start_ms=START_MS):
+    """A minute of a fifth of a CPU, in which `collect` takes another whole one for 200 ms."""
+    return (MadeUp()
+            .tick("main serve", range(0, 60000, 100), comm="web", pid=10, thread="web")
+            .tick("main query", range(50, 60000, 100), comm="db", pid=20, thread="db")
+            .tick("main collect", range(31400, 31600, 10), comm="web", pid=10, thread="gc")
+            .lasting(60000, start_ms))

@@ -51,3 +51,8 @@ def disagreements(text, expected):
 
     return {name: (ours.get(name), expected.get(name)) for name in {*ours, *expected}
             if not agree(ours.get(name), expected.get(name))}
+
+
+def bursts(text):
+    """From a report under --timeline: (since, until, function) of each."""
+    return re.findall(r"^ \S+ +(\+\S+) +(\+\S+) .*% (.*)$", text.partition("\nBursts.")[2], re.M)

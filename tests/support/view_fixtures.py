@@ -12,6 +12,11 @@ def server(tmp_path):
 
 
 @pytest.fixture
+def stall(tmp_path):
+    return made_up.stall().save(tmp_path / "profile.pb.gz")
+
+
+@pytest.fixture
 def hostile(tmp_path):
     profile = made_up.MadeUp()
     for name in made_up.HOSTILE:

@@ -4,6 +4,7 @@ The schema is stated again here, apart from proto/, so that a mistake there show
 """
 
 import gzip
+from itertools import accumulate, repeat
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -12,7 +13,10 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 SCHEMA = {
     "Profile": "sample_type:ValueType* sample:Sample* mapping:Mapping* location:Location* "
     "function:Function* string_table:string* drop_frames:text keep_frames:text time_nanos "
-    "duration_nanos period_type:ValueType period comment:text* default_sample_type:text",
+    "duration_nanos period_type:ValueType period comment:text* default_sample_type:text "
+    "timeline:Timeline",
+    "Timeline": "start length resolution:uint32 sample_count:uint32 weight_unit:uint64 "
+    "sample:uint32* gap:uint64* span_length:uint32* weight:uint64*",
     "ValueType": "type:text unit:text",
     "Sample": "location_id:uint64* value:int64* label:Label*",
     "Label": "key:text str:text num num_unit:text",
@@ -23,6 +27,7 @@ SCHEMA = {
     "Line": "function_id:uint64 line",
     "Function": "id:uint64 name:text system_name:text filename:text start_line",
 }
+OWN_NUMBERS = {"timeline": 7171}
 
 
 class InvalidProfile(AssertionError):
@@ -40,7 +45,7 @@ def _profile_class():
     for message_name in SCHEMA:
         message = file.message_type.add(name=message_name)
         for number, (name, kind, repeated) in enumerate(_fields(message_name), 1):
-            field = message.field.add(name=name, number=number)
+            field = message.field.add(name=name, number=OWN_NUMBERS.get(name, number))
             field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
             if kind in SCHEMA:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".o.{kind}"
@@ -114,6 +119,22 @@ def _check_contents(message):
                      f"{location.address:#x} is outside {message.string_table[mapping.filename]}")
 
 
+def spans(message):
+    """Each span of the timeline as its start in ms since 1970, length, sample and weight."""
+    line = message.timeline
+    starts = (line.start + offset for offset in accumulate(line.gap))
+    weights = (weight * line.weight_unit for weight in line.weight or repeat(1))
+    return zip(starts, line.span_length or repeat(1), line.sample, weights)
+
+
+def _check_timeline(message):
+    line = message.timeline
+    _require(line.sample_count == len(message.sample), "the timeline is of other samples")
+    _require(set(line.sample) == set(range(line.sample_count)), "a sample has no time")
+    _require(all(start + length <= line.start + line.length
+                 for start, length, *_ in spans(message)), "a span is outside the timeline")
+
+
 def decode(data):
     """The message in a gzipped profile. Raises unless every known reader would take it whole."""
     message = ProfileMessage.FromString(gzip.decompress(data))
@@ -122,4 +143,6 @@ def decode(data):
     _require(message.ByteSize() == size, "fields that pprof does not have")
     _check_references(message)
     _check_contents(message)
+    if message.HasField("timeline"):
+        _check_timeline(message)
     return message

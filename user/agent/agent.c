@@ -33,16 +33,18 @@ static int create_parts(struct agent *agent, const struct agent_options *options
 	gethostname(host, sizeof(host) - 1);
 	*aggregator = (struct aggregator){
 		.labels = &options->labels,
-		.title = mem_printf("%s: %s", host, options->target),
 		// The capture and the aggregator share this, since each sample is in only one of
 		// them.
 		.window_budget.max_bytes = shares.window_bytes,
 		.scrapes_budget.max_bytes = 22 * part,
 		.recent.max_bytes = serves ? 5 * part : 0,
-		.window.budget = &aggregator->window_budget,
+		.window = { &aggregator->window_budget, .merger.max_spans = shares.max_spans },
 	};
 	int ret = serves ? server_create(&options->server, 2 * part, &agent->server, err) : 0;
 
+	if (!ret && serves)
+		ret = pages_create(options->store.path, mem_printf("%s: %s", host, options->target),
+				   aggregator->scrapes_budget.max_bytes, &aggregator->pages, err);
 	if (!ret && options->store.path)
 		ret = store_create(&options->store, part, &aggregator->store, err);
 	for (size_t i = 0; !ret && i < EXPORTER_COUNT; i++) {
@@ -64,7 +66,9 @@ static int release(struct agent *agent, struct error *err)
 	struct capture *capture = agent->schedule.capture;
 
 	job_thread_destroy(aggregator->thread);
-	server_destroy(agent->server, monotonic_ns() + REPLY_TIME_NS);
+	// A page that waits for a dead disk still has its request.
+	if (pages_finish(aggregator->pages, monotonic_ns() + REPLY_TIME_NS))
+		server_destroy(agent->server, monotonic_ns() + REPLY_TIME_NS);
 	// What an exporter has not sent by then is in its spool.
 	VEC_FOREACH(exporter, &aggregator->exporters)
 		exporter_finish(*exporter, monotonic_ns() + EXPORT_TIME_NS);
@@ -76,7 +80,6 @@ static int release(struct agent *agent, struct error *err)
 	sum_free(&aggregator->window);
 	window_queue_free(&aggregator->recent);
 	VEC_FREE(&aggregator->exporters);
-	free(aggregator->title);
 	VEC_FREE(&agent->schedule.scrapes);
 	VEC_FREE(&agent->schedule.slices);
 	free(agent);
@@ -145,11 +148,8 @@ static void route(struct agent *agent, struct http_request *request)
 			       "there is no such path. There are /, /debug/pprof/profile, /metrics "
 			       "and /healthz.");
 	} else if (query_parse(request, &query, &err)) {
-		AUTO_FREE char *why =
-			mem_printf("%s.%s%s", err.message, *err.remedy ? " " : "", err.remedy);
-
 		filter_free(&query.filter);
-		request_refuse(request, REPLY_BAD_REQUEST, why);
+		request_fail(request, REPLY_BAD_REQUEST, &err);
 	} else {
 		schedule_add_scrape(&agent->schedule, request, &query);
 	}
@@ -158,11 +158,13 @@ static void route(struct agent *agent, struct http_request *request)
 int agent_take_turn(struct agent *agent, int fd, struct error *err)
 {
 	struct capture *capture = agent->schedule.capture;
+	struct pages *pages = agent->aggregator.pages;
 	struct pollfd fds[] = {
 		{ fd, POLLIN, 0 },
 		{ job_thread_fd(agent->aggregator.thread), POLLIN, 0 },
 		{ agent->server ? agent->server->event_fd : -1, POLLIN, 0 },
 		{ capture_fd(capture), POLLIN, 0 },
+		{ pages ? job_thread_fd(pages->thread) : -1, POLLIN, 0 },
 	};
 
 	poll(fds, ARRAY_LEN(fds),
@@ -170,6 +172,8 @@ int agent_take_turn(struct agent *agent, int fd, struct error *err)
 		     MIN(capture_deadline_ns(capture), schedule_deadline_ns(&agent->schedule))));
 	if (fds[1].revents)
 		job_thread_collect(agent->aggregator.thread);
+	if (pages && fds[4].revents)
+		job_thread_collect(pages->thread);
 	// One request a turn, so that no client can keep the loop from the samples.
 	struct http_request *request = fds[2].revents ? server_take_request(agent->server) : NULL;
 

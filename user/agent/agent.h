@@ -1,6 +1,6 @@
 // A capture with no end, whose windows are stored, served and exported. The agent's loop only
-// samples and cuts. The aggregator, the store, the HTTP server and each exporter have a thread of
-// their own.
+// samples and cuts. The aggregator, the store, the page, the HTTP server and each exporter have a
+// thread of their own.
 #pragma once
 
 #include "capture/capture.h"

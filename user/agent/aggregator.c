@@ -1,15 +1,14 @@
 #include "agent/aggregator.h"
 
 #include "export/parts.h"
-#include "format/html.h"
 #include "format/metrics.h"
 #include "format/pprof.h"
 #include "profile/excerpt.h"
 
-// How far back the page can look, and does by default.
-#define PAGE_SECONDS 300
+// How far back the page can look without a store.
+#define RECENT_NS (600 * NS_PER_SEC)
 
-// Adds a slice if it has one, and otherwise answers a request.
+// Adds a slice if it has one, answers a scrape if it has a sum, and is otherwise for a page.
 struct task {
 	struct job job;
 	struct aggregator *aggregator;
@@ -20,13 +19,13 @@ struct task {
 
 	struct http_request *request;
 	struct sum *sum;
-	uint32_t page_seconds;
+	struct query query;
+	struct window_queue windows;
 };
 
-static bool is_older(struct list_link *link, uint64_t seconds)
+static bool is_recent(struct list_link *link)
 {
-	return LIST_ITEM(link, struct window_file, link)->closed_ns + seconds * NS_PER_SEC <
-	       monotonic_ns();
+	return LIST_ITEM(link, struct window_file, link)->closed_ns + RECENT_NS >= monotonic_ns();
 }
 
 // For the store and the page.
@@ -44,7 +43,7 @@ static void keep_as_pprof(struct aggregator *aggregator, const struct profile *w
 		store_add(aggregator->store, window_file_create(window, &bytes));
 	if (recent->max_bytes)
 		window_queue_push(recent, window_file_create(window, &bytes));
-	while (recent->files.first && is_older(recent->files.first, PAGE_SECONDS))
+	while (recent->files.first && !is_recent(recent->files.first))
 		free(window_queue_pop(recent));
 }
 
@@ -86,51 +85,34 @@ static void add_slice(struct aggregator *aggregator, struct task *task)
 		end_window(aggregator);
 }
 
-// Adds windows from the newest back, for as long as they fit.
-static int write_page(struct aggregator *aggregator, struct sum *sum, uint32_t seconds,
-		      struct buffer *out, struct error *err)
+static void copy_windows(const struct aggregator *aggregator, struct window_queue *copies)
 {
-	if (aggregator->window.merger.sum)
-		sum_add(sum, aggregator->window.merger.sum, aggregator->labels);
-	for (struct list_link *link = aggregator->recent.files.last; link && !sum_is_full(sum);
-	     link = link->previous) {
+	const struct profile *open = aggregator->window.merger.sum;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+
+	copies->max_bytes = SIZE_MAX;
+	for (struct list_link *link = aggregator->recent.files.first; link; link = link->next) {
 		const struct window_file *file = LIST_ITEM(link, struct window_file, link);
-		AUTO_DESTROY(profile) struct profile *profile = NULL;
 
-		if (sum->merger.sum && is_older(link, seconds ?: PAGE_SECONDS))
-			break;
-		if (!pprof_read(file->bytes, file->size, &profile, NULL))
-			sum_add(sum, profile, aggregator->labels);
+		window_queue_push(copies, mem_copy(file, sizeof(*file) + file->size));
 	}
-	struct presentation page = { .sides[SIDE_AFTER] = { .profile = sum->merger.sum,
-							    .name = aggregator->title } };
-
-	return sum->merger.sum ? html_write(&page, out, err)
-			       : error_say(err, -ENODATA, "there is no profile yet");
+	if (open && !pprof_write(open, &bytes, NULL))
+		window_queue_push(copies, window_file_create(open, &bytes));
 }
 
-static void answer(struct aggregator *aggregator, const struct task *task)
+static void answer(const struct task *task)
 {
-	struct sum_budget page_budget = { .max_bytes = aggregator->scrapes_budget.max_bytes };
 	struct http_request *request = task->request;
 	AUTO_FREE struct sum *sum = task->sum;
 	AUTO_BUFFER struct buffer body = { 0 };
-	const char *type = "application/octet-stream";
 	struct error err = { 0 };
-	int ret = 0;
+	int ret = request ? pprof_write_untimed(sum->merger.sum, &body, &err) : 0;
 
-	if (request && request->is_page) {
-		type = "text/html; charset=utf-8";
-		sum->budget = &page_budget;
-		ret = write_page(aggregator, sum, task->page_seconds, &body, &err);
-	} else if (request) {
-		ret = pprof_write(sum->merger.sum, &body, &err);
-	}
 	sum_free(sum);
 	if (ret)
 		request_refuse(request, REPLY_UNAVAILABLE, err.message);
 	else if (request)
-		request_answer(request, type, &body);
+		request_answer(request, "application/octet-stream", &body);
 }
 
 static void run_task(struct job *job)
@@ -140,20 +122,26 @@ static void run_task(struct job *job)
 	pthread_mutex_lock(&encode_lock);
 	if (task->slice)
 		add_slice(task->aggregator, task);
+	else if (task->sum)
+		answer(task);
 	else
-		answer(task->aggregator, task);
+		copy_windows(task->aggregator, &task->windows);
 	mem_give_back();
 	pthread_mutex_unlock(&encode_lock);
 }
 
-static void free_task(struct job *job)
+static void finish_task(struct job *job)
 {
-	free(job);
+	struct task *task = (struct task *)job;
+
+	if (!task->slice && !task->sum)
+		pages_answer(task->aggregator->pages, task->request, &task->query, &task->windows);
+	free(task);
 }
 
 static void submit(struct aggregator *aggregator, struct task task)
 {
-	task.job = (struct job){ .run = run_task, .finish = free_task };
+	task.job = (struct job){ .run = run_task, .finish = finish_task };
 	task.aggregator = aggregator;
 	job_thread_submit(aggregator->thread, mem_copy(&task, sizeof(task)));
 }
@@ -165,11 +153,15 @@ void aggregator_add(struct aggregator *aggregator, struct profile *slice, struct
 	       (struct task){ .slice = slice, .sums = sums, .ends_window = ends_window });
 }
 
-void aggregator_answer(struct aggregator *aggregator, struct http_request *request, struct sum *sum,
-		       uint32_t page_seconds)
+void aggregator_answer(struct aggregator *aggregator, struct http_request *request, struct sum *sum)
 {
-	submit(aggregator,
-	       (struct task){ .request = request, .sum = sum, .page_seconds = page_seconds });
+	submit(aggregator, (struct task){ .request = request, .sum = sum });
+}
+
+void aggregator_page(struct aggregator *aggregator, struct http_request *request,
+		     const struct query *query)
+{
+	submit(aggregator, (struct task){ .request = request, .query = *query });
 }
 
 void aggregator_write_metrics(const struct aggregator *aggregator, struct buffer *out)

@@ -1,8 +1,9 @@
-// Adds the slices of a capture up into windows, scrapes and pages, and hands each finished window
+// Adds the slices of a capture up into windows and scrapes, and hands each finished window
 // to the store and the exporters. The work is done on a thread of its own, in the order of the
 // calls.
 #pragma once
 
+#include "agent/pages.h"
 #include "agent/sum.h"
 #include "base/log_limit.h"
 #include "export/exporter.h"
@@ -14,7 +15,7 @@
 struct aggregator {
 	struct job_thread *thread;
 	const struct label_pairs *labels; // for every sample
-	char *title;			  // of the page
+	struct pages *pages;		  // null without a server
 	struct store *store;		  // may be null
 	VEC(struct exporter *) exporters;
 	struct sum_budget window_budget;
@@ -36,9 +37,11 @@ struct scrape_sums {
 // Takes the slice and the list over.
 void aggregator_add(struct aggregator *aggregator, struct profile *slice, struct scrape_sums sums,
 		    bool ends_window);
-// Answers the request, unless that is null, and frees the sum. A scrape gets the sum. A page gets
-// the last `page_seconds` through the sum's filter, or all that is kept if that is 0.
-void aggregator_answer(struct aggregator *aggregator, struct http_request *request, struct sum *sum,
-		       uint32_t page_seconds);
+// Answers the request with the sum, unless the request is null, and frees the sum.
+void aggregator_answer(struct aggregator *aggregator, struct http_request *request,
+		       struct sum *sum);
+// Passes a request for the page on, with the windows that are in memory. Takes the query over.
+void aggregator_page(struct aggregator *aggregator, struct http_request *request,
+		     const struct query *query);
 
 void aggregator_write_metrics(const struct aggregator *aggregator, struct buffer *out);

@@ -23,14 +23,19 @@ static void end_scrape(struct schedule *schedule, struct scrape *scrape, const c
 {
 	if (refusal)
 		request_refuse(TAKE(scrape->request), REPLY_UNAVAILABLE, refusal);
-	aggregator_answer(schedule->aggregator, scrape->request, scrape->sum, scrape->seconds);
+	if (scrape->sum)
+		aggregator_answer(schedule->aggregator, scrape->request, scrape->sum);
+	else if (scrape->request)
+		aggregator_page(schedule->aggregator, scrape->request, &scrape->query);
+	else
+		filter_free(&scrape->query.filter);
 	*scrape = *VEC_LAST(&schedule->scrapes);
 	schedule->scrapes.count--;
 }
 
 static bool has_place(const struct schedule *schedule, bool is_page)
 {
-	size_t count = 0;
+	size_t count = is_page ? job_thread_pending(schedule->aggregator->pages->thread) : 0;
 
 	VEC_FOREACH(scrape, &schedule->scrapes)
 		count += scrape->request->is_page == is_page;
@@ -63,8 +68,13 @@ void schedule_add_scrape(struct schedule *schedule, struct http_request *request
 		drop_abandoned(schedule);
 	if (!schedule->is_stopped && has_place(schedule, is_page) &&
 	    pending_jobs(schedule) < (is_page ? 2 * MAX_PAGES : MAX_PENDING)) {
-		VEC_PUSH(&schedule->scrapes, { request, mem_copy(&sum, sizeof(sum)), query->seconds,
-					       .duration_ns = seconds * NS_PER_SEC });
+		struct scrape scrape = { request, .duration_ns = seconds * NS_PER_SEC };
+
+		if (is_page)
+			scrape.query = *query;
+		else
+			scrape.sum = mem_copy(&sum, sizeof(sum));
+		VEC_PUSH(&schedule->scrapes, scrape);
 		return;
 	}
 	filter_free(&query->filter);

@@ -16,8 +16,8 @@ struct slice {
 // cut.
 struct scrape {
 	struct http_request *request;
-	struct sum *sum;  // only the aggregator's thread looks inside
-	uint32_t seconds; // as in the query
+	struct sum *sum;    // only the aggregator's thread looks inside
+	struct query query; // a page has this instead
 	uint64_t duration_ns;
 	uint64_t end_ns;      // 0 until it has begun
 	uint64_t first_slice; // numbered from the capture's start

@@ -3,17 +3,7 @@
 #include "capture/result.h"
 #include "profile/excerpt.h"
 
-static size_t memory_of(const struct profile *profile)
-{
-	return pool_memory(&profile->strings) + pool_memory(&profile->functions) +
-	       pool_memory(&profile->line_lists) + pool_memory(&profile->stacks) +
-	       pool_memory(&profile->label_sets) + pool_memory(&profile->samples) +
-	       profile->mappings.capacity * sizeof(struct profile_mapping) +
-	       profile->locations.capacity * sizeof(struct profile_location) +
-	       profile->values.capacity * sizeof(int64_t);
-}
-
-bool sum_is_full(const struct sum *sum)
+static bool sum_is_full(const struct sum *sum)
 {
 	return sum->budget->used_bytes > sum->budget->max_bytes;
 }
@@ -40,7 +30,7 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct label_
 	// The first profile is always taken whole, since the capture has bounded its size.
 	bool sheds = sum_is_full(sum) ||
 		     (budget->used_bytes &&
-		      (budget->used_bytes + memory_of(profile)) / 2 > budget->max_bytes);
+		      (budget->used_bytes + profile_memory(profile)) / 2 > budget->max_bytes);
 
 	if (budget->used_bytes / 2 > budget->max_bytes)
 		style = (struct excerpt_style){ .is_lost = true, .added = fixed };
@@ -55,8 +45,7 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct label_
 	if (merger_add(&sum->merger, profile, NULL))
 		return;
 	budget->used_bytes -= sum->bytes;
-	sum->bytes = memory_of(sum->merger.sum) + pool_memory(&sum->merger.known.mappings) +
-		     pool_memory(&sum->merger.known.locations);
+	sum->bytes = merger_memory(&sum->merger);
 	budget->used_bytes += sum->bytes;
 }
 

@@ -23,6 +23,5 @@ struct sum {
 
 // Samples that become [lost] get the `fixed` labels, which may be null.
 void sum_add(struct sum *sum, const struct profile *profile, const struct label_pairs *fixed);
-bool sum_is_full(const struct sum *sum);
 // Leaves an empty sum, with no filter.
 void sum_free(struct sum *sum);

@@ -1,6 +1,7 @@
 #include "capture/budget.h"
 
 #include "base/clock.h"
+#include "profile/timeline.h"
 
 // Code, stacks, the kernel's symbols, perf's rings, and the pages of files that workers have
 // mapped.
@@ -17,6 +18,7 @@ struct memory_shares budget_divide(size_t budget_bytes)
 		return (struct memory_shares){ .rule_cache_bytes = 16 * MIB,
 					       .waiting_bytes = 64 * MIB,
 					       .runtime_bytes = 256 * MIB,
+					       .max_spans = DEFAULT_MAX_SPANS,
 					       .window_bytes = SIZE_MAX,
 					       .dictionary_bytes = 16 * MIB,
 					       .backlog_bytes = SIZE_MAX,
@@ -37,6 +39,7 @@ struct memory_shares budget_divide(size_t budget_bytes)
 		.name_cache_bytes = 4 * part,
 		.name_worker_bytes = 19 * part,
 		.runtime_bytes = 3 * part,
+		.max_spans = part / 4 / sizeof(struct span),
 		.window_bytes = 3 * part,
 		.dictionary_bytes = 2 * part,
 		.backlog_bytes = 2 * part,

@@ -16,6 +16,7 @@ struct memory_shares {
 	size_t name_cache_bytes;
 	size_t name_worker_bytes;
 	size_t runtime_bytes;	 // for the names of generated and interpreted code
+	size_t max_spans;	 // of a window's timeline
 	size_t window_bytes;	 // for the stacks of the open window
 	size_t dictionary_bytes; // for those that earlier windows have left in its dictionary
 	size_t backlog_bytes;	 // for closed windows that wait for names

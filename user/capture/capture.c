@@ -59,6 +59,7 @@ struct capture {
 	struct history history;
 	uint64_t unreported_cgroups;
 	uint64_t start_ns;
+	uint64_t drained_ns;
 	uint64_t stop_ns; // 0 while sampling
 	// When each is next due.
 	uint64_t drain_ns;
@@ -261,6 +262,7 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.period_ns = plan->period_ns,
 		.kernel_depth = plan->trace_depth,
 		.window_bytes = shares->window_bytes,
+		.max_spans = plan->no_timeline ? 0 : shares->max_spans,
 		.dictionary_bytes = shares->dictionary_bytes,
 		.backlog_bytes = shares->backlog_bytes,
 	};
@@ -300,7 +302,7 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 		if (watch(capture, EPOLL_CTL_ADD, input, EPOLLIN))
 			return error_set(err, -errno, "add to an epoll descriptor");
 	}
-	capture->start_ns = monotonic_ns();
+	capture->start_ns = capture->drained_ns = monotonic_ns();
 	capture->drain_ns = capture->start_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
 	windows_open(&capture->windows, capture->start_ns);
@@ -387,11 +389,13 @@ static int drain(struct capture *capture, uint64_t until_ns, struct error *err)
 				&capture->windows, i, reason,
 				(struct window_value){ now.lost[reason] - before->lost[reason],
 						       now.lost_weight[reason] -
-							       before->lost_weight[reason] });
+							       before->lost_weight[reason] },
+				capture->drained_ns);
 		capture->so_far.runs += now.passed - before->passed;
 		capture->so_far.bpf_ns += now.busy_ns - before->busy_ns;
 		*before = now;
 	}
+	capture->drained_ns = monotonic_ns();
 	int ret = sampler_drain(capture->sampler, until_ns, err);
 
 	targets_note_program(capture->targets);

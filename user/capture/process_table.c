@@ -49,11 +49,12 @@ bool process_table_is_due(struct process *process, const struct sample *sample)
 	return true;
 }
 
-void process_table_open_files(struct processes *processes, struct process *process, uint32_t tid)
+void process_table_open_files(struct processes *processes, struct process *process, uint32_t tid,
+			      bool is_unhurried)
 {
 	if (!has_few_mappings(process))
 		return;
-	uint64_t deadline_ns = monotonic_ns() + OPENING_BUDGET_NS;
+	uint64_t deadline_ns = monotonic_ns() + (is_unhurried ? NS_PER_SEC : OPENING_BUDGET_NS);
 
 	VEC_FOREACH(mapping, &process->code.space->current) {
 		if (monotonic_ns() < deadline_ns)

@@ -13,7 +13,8 @@ __u64 mapping_frame(const struct mapping *mapping, uint64_t process_addr);
 // takes a pass over the mappings, so a process that keeps changing many gets one only now and then.
 bool process_table_is_due(struct process *process, const struct sample *sample);
 // Opens the files of a process that has a modest number of them.
-void process_table_open_files(struct processes *processes, struct process *process, uint32_t tid);
+void process_table_open_files(struct processes *processes, struct process *process, uint32_t tid,
+			      bool is_unhurried);
 // Installs those mappings whose files are open, unless they have changed since `record`.
 // For `is_stepped` see struct table_header.
 void process_table_install(struct tables *tables, struct process *process,

@@ -53,8 +53,16 @@ static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 
 	}
 	pending->process->code.sampled_mappings += !mapping->was_sampled;
 	mapping->was_sampled = true;
+	uint32_t opened = pending->process->files.opened;
+
 	processes_open_file(resolver->parts.processes, pending->process, pending->sample.owner.tid,
 			    mapping, false);
+	// There was no time to open it with the others, and it may hold a runtime.
+	if (pending->process->files.opened != opened && !pending->process->code.is_sparse) {
+		runtimes_on_new_code(resolver->parts.runtimes, pending->process);
+		resolver->stepper =
+			runtimes_find_stepper(resolver->parts.runtimes, pending->process);
+	}
 	*why = mapping->source && !mapping->source->file ? END_UNREADABLE_FILE
 							 : END_UNKNOWN_MAPPING;
 	return mapping_frame(mapping, process_addr);
@@ -180,11 +188,15 @@ static bool check_outermost_frame(struct resolver *resolver, struct pending_samp
 	return rule != NULL;
 }
 
-// A count has only its first and last time, so the part after a change is told by proportion.
+// Without the time of each event, the part after a change is told by proportion.
 static uint64_t count_after(const struct sample *sample, uint64_t time_ns)
 {
 	if (time_ns <= sample->first_ns || sample->last_ns <= sample->first_ns)
 		return sample->count;
+	for (uint64_t i = 0; sample->times_ns && i < sample->count; i++) {
+		if (sample->times_ns[i] >= time_ns)
+			return sample->count - i;
+	}
 	double share =
 		(double)(sample->last_ns - time_ns) / (double)(sample->last_ns - sample->first_ns);
 
@@ -214,6 +226,7 @@ static void split_off_stale(struct resolver *resolver, const struct process *pro
 	stale.weight = sample->weight / sample->count * stale.count;
 	stale.first_ns = MAX(sample->first_ns, stale_ns);
 	sample->count -= stale.count;
+	stale.times_ns = sample->times_ns ? sample->times_ns + sample->count : NULL;
 	sample->weight -= stale.weight;
 	sample->last_ns = stale.first_ns;
 	pass_on(resolver, process, stale);
@@ -461,7 +474,8 @@ void resolver_take(struct resolver *resolver, const struct sample *sample)
 	bool needs_table = process_table_is_due(process, sample);
 
 	if (needs_table) {
-		process_table_open_files(resolver->parts.processes, process, sample->owner.tid);
+		process_table_open_files(resolver->parts.processes, process, sample->owner.tid,
+					 sample->is_unhurried);
 		runtimes_on_new_code(resolver->parts.runtimes, process);
 	}
 	pending->is_translated = pending->is_walked = false;
@@ -493,7 +507,7 @@ void resolver_destroy(struct resolver *resolver)
 void resolver_take_listing(struct resolver *resolver, struct process *process)
 {
 	process_table_open_files(resolver->parts.processes, process,
-				 process->files.live_tid ?: process->pid);
+				 process->files.live_tid ?: process->pid, false);
 	runtimes_on_new_code(resolver->parts.runtimes, process);
 	resume(resolver, (uintptr_t)process);
 }

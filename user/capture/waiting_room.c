@@ -10,12 +10,18 @@ static size_t share_of(uint32_t cause, size_t free_bytes)
 	return cause == CAUSE_LISTING ? free_bytes / 4 : 4 * free_bytes;
 }
 
+static size_t time_count(const struct sample *sample)
+{
+	return sample->times_ns ? sample->count : 0;
+}
+
 static size_t sample_bytes(const struct pending_sample *pending)
 {
 	const struct sample *sample = &pending->sample;
 
 	return sizeof(*pending) + sample->stack_page_count * sizeof(*sample->stack_pages) +
-	       (sample->kernel.count + sample->interpreted.count) * sizeof(__u64);
+	       (sample->kernel.count + sample->interpreted.count + time_count(sample)) *
+		       sizeof(__u64);
 }
 
 static size_t bytes_of_cause(const struct waiting_room *room, uint32_t cause)
@@ -55,6 +61,7 @@ static struct pending_sample *copy_sample(const struct pending_sample *pending)
 		append(&end, sample->kernel.items, sample->kernel.count * sizeof(__u64));
 	sample->interpreted.items =
 		append(&end, sample->interpreted.items, sample->interpreted.count * sizeof(__u64));
+	sample->times_ns = append(&end, sample->times_ns, time_count(sample) * sizeof(__u64));
 	return copy;
 }
 

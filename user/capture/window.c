@@ -26,6 +26,8 @@ static void add_header(struct profile *profile, const struct window *window,
 
 static void copy_samples(const struct window *window, struct copier *copier)
 {
+	AUTO_FREE uint32_t *indexes = mem_alloc(window->values.count, sizeof(*indexes));
+
 	for (uint32_t i = 0; i < window->values.count; i++) {
 		const struct window_key *key = pool_get(&window->keys, i);
 		int64_t values[2 * MAX_SOURCES] = { 0 };
@@ -34,8 +36,10 @@ static void copy_samples(const struct window *window, struct copier *copier)
 		sample.labels = copy_labels(copier, key->ids.labels);
 		values[2UL * key->source] = (int64_t)window->values.items[i].count;
 		values[2UL * key->source + 1] = (int64_t)window->values.items[i].weight;
-		profile_add_sample(copier->to, sample, values);
+		indexes[i] = profile_add_sample(copier->to, sample, values);
 	}
+	if (timeline_exists(&window->timeline))
+		timeline_append(&copier->to->timeline, &window->timeline, indexes);
 }
 
 struct module_tally {

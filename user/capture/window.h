@@ -19,6 +19,7 @@ struct window {
 	struct dictionary *dictionary; // which it holds
 	struct pool keys;
 	VEC(struct window_value) values; // for each key
+	struct timeline timeline;	 // of the keys; it has no end while the window is open
 	struct sample_totals counts;
 	struct sample_totals weights;
 	uint64_t start_ns;

@@ -10,6 +10,7 @@ static void window_destroy(struct window *window)
 	dictionary_release(window->dictionary);
 	pool_free(&window->keys);
 	VEC_FREE(&window->values);
+	VEC_FREE(&window->timeline.spans);
 	free(window);
 }
 
@@ -20,6 +21,12 @@ void windows_free(struct windows *windows)
 	VEC_FOREACH(window, &windows->closed)
 		window_destroy(*window);
 	VEC_FREE(&windows->closed);
+}
+
+static int64_t since_1970_ms(const struct window *window, uint64_t time_ns)
+{
+	return (window->start_since_1970_ns + (int64_t)(time_ns - window->start_ns)) /
+	       (int64_t)NS_PER_MS;
 }
 
 void windows_open(struct windows *windows, uint64_t start_ns)
@@ -36,6 +43,11 @@ void windows_open(struct windows *windows, uint64_t start_ns)
 		.start_since_1970_ns =
 			(int64_t)(clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns)),
 	};
+	if (windows->options.max_spans)
+		windows->open->timeline =
+			(struct timeline){ .start_ms = since_1970_ms(windows->open, start_ns),
+					   .end_ms = INT64_MAX,
+					   .resolution_ms = 1 };
 	windows->inherited_bytes = goes_on ? dictionary_memory(last) : 0;
 }
 
@@ -47,16 +59,48 @@ static size_t open_bytes(const struct windows *windows)
 	       pool_memory(&window->keys) + window->values.count * sizeof(struct window_value);
 }
 
-static void add_value(struct window *window, struct window_key key, struct window_value value)
+static void add_times(struct windows *windows, uint32_t index, const struct sample *sample)
 {
+	struct window *window = windows->open;
+	int64_t first_ms = since_1970_ms(window, sample->first_ns);
+	int64_t length_ms = since_1970_ms(window, sample->last_ns) - first_ms + 1;
+
+	for (uint64_t i = 0; sample->times_ns && i < sample->count; i++)
+		timeline_add(&window->timeline,
+			     (struct span){ since_1970_ms(window, sample->times_ns[i]), 1, index,
+					    sample->weight / sample->count ?: 1 });
+	if (!sample->times_ns)
+		timeline_add(&window->timeline,
+			     (struct span){ first_ms, (uint32_t)CLAMP(length_ms, 1, UINT32_MAX),
+					    index, sample->weight ?: 1 });
+	timeline_fit(&window->timeline, windows->options.max_spans, window->values.count);
+}
+
+static void add_value(struct windows *windows, struct window_key key, const struct sample *sample)
+{
+	struct window *window = windows->open;
 	uint32_t index = pool_add(&window->keys, &key, sizeof(key));
 
 	if (index == window->values.count)
 		VEC_PUSH(&window->values, { 0 });
-	window->values.items[index].count += value.count;
-	window->values.items[index].weight += value.weight;
-	window->counts.samples += value.count;
-	window->weights.samples += value.weight;
+	window->values.items[index].count += sample->count;
+	window->values.items[index].weight += sample->weight;
+	window->counts.samples += sample->count;
+	window->weights.samples += sample->weight;
+	if (timeline_exists(&window->timeline))
+		add_times(windows, index, sample);
+}
+
+static void add_lost(struct windows *windows, enum lost_reason reason, const struct sample *sample)
+{
+	struct window *window = windows->open;
+
+	add_value(
+		windows,
+		(struct window_key){ { .stack = window->dictionary->lost_stack }, sample->source },
+		sample);
+	window->counts.lost[reason] += sample->count;
+	window->weights.lost[reason] += sample->weight;
 }
 
 static void add_to_totals(struct sample_totals *totals, const struct sample *sample,
@@ -71,11 +115,10 @@ void windows_add(struct windows *windows, const struct sample *given)
 {
 	struct window *window = windows->open;
 	struct sample sample = *given;
-	struct window_value value = { sample.count, sample.weight };
 	size_t bytes = open_bytes(windows);
 
 	if (bytes / 2 > windows->options.window_bytes) {
-		windows_add_lost(windows, sample.source, LOST_MEMORY_BUDGET, value);
+		add_lost(windows, LOST_MEMORY_BUDGET, given);
 		return;
 	}
 	// The user frames would seem to have called the last kernel frame that fitted.
@@ -93,22 +136,21 @@ void windows_add(struct windows *windows, const struct sample *given)
 
 	key.ids.stack = dictionary_add_stack(window->dictionary, &sample);
 	key.ids.labels = dictionary_add_labels(window->dictionary, &sample);
-	add_value(window, key, value);
-	add_to_totals(&window->counts, &sample, value.count);
-	add_to_totals(&window->weights, &sample, value.weight);
+	add_value(windows, key, &sample);
+	add_to_totals(&window->counts, &sample, sample.count);
+	add_to_totals(&window->weights, &sample, sample.weight);
 }
 
 void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason reason,
-		      struct window_value lost)
+		      struct window_value lost, uint64_t since_ns)
 {
-	struct window *window = windows->open;
-
-	if (!lost.count)
-		return;
-	add_value(window,
-		  (struct window_key){ { .stack = window->dictionary->lost_stack }, source }, lost);
-	window->counts.lost[reason] += lost.count;
-	window->weights.lost[reason] += lost.weight;
+	if (lost.count)
+		add_lost(windows, reason,
+			 &(struct sample){ .source = source,
+					   .count = lost.count,
+					   .weight = lost.weight,
+					   .first_ns = since_ns,
+					   .last_ns = monotonic_ns() });
 }
 
 void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_module_id, bool is_last)
@@ -118,6 +160,7 @@ void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_modul
 
 	window->number = locations_end_window(window->dictionary->locations);
 	window->end_ns = end_ns;
+	window->timeline.end_ms = since_1970_ms(window, MAX(end_ns, window->start_ns)) + 1;
 	window->main_module_id = main_module_id;
 	window->bytes = open_bytes(windows);
 	// The window that closes now may always wait for its names.

@@ -12,6 +12,7 @@ struct windows_options {
 	uint32_t kernel_depth; // a kernel stack that is this deep may have been cut
 	// Past this, a new stack keeps only its leaf. Past twice this, a new sample is lost.
 	size_t window_bytes;
+	size_t max_spans;	 // of a window's timeline, or 0 for none
 	size_t dictionary_bytes; // a new window does not go on with a dictionary that is larger
 	size_t backlog_bytes;	 // past this, the oldest closed windows stop waiting for names
 };
@@ -29,8 +30,9 @@ void windows_free(struct windows *windows);
 void windows_open(struct windows *windows, uint64_t start_ns);
 // Takes a sample that has been through the resolver.
 void windows_add(struct windows *windows, const struct sample *given);
+// They were lost at some time since `since_ns`.
 void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason reason,
-		      struct window_value lost);
+		      struct window_value lost, uint64_t since_ns);
 // Starts naming, and opens the next window unless `is_last`. The main module's id may be 0.
 void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_module_id, bool is_last);
 

@@ -20,6 +20,7 @@ const char sampling_help[] =
 	"      --user-only           leave out kernel frames\n"
 	"      --threads             label samples with the thread's id\n"
 	"      --native              show the interpreters' own frames too\n"
+	"      --no-timeline         do not keep when each sample was taken\n"
 	"      --debug-dir DIR       look for debug files here too; may be repeated\n"
 	"      --host-root DIR       where the host's files are, for the names of containers\n"
 	"      --btf FILE            the kernel's types, if it was built without them\n"
@@ -131,6 +132,9 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return 0;
 	case OPTION_NATIVE:
 		arguments->options.keeps_native = true;
+		return 0;
+	case OPTION_NO_TIMELINE:
+		sampler->no_timeline = true;
 		return 0;
 	case OPTION_BTF:
 		sampler->btf_path = value;

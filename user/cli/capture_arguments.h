@@ -14,6 +14,7 @@ enum {
 	OPTION_USER_ONLY,
 	OPTION_THREADS,
 	OPTION_NATIVE,
+	OPTION_NO_TIMELINE,
 	OPTION_BTF,
 	OPTION_ASSUME_USERCOPY_FIX,
 	OPTION_MAP_SIZE,
@@ -36,6 +37,7 @@ enum {
 	{ "user-only", no_argument, NULL, OPTION_USER_ONLY }, \
 	{ "threads", no_argument, NULL, OPTION_THREADS }, \
 	{ "native", no_argument, NULL, OPTION_NATIVE }, \
+	{ "no-timeline", no_argument, NULL, OPTION_NO_TIMELINE }, \
 	NAMING_LONG_OPTIONS, \
 	{ "btf", required_argument, NULL, OPTION_BTF }, \
 	{ "assume-usercopy-fix", no_argument, NULL, OPTION_ASSUME_USERCOPY_FIX }, \

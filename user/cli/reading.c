@@ -4,15 +4,19 @@
 
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/command.h"
 #include "cli/command_line.h"
-#include "format/load.h"
 #include "format/print.h"
+#include "profile/fractions.h"
 #include "profile/labels.h"
 #include "profile/sample_types.h"
 #include "profile/tally.h"
 
 // clang-format off
 static const char shared_help[] =
+	"      --since TIME        only from then on: 15m ago, 03:12:30.250, '2026-01-31 03:12', or\n"
+	"                          +1.5s from the profile's start\n"
+	"      --until TIME        and up to then; a time is local unless Z or an offset follows\n"
 	"      --by WHAT           function, line, file, module, or a label such as comm\n"
 	"      --sort self|total   what orders the rows; self by default\n"
 	"  -n, --rows ROWS         how many; 0 for all; by default 30 on a terminal, else all\n"
@@ -20,6 +24,8 @@ static const char shared_help[] =
 	"      --invert            start trees and flame graphs from the leaves\n"
 	"      --min-percent SHARE  leave smaller nodes out of a tree (0.5) or an SVG (0.1)\n"
 	"      --sample-type NAME  which of the profile's values, such as alloc_space\n"
+	"      --source-dir DIR    look for source files here; may be repeated\n"
+	"      --no-source         put no lines of source files into a page\n"
 	"  -o, --output FILE       write .txt, .html, .svg, .folded or .pb.gz instead of printing;\n"
 	"                          - is standard output; may be repeated\n"
 	"  -f, --format FORMAT     the format, whatever the extension\n"
@@ -39,8 +45,10 @@ static void reading_free(struct reading *reading)
 	VEC_FREE(&reading->inputs);
 	VEC_FREE(&reading->paths);
 	outputs_destroy(reading->outputs);
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		profile_destroy(reading->profiles[side]);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		profile_destroy(reading->loaded[side].profile);
+		profile_destroy(reading->hidden[side]);
+	}
 }
 
 static int take_filter(struct reading *reading, int option, const char *value, struct error *err)
@@ -115,6 +123,21 @@ static int take_option(void *context, int option, const char *value, struct erro
 	case OPTION_IGNORE:
 	case OPTION_LABEL:
 		return take_filter(reading, option, value, err);
+	case OPTION_SINCE:
+		reading->sides[SIDE_AFTER].since.value = value;
+		return 0;
+	case OPTION_UNTIL:
+		reading->sides[SIDE_AFTER].until.value = value;
+		return 0;
+	case OPTION_SOURCE_DIR:
+		VEC_PUSH(&shown->source_dirs, value);
+		return input_is_folder(value)
+			       ? 0
+			       : error_say(err, -EINVAL,
+					   "--source-dir takes a folder, and %s is none", value);
+	case OPTION_NO_SOURCE:
+		shown->has_no_source = true;
+		return 0;
 	case 'o':
 		VEC_PUSH(&reading->paths, value);
 		return 0;
@@ -153,7 +176,9 @@ static int parse(struct reading *reading, int argc, char **argv)
 
 	if (status != GO_ON)
 		return status;
-	if (take_inputs(reading, argc, argv, &err) || reading->command->check(reading, &err))
+	if (take_inputs(reading, argc, argv, &err) || reading->command->check(reading, &err) ||
+	    inputs_check(&reading->sides[SIDE_AFTER], &err) ||
+	    inputs_check(&reading->sides[SIDE_BEFORE], &err))
 		return usage_error(argv[0], &err);
 	if (reading->filter_words.count) {
 		buffer_put_string(&reading->filter_words, "");
@@ -178,10 +203,27 @@ static int open_outputs(struct reading *reading, struct error *err)
 	return !ret && compares ? outputs_check_comparison(reading->outputs, err) : ret;
 }
 
-int reading_load(const char *path, struct profile **out, const char **name, struct error *err)
+static int load(struct reading *reading, struct error *err)
 {
-	*name = strcmp(path, "-") ? path : "standard input";
-	return profile_load_any(path, out, err);
+	struct loaded *before = &reading->loaded[SIDE_BEFORE];
+	struct loaded *after = &reading->loaded[SIDE_AFTER];
+	const struct inputs *inputs = &reading->sides[SIDE_AFTER];
+	int ret = reading->command->compares
+			  ? inputs_load(&reading->sides[SIDE_BEFORE], before, err)
+			  : 0;
+
+	ret = ret ?: inputs_load(inputs, after, err);
+	if (ret == -ENOENT && inputs->count == 1 && !strcmp(inputs->paths[0], DEFAULT_PROFILE))
+		error_remedy(err, ret,
+			     "Name a profile, - for standard input, or run `sonde record`.");
+	reading->shown.origin_ms = after->origin_ms;
+	if (ret || !before->profile)
+		return ret;
+	fractions_match(before->profile, after->profile);
+	ret = sample_types_narrow(before->profile, after->profile, err)
+		      ?: sample_types_narrow(after->profile, before->profile, err);
+	return ret ? error_wrap(err, ret, "cannot compare %s with %s", before->name, after->name)
+		   : 0;
 }
 
 // In a comparison it is enough that one side has it.
@@ -189,8 +231,8 @@ static int require_label(const struct reading *reading, const char *key, struct 
 {
 	int ret = 0;
 
-	for (enum side side = 0; side < SIDE_COUNT && reading->profiles[side]; side++) {
-		const struct profile *profile = reading->profiles[side];
+	for (enum side side = 0; side < SIDE_COUNT && reading->loaded[side].profile; side++) {
+		const struct profile *profile = reading->loaded[side].profile;
 
 		ret = label_require(profile, label_key_meant(profile, key), err);
 		if (!ret)
@@ -215,9 +257,9 @@ static int check_labels(const struct reading *reading, struct error *err)
 
 static int narrow(struct reading *reading, enum side side, struct error *err)
 {
-	struct profile *profile = reading->profiles[side];
+	struct profile *profile = reading->loaded[side].profile;
 	struct presented *presented = &reading->shown.sides[side];
-	const struct profile *after = reading->profiles[SIDE_AFTER];
+	const struct profile *after = reading->loaded[SIDE_AFTER].profile;
 	size_t index;
 	int ret = sample_type_choose(after, reading->shown.sample_type, &index, err);
 
@@ -228,7 +270,8 @@ static int narrow(struct reading *reading, enum side side, struct error *err)
 		profile->default_sample_type = profile->sample_types.items[index].type;
 	filter_by_labels(&reading->filter, profile);
 	ret = sample_type_magnitude(profile, index, &presented->whole, err);
-	filter_by_frames(&reading->filter, profile);
+	presented->hidden = reading->hidden[side] = filter_by_frames(&reading->filter, profile);
+	presented->name = reading->loaded[side].name;
 	presented->profile = profile;
 	if (!profile_sample_count(profile))
 		log_warning("%s has no samples%s", presented->name,
@@ -238,7 +281,12 @@ static int narrow(struct reading *reading, enum side side, struct error *err)
 
 int reading_run(const struct reader_command *command, int argc, char **argv)
 {
-	AUTO(reading_free) struct reading reading = { .command = command };
+	AUTO(reading_free)
+	struct reading reading = { .command = command,
+				   .sides = { [SIDE_AFTER] = { .since.name = "--since",
+							       .until.name = "--until" },
+					      [SIDE_BEFORE] = { .since.name = "--base-since",
+								.until.name = "--base-until" } } };
 	struct error err = { 0 };
 
 	// For the widths of characters, and what `.` is in an expression.
@@ -251,9 +299,9 @@ int reading_run(const struct reader_command *command, int argc, char **argv)
 
 	if (ret == -EINVAL)
 		return usage_error(argv[0], &err);
-	ret = ret ?: command->load(&reading, &err);
+	ret = ret ?: load(&reading, &err);
 	ret = ret ?: check_labels(&reading, &err);
-	for (enum side side = 0; !ret && side < SIDE_COUNT && reading.profiles[side]; side++)
+	for (enum side side = 0; !ret && side < SIDE_COUNT && reading.loaded[side].profile; side++)
 		ret = narrow(&reading, side, &err);
 	if (ret)
 		return failure(&err);

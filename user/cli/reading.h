@@ -4,8 +4,8 @@
 #include <getopt.h>
 
 #include "base/buffer.h"
+#include "cli/inputs.h"
 #include "cli/outputs.h"
-#include "cli/time_arguments.h"
 #include "format/presentation.h"
 
 enum {
@@ -18,6 +18,10 @@ enum {
 	OPTION_FOCUS,
 	OPTION_IGNORE,
 	OPTION_LABEL,
+	OPTION_SINCE,
+	OPTION_UNTIL,
+	OPTION_SOURCE_DIR,
+	OPTION_NO_SOURCE,
 	FIRST_READER_OPTION,
 };
 
@@ -33,6 +37,10 @@ enum {
 	{ "focus", required_argument, NULL, OPTION_FOCUS }, \
 	{ "ignore", required_argument, NULL, OPTION_IGNORE }, \
 	{ "label", required_argument, NULL, OPTION_LABEL }, \
+	{ "since", required_argument, NULL, OPTION_SINCE }, \
+	{ "until", required_argument, NULL, OPTION_UNTIL }, \
+	{ "source-dir", required_argument, NULL, OPTION_SOURCE_DIR }, \
+	{ "no-source", no_argument, NULL, OPTION_NO_SOURCE }, \
 	{ "output", required_argument, NULL, 'o' }, \
 	{ "format", required_argument, NULL, 'f' }, \
 	{ "help", no_argument, NULL, 'h' }
@@ -48,27 +56,22 @@ struct reading {
 	VEC(const char *) inputs;
 	VEC(const char *) paths;
 	const char *format;
-	const char *since; // as the user gave them
-	const char *until;
-	struct time_range range;
+	struct inputs sides[SIDE_COUNT]; // one that has no paths is not used
 	struct outputs *outputs;
-	struct profile *profiles[SIDE_COUNT];
-	char title[32]; // of a sum: "3 files"
+	struct loaded loaded[SIDE_COUNT];
+	struct profile *hidden[SIDE_COUNT];
 };
 
 struct reader_command {
 	const char *help; // the shared options follow it
 	const struct option *options;
-	// These two fail only for bad usage. `check` follows the last option.
+	// These two fail only for bad usage. `check` follows the last option, and gives each side
+	// its paths.
 	int (*take_option)(struct reading *reading, int option, const char *value,
 			   struct error *err);
 	int (*check)(struct reading *reading, struct error *err);
-	// Fills in `profiles` and their names.
-	int (*load)(struct reading *reading, struct error *err);
 	bool compares;
 };
 
 // Returns the exit status.
 int reading_run(const struct reader_command *command, int argc, char **argv);
-// Takes pprof and folded stacks.
-int reading_load(const char *path, struct profile **out, const char **name, struct error *err);

@@ -9,6 +9,7 @@
 
 struct clock_reading {
 	struct tm parts;
+	int milliseconds;
 	bool has_date;
 	bool has_zone;
 	int zone_seconds;
@@ -45,14 +46,18 @@ static bool take_date(const char **text, struct tm *parts)
 	return normal.tm_mon == parts->tm_mon;
 }
 
-static bool take_clock(const char **text, struct tm *parts)
+static bool take_clock(const char **text, struct clock_reading *reading)
 {
+	struct tm *parts = &reading->parts;
+
 	if (!take_field(text, 1, 2, 23, &parts->tm_hour) || !skip(text, ":") ||
 	    !take_field(text, 2, 2, 59, &parts->tm_min) ||
 	    (skip(text, ":") && !take_field(text, 2, 2, 60, &parts->tm_sec)))
 		return false;
-	if (skip(text, "."))
-		*text += strspn(*text, "0123456789");
+	if (!skip(text, "."))
+		return true;
+	for (int scale = 100; isdigit((unsigned char)**text); scale /= 10)
+		reading->milliseconds += scale * (*(*text)++ - '0');
 	return true;
 }
 
@@ -82,8 +87,7 @@ static bool read_clock(const char *text, struct clock_reading *reading)
 	bool has_clock = !reading->has_date || skip(&text, "T") ||
 			 (skip(&text, " ") && isdigit((unsigned char)*text));
 
-	return (!has_clock || take_clock(&text, &reading->parts)) && take_zone(&text, reading) &&
-	       !*text;
+	return (!has_clock || take_clock(&text, reading)) && take_zone(&text, reading) && !*text;
 }
 
 // Without a date, on the day that is so many from that of `near_ms`.
@@ -100,49 +104,79 @@ static int64_t resolve(struct clock_reading reading, int64_t near_ms, int days)
 		parts->tm_mday = day.tm_mday + days;
 	}
 	parts->tm_isdst = -1;
-	return 1000 *
-	       (int64_t)(reading.has_zone ? timegm(parts) - reading.zone_seconds : mktime(parts));
+	return reading.milliseconds +
+	       1000 * (int64_t)(reading.has_zone ? timegm(parts) - reading.zone_seconds
+						 : mktime(parts));
+}
+
+// As parse_time(), but 0 is allowed.
+static bool read_length(const char *text, int64_t *length_ms)
+{
+	uint64_t length_ns = 0;
+	bool is_zero = !strcmp(text, "0") || !strcmp(text, "0s") || !strcmp(text, "0ms") ||
+		       !strcmp(text, "0.000s");
+
+	if (!is_zero && parse_time("", text, &length_ns, NULL))
+		return false;
+	*length_ms = (int64_t)(length_ns / NS_PER_MS);
+	return true;
 }
 
 // A time with no date is the first after `*after_ms`, if that is given.
-static int parse_moment(const char *option, const char *text, int64_t now_ms,
+static int parse_moment(struct time_option option, struct time_origins from,
 			const int64_t *after_ms, int64_t *out, struct error *err)
 {
+	const char *text = option.value;
 	struct clock_reading reading;
-	uint64_t number = 0;
+	int64_t length_ms = 0;
 
-	if (!strcmp(text, "now") || !parse_time(option, text, &number, NULL)) {
-		*out = now_ms - (int64_t)(number / NS_PER_MS);
-	} else if (*text == '@' && !parse_number(option, text + 1, 0, 1ULL << 40, &number, NULL)) {
-		*out = (int64_t)number * 1000;
+	if (!strcmp(text, "now") || read_length(text, &length_ms)) {
+		*out = from.now_ms - length_ms;
+	} else if (*text == '+' && read_length(text + 1, &length_ms)) {
+		*out = from.start_ms + length_ms;
+	} else if (*text == '@' && !text[1 + strspn(text + 1, "0123456789.")] &&
+		   read_length(text + 1, &length_ms)) {
+		*out = length_ms;
 	} else if (read_clock(text, &reading)) {
-		*out = resolve(reading, after_ms ? *after_ms : now_ms, 0);
+		*out = resolve(reading, after_ms ? *after_ms : from.now_ms, 0);
 		if (after_ms && *out <= *after_ms)
 			*out = resolve(reading, *after_ms, 1);
-		else if (!after_ms && *out > now_ms)
-			*out = resolve(reading, now_ms, -1);
+		else if (!after_ms && *out > from.now_ms)
+			*out = resolve(reading, from.now_ms, -1);
 	} else {
 		return error_say(err, -EINVAL,
-				 "%s takes a time ago such as 15m or 2d, or one such as 03:12, "
-				 "'2026-01-31 03:12' or 2026-01-31T03:12:30Z, not '%s'",
-				 option, text);
+				 "%s takes a time ago such as 15m or 2d, one from the profile's "
+				 "start such as +1.5s, or one such as 03:12, "
+				 "'2026-01-31 03:12' or 2026-01-31T03:12:30.250Z, not '%s'",
+				 option.name, text);
 	}
 	return 0;
 }
 
-int time_range_parse(const char *since, const char *until, int64_t now_ms, struct time_range *out,
-		     struct error *err)
+static bool is_from_start(struct time_option option)
+{
+	return option.value && *option.value == '+';
+}
+
+int time_range_parse(struct time_option since, struct time_option until, struct time_origins from,
+		     struct time_range *out, struct error *err)
 {
 	*out = (struct time_range){ INT64_MIN, INT64_MAX };
 	tzset();
-	int ret = since ? parse_moment("--since", since, now_ms, NULL, &out->since_ms, err) : 0;
+	int ret = since.value ? parse_moment(since, from, NULL, &out->since_ms, err) : 0;
 
-	if (!ret && until)
-		ret = parse_moment("--until", until, now_ms, since ? &out->since_ms : NULL,
-				   &out->until_ms, err);
-	if (ret || out->since_ms < out->until_ms)
+	if (!ret && until.value)
+		ret = parse_moment(until, from, since.value ? &out->since_ms : NULL, &out->until_ms,
+				   err);
+	if (ret || out->since_ms < out->until_ms ||
+	    (!from.start_ms && is_from_start(since) != is_from_start(until)))
 		return ret;
-	error_say(err, -EINVAL, "--since is %s, which is not before --until, %s",
-		  time_text_of(out->since_ms).text, time_text_of(out->until_ms).text);
-	return error_remedy(err, -EINVAL, "The earlier time goes with --since.");
+	if (is_from_start(since) && is_from_start(until))
+		error_say(err, -EINVAL, "%s %s is not before %s %s", since.name, since.value,
+			  until.name, until.value);
+	else
+		error_say(err, -EINVAL, "%s is %s, which is not before %s, %s", since.name,
+			  time_text_of(out->since_ms).text, until.name,
+			  time_text_of(out->until_ms).text);
+	return error_remedy(err, -EINVAL, "The earlier time goes with %s.", since.name);
 }

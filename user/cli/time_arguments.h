@@ -4,8 +4,18 @@
 #include "base/error.h"
 #include "store/time_range.h"
 
-// Either text may be null. Each is `now`; a time ago, as `15m` or `2d`; `@SECONDS` since 1970; or
-// `[YYYY-MM-DD] [HH:MM[:SS]]`, in local time unless `Z`, `UTC` or an offset follows. With no date
-// it is the last such time, but for an `until` the first after `since`.
-int time_range_parse(const char *since, const char *until, int64_t now_ms, struct time_range *out,
-		     struct error *err);
+struct time_option {
+	const char *name;
+	const char *value; // null if it was not given
+};
+
+// In milliseconds since 1970.
+struct time_origins {
+	int64_t now_ms;
+	int64_t start_ms; // of the profile; with 0, only what does not depend on that is checked
+};
+
+// A time with no date is the last such one, or for `until` the first after `since`. Fails with
+// -EINVAL.
+int time_range_parse(struct time_option since, struct time_option until, struct time_origins from,
+		     struct time_range *out, struct error *err);

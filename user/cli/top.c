@@ -133,6 +133,7 @@ static int start(struct session *session, struct error *err)
 	descriptors_raise_limit();
 	ret = ret ?: catch_signals(session, err);
 	ret = ret ?: watched_open(&session->watched, &session->arguments, err);
+	session->arguments.options.sampler.no_timeline = true;
 	ret = ret ?: capture_start(&session->arguments.options, &session->capture, err);
 	session->next_cut_ns = monotonic_ns() + NS_PER_SEC;
 	session->needs_drawing = true;

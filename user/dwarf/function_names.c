@@ -3,9 +3,11 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
+#include "base/text.h"
 
 // References can go round in a circle.
 #define MAX_REFERENCES 8
+#define UNNAMED_TYPE "{unnamed type}"
 #define MAX_NESTING 32
 
 struct description {
@@ -107,6 +109,20 @@ static void put_text(struct buffer *out, const char *text)
 	buffer_put(out, text, strlen(text));
 }
 
+// A type with no name is taken for a lambda's if this is its call operator.
+static void put_name(struct buffer *out, const char *name)
+{
+	static const char scope[] = UNNAMED_TYPE "::";
+	size_t length = strlen(scope);
+
+	if (text_starts_with(name, "operator()") && out->count >= length &&
+	    !memcmp(out->items + out->count - length, scope, length)) {
+		out->count -= length;
+		put_text(out, "{lambda}::");
+	}
+	put_text(out, name);
+}
+
 // Appends the names of the scopes around `target`, each followed by "::". DIEs do not point to
 // their parents, so the way is found from the top.
 static void put_scopes(struct function_names *names, Dwarf_Die *target, int *budget,
@@ -131,9 +147,9 @@ static void put_scopes(struct function_names *names, Dwarf_Die *target, int *bud
 			out->count = 0;
 			put_scopes(names, &around.declaration, budget, out);
 		}
-		put_text(out, around.name
+		put_name(out, around.name
 				      ?: tag == DW_TAG_namespace ? "(anonymous namespace)"
-								 : "{unnamed type}");
+								 : UNNAMED_TYPE);
 		put_text(out, "::");
 	}
 }
@@ -162,7 +178,8 @@ static struct pooled_frame name_function(struct function_names *names, Dwarf_Die
 		int budget = MAX_NESTING;
 
 		put_scopes(names, &function.declaration, &budget, &qualified);
-		buffer_put_string(&qualified, function.name);
+		put_name(&qualified, function.name);
+		buffer_put_string(&qualified, "");
 		frame.name = frame_table_string(names->table, (const char *)qualified.items);
 	}
 	return frame;

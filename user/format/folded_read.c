@@ -10,15 +10,15 @@
 #define QUOTED_CHARACTERS 60
 #define MAX_SUM 0x1p62
 
-struct span {
+struct piece {
 	const char *start;
 	const char *end;
 };
 
 struct line {
-	struct span text;
+	struct piece text;
 	size_t number;
-	struct span frames;
+	struct piece frames;
 	struct folded_count count;
 };
 
@@ -36,12 +36,12 @@ struct reader {
 	bool rounded;
 };
 
-static size_t length_of(struct span span)
+static size_t length_of(struct piece span)
 {
 	return (size_t)(span.end - span.start);
 }
 
-static struct span trim(struct span span)
+static struct piece trim(struct piece span)
 {
 	while (span.start < span.end && isblank((unsigned char)*span.start))
 		span.start++;
@@ -50,16 +50,16 @@ static struct span trim(struct span span)
 	return span;
 }
 
-static struct span last_word(struct span span)
+static struct piece last_word(struct piece span)
 {
 	const char *start = span.end;
 
 	while (start > span.start && !isblank((unsigned char)start[-1]))
 		start--;
-	return (struct span){ start, span.end };
+	return (struct piece){ start, span.end };
 }
 
-static bool ends_with_count(struct span span, struct folded_count *count)
+static bool ends_with_count(struct piece span, struct folded_count *count)
 {
 	return folded_count_parse(last_word(span).start, span.end, count);
 }
@@ -80,7 +80,7 @@ static int refuse(const struct reader *reader, const struct line *line, const ch
 		"`perf script` has to be collapsed first.");
 }
 
-static bool has_only(struct span span, const char *characters)
+static bool has_only(struct piece span, const char *characters)
 {
 	while (span.start < span.end && strchr(characters, *span.start))
 		span.start++;
@@ -89,7 +89,7 @@ static bool has_only(struct span span, const char *characters)
 
 static int refuse_count(const struct reader *reader, const struct line *line, struct error *err)
 {
-	struct span word = last_word(line->text);
+	struct piece word = last_word(line->text);
 	struct folded_count count;
 
 	if (*word.start == '-' && folded_count_parse(word.start + 1, word.end, &count)) {
@@ -106,7 +106,7 @@ static int refuse_count(const struct reader *reader, const struct line *line, st
 	return refuse(reader, line, "does not end with a space and a count", err);
 }
 
-static uint32_t find_location(struct reader *reader, struct span name)
+static uint32_t find_location(struct reader *reader, struct piece name)
 {
 	uint32_t location = pool_add(&reader->names, name.start, length_of(name));
 
@@ -117,13 +117,13 @@ static uint32_t find_location(struct reader *reader, struct span name)
 
 static int read_stack(struct reader *reader, const struct line *line, struct error *err)
 {
-	struct span frames = line->frames;
+	struct piece frames = line->frames;
 
 	reader->stack.count = 0;
 	while (frames.start < frames.end) {
 		const char *separator = memrchr(frames.start, ';', length_of(frames));
-		struct span name =
-			trim((struct span){ separator ? separator + 1 : frames.start, frames.end });
+		struct piece name = trim(
+			(struct piece){ separator ? separator + 1 : frames.start, frames.end });
 
 		if (length_of(name))
 			VEC_PUSH(&reader->stack, find_location(reader, name));
@@ -137,7 +137,7 @@ static int read_stack(struct reader *reader, const struct line *line, struct err
 }
 
 // The length of the `#` or `//` that starts the line, or 0.
-static size_t comment_mark(struct span line)
+static size_t comment_mark(struct piece line)
 {
 	if (length_of(line) >= 2 && !memcmp(line.start, "//", 2))
 		return 2;
@@ -146,7 +146,7 @@ static size_t comment_mark(struct span line)
 
 // A process may be called `#1` and a path may start with `//`, so a line that could be a stack is
 // one.
-static bool is_comment(struct span line)
+static bool is_comment(struct piece line)
 {
 	size_t mark = comment_mark(line);
 	struct folded_count count;
@@ -195,24 +195,24 @@ static int add_line(struct reader *reader, const struct line *line, struct error
 
 typedef int line_handler(struct reader *reader, const struct line *line, struct error *err);
 
-static int read_line(struct reader *reader, struct span whole, size_t number, line_handler *handle,
+static int read_line(struct reader *reader, struct piece whole, size_t number, line_handler *handle,
 		     struct error *err)
 {
 	struct line line = { .text = trim(whole), .number = number };
-	struct span word = last_word(line.text);
+	struct piece word = last_word(line.text);
 
 	if (!length_of(line.text) || is_comment(line.text))
 		return 0;
 	if (memchr(line.text.start, 0, length_of(line.text)))
 		return refuse(reader, &line, "has a zero byte", err);
-	line.frames = trim((struct span){ line.text.start, word.start });
+	line.frames = trim((struct piece){ line.text.start, word.start });
 	// An empty stack is written as a space and its count.
 	if (!folded_count_parse(word.start, word.end, &line.count) || word.start == whole.start)
 		return refuse_count(reader, &line, err);
 	return handle(reader, &line, err);
 }
 
-static int read_lines(struct reader *reader, struct span text, line_handler *handle,
+static int read_lines(struct reader *reader, struct piece text, line_handler *handle,
 		      struct error *err)
 {
 	char newline = memchr(text.start, '\n', length_of(text)) ? '\n' : '\r';
@@ -220,8 +220,8 @@ static int read_lines(struct reader *reader, struct span text, line_handler *han
 	int ret = 0;
 
 	while (!ret && text.start < text.end) {
-		struct span line = { text.start,
-				     memchr(text.start, newline, length_of(text)) ?: text.end };
+		struct piece line = { text.start,
+				      memchr(text.start, newline, length_of(text)) ?: text.end };
 
 		text.start = line.end < text.end ? line.end + 1 : text.end;
 		// Files that were joined have a byte-order mark each.
@@ -240,7 +240,7 @@ static bool is_point_ambiguous(const struct reader *reader)
 	return reader->lines_by_form[COUNT_GROUPED] && !reader->lines_by_form[COUNT_UNGROUPED];
 }
 
-static int survey(struct reader *reader, struct span text, struct error *err)
+static int survey(struct reader *reader, struct piece text, struct error *err)
 {
 	int ret = read_lines(reader, text, survey_line, err);
 
@@ -281,7 +281,7 @@ int folded_read(const void *bytes, size_t size, struct profile **out, struct err
 {
 	AUTO_DESTROY(profile) struct profile *profile = profile_create();
 	struct reader reader = { .profile = profile };
-	struct span text = { bytes, (const char *)bytes + size };
+	struct piece text = { bytes, (const char *)bytes + size };
 	int ret = survey(&reader, text, err);
 
 	if (ret)

@@ -11,6 +11,9 @@
 #define STEP (256 * KIB)
 // Higher levels take much longer on a profile and save little.
 #define LEVEL 4
+#define UNIX 3
+#define FIXED_HEADER_BYTES 10
+#define HAS_EXTRA 4 // in the header's fourth byte
 
 bool gzip_is_compressed(const void *bytes, size_t size)
 {
@@ -32,13 +35,20 @@ static int step(z_stream *stream, int (*convert)(z_stream *, int), int flush, co
 	return status;
 }
 
-int gzip_compress(const void *bytes, size_t size, struct buffer *out, struct error *err)
+int gzip_compress(const void *bytes, size_t size, const struct buffer *extra, struct buffer *out,
+		  struct error *err)
 {
 	AUTO(deflateEnd) z_stream stream = { .next_in = size ? bytes : "" };
 	const uint8_t *end = stream.next_in + size;
 	int status =
 		deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, 8, Z_DEFAULT_STRATEGY);
+	gz_header header = { .os = UNIX };
 
+	if (status == Z_OK && extra && extra->count) {
+		header.extra = extra->items;
+		header.extra_len = (uInt)extra->count;
+		status = deflateSetHeader(&stream, &header);
+	}
 	while (status == Z_OK)
 		status = step(&stream, deflate, Z_FINISH, end, out);
 	if (status != Z_STREAM_END)
@@ -70,4 +80,13 @@ int gzip_inflate(const void *bytes, size_t size, size_t max_size, struct buffer 
 		return error_say(err, -EBADMSG, "its gzip data is damaged before byte %td: %s",
 				 stream.next_in - start, stream.msg ? stream.msg : zError(status));
 	return 0;
+}
+
+struct cursor gzip_extra(const void *bytes, size_t size)
+{
+	struct cursor header = cursor_over(bytes, gzip_is_compressed(bytes, size) ? size : 0);
+	const uint8_t *fixed = cursor_take(&header, FIXED_HEADER_BYTES);
+	size_t length = fixed && (fixed[3] & HAS_EXTRA) ? CURSOR_READ(&header, uint16_t) : 0;
+
+	return cursor_over(cursor_take(&header, length), length);
 }

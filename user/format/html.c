@@ -2,9 +2,12 @@
 // far as it draws. page/data.js reads what is written here.
 #include "format/html.h"
 
-#include <json-c/json.h>
+#include <math.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
+#include "format/html_numbers.h"
+#include "format/html_source.h"
 #include "format/print.h"
 #include "profile/change.h"
 #include "profile/fractions.h"
@@ -17,98 +20,83 @@
 // clang-format off
 EMBED(page_frame, PAGE_FILE("page.html"));
 EMBED(page_style, PAGE_FILE("page.css"));
-EMBED(page_script, PAGE_FILE("data.js") PAGE_FILE("stacks.js") PAGE_FILE("measure.js")
-	PAGE_FILE("graph.js") PAGE_FILE("tooltip.js") PAGE_FILE("table.js") PAGE_FILE("filters.js")
-	PAGE_FILE("address.js") PAGE_FILE("main.js"));
+// A module comes after those that it imports.
+EMBED(page_script,
+	PAGE_FILE("dom.js") PAGE_FILE("numbers.js") PAGE_FILE("data.js") PAGE_FILE("names.js")
+	PAGE_FILE("quantities.js") PAGE_FILE("subset.js") PAGE_FILE("change.js") PAGE_FILE("tree.js")
+	PAGE_FILE("functions.js") PAGE_FILE("search.js") PAGE_FILE("palette.js") PAGE_FILE("graph.js")
+	PAGE_FILE("cells.js") PAGE_FILE("chart.js") PAGE_FILE("strip.js") PAGE_FILE("heat.js")
+	PAGE_FILE("lanes.js") PAGE_FILE("filters.js") PAGE_FILE("address.js") PAGE_FILE("timeline.js")
+	PAGE_FILE("headings.js") PAGE_FILE("tooltip.js") PAGE_FILE("table.js") PAGE_FILE("details.js")
+	PAGE_FILE("view.js") PAGE_FILE("marking.js") PAGE_FILE("main.js"));
 // clang-format on
 
-// The 64 characters from here on mean nothing to HTML.
-#define FIRST_DIGIT '?'
-#define MORE_DIGITS 32
-
-struct path {
-	const uint32_t *frames;
-	uint32_t depth;
-	const struct view_stack *stack;
-};
-
-// Five bits to a character, the lowest first. Denser codes make the page slower to open.
-static void put_number(struct buffer *out, uint64_t number)
+static json_object *describe_range(int64_t since_ms, int64_t until_ms)
 {
-	for (; number >= MORE_DIGITS; number /= MORE_DIGITS)
-		VEC_PUSH(out, (uint8_t)(FIRST_DIGIT + MORE_DIGITS + number % MORE_DIGITS));
-	VEC_PUSH(out, (uint8_t)(FIRST_DIGIT + number));
+	json_object *range = json_object_new_object();
+
+	json_object_object_add(range, "since", json_object_new_int64(since_ms));
+	json_object_object_add(range, "until", json_object_new_int64(until_ms));
+	return range;
 }
 
-static uint32_t shared_depth(const struct path *a, const struct path *b)
+static json_object *list_rates(const double *rates, size_t count)
 {
-	uint32_t depth = 0;
+	json_object *list = json_object_new_array();
 
-	while (depth < MIN(a->depth, b->depth) && a->frames[depth] == b->frames[depth])
-		depth++;
-	return depth;
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(list, json_object_new_int64(llround(MIN(rates[i], 0x1p62))));
+	return list;
 }
 
-static int compare_paths(const void *left, const void *right)
+static json_object *describe_store(const struct presentation *shown)
 {
-	const struct path *a = left;
-	const struct path *b = right;
-	uint32_t shared = shared_depth(a, b);
+	const struct page_store *store = shown->store;
+	json_object *about = json_object_new_object();
+	json_object *ranges = json_object_new_array();
 
-	if (shared < MIN(a->depth, b->depth))
-		return COMPARE(a->frames[shared], b->frames[shared]);
-	return COMPARE(a->depth, b->depth) ?: COMPARE(a->stack, b->stack);
+	for (enum side side = 0; side < SIDE_COUNT && shown->sides[side].profile; side++) {
+		const struct timeline *timeline = &shown->sides[side].profile->timeline;
+
+		json_object_array_add(ranges, describe_range(timeline->start_ms, timeline->end_ms));
+	}
+	json_object_object_add(about, "covered", describe_range(store->since_ms, store->until_ms));
+	json_object_object_add(about, "cellMs", json_object_new_int64(store->cell_ms));
+	json_object_object_add(about, "means", list_rates(store->means, store->cell_count));
+	json_object_object_add(about, "peaks", list_rates(store->peaks, store->cell_count));
+	json_object_object_add(about, "ranges", ranges);
+	json_object_object_add(about, "isReduced", json_object_new_boolean(store->is_reduced));
+	json_object_object_add(about, "note", json_object_new_string(store->note));
+	return about;
 }
 
-static void put_tables(const struct view *view, struct buffer *out)
+static void add_time(const struct presentation *shown, json_object *about)
 {
-	put_number(out, pool_count(&view->frames));
-	for (uint32_t i = 0; i < pool_count(&view->frames); i++) {
-		const struct view_frame *frame = view_frame(view, i);
-		uint32_t fields[] = { frame->name,   frame->file, frame->module,
-				      frame->offset, frame->line, frame->kind };
+	const struct timeline *timeline = &shown->sides[SIDE_AFTER].profile->timeline;
 
-		for (size_t j = 0; j < ARRAY_LEN(fields); j++)
-			put_number(out, fields[j]);
-	}
-	put_number(out, pool_count(&view->label_sets));
-	for (uint32_t i = 0; i < pool_count(&view->label_sets); i++) {
-		const struct view_label *labels = pool_get(&view->label_sets, i);
-		size_t count = pool_size(&view->label_sets, i) / sizeof(*labels);
+	if (shown->store)
+		json_object_object_add(about, "store", describe_store(shown));
+	if (!html_has_times(shown))
+		return;
+	json_object *time = describe_range(timeline->start_ms, timeline->end_ms);
 
-		put_number(out, count);
-		for (size_t j = 0; j < count; j++) {
-			put_number(out, labels[j].key);
-			put_number(out, labels[j].value);
-		}
-	}
+	json_object_object_add(time, "resolutionMs",
+			       json_object_new_int64(timeline->resolution_ms));
+	json_object_object_add(about, "time", time);
 }
 
-// Sorted, so that each stack need only say how it differs from the one before.
-static void put_stacks(const struct view *view, struct buffer *out)
+static json_object *list_renamed(const struct view *view)
 {
-	AUTO_VEC VEC(struct path) paths = { 0 };
+	json_object *list = json_object_new_array();
 
-	VEC_FOREACH(stack, &view->stacks) {
-		struct path path = { .stack = stack };
+	VEC_FOREACH(names, &view->renamed) {
+		json_object *pair = json_object_new_array();
 
-		path.frames = view_path(view, stack, &path.depth);
-		VEC_PUSH(&paths, path);
+		json_object_array_add(pair, json_object_new_string(view_text(view, names->key)));
+		json_object_array_add(pair, json_object_new_string(view_text(view, names->value)));
+		json_object_array_add(list, pair);
 	}
-	VEC_SORT(&paths, compare_paths);
-	put_number(out, paths.count);
-	put_number(out, view->paths.count);
-	VEC_FOREACH(path, &paths) {
-		uint32_t shared = path == paths.items ? 0 : shared_depth(path, path - 1);
-
-		put_number(out, shared);
-		put_number(out, path->depth - shared);
-		for (uint32_t i = shared; i < path->depth; i++)
-			put_number(out, path->frames[i]);
-		put_number(out, path->stack->labels);
-		put_number(out, path->stack->side + 2U * (path->stack->value < 0));
-		put_number(out, (uint64_t)llabs(path->stack->value));
-	}
+	return list;
 }
 
 static json_object *describe_side(const struct presentation *shown, const struct view *view,
@@ -120,7 +108,6 @@ static json_object *describe_side(const struct presentation *shown, const struct
 
 	json_object_object_add(about, "title", json_object_new_string(title));
 	json_object_object_add(about, "summary", json_object_new_string(summary));
-	json_object_object_add(about, "whole", json_object_new_int64(view->sides[side].whole));
 	json_object_object_add(about, "ticksPerValue",
 			       json_object_new_double(change_ticks_per_value(view, side)));
 	return about;
@@ -131,6 +118,7 @@ static void put_about(const struct presentation *shown, const struct view *view,
 	json_object *about = json_object_new_object();
 	json_object *sides = json_object_new_array();
 	json_object *texts = json_object_new_array();
+	AUTO_FREE char *filter = text_printable(shown->filter ?: "");
 
 	json_object_array_add(sides, describe_side(shown, view, SIDE_AFTER));
 	if (view->compares)
@@ -139,6 +127,11 @@ static void put_about(const struct presentation *shown, const struct view *view,
 		json_object_array_add(texts, json_object_new_string(view_text(view, i)));
 	json_object_object_add(about, "sides", sides);
 	json_object_object_add(about, "texts", texts);
+	json_object_object_add(about, "filter", json_object_new_string(filter));
+	json_object_object_add(about, "renamed", list_renamed(view));
+	json_object_object_add(about, "sources", html_sources(shown, view));
+	add_time(shown, about);
+	json_object_object_add(about, "type", json_object_new_string(view_text(view, view->type)));
 	json_object_object_add(about, "unit", json_object_new_string(view_text(view, view->unit)));
 	json_object_object_add(
 		about, "decimals",
@@ -167,6 +160,20 @@ static void put_until(const char **rest, const char *mark, struct buffer *out)
 	*rest = found + strlen(mark);
 }
 
+// A module in one file with others cannot import them, so all become one script.
+static void put_script(struct buffer *out)
+{
+	for (const char *line = page_script, *end; *line; line = end + 1) {
+		bool is_import = text_starts_with(line, "import ");
+
+		end = strchr(is_import ? strchr(line, ';') : line, '\n');
+		if (text_starts_with(line, "export "))
+			line += strlen("export ");
+		if (!is_import)
+			buffer_put(out, line, (size_t)(end + 1 - line));
+	}
+}
+
 int html_write(const struct presentation *shown, struct buffer *out, struct error *err)
 {
 	AUTO(view_free) struct view view = { 0 };
@@ -177,13 +184,12 @@ int html_write(const struct presentation *shown, struct buffer *out, struct erro
 		return ret;
 	put_until(&rest, "@STYLE@", out);
 	print_text(out, page_style);
+	put_until(&rest, "@NUMBERS@", out);
+	html_put_numbers(shown, &view, out);
 	put_until(&rest, "@ABOUT@", out);
 	put_about(shown, &view, out);
-	put_until(&rest, "@NUMBERS@", out);
-	put_tables(&view, out);
-	put_stacks(&view, out);
 	put_until(&rest, "@SCRIPT@", out);
-	print_text(out, page_script);
+	put_script(out);
 	print_text(out, rest);
 	return 0;
 }

@@ -9,6 +9,8 @@
 // Appends the gzipped profile to `out`, with ids 1..N. Of the mappings, locations, functions and
 // strings it holds only those that samples use, and the first mapping, which is the main binary.
 int pprof_write(const struct profile *profile, struct buffer *out, struct error *err);
+// The same without its timeline, for a server that has no use for one.
+int pprof_write_untimed(const struct profile *profile, struct buffer *out, struct error *err);
 
 // Takes anybody's pprof, gzipped or not. Equal samples are merged. Fails with -EBADMSG on damage
 // and -EFBIG beyond a limit; the message calls the input "it".

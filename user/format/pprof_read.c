@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/hashmap.h"
+#include "format/pprof_timeline.h"
 #include "format/pprof_unpack.h"
 
 // After the first fault every look-up gives 0, and the entry being read is the last.
@@ -16,6 +17,7 @@ struct reader {
 	struct hashmap mappings;
 	struct hashmap functions;
 	struct hashmap locations;
+	VEC(uint32_t) samples; // the index of each that has been read
 	VEC(uint32_t) stack;
 	VEC(struct profile_line) lines;
 	VEC(struct profile_label) labels;
@@ -236,7 +238,7 @@ static void read_sample(struct reader *reader, const Pprof__Sample *in)
 		.labels = profile_add_labels(profile, reader->labels.items, reader->labels.count),
 	};
 
-	profile_add_sample(profile, sample, in->value);
+	VEC_PUSH(&reader->samples, profile_add_sample(profile, sample, in->value));
 }
 
 static void read_header(struct reader *reader)
@@ -266,6 +268,7 @@ static void reader_free(struct reader *reader)
 	hashmap_free(&reader->functions);
 	hashmap_free(&reader->locations);
 	VEC_FREE(&reader->strings);
+	VEC_FREE(&reader->samples);
 	VEC_FREE(&reader->stack);
 	VEC_FREE(&reader->lines);
 	VEC_FREE(&reader->labels);
@@ -290,6 +293,9 @@ int pprof_read(const void *bytes, size_t size, struct profile **out, struct erro
 	READ_EACH(&reader, function, read_function);
 	READ_EACH(&reader, location, read_location);
 	READ_EACH(&reader, sample, read_sample);
+	if (!reader.status && message->timeline)
+		reader.status = pprof_timeline_read(message->timeline, reader.samples.items,
+						    reader.samples.count, reader.profile, err);
 	if (!reader.status)
 		*out = TAKE(reader.profile);
 	reader_free(&reader);

@@ -2,7 +2,8 @@
 
 #include "format/arena.h"
 #include "format/gzip.h"
-#include "profile.pb-c.h"
+#include "format/load_summary.h"
+#include "format/pprof_timeline.h"
 
 struct label_list {
 	Pprof__Label **labels;
@@ -229,20 +230,36 @@ static void make_room(struct writer *writer)
 	out->sample = NEW_ARRAY(writer, Pprof__Sample *, profile_sample_count(profile));
 }
 
-int pprof_write(const struct profile *profile, struct buffer *out, struct error *err)
+static int write_profile(const struct profile *profile, bool with_times, struct buffer *out,
+			 struct error *err)
 {
 	struct writer writer = { .profile = profile, .message = PPROF__PROFILE__INIT };
+	AUTO_BUFFER struct buffer summary = { 0 };
 
 	make_room(&writer);
 	put_header(&writer);
 	put_mappings(&writer);
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++)
 		writer.message.sample[writer.message.n_sample++] = put_sample(&writer, i);
+	if (with_times) {
+		writer.message.timeline = pprof_timeline_write(profile, &writer.arena);
+		load_summary_write(&profile->timeline, &summary);
+	}
 
 	size_t size = pprof__profile__get_packed_size(&writer.message);
 	AUTO_FREE uint8_t *packed = mem_resize(NULL, size, 1);
 
 	pprof__profile__pack(&writer.message, packed);
 	arena_free(&writer.arena);
-	return gzip_compress(packed, size, out, err);
+	return gzip_compress(packed, size, &summary, out, err);
+}
+
+int pprof_write(const struct profile *profile, struct buffer *out, struct error *err)
+{
+	return write_profile(profile, timeline_exists(&profile->timeline), out, err);
+}
+
+int pprof_write_untimed(const struct profile *profile, struct buffer *out, struct error *err)
+{
+	return write_profile(profile, false, out, err);
 }

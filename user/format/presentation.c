@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "format/print.h"
 #include "format/quantity.h"
+#include "profile/pairing.h"
 #include "profile/sample_types.h"
 
 int presentation_view(const struct presentation *shown, struct view *view, struct error *err)
@@ -24,7 +25,15 @@ int presentation_view(const struct presentation *shown, struct view *view, struc
 			return error_say(err, -EDOM, "the profiles measure different things");
 		ret = view_add(view, side, shown->sides[side].profile, index, err);
 		view->sides[side].whole = MAX(view->sides[side].whole, shown->sides[side].whole);
+		if (shown->sides[side].thinned_to > 0)
+			view->sides[side].ticks =
+				MIN(view->sides[side].ticks,
+				    (double)view->sides[side].kept / shown->sides[side].thinned_to);
+		if (!ret && shown->sides[side].hidden)
+			view_add_hidden(view, side, shown->sides[side].hidden, index);
 	}
+	if (!ret && view->compares && view->has_many_processes)
+		view_pair_processes(view);
 	return ret;
 }
 
@@ -49,15 +58,34 @@ static void print_date(struct buffer *out, int64_t time_ns)
 		print_format(out, ", %s", date);
 }
 
+// The sample type of time off the CPU has the name of only one of its states.
+static int64_t preempted_part(const struct view *view, enum side side)
+{
+	int64_t sum = 0;
+
+	VEC_FOREACH(stack, &view->stacks) {
+		if (stack->side == side &&
+		    !strcmp(view_text(view, view_label(view, stack->labels, "state")), "preempted"))
+			sum += stack->value;
+	}
+	return sum;
+}
+
 char *presentation_summary(const struct presentation *shown, const struct view *view,
 			   enum side side)
 {
 	const struct view_side *sums = &view->sides[side];
 	const char *unit = shown->is_raw ? "" : view_text(view, view->unit);
 	const char *type = view_text(view, view->type);
+	int64_t preempted = strcmp(type, "blocked") ? 0 : preempted_part(view, side);
 	struct buffer out = { 0 };
 
-	print_format(&out, "%s %s", quantity_of(sums->kept, unit).text, type);
+	print_format(&out, "%s %s", quantity_of(sums->kept, unit).text,
+		     preempted ? "off the CPU" : type);
+	if (preempted)
+		print_format(&out, " (%s blocked, %s preempted)",
+			     quantity_of(sums->kept - preempted, unit).text,
+			     quantity_of(preempted, unit).text);
 	if (shown->is_raw && strcmp(view_text(view, view->unit), "count") != 0)
 		print_format(&out, " %s", view_text(view, view->unit));
 	if (sums->ticks > 0 && strcmp(type, "samples") != 0)

@@ -6,10 +6,29 @@
 
 #define ALL_ROWS SIZE_MAX
 
+#define OVERVIEW_CELLS 1000
+
+// What an agent has besides the samples of one page. Times are milliseconds since 1970.
+struct page_store {
+	int64_t since_ms;
+	int64_t until_ms;
+	int64_t cell_ms;
+	size_t cell_count;
+	// For each cell the value for a millisecond, or -1 if that is not known: over all of the
+	// cell, and in its busiest second.
+	double means[OVERVIEW_CELLS];
+	double peaks[OVERVIEW_CELLS];
+	bool is_reduced; // a shorter range would have more detail
+	const char *note;
+};
+
 struct presented {
 	const struct profile *profile;
-	const char *name; // may be null
-	int64_t whole;	  // what shares are of, if a filter has hidden some of it
+	const struct profile *hidden; // what filter_by_frames() has dropped, or null
+	const char *name;	      // may be null
+	int64_t whole;		      // what shares are of, if a filter has hidden some of it
+	double thinned_to; // if it is an estimate, the value that one of the samples read stands
+			   // for
 };
 
 // Zeros are the defaults. It compares if SIDE_BEFORE has a profile, which must then have the
@@ -25,12 +44,18 @@ struct presentation {
 	// For text.
 	const char *by;
 	bool as_tree;
+	bool as_timeline;
+	int64_t origin_ms; // what its offsets count from
 	bool by_total;
 	bool is_raw;
 	size_t rows;
 	size_t columns; // of the terminal; 0 for a file or a pipe
 	struct patterns source;
-	VEC(const char *) source_dirs;
+	VEC(const char *) source_dirs; // for the page too
+
+	// For the page.
+	bool has_no_source;		// it is to have no text of source files
+	const struct page_store *store; // null unless an agent serves it
 };
 
 int presentation_view(const struct presentation *shown, struct view *view, struct error *err);

@@ -53,6 +53,7 @@ static bool try_path(struct source_file *file, const char *path)
 		return false;
 	file->path = text_printable(path);
 	file->modified_ns = (int64_t)timespec_ns(status.st_mtim);
+	file->is_public = status.st_mode & S_IROTH;
 	split_lines(file);
 	return true;
 }
@@ -79,6 +80,11 @@ bool source_file_find(struct source_file *file, const char *path, const char *co
 			return true;
 	}
 	return try_path(file, path) || try_endings(file, path, ".");
+}
+
+bool source_file_is_newer(const struct source_file *file, int64_t time_ns, int64_t duration_ns)
+{
+	return time_ns > 0 && (double)file->modified_ns > (double)time_ns + (double)duration_ns;
 }
 
 char *source_file_line(const struct source_file *file, uint64_t number)

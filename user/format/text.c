@@ -62,6 +62,8 @@ int text_write(const struct presentation *shown, struct buffer *out, struct erro
 		text_changes_print(&page);
 	else if (shown->source.count)
 		return text_source_print(&page, err);
+	else if (shown->as_timeline)
+		return text_timeline_print(&page, err);
 	else if (shown->as_tree)
 		text_tree_print(&page);
 	else

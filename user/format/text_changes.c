@@ -12,6 +12,7 @@ struct row {
 	const char *name;
 	struct change sorted; // of the self value, or of the total if that is asked for
 	struct change other;
+	const int64_t *dominant; // its self values, if change_is_dominant()
 };
 
 static int compare_changes(const struct change *a, const struct change *b)
@@ -24,7 +25,7 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left;
 	const struct row *b = right;
-	int order = compare_changes(&a->sorted, &b->sorted);
+	int order = COMPARE(!a->dominant, !b->dominant) ?: compare_changes(&a->sorted, &b->sorted);
 
 	order = order ?: compare_changes(&a->other, &b->other);
 	return order ?: strcmp(a->name, b->name);
@@ -83,6 +84,19 @@ static void print_key(const struct text_page *page, bool has_self)
 		print_format(page->out, " %*s ", columns, by_total ? "in self" : "in total");
 }
 
+static void print_headline(const struct text_page *page, const struct row *row)
+{
+	const int64_t *self = row->dominant;
+
+	print_format(page->out,
+		     "%s went from %s to %s (%+.0f%%), which its share hardly shows.\n--absolute "
+		     "compares the values.\n\n",
+		     row->name, page_quantity(page, self[SIDE_BEFORE]).text,
+		     page_quantity(page, self[SIDE_AFTER]).text,
+		     100.0 * (double)(self[SIDE_AFTER] - self[SIDE_BEFORE]) /
+			     (double)self[SIDE_BEFORE]);
+}
+
 void text_changes_print(const struct text_page *page)
 {
 	AUTO(tally_free) struct tally tally = { 0 };
@@ -96,11 +110,17 @@ void text_changes_print(const struct text_page *page)
 		struct change self = change_of(page->view, sums->self);
 		struct change total = change_of(page->view, sums->total);
 
-		VEC_PUSH(&rows, { sums->name, by_total ? total : self, by_total ? self : total });
+		VEC_PUSH(&rows, { sums->name, by_total ? total : self, by_total ? self : total,
+				  has_self && !page->view->is_absolute &&
+						  change_is_dominant(page->view, sums->self)
+					  ? sums->self
+					  : NULL });
 	}
 	VEC_SORT(&rows, compare_rows);
 	size_t count = MIN(rows.count, page_row_limit(page));
 
+	if (rows.count && rows.items->dominant)
+		print_headline(page, rows.items);
 	print_key(page, has_self);
 	print_format(page->out, " %s\n", heading);
 	VEC_FOREACH(row, &rows) {
@@ -109,7 +129,10 @@ void text_changes_print(const struct text_page *page)
 		print_cell(page, row->sorted.before, false);
 		print_cell(page, row->sorted.after, false);
 		print_difference(page, &row->sorted);
-		print_format(page->out, " %-7s", verdict(page->view, &row->sorted));
+		print_format(page->out, " %-7s",
+			     !row->dominant ? verdict(page->view, &row->sorted)
+			     : row->dominant[SIDE_AFTER] > row->dominant[SIDE_BEFORE] ? "more"
+										      : "less");
 		if (has_self)
 			print_difference(page, &row->other);
 		print_text(page->out, " ");

@@ -28,3 +28,4 @@ const char *page_tally(const struct text_page *page, struct tally *tally);
 void text_tree_print(const struct text_page *page);
 void text_changes_print(const struct text_page *page);
 int text_source_print(const struct text_page *page, struct error *err);
+int text_timeline_print(const struct text_page *page, struct error *err);

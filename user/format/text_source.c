@@ -5,10 +5,6 @@
 #include "format/source_file.h"
 #include "format/text_page.h"
 
-// A longer run of lines with no samples is left out, but for its ends.
-#define LONGEST_QUIET_RUN 20
-#define CONTEXT_LINES 3
-
 struct line {
 	const struct view_frame *frame;
 	const struct tally_row *sums;
@@ -55,7 +51,6 @@ static void print_file_heading(const struct text_page *page, const struct source
 			       const struct view_frame *last)
 {
 	const struct view_side *side = &page->view->sides[SIDE_AFTER];
-	double end_ns = (double)side->time_ns + (double)side->duration_ns;
 
 	if (!last->file)
 		print_text(page->out, "The profile has no source lines for it: build with -g, or "
@@ -67,7 +62,7 @@ static void print_file_heading(const struct text_page *page, const struct source
 	else if (last->line > file->lines.count)
 		print_format(page->out, "%s (too short to be the file that was built)\n",
 			     file->path);
-	else if (side->time_ns > 0 && (double)file->modified_ns > end_ns)
+	else if (source_file_is_newer(file, side->time_ns, side->duration_ns))
 		print_format(page->out, "%s (newer than the profile)\n", file->path);
 	else
 		print_format(page->out, "%s\n", file->path);

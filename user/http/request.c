@@ -28,3 +28,11 @@ bool request_is_abandoned(const struct http_request *request)
 {
 	return poll(&(struct pollfd){ request->fd, POLLRDHUP, 0 }, 1, 0) > 0;
 }
+
+void request_fail(struct http_request *request, enum reply_status status, const struct error *err)
+{
+	AUTO_FREE char *why =
+		mem_printf("%s.%s%s", err->message, *err->remedy ? " " : "", err->remedy);
+
+	request_refuse(request, status, why);
+}

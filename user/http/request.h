@@ -49,5 +49,7 @@ struct http_request {
 void request_answer(struct http_request *request, const char *content_type, struct buffer *body);
 // The reply is one line that tells the client why.
 void request_refuse(struct http_request *request, enum reply_status status, const char *why);
+// The same, with an error's message and its remedy.
+void request_fail(struct http_request *request, enum reply_status status, const struct error *err);
 // Whether the client has hung up.
 bool request_is_abandoned(const struct http_request *request);

@@ -109,6 +109,7 @@ void opener_open_file(const struct opener *opener, struct process *process, uint
 	if (file) {
 		mapped_file_release(source->file);
 		source->file = file;
+		process->files.opened++;
 	}
 	root_release(root);
 }

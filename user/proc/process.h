@@ -8,6 +8,7 @@
 struct process_files {
 	struct root *root;	  // null until a file has been opened
 	uint32_t live_tid;	  // that last served to look into /proc
+	uint32_t opened;	  // how many, so far
 	uint64_t mount_namespace; // when it was last sampled; 0 if not known
 };
 

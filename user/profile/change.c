@@ -17,7 +17,7 @@ bool change_knows_noise(const struct view *view)
 }
 
 // Of the difference, had nothing changed: counts are Poisson, and shares binomial.
-static double variance(const struct view *view, const int64_t values[SIDE_COUNT])
+static double variance(const struct view *view, const int64_t values[SIDE_COUNT], bool is_absolute)
 {
 	double ticks = 0;
 	double all_ticks = 0;
@@ -35,7 +35,7 @@ static double variance(const struct view *view, const int64_t values[SIDE_COUNT]
 	}
 	double share = ticks / all_ticks;
 
-	return view->is_absolute ? absolute : 100 * 100 * share * (1 - share) * inverse_sum;
+	return is_absolute ? absolute : 100 * 100 * share * (1 - share) * inverse_sum;
 }
 
 static double measure(const struct view *view, enum side side, int64_t value)
@@ -51,6 +51,32 @@ struct change change_of(const struct view *view, const int64_t values[SIDE_COUNT
 	change.difference = change.after - change.before;
 	change.is_noise =
 		change_knows_noise(view) &&
-		fabs(change.difference) <= NOISE_SIGMAS * sqrt(fmax(variance(view, values), 0));
+		fabs(change.difference) <=
+			NOISE_SIGMAS * sqrt(fmax(variance(view, values, view->is_absolute), 0));
 	return change;
+}
+
+static bool has_changed(const struct view *view, const int64_t values[SIDE_COUNT])
+{
+	return fabs((double)values[SIDE_AFTER] - (double)values[SIDE_BEFORE]) >
+	       NOISE_SIGMAS * sqrt(variance(view, values, true));
+}
+
+static double log_ratio(const int64_t values[SIDE_COUNT])
+{
+	return fabs(
+		log(fmax((double)values[SIDE_AFTER], 1) / fmax((double)values[SIDE_BEFORE], 1)));
+}
+
+bool change_is_dominant(const struct view *view, const int64_t self[SIDE_COUNT])
+{
+	int64_t rest[SIDE_COUNT];
+
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		if (self[side] <= view->sides[side].whole / 2)
+			return false;
+		rest[side] = view->sides[side].whole - self[side];
+	}
+	return change_knows_noise(view) && has_changed(view, self) &&
+	       (!has_changed(view, rest) || log_ratio(rest) < log_ratio(self) / 2);
 }

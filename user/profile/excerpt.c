@@ -62,7 +62,7 @@ static void push_stack_and_labels(struct excerpt *excerpt, const struct profile_
 	const uint32_t *stack = profile_stack(excerpt->copier.from, sample->stack, &depth);
 	bool is_cut = style->max_depth && depth > style->max_depth;
 
-	for (size_t i = 0; i < (is_cut ? style->max_depth : depth); i++)
+	for (size_t i = 0; !style->has_no_stack && i < (is_cut ? style->max_depth : depth); i++)
 		VEC_PUSH(&excerpt->stack, copy_location(&excerpt->copier, stack[i]));
 	if (is_cut)
 		push_marker(excerpt, FRAME_TRUNCATED);
@@ -72,7 +72,7 @@ static void push_stack_and_labels(struct excerpt *excerpt, const struct profile_
 		push_marker(excerpt, process);
 }
 
-static void copy_sample(struct excerpt *excerpt, uint32_t index)
+static uint32_t copy_sample(struct excerpt *excerpt, uint32_t index)
 {
 	const struct label_pairs *added = excerpt->style->added;
 	const struct profile *from = excerpt->copier.from;
@@ -91,7 +91,7 @@ static void copy_sample(struct excerpt *excerpt, uint32_t index)
 		profile_add_labels(to, excerpt->labels.items, excerpt->labels.count),
 	};
 
-	profile_add_sample(to, sample, profile_values(from, index));
+	return profile_add_sample(to, sample, profile_values(from, index));
 }
 
 struct profile *excerpt_make(const struct profile *from, const uint32_t *samples, size_t count,
@@ -99,10 +99,21 @@ struct profile *excerpt_make(const struct profile *from, const uint32_t *samples
 {
 	struct profile *to = profile_create();
 	AUTO(excerpt_free) struct excerpt excerpt = { { .from = from, .to = to }, .style = style };
+	size_t timed = timeline_exists(&from->timeline) ? profile_sample_count(from) : 0;
+	AUTO_FREE uint32_t *indexes = mem_alloc(timed, sizeof(*indexes));
 
+	for (size_t i = 0; i < timed; i++)
+		indexes[i] = SAMPLE_DROPPED;
 	copy_header(&excerpt.copier);
-	for (uint32_t i = 0; i < (samples ? count : profile_sample_count(from)); i++)
-		copy_sample(&excerpt, samples ? samples[i] : i);
+	for (uint32_t i = 0; i < (samples ? count : profile_sample_count(from)); i++) {
+		uint32_t sample = samples ? samples[i] : i;
+		uint32_t copy = copy_sample(&excerpt, sample);
+
+		if (timed)
+			indexes[sample] = copy;
+	}
+	if (timeline_exists(&from->timeline))
+		timeline_append(&to->timeline, &from->timeline, indexes);
 	// The main binary stays the first mapping, if a sample uses it.
 	if (excerpt.copier.mappings && excerpt.copier.mappings[0])
 		profile_set_main_mapping(to, copy_mapping(&excerpt.copier, 0));

@@ -12,9 +12,10 @@ struct excerpt_style {
 	bool is_lost;	      // each sample becomes FRAME_LOST, and loses its labels
 	bool process_as_root; // each sample gets its process's name as the root, and loses its
 			      // labels
+	bool has_no_stack;		 // each sample keeps only its labels
 	const struct label_pairs *added; // to each sample; may be null
 };
 
-// `samples` holds `count` indexes. If it is null, all samples are taken.
+// `samples` holds `count` indexes. If it is null, all samples are taken. The timeline goes along.
 struct profile *excerpt_make(const struct profile *from, const uint32_t *samples, size_t count,
 			     const struct excerpt_style *style);

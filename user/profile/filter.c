@@ -1,5 +1,6 @@
 #include "profile/filter.h"
 
+#include "profile/excerpt.h"
 #include "profile/labels.h"
 
 enum {
@@ -157,13 +158,16 @@ static uint8_t match_location(const struct matcher *matcher, uint32_t location)
 	return match;
 }
 
-void filter_by_frames(const struct filter *filter, struct profile *profile)
+struct profile *filter_by_frames(const struct filter *filter, struct profile *profile)
 {
 	if (!filter->focus.count && !filter->ignore.count)
-		return;
+		return NULL;
 	AUTO_FREE uint8_t *by_string = mem_alloc(pool_count(&profile->strings), 1);
 	AUTO_FREE uint8_t *by_location = mem_alloc(profile->locations.count, 1);
 	AUTO_FREE bool *keep = mem_alloc(profile_sample_count(profile), sizeof(bool));
+	AUTO_FREE uint32_t *dropped =
+		mem_alloc(profile_sample_count(profile) + 1, sizeof(*dropped));
+	size_t dropped_count = 0;
 	struct matcher matcher = { filter, profile, by_string };
 
 	for (uint32_t i = 0; i < profile->locations.count; i++)
@@ -177,6 +181,12 @@ void filter_by_frames(const struct filter *filter, struct profile *profile)
 		while (depth--)
 			match |= by_location[stack[depth]];
 		keep[i] = (match & (MATCH_FOCUS | MATCH_IGNORE)) == MATCH_FOCUS;
+		if (!keep[i])
+			dropped[dropped_count++] = i;
 	}
+	struct profile *hidden = excerpt_make(profile, dropped, dropped_count,
+					      &(struct excerpt_style){ .has_no_stack = true });
+
 	profile_keep_samples(profile, keep);
+	return hidden;
 }

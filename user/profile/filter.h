@@ -37,4 +37,5 @@ void filter_free(struct filter *filter);
 void filter_by_labels(const struct filter *filter, struct profile *profile);
 // Keeps the samples that have a frame in focus and none to ignore. As in pprof, a frame matches
 // by its function, its source file or its module.
-void filter_by_frames(const struct filter *filter, struct profile *profile);
+// Returns what it has dropped, without stacks, or NULL if it has no patterns. The caller owns that.
+struct profile *filter_by_frames(const struct filter *filter, struct profile *profile);

@@ -25,12 +25,13 @@ static void add_header(struct copier *copier)
 	}
 }
 
-static void copy_samples(struct copier *copier)
+static void copy_samples(struct copier *copier, bool with_times)
 {
 	const struct profile *from = copier->from;
 	size_t width = copier->to->sample_types.count;
 	AUTO_FREE size_t *columns = mem_alloc(width, sizeof(*columns));
 	AUTO_FREE int64_t *values = mem_alloc(width, sizeof(*values));
+	AUTO_FREE uint32_t *indexes = mem_alloc(profile_sample_count(from), sizeof(*indexes));
 
 	for (size_t i = 0; i < width; i++)
 		sample_type_find(from, copier->to, i, &columns[i]);
@@ -41,8 +42,14 @@ static void copy_samples(struct copier *copier)
 			values[i] = profile_values(from, index)[columns[i]];
 		sample.stack = copy_stack(copier, sample.stack);
 		sample.labels = copy_labels(copier, sample.labels);
-		profile_add_sample(copier->to, sample, values);
+		indexes[index] = profile_add_sample(copier->to, sample, values);
 	}
+	if (with_times) {
+		timeline_append(&copier->to->timeline, &from->timeline, indexes);
+		return;
+	}
+	VEC_FREE(&copier->to->timeline.spans);
+	copier->to->timeline = (struct timeline){ 0 };
 }
 
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err)
@@ -64,8 +71,16 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	// In their order, and even those with no samples: the first is the main binary.
 	for (uint32_t i = 0; i < profile->mappings.count; i++)
 		copy_mapping(&copier, i);
-	copy_samples(&copier);
+	copy_samples(&copier, merger->max_spans && timeline_exists(&profile->timeline) &&
+				      (is_first || timeline_exists(&merger->sum->timeline)));
+	timeline_fit(&merger->sum->timeline, merger->max_spans, profile_sample_count(merger->sum));
 	return 0;
+}
+
+size_t merger_memory(const struct merger *merger)
+{
+	return (merger->sum ? profile_memory(merger->sum) : 0) +
+	       pool_memory(&merger->known.mappings) + pool_memory(&merger->known.locations);
 }
 
 void merger_free(struct merger *merger)

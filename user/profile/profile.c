@@ -20,6 +20,7 @@ void profile_destroy(struct profile *profile)
 		return;
 	VEC_FREE(&profile->sample_types);
 	VEC_FREE(&profile->comments);
+	VEC_FREE(&profile->timeline.spans);
 	VEC_FREE(&profile->mappings);
 	VEC_FREE(&profile->locations);
 	VEC_FREE(&profile->values);
@@ -101,8 +102,8 @@ static int64_t wrapping_add(int64_t a, int64_t b)
 	return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
-void profile_add_sample(struct profile *profile, struct profile_sample sample,
-			const int64_t *values)
+uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample,
+			    const int64_t *values)
 {
 	size_t width = profile->sample_types.count;
 	uint32_t known = profile_sample_count(profile);
@@ -110,28 +111,58 @@ void profile_add_sample(struct profile *profile, struct profile_sample sample,
 
 	if (index == known) {
 		VEC_APPEND(&profile->values, values, width);
-		return;
+		return index;
 	}
 	for (size_t i = 0; i < width; i++) {
 		int64_t *sum = &profile->values.items[index * width + i];
 
 		*sum = wrapping_add(*sum, values[i]);
 	}
+	return index;
 }
 
-void profile_keep_samples(struct profile *profile, const bool *keep)
+void profile_change_samples(struct profile *profile,
+			    bool (*change)(void *context, uint32_t index,
+					   struct profile_sample *sample),
+			    void *context)
 {
 	AUTO(pool_free) struct pool samples = profile->samples;
 	AUTO_FREE int64_t *values = profile->values.items;
+	AUTO_FREE uint32_t *indexes = mem_alloc(pool_count(&samples), sizeof(*indexes));
 
 	profile->samples = (struct pool){ 0 };
 	memset(&profile->values, 0, sizeof(profile->values));
 	for (uint32_t i = 0; i < pool_count(&samples); i++) {
-		if (keep[i])
-			profile_add_sample(profile,
-					   *(const struct profile_sample *)pool_get(&samples, i),
-					   values + i * profile->sample_types.count);
+		struct profile_sample sample =
+			*(const struct profile_sample *)pool_get(&samples, i);
+
+		indexes[i] = change(context, i, &sample)
+				     ? profile_add_sample(profile, sample,
+							  values + i * profile->sample_types.count)
+				     : SAMPLE_DROPPED;
 	}
+	timeline_renumber(&profile->timeline, indexes);
+}
+
+static bool is_flagged(void *keep, uint32_t index,
+		       struct profile_sample *sample __attribute__((unused)))
+{
+	return ((const bool *)keep)[index];
+}
+
+void profile_keep_samples(struct profile *profile, const bool *keep)
+{
+	profile_change_samples(profile, is_flagged, (void *)keep);
+}
+
+size_t profile_memory(const struct profile *profile)
+{
+	return pool_memory(&profile->strings) + pool_memory(&profile->functions) +
+	       pool_memory(&profile->line_lists) + pool_memory(&profile->stacks) +
+	       pool_memory(&profile->label_sets) + pool_memory(&profile->samples) +
+	       profile->mappings.capacity * sizeof(struct profile_mapping) +
+	       profile->locations.capacity * sizeof(struct profile_location) +
+	       profile->values.capacity * sizeof(int64_t);
 }
 
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping)

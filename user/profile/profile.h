@@ -7,6 +7,7 @@
 
 #include "base/pool.h"
 #include "base/scope.h"
+#include "profile/timeline.h"
 
 #define NO_MAPPING UINT32_MAX
 
@@ -76,6 +77,7 @@ struct profile {
 	int64_t time_ns; // since 1970
 	int64_t duration_ns;
 	VEC(uint32_t) comments;
+	struct timeline timeline;
 
 	VEC(struct profile_mapping) mappings;
 	VEC(struct profile_location) locations;
@@ -108,14 +110,22 @@ uint32_t profile_add_marker(struct profile *profile, const char *name);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count);
 // Sorts `labels`. Equal sets get one index.
 uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count);
-// Adds to the values of an equal sample if there is one.
-void profile_add_sample(struct profile *profile, struct profile_sample sample,
-			const int64_t *values);
+// Adds to the values of an equal sample if there is one. Returns the index.
+uint32_t profile_add_sample(struct profile *profile, struct profile_sample sample,
+			    const int64_t *values);
 
+// Puts each sample through `change`, which returns whether to keep it. Samples get new indexes, and
+// those that have become equal are merged.
+void profile_change_samples(struct profile *profile,
+			    bool (*change)(void *context, uint32_t index,
+					   struct profile_sample *sample),
+			    void *context);
 // Drops each sample whose entry in `keep` is false. The others get new indexes.
 void profile_keep_samples(struct profile *profile, const bool *keep);
 // Puts that mapping first, where readers look for the main binary.
 void profile_set_main_mapping(struct profile *profile, uint32_t mapping);
+// Besides its timeline, which has a limit of its own.
+size_t profile_memory(const struct profile *profile);
 int64_t profile_total(const struct profile *profile, size_t value_index);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t string)

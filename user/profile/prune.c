@@ -107,6 +107,23 @@ static uint32_t without_truncated_label(struct profile *profile, uint32_t label_
 	return profile_add_labels(profile, kept.items, kept.count);
 }
 
+struct pruner {
+	struct profile *profile;
+	const enum role *roles;
+};
+
+static bool prune_sample(void *context, uint32_t index __attribute__((unused)),
+			 struct profile_sample *sample)
+{
+	const struct pruner *pruner = context;
+	struct pruned_stack pruned = prune_stack(pruner->profile, pruner->roles, sample->stack);
+
+	sample->stack = pruned.stack;
+	if (pruned.became_whole)
+		sample->labels = without_truncated_label(pruner->profile, sample->labels);
+	return true;
+}
+
 void profile_prune(struct profile *profile)
 {
 	AUTO_FREE enum role *roles = mem_alloc(profile->locations.count, sizeof(*roles));
@@ -116,22 +133,6 @@ void profile_prune(struct profile *profile)
 		roles[i] = prune_location(profile, i);
 		changes_stacks |= roles[i] == ROLE_PLUMBING || roles[i] == ROLE_ENTRY;
 	}
-	if (!changes_stacks)
-		return;
-
-	AUTO(pool_free) struct pool samples = profile->samples;
-	AUTO_FREE int64_t *values = profile->values.items;
-
-	profile->samples = (struct pool){ 0 };
-	memset(&profile->values, 0, sizeof(profile->values));
-	for (uint32_t i = 0; i < pool_count(&samples); i++) {
-		struct profile_sample sample =
-			*(const struct profile_sample *)pool_get(&samples, i);
-		struct pruned_stack pruned = prune_stack(profile, roles, sample.stack);
-
-		sample.stack = pruned.stack;
-		if (pruned.became_whole)
-			sample.labels = without_truncated_label(profile, sample.labels);
-		profile_add_sample(profile, sample, values + i * profile->sample_types.count);
-	}
+	if (changes_stacks)
+		profile_change_samples(profile, prune_sample, &(struct pruner){ profile, roles });
 }

@@ -126,7 +126,7 @@ static struct run expand_location(struct builder *builder, uint32_t index)
 	return run;
 }
 
-static struct owner make_owner(struct builder *builder, uint32_t set)
+static uint32_t copy_label_set(struct builder *builder, uint32_t set)
 {
 	struct view *view = builder->view;
 	AUTO_VEC VEC(struct view_label) copies = { 0 };
@@ -138,9 +138,14 @@ static struct owner make_owner(struct builder *builder, uint32_t set)
 		VEC_PUSH(&copies,
 			 { copy_text(builder, labels[i].key),
 			   add_text(view, label_value(builder->profile, &labels[i], &digits)) });
+	return pool_add(&view->label_sets, count ? (const void *)copies.items : "",
+			count * sizeof(struct view_label));
+}
 
-	uint32_t copy = pool_add(&view->label_sets, count ? (const void *)copies.items : "",
-				 count * sizeof(struct view_label));
+static struct owner make_owner(struct builder *builder, uint32_t set)
+{
+	struct view *view = builder->view;
+	uint32_t copy = copy_label_set(builder, set);
 	uint32_t process = view_label(view, copy, LABEL_PROCESS);
 
 	if (!process)
@@ -152,8 +157,9 @@ static struct owner make_owner(struct builder *builder, uint32_t set)
 	};
 }
 
-static void add_stack(struct builder *builder, const struct profile_sample *sample, int64_t value)
+static void add_stack(struct builder *builder, uint32_t index, int64_t value)
 {
+	const struct profile_sample *sample = profile_sample(builder->profile, index);
 	struct view *view = builder->view;
 	struct owner *owner = &builder->owners[sample->labels];
 	size_t depth;
@@ -181,7 +187,7 @@ static void add_stack(struct builder *builder, const struct profile_sample *samp
 			frames[i] = builder->frames.items[run->first + i];
 	}
 	VEC_PUSH(&view->stacks,
-		 { first, (uint32_t)(view->paths.count - first), owner->labels, value,
+		 { first, (uint32_t)(view->paths.count - first), owner->labels, value, index,
 		   (uint8_t)(builder->side - view->sides), owner->process != NO_FRAME });
 }
 
@@ -228,9 +234,31 @@ int view_add(struct view *view, enum side side, const struct profile *profile, s
 		int64_t value = profile_values(profile, i)[value_index];
 
 		if (value)
-			add_stack(&builder, profile_sample(profile, i), value);
+			add_stack(&builder, i, value);
 	}
 	return 0;
+}
+
+void view_add_hidden(struct view *view, enum side side, const struct profile *profile,
+		     size_t value_index)
+{
+	AUTO(builder_free)
+	struct builder builder = { .view = view,
+				   .profile = profile,
+				   .texts = mem_alloc(pool_count(&profile->strings),
+						      sizeof(uint32_t)) };
+
+	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
+		int64_t value = profile_values(profile, i)[value_index];
+
+		if (value)
+			VEC_PUSH(&view->hidden,
+				 { .labels = copy_label_set(&builder,
+							    profile_sample(profile, i)->labels),
+				   .value = value,
+				   .sample = i,
+				   .side = (uint8_t)side });
+	}
 }
 
 void view_free(struct view *view)
@@ -240,6 +268,8 @@ void view_free(struct view *view)
 	pool_free(&view->label_sets);
 	VEC_FREE(&view->paths);
 	VEC_FREE(&view->stacks);
+	VEC_FREE(&view->hidden);
+	VEC_FREE(&view->renamed);
 	*view = (struct view){ 0 };
 }
 

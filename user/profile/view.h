@@ -43,7 +43,8 @@ struct view_stack {
 	size_t first;	// in `paths`
 	uint32_t depth; // at least 1
 	uint32_t labels;
-	int64_t value; // not 0
+	int64_t value;	 // not 0
+	uint32_t sample; // in its profile
 	uint8_t side;
 	bool has_process; // whose frame is just before `first`
 };
@@ -70,11 +71,17 @@ struct view {
 	struct pool label_sets; // struct view_label[]
 	VEC(uint32_t) paths;	// frames, each stack's from its root to its leaf
 	VEC(struct view_stack) stacks;
+	VEC(struct view_stack) hidden; // what a filter has left out, without frames
+	// In a comparison, pairs of a process's name and the name that it has with its counterpart.
+	VEC(struct view_label) renamed;
 };
 
 // May be repeated for a side, with profiles of one sample type.
 int view_add(struct view *view, enum side side, const struct profile *profile, size_t value_index,
 	     struct error *err);
+// Adds what filter_by_frames() has dropped.
+void view_add_hidden(struct view *view, enum side side, const struct profile *profile,
+		     size_t value_index);
 void view_free(struct view *view);
 
 // The value of a label, or 0.

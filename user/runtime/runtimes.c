@@ -74,7 +74,7 @@ void runtimes_catch_up(struct runtimes *runtimes)
 void runtimes_on_new_code(struct runtimes *runtimes, const struct process *process)
 {
 	const uint64_t state[] = { process->exec_id, process->code.space->version,
-				   process->code.sampled_mappings };
+				   process->code.sampled_mappings, process->files.opened };
 	uint64_t code = hash_bytes(state, sizeof(state));
 
 	for (size_t i = 0; i < RUNTIME_COUNT && code != runtimes->last_code; i++)

@@ -99,6 +99,7 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 	for (size_t i = 0; i < drain->counts.count; i++) {
 		struct sample sample = sample_of_count(&keys[i], values[i]);
 
+		sample.times_ns = time_log_find(drain->set->times, &values[i]);
 		sample.user = read_stack(drain, keys[i].user_stack, user, ARRAY_LEN(user));
 		sample.kernel = read_stack(drain, keys[i].kernel_stack, kernel, ARRAY_LEN(kernel));
 		sample.interpreted = read_stack(drain, keys[i].interpreted_stack, interpreted,

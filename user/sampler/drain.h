@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "sampler/sample.h"
+#include "sampler/time_log.h"
 
 struct bpf_map;
 
@@ -13,6 +14,7 @@ struct map_set {
 	const struct bpf_map *counts;
 	const struct bpf_map *chunks;
 	const struct bpf_map *traces;
+	struct time_log *times; // which has taken this set's entries
 };
 
 // No program may be using the set. `had_overflow` says that it may hold stacks that nothing counts.

@@ -74,6 +74,8 @@ static void size_map(struct bpf_map *map, const struct sampler_options *options)
 		{ "pages", sizes->pages },
 		{ "rules", sizes->rules },
 		{ "row_blocks", sizes->row_bytes / sizeof(struct row_block) },
+		{ "time_log",
+		  MAX(options->source_count * options->possible_cpus * sizes->log_entries, 1) },
 		{ "ring", sizes->ring_bytes },
 		{ "counters", options->source_count * options->possible_cpus },
 		{ "target_pids", options->filter_pids ? MAX_PIDS / 64 : 1 },

@@ -18,7 +18,8 @@ struct map_sizes {
 	uint32_t rules;
 	uint32_t row_bytes;
 	uint32_t ring_bytes;
-	size_t budget_bytes; // for all of them together, or 0
+	uint32_t log_entries; // of the time log, for each CPU; the sampler sets it
+	size_t budget_bytes;  // for all of them together, or 0
 };
 
 // `name` is a field's, without "_bytes".

@@ -33,6 +33,9 @@ struct sample {
 	uint64_t weight; // of all of them, in the source's unit
 	uint64_t first_ns;
 	uint64_t last_ns;
+	// The time of each event, in order. If null, they are spread from the first to the last.
+	const uint64_t *times_ns;
+	bool is_unhurried; // it only announces its process, before any of its stacks is taken
 	const struct sample_label *label; // one that the source adds: static, or null
 	uint64_t join_id;		  // see struct sample_record
 
@@ -72,7 +75,7 @@ static inline struct sample sample_of_record(const struct sample_record *record)
 {
 	__u64 time_ns = record->header.time_ns;
 	struct sample sample = sample_of_count(
-		&record->key, (struct count_value){ 1, record->weight, time_ns, time_ns });
+		&record->key, (struct count_value){ 1, record->weight, time_ns, time_ns, 0 });
 
 	sample.join_id = record->join_id;
 	sample.user = (struct frames){ record->frames, record->user_frame_count };

@@ -38,6 +38,7 @@ struct sampler {
 	struct shared_state *state;
 	struct sample_counters *counters; // for each source, for each CPU
 	struct tables *tables;
+	struct time_log time_log;
 
 	bool counts_in_second_set;
 	uint64_t overflows_at_drain[2]; // for each set
@@ -128,6 +129,8 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 	plan.period_ns = NS_PER_SEC / plan.frequency_hz;
 	plan.drain_interval_ns = map_sizes_complete(
 		&plan.sizes, (uint64_t)cpu_count * plan.frequency_hz, plan.unwind_mode);
+	plan.sizes.log_entries =
+		plan.no_timeline ? 0 : time_log_size(plan.frequency_hz, plan.drain_interval_ns);
 	load_set_up_logging();
 	*out = NEW(struct sampler);
 	**out = (struct sampler){
@@ -139,6 +142,7 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 			.kernel_stack_bytes = MAX(16 * KIB, (size_t)getpagesize()),
 			.user_address_mask = user_address_mask(),
 			.pid_namespace = pid_namespace,
+			.log_entries = plan.sizes.log_entries,
 			.trace_depth = plan.trace_depth,
 			.unwind_mode = plan.unwind_mode,
 			.filter_pids = plan.filter_pids,
@@ -166,6 +170,7 @@ void sampler_destroy(struct sampler *sampler)
 	ring_buffer__free(sampler->ring);
 	record_reader_free(&sampler->reader);
 	tables_destroy(sampler->tables);
+	time_log_free(&sampler->time_log);
 	VEC_FOREACH(mapped, &sampler->mapped)
 		munmap(mapped->start, mapped->size);
 	VEC_FREE(&sampler->mapped);
@@ -287,7 +292,16 @@ int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 	int ret = load_object(&sampler->objects, &sampler->plan, skeleton, err);
 
 	sampler->plan.map_bytes = sampler->objects.map_bytes;
-	return ret || sampler->ring ? ret : map_shared_memory(sampler, err);
+	ret = ret || sampler->ring ? ret : map_shared_memory(sampler, err);
+	// Sources that send all their samples through the ring have no time log.
+	if (!ret && !sampler->time_log.entries && load_find_map(&sampler->objects, "time_log"))
+		sampler->time_log = (struct time_log){
+			.entries = map_array(sampler, "time_log", &ret, err).items,
+			.counters = sampler->counters,
+			.ring_count = sampler->plan.source_count * sampler->plan.possible_cpus,
+			.ring_entries = sampler->plan.sizes.log_entries,
+		};
+	return ret;
 }
 
 bool sampler_load_late(struct sampler *sampler, enum late_programs programs)
@@ -377,7 +391,8 @@ static int drain_maps(struct sampler *sampler, struct error *err)
 	bool is_second = sampler->counts_in_second_set;
 	const struct map_set set = { load_find_map(objects, is_second ? "counts_1" : "counts_0"),
 				     load_find_map(objects, is_second ? "chunks_1" : "chunks_0"),
-				     load_find_map(objects, is_second ? "traces_1" : "traces_0") };
+				     load_find_map(objects, is_second ? "traces_1" : "traces_0"),
+				     &sampler->time_log };
 	uint64_t overflows = 0;
 
 	// Sources that send all their samples through the ring have no such maps.
@@ -385,6 +400,7 @@ static int drain_maps(struct sampler *sampler, struct error *err)
 		return 0;
 	sampler->counts_in_second_set = !is_second;
 	flip_and_wait(sampler, SEQUENCE_SECOND_SET);
+	time_log_take(&sampler->time_log, is_second);
 	for (size_t source = 0; source < objects->count; source++)
 		overflows += sampler_counters(sampler, source).overflows;
 	bool had_overflow = overflows != sampler->overflows_at_drain[is_second];

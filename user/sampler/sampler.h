@@ -19,6 +19,7 @@ struct sampler_options {
 	bool filter_pids;
 	bool filter_cgroups;
 	bool user_only;
+	bool no_timeline;
 	bool keep_threads;
 	bool has_cgroup_v1;
 	bool assume_usercopy_fix; // see sampler/usercopy_bug.h

@@ -4,27 +4,7 @@ import pytest
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from support.browser import Browser
-from support.made_up import HOSTILE, MadeUp, shown
-from support.processes import wait_for
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with Browser() as started:
-        yield started
-
-
-@pytest.fixture
-def show(browser, sonde, tmp_path):
-    def open_page(*arguments):
-        sonde(*arguments, "-o", "page.html").check()
-        browser.prefer("light")
-        browser.open((tmp_path / "page.html").as_uri())
-        return browser
-
-    yield open_page
-    assert browser.errors() == []
+from support.made_up import HOSTILE, At, MadeUp, shown
 
 
 @pytest.fixture
@@ -69,9 +49,7 @@ def test_click_zooms_and_back_and_reset_undo_it(page):
     page.point_at("write", click=True)
     assert (share(page, "sys_write"), page.frame("parse")) == (1, None)
     assert [row[2] for row in page.table()] == ["sys_write", "main", "write"]
-    page.driver.back()
-    wait_for(lambda: not page.find("#reset").is_enabled(), "the page to go back")
-    page.settle()
+    page.back()
     assert share(page, "write") == 0.2
     page.point_at("parse", click=True)
     page.click("#reset")
@@ -181,3 +159,116 @@ def test_comparison_is_red_blue_and_grey(show, tmp_path):
     assert page.frame("steady")["colour"] == page.frame("main")["colour"]
     page.point_at("steady")
     assert "before 7000, 70.00% after 14100, 70.50% change ~+0.50%, within" in page.text("#tooltip")
+
+
+def test_back_undoes_a_search_and_keeps_the_theme(page):
+    page.point_at("parse", click=True)
+    page.press("/", "lex")
+    page.click("#theme")
+    page.back()
+    assert (page.text("#matched"), share(page, "parse")) == ("", 1)
+    assert (page.find("#search").get_attribute("value"), page.text("#theme")) == ("", "Light")
+
+
+def test_a_key_in_a_menu_is_no_shortcut(page):
+    page.find("#filter-thread").send_keys("i")
+    page.click("#filter-process")
+    page.press("i", Keys.ESCAPE)
+    assert page.find("#invert").get_attribute("aria-pressed") == "false"
+
+
+def test_a_name_is_found_as_it_stands_however_narrow(show, tmp_path):
+    (tmp_path / "a").write_text("main;wide 100000\nmain;a;V::operator[] 2\nmain;b;V::operator[] 1\n"
+                                "main;V::operator() 5")
+    page = show("report", "a")
+    page.press("/", "operator[]")
+    assert page.text("#place") == "2" and page.frame("V::operator[]") is None
+    for place, count in ("1 of 2", 2), ("2 of 2", 1), ("1 of 2", 2):
+        page.click("#next")
+        assert (page.text("#place"), page.text("#status")) == (
+            place, f"{count}, 0.00%: V::operator[]")
+        assert page.frame("V::operator[]")["share"] > 0.02
+
+
+def test_details_have_callers_callees_and_lines_with_their_text(show, server, tmp_path):
+    (tmp_path / "parse.c").write_text("".join(f"<b>line {number}\n" for number in range(1, 30)))
+    (tmp_path / "lex.c").write_text("private\n" * 20)
+    (tmp_path / "lex.c").chmod(0o600)
+    page = show("report")
+    page.point_at("parse", click=True)
+    assert page.table(".callers") == [["55.00%", "main"], ["5.00%", "parse"]]
+    assert page.table(".callees") == [["40.00%", "lex"], ["5.00%", "parse"]]
+    assert page.table(".source")[3:6] == [["5.00%", "45.00%", "4", "<b>line 4"],
+                                          ["", "", "5", "<b>line 5"],
+                                          ["10.00%", "15.00%", "6", "<b>line 6"]]
+    page.click(".callees tr")
+    assert page.table(".source") == [["40.00%", "40.00%", "12", ""]]
+    page = show("report", "--no-source")
+    assert "line 4" not in (tmp_path / "page.html").read_text()
+
+
+def test_details_stay_in_reach_on_a_phone(page):
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+        "width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        page.open(page.driver.current_url)
+        page.point_at("parse", click=True)
+        assert page.text("#details").startswith("parse total 550.00 ms, 55.00%")
+        assert page.run("return document.documentElement.scrollWidth") <= 375
+    finally:
+        page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_heading_and_shares_follow_the_menus_under_focus(show, server):
+    page = show("report", "--focus", "lex|query")
+    Select(page.find("#filter-process")).select_by_value("web")
+    page.settle()
+    assert page.text("#headings").endswith("400.00 ms cpu in 40 samples, with --focus lex|query, "
+                                           "process web: 53.33% of 750.00 ms")
+    assert page.table()[0] == ["53.33%", "53.33%", "lex"]
+
+
+def test_namesakes_are_told_apart(show, tmp_path):
+    profile = MadeUp()
+    for file, count, tid in ("/src/a.c", 3, 11), ("/src/b.c", 1, 12):
+        profile.add([At("helper", file, 3)], count, comm="app", thread="worker", tid=tid)
+    page = show("report", profile.save(tmp_path / "a.pb.gz"))
+    assert [row[2] for row in page.table()] == ["helper (a.c)", "helper (b.c)"]
+    assert page.text("#filter-tid") == "All tids 11 worker (75.0%) 12 worker (25.0%)"
+    page = show("report", MadeUp().add("main sort", 1, comm="sort").add("main", 1, comm="cat")
+                .save(tmp_path / "b.pb.gz"))
+    assert page.frame("sort [process]")["depth"] == 1 and page.frame("sort")["depth"] == 3
+
+
+@pytest.mark.parametrize("name, short", [
+    ("ns::run(int)::{lambda(std::pair<int, int> const&)#2}::operator()(std::pair<int, int> const&)"
+     " const", "run::λ2"),
+    ("auto A::f() const::{lambda(auto:1)#1}::operator()<int>(int) const", "f::λ1"),
+    ("std::sort<int*, main()::<lambda()>::<lambda(int, int)> >", "std::sort‹›"),
+    ("main::{lambda}::operator()", "main::λ"),
+    ("main::$_0::operator()(int) const", "main::λ0"),
+    ("Box<int>::operator<<(Stream&)", "Box‹›::operator<<"),
+    ("std::less<int>::operator()(int const&, int const&) const", "less‹›::operator()")])
+def test_lambdas_and_operators_have_readable_short_names(page, name, short):
+    assert page.run("return shorterNames(arguments[0]).pop()", name) == short
+
+
+def test_off_cpu_has_a_menu_of_states(show, tmp_path):
+    profile = (MadeUp((("switches", "count"), ("blocked", "nanoseconds")))
+               .add("read", 1, 3 * 10**9, state="blocked").add("hot", 1, 10**9, state="preempted"))
+    page = show("report", profile.save(tmp_path / "a.pb.gz"))
+    Select(page.find("#filter-state")).select_by_value("preempted")
+    page.settle()
+    assert page.text("#headings").endswith("1.00 s off the CPU, with state preempted")
+
+
+def test_comparison_of_builds_with_other_names_leads_with_the_dominant_function(show, tmp_path):
+    for name, hot in ("old", 950), ("new", 1900):
+        (MadeUp().add("main hot", hot, comm=name).add("main rest", 25, comm=name)
+         .add("log", 25, comm="logger").save(tmp_path / name))
+    page = show("diff", "old", "new")
+    assert page.text("#notice").startswith("hot went from 9.50 s to 19.00 s (+100%)")
+    assert page.table()[0] == ["+9.50 s", "+9.50 s", "hot"]
+    assert share(page, "old → new") > 0.95 and strongest_channel(page, "hot") == "R"
+    page.click("#absolute")
+    assert ["+2.44%", "+2.44%", "hot"] in page.table()

@@ -57,6 +57,7 @@ static int set_up(__attribute__((unused)) void **state)
 						 1000,
 						 4,
 						 SIZE_MAX,
+						 DEFAULT_MAX_SPANS,
 						 SIZE_MAX,
 						 SIZE_MAX } };
 	const struct namer_options naming = { .symbolizer.files_only = true,

@@ -10,12 +10,21 @@
 #define ZONE "CET-1CEST,M3.5.0,M10.5.0/3"
 #define NOW_MS 1774778400000
 
+#define START_MS 1774000000250
+
+static int parse(const char *since, const char *until, struct time_range *range, struct error *err)
+{
+	return time_range_parse((struct time_option){ "--since", since },
+				(struct time_option){ "--until", until },
+				(struct time_origins){ NOW_MS, START_MS }, range, err);
+}
+
 static struct time_range parsed(const char *since, const char *until)
 {
 	struct time_range range;
 	struct error err = { 0 };
 
-	if (time_range_parse(since, until, NOW_MS, &range, &err))
+	if (parse(since, until, &range, &err))
 		fail_msg("%s", err.message);
 	return range;
 }
@@ -33,7 +42,7 @@ TEST(times_ago_and_dates)
 	means("@86400", "1970-01-02 01:00:00 CET");
 	means("2026-01-31", "2026-01-31 00:00:00 CET");
 	means("2026-01-31 UTC", "2026-01-31 01:00:00 CET");
-	means("2026-01-31T03:12:30.250Z", "2026-01-31 04:12:30 CET");
+	means("2026-01-31T03:12:30.250Z", "2026-01-31 04:12:30.250 CET");
 	means("2026-01-31 03:12 -05:30", "2026-01-31 09:42:00 CET");
 	means("2026-01-31T03:12+0100", "2026-01-31 03:12:00 CET");
 }
@@ -49,6 +58,19 @@ TEST(a_clock_time_is_the_last_such_but_an_end_follows_its_start)
 			    "2026-03-29 00:10:00 CET");
 }
 
+TEST(fractions_count_to_the_millisecond)
+{
+	struct time_range range = parsed("11:59:59.2", "11:59:59.7509");
+
+	assert_int_equal(range.since_ms, NOW_MS - 800);
+	assert_int_equal(range.until_ms, NOW_MS - 250);
+	range = parsed("+0s", "+1.5s");
+	assert_int_equal(range.since_ms, START_MS);
+	assert_int_equal(range.until_ms, START_MS + 1500);
+	assert_int_equal(parsed("@1774000000.257", NULL).since_ms, START_MS + 7);
+	assert_int_equal(parsed("250ms", NULL).since_ms, NOW_MS - 250);
+}
+
 TEST(nonsense_is_refused)
 {
 	static const char *const texts[] = { "",	   "24:00",	 "3:1",	     "03:60",
@@ -58,10 +80,10 @@ TEST(nonsense_is_refused)
 	struct error err = { 0 };
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++) {
-		if (time_range_parse(texts[i], NULL, NOW_MS, &range, &err) != -EINVAL)
+		if (parse(texts[i], NULL, &range, &err) != -EINVAL)
 			fail_msg("'%s' was accepted", texts[i]);
 	}
-	assert_int_equal(time_range_parse("5m", "10m", NOW_MS, &range, &err), -EINVAL);
+	assert_int_equal(parse("5m", "10m", &range, &err), -EINVAL);
 	assert_contains(err.message, "not before --until");
 }
 
@@ -70,6 +92,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(times_ago_and_dates),
 		cmocka_unit_test(a_clock_time_is_the_last_such_but_an_end_follows_its_start),
+		cmocka_unit_test(fractions_count_to_the_millisecond),
 		cmocka_unit_test(nonsense_is_refused),
 	};
 

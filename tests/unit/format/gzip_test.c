@@ -18,7 +18,7 @@ TEST(any_size_comes_back)
 		AUTO_BUFFER struct buffer packed = { 0 };
 		AUTO_BUFFER struct buffer back = { 0 };
 
-		assert_int_equal(gzip_compress(noise.items, sizes[i], &packed, &err), 0);
+		assert_int_equal(gzip_compress(noise.items, sizes[i], NULL, &packed, &err), 0);
 		assert_true(gzip_is_compressed(packed.items, packed.count));
 		assert_int_equal(gzip_inflate(packed.items, packed.count, sizes[i], &back, &err),
 				 0);
@@ -32,7 +32,8 @@ TEST(members_in_a_row_are_joined)
 	AUTO_BUFFER struct buffer packed = { 0 };
 	AUTO_BUFFER struct buffer back = { 0 };
 
-	assert_false(gzip_compress("ab", 2, &packed, &err) || gzip_compress("c", 2, &packed, &err));
+	assert_false(gzip_compress("ab", 2, NULL, &packed, &err) ||
+		     gzip_compress("c", 2, NULL, &packed, &err));
 	assert_int_equal(gzip_inflate(packed.items, packed.count, MIB, &back, &err), 0);
 	assert_string_equal((char *)back.items, "abc");
 }
@@ -43,7 +44,7 @@ TEST(a_bomb_is_stopped_near_the_limit)
 	AUTO_BUFFER struct buffer packed = { 0 };
 	AUTO_BUFFER struct buffer back = { 0 };
 
-	assert_int_equal(gzip_compress(zeros, 16 * MIB, &packed, &err), 0);
+	assert_int_equal(gzip_compress(zeros, 16 * MIB, NULL, &packed, &err), 0);
 	assert_int_equal(gzip_inflate(packed.items, packed.count, MIB, &back, &err), -EFBIG);
 	assert_contains(err.message, "limit of 1 MiB");
 	assert_in_range(back.count, MIB, 2 * MIB);
@@ -54,7 +55,7 @@ TEST(a_cut_and_a_wrong_checksum_are_named)
 	AUTO_BUFFER struct buffer packed = { 0 };
 	AUTO_BUFFER struct buffer back = { 0 };
 
-	assert_int_equal(gzip_compress("some text", 9, &packed, &err), 0);
+	assert_int_equal(gzip_compress("some text", 9, NULL, &packed, &err), 0);
 	for (size_t size = 0; size < packed.count; size++) {
 		assert_int_equal(gzip_inflate(packed.items, size, MIB, &back, &err), -EBADMSG);
 		assert_contains(err.message, "cut short");

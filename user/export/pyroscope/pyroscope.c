@@ -75,7 +75,7 @@ static int write_pprof(const struct series_encoder *encoder, const uint32_t *sam
 
 	// The server may take two profiles of one series and one millisecond for duplicates.
 	part->time_ns = (int64_t)((uint64_t)part->time_ns + encoder->part_count * NS_PER_MS);
-	return pprof_write(part, out, err);
+	return pprof_write_untimed(part, out, err);
 }
 
 // Halves the samples until each half is within the limits.

@@ -1,7 +1,16 @@
 // The flame graph. The canvas is only as large as the window, and stays put while its tall parent
 // scrolls, since stacks can be deeper than any canvas may be.
-/* global KIND, byId, changeOf, knowsNoise, profile */
-/* exported Graph, shorterNames */
+import { changeOf, knowsNoise } from './change.js';
+import { KIND } from './data.js';
+import { byId, canvasById, clearCanvas } from './dom.js';
+import { nameKey, shorterNames } from './names.js';
+import { KIND_COLOURS, KIND_NAMES, MATCH_COLOUR, UNCHANGED_COLOUR, palette } from './palette.js';
+import { CallNode, CallTree } from './tree.js';
+
+/**
+ * @typedef {{left: number, width: number, depth: number}} Place
+ * @typedef {{ink: string, font: string, characterWidth: number, isItalic: boolean}} Lettering
+ */
 
 const ROW_HEIGHT = 18;
 const TOP_MARGIN = 8;
@@ -9,59 +18,39 @@ const TOP_MARGIN = 8;
 const MIN_FRAME_PIXELS = 1.5;
 const ZOOM_MS = 180;
 
-// Hue, saturation, and lightness on a light and on a dark page.
-const KIND_COLOURS = {
-	[KIND.USER]: [30, 92, 68, 38],
-	[KIND.INLINED]: [150, 45, 72, 28],
-	[KIND.KERNEL]: [215, 80, 76, 38],
-	[KIND.GAP]: [310, 45, 78, 36],
-	[KIND.PROCESS]: [220, 10, 84, 28],
-};
-const KIND_NAMES = ['user', 'inlined', 'kernel', 'truncated or lost', 'process'];
-const UNCHANGED_COLOUR = [220, 8, 88, 24];
-const MATCH_COLOUR = [275, 90, 76, 48];
-
-// Empties template arguments, then parameter lists, and then gives up the qualifiers.
-function shorterNames(name) {
-	const emptied = (text, brackets, replacement) => {
-		for (let round = 0; round < 20 && brackets.test(text); round++)
-			text = text.replace(brackets, '$1\0');
-		return text.replace(/\0/g, replacement);
-	};
-	const plain = emptied(name, /([^\s:.<(])<[^<>]*>/g, '‹›');
-	const bare = emptied(plain, /([^\s:.<(])\([^()]*\)/g, '').replace(/( const)? ?&*$/, '');
-	const parts = bare.replace(/^[\w.~/-]*\//, '').split('::');
-	const qualified = parts.slice(-2).join('::');
-	const last = parts.pop();
-
-	// A short method name, such as `run`, says less than the start of its class.
-	return [name, plain, bare, qualified, last.length > 8 ? last : qualified];
-}
-
-class Graph {
-	constructor() {
-		this.canvas = byId('graph');
+export class Graph {
+	/** @param {CallTree} tree */
+	constructor(tree) {
+		this.canvas = canvasById('graph');
 		this.scroller = byId('scroller');
-		this.tree = null;
-		this.zoom = null;
+		this.tree = tree;
+		this.zoom = tree.root;
 		this.span = { left: 0, width: 1 }; // the part of the root that is on show
-		this.matches = null; // a flag for each text
+		/** @type {Uint8Array | null} a flag for each text */
+		this.matches = null;
+		/** @type {CallNode[]} the matches, which get a tick above the root */
+		this.found = [];
+		/** @type {CallNode | null} */
 		this.marked = null;
-		this.dark = false;
-		this.rows = []; // for each depth, the nodes that are wide enough, from the left
-		this.animation = 0;
-		this.timer = 0;
+		/** @type {CallNode[][]} for each depth, the nodes that are wide enough, from the left */
+		this.rows = [];
+		/** @type {Place[]} */
+		this.slivers = [];
+		this.width = this.height = this.largestChange = this.animation = this.timer = 0;
 		this.scrolled = 0; // as of the last painting; asking the document is slow
-		this.spellings = new Map();
-		this.colours = new Map(); // a canvas is quicker with strings that it has seen
+		/** @type {Map<number, {spellings: string[] | null, variation: number}>} by name */
+		this.looks = new Map();
 		this.scroller.addEventListener('scroll', () => this.paint());
-		new ResizeObserver(() => this.tree && this.draw()).observe(this.scroller);
+		new ResizeObserver(() => this.width && this.draw()).observe(this.scroller);
 	}
 
-	// Calls `done` once the new view is on the screen.
+	/**
+	 * Calls `done` once the new view is on the screen.
+	 * @param {CallTree} tree @param {CallNode} zoom @param {() => void} done
+	 */
 	show(tree, zoom, done) {
 		const from = this.span;
-		const glides = tree === this.tree && zoom !== this.zoom &&
+		const glides = this.width && tree === this.tree && zoom !== this.zoom &&
 			!matchMedia('(prefers-reduced-motion: reduce)').matches;
 		const started = performance.now();
 		const step = () => {
@@ -79,30 +68,40 @@ class Graph {
 
 		cancelAnimationFrame(this.animation);
 		clearTimeout(this.timer);
+		if (tree !== this.tree) {
+			this.marked = null;
+			this.found = [];
+			this.scroller.scrollTop = 0;
+		}
 		this.tree = tree;
 		this.zoom = zoom;
 		step();
 	}
 
+	/** @param {number} fraction */
 	pixelOf(fraction) {
 		const pixel = (fraction - this.span.left) / this.span.width * this.width;
 		return Math.min(Math.max(pixel, 0), this.width);
 	}
 
-	// In the coordinates of the canvas.
-	boxOf(node) {
-		const x = this.pixelOf(node.left);
-		const y = TOP_MARGIN + node.depth * ROW_HEIGHT - this.scrolled;
-		return { x, y, width: this.pixelOf(node.left + node.width) - x, height: ROW_HEIGHT };
+	/**
+	 * In the coordinates of the canvas.
+	 * @param {Place} place
+	 */
+	boxOf({ left, width, depth }) {
+		const x = this.pixelOf(left);
+		const y = TOP_MARGIN + depth * ROW_HEIGHT - this.scrolled;
+		return { x, y, width: this.pixelOf(left + width) - x, height: ROW_HEIGHT };
 	}
 
+	/** @param {number} x @param {number} y */
 	nodeAt(x, y) {
-		const row = this.rows[Math.floor((y + this.scrolled - TOP_MARGIN) / ROW_HEIGHT)];
-		const holds = node =>
-			this.pixelOf(node.left) <= x && x < this.pixelOf(node.left + node.width);
-		return row && row.find(holds) || null;
+		const row = this.rows[Math.floor((y + this.scrolled - TOP_MARGIN) / ROW_HEIGHT)] || [];
+		return row.find(node =>
+			this.pixelOf(node.left) <= x && x < this.pixelOf(node.left + node.width)) || null;
 	}
 
+	/** @param {CallNode} node */
 	reveal(node, rowsBelow = 2) {
 		const { y } = this.boxOf(node);
 		const overhang = y + rowsBelow * ROW_HEIGHT - this.scroller.clientHeight;
@@ -113,8 +112,6 @@ class Graph {
 
 	layOut() {
 		const least = MIN_FRAME_PIXELS / this.width * this.span.width;
-		const inView = node =>
-			this.pixelOf(node.left + node.width) - this.pixelOf(node.left) > 0.01;
 
 		this.rows = [];
 		this.slivers = [];
@@ -124,7 +121,7 @@ class Graph {
 				const children = this.tree.childrenOf(node);
 				let wide = 0;
 				for (; wide < children.length && children[wide].width >= least; wide++) {
-					if (inView(children[wide]))
+					if (this.boxOf(children[wide]).width > 0.01)
 						next.push(children[wide]);
 				}
 				if (wide === children.length)
@@ -139,74 +136,62 @@ class Graph {
 	}
 
 	draw() {
+		const { subset } = this.tree;
 		const extent = byId('extent');
 
 		this.width = extent.clientWidth;
 		this.layOut();
-		this.largestChange = 0;
-		for (const node of profile.compares ? this.rows.flat() : []) {
-			node.change = node.change || changeOf(this.tree, node.total);
-			this.largestChange = Math.max(this.largestChange, Math.abs(node.change.difference));
-		}
+		this.largestChange = (subset.compares ? this.rows.flat() : []).reduce(
+			(most, node) => Math.max(most, Math.abs(changeOf(subset, node.total).difference)), 0);
 		const height = this.rows.length && 2 * TOP_MARGIN + (this.rows.length + 1) * ROW_HEIGHT;
 		extent.style.height = `${height}px`;
 		this.height = Math.min(height, this.scroller.clientHeight);
 		this.paint();
 	}
 
-	colour([hue, saturation, light, dark], variation = 0) {
-		// Dark yellow is mud, so a dark page gets the redder half of the range.
-		const spread = variation % 29 - (variation && 14);
-		const tint = hue + (this.dark ? spread / 2 - 6 : spread);
-		const shade = (this.dark ? dark : light) + variation % 7 - (variation && 3);
-		const key = ((tint * 2 + 360) * 101 + saturation) * 202 + shade * 2 + this.dark;
-
-		if (!this.colours.has(key)) {
-			const strength = saturation * (this.dark ? 0.75 : 1);
-			this.colours.set(key, `hsl(${tint}, ${strength}%, ${shade}%)`);
-		}
-		return this.colours.get(key);
+	/** @param {CallNode} node */
+	lookOf(node) {
+		const look = this.looks.get(node.name) ||
+			{ spellings: null, variation: parseInt(nameKey(node.text), 36) >>> 8 };
+		this.looks.set(node.name, look);
+		return look;
 	}
 
-	changeColour(strength) {
-		const depth = Math.round(24 * Math.sqrt(Math.abs(strength)));
-		return this.colour([strength > 0 ? 5 : 212, 85, 88 - depth, 22 + depth]);
-	}
-
+	/** @param {CallNode} node */
 	colourOf(node) {
 		if (this.matches && node.parent && this.matches[node.name])
-			return this.colour(MATCH_COLOUR);
-		if (!profile.compares)
-			return this.colour(KIND_COLOURS[node.kind], Math.imul(node.name, 0x9e3779b1) >>> 8);
-		return node.change.isReal ? this.changeColour(node.change.difference / this.largestChange)
-			: this.colour(UNCHANGED_COLOUR);
+			return palette.colour(MATCH_COLOUR);
+		if (!this.tree.subset.compares)
+			return palette.colour(KIND_COLOURS[node.kind], this.lookOf(node).variation);
+		const { difference, isReal } = changeOf(this.tree.subset, node.total);
+		return isReal ? palette.change(difference / this.largestChange)
+			: palette.colour(UNCHANGED_COLOUR);
 	}
 
 	// Pairs of a colour and its meaning.
 	legend() {
-		if (profile.compares) {
-			return [[this.changeColour(1), 'more'], [this.changeColour(-1), 'less'],
-				[this.colour(UNCHANGED_COLOUR), knowsNoise ? 'within sampling noise (~)' : 'same']];
+		const grey = palette.colour(UNCHANGED_COLOUR);
+
+		if (this.tree.subset.compares) {
+			return [[palette.change(1), 'more'], [palette.change(-1), 'less'],
+				[grey, knowsNoise(this.tree.subset) ? 'within sampling noise (~)' : 'same']];
 		}
 		const kinds = [KIND.USER, KIND.INLINED, KIND.KERNEL, KIND.GAP].map(
-			kind => [this.colour(KIND_COLOURS[kind]), KIND_NAMES[kind]]);
-		return [...kinds, [this.colour(UNCHANGED_COLOUR), 'too narrow: zoom in']];
+			kind => [palette.colour(KIND_COLOURS[kind]), KIND_NAMES[kind]]);
+		return [...kinds, [grey, 'too narrow: zoom in']];
 	}
 
-	static kindName(node) {
-		return KIND_NAMES[node.kind];
-	}
-
+	/** @param {CallNode} node @param {number} columns */
 	label(node, columns) {
 		if (node.text.length <= columns)
 			return node.text;
-		if (!this.spellings.has(node.text))
-			this.spellings.set(node.text, shorterNames(node.text));
-		const spellings = this.spellings.get(node.text);
+		const look = this.lookOf(node);
+		const spellings = look.spellings = look.spellings || shorterNames(node.text);
 		return spellings.find(text => text.length <= columns) ||
 			`${spellings[spellings.length - 1].slice(0, columns - 1)}…`;
 	}
 
+	/** @param {CanvasRenderingContext2D} context @param {CallNode} node @param {Lettering} style */
 	paintNode(context, node, style) {
 		const { x, y, width } = this.boxOf(node);
 		const columns = Math.floor((width - 7) / style.characterWidth);
@@ -227,43 +212,30 @@ class Graph {
 		context.fillText(this.label(node, columns), x + 4, y + 12.5, width - 6);
 	}
 
-	// Gives an empty context that draws in CSS pixels.
-	clear() {
-		const { canvas } = this;
-		const [width, height] = [this.width, this.height].map(
-			length => Math.round(length * devicePixelRatio));
-
-		if (canvas.width !== width || canvas.height !== height)
-			Object.assign(canvas, { width, height });
-		Object.assign(canvas.style, { width: `${this.width}px`, height: `${this.height}px` });
-		const context = canvas.getContext('2d');
-		context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-		context.clearRect(0, 0, this.width, this.height);
-		return context;
-	}
-
 	paint() {
-		const context = this.clear();
+		const context = clearCanvas(this.canvas, this.width, this.height);
 		this.scrolled = this.scroller.scrollTop;
-		const { color: ink, fontSize, fontFamily } = getComputedStyle(this.canvas);
-		const font = context.font = `${fontSize} ${fontFamily}`;
-		const characterWidth = context.measureText('m').width;
-		const style = { ink, font, characterWidth, isItalic: false };
+		const style = { ink: String(context.fillStyle), font: context.font,
+			characterWidth: context.measureText('m').width, isItalic: false };
 		const first = Math.max(Math.floor(this.scrolled / ROW_HEIGHT) - 1, 0);
 		const end = first + Math.ceil(this.height / ROW_HEIGHT) + 2;
 
 		for (const node of this.rows.slice(first, end).flat())
 			this.paintNode(context, node, style);
 		context.globalAlpha = 0.13;
-		context.fillStyle = ink;
+		context.fillStyle = style.ink;
 		for (const sliver of this.slivers.filter(({ depth }) => depth >= first && depth < end)) {
 			const { x, y, width } = this.boxOf(sliver);
 			context.fillRect(x, y, width, ROW_HEIGHT - 1);
 		}
 		context.globalAlpha = 1;
+		context.fillStyle = palette.heat(0.8, true);
+		for (const { x, width } of this.found.map(node => this.boxOf(node))) {
+			if (width > 0)
+				context.fillRect(Math.min(x, this.width - 2), 2, Math.max(width, 2), 4);
+		}
 		if (this.marked) {
 			const { x, y, width } = this.boxOf(this.marked);
-			context.strokeStyle = ink;
 			context.lineWidth = 1.5;
 			context.strokeRect(x + 0.75, y + 0.25, Math.max(width - 2, 1), ROW_HEIGHT - 1.5);
 		}

@@ -1,205 +1,113 @@
-// Ties the parts together: every input changes the state, and the state decides what is shown.
-/* global AFTER, BEFORE, CallTree, FILTERS, FilterMenus, FunctionTable, Graph, amountText, byId,
-	describeBriefly, element, hideTooltip, profile, readAddress, shareOf, shareText, showTooltip,
-	writeAddress */
+// What the buttons, the keys and the pointer do.
+import { formatRange, loadRanges, parseRange } from './address.js';
+import { profile } from './data.js';
+import { byId } from './dom.js';
+import { mark, markByKey, moveMark, moveToMatch } from './marking.js';
+import { palette } from './palette.js';
+import { CallNode } from './tree.js';
+import { darkScheme, followAddress, graph, pickRange, render, search, searchBox, state, timeline,
+	update } from './view.js';
 
-const darkScheme = matchMedia('(prefers-color-scheme: dark)');
-const graph = new Graph();
-const menus = new FilterMenus((key, value) => change({ [key]: value, zoom: '' }, true));
-const table = new FunctionTable(sort => change({ sort }), name => {
-	const search = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}$`;
-	change({ search: search === state.search ? '' : search }, true);
-});
-let state = readAddress();
-let treeKey = null;
-let searched = '';
-
-function change(changes, isStep = false) {
-	state = { ...state, ...changes };
-	writeAddress(state, isStep);
-	render();
+/** @param {CallNode} node @param {() => void} [done] */
+function zoomTo(node, done) {
+	update({ zoom: node.address(), function: '' }, true, done);
 }
 
-function zoomTo(node) {
-	change({ zoom: CallTree.namesTo(node).map(name => name.toString(36)).join('.') }, true);
+function zoomToRange() {
+	const range = parseRange(state.range);
+
+	if (range && profile.store)
+		loadRanges(state, [range, parseRange(state.base)]);
+	else if (range)
+		update({ extent: state.range }, true);
 }
 
-function showHeadings() {
-	const prefixes = profile.compares ? ['After: ', 'Before: '] : [''];
-	byId('headings').append(...profile.sides.map((side, index) =>
-		element('div', '', element('b', '', prefixes[index] + side.title), side.summary))
-		.reverse());
-	document.title = `${profile.sides[AFTER].title} – flame graph`;
+/**
+ * By its own length. The first step chooses a twentieth of what is on show.
+ * @param {number} step
+ */
+function moveRange(step) {
+	const { extent } = timeline.strip;
+	const range = parseRange(state.range);
+	const length = range ? range.until - range.since
+		: Math.ceil((extent.until - extent.since) / 20);
+	const since = range ? range.since + step * length : extent.since;
+	const moved = parseRange(formatRange({ since, until: since + length }));
+
+	if (moved)
+		pickRange(moved, false);
 }
 
-function showTheme() {
-	graph.dark = state.theme ? state.theme === 'dark' : darkScheme.matches;
-	document.documentElement.classList.toggle('dark', graph.dark);
-	byId('theme').textContent = graph.dark ? 'Light' : 'Dark';
-	byId('legend').replaceChildren(...graph.legend().map(([colour, meaning]) => {
-		const swatch = element('i');
-		swatch.style.background = colour;
-		return element('li', '', swatch, meaning);
-	}));
-}
+/** @param {string} key */
+const toggled = key => ({ [key]: state[key] === '1' ? '0' : '1' });
+const helpDialog = /** @type {HTMLDialogElement} */ (byId('help'));
 
-// Text that is no expression, such as `operator[`, is searched for as it stands.
-function findMatches() {
-	let test = text => text.includes(state.search);
-	let isValid = true;
-
-	try {
-		const expression = new RegExp(state.search, /[A-Z]/.test(state.search) ? '' : 'i');
-		test = text => expression.test(text);
-	} catch (invalid) {
-		isValid = false;
-	}
-	byId('search').setAttribute('aria-invalid', !isValid);
-	graph.matches = state.search ? Uint8Array.from(profile.texts, test) : null;
-	searched = state.search;
-}
-
-function matchedText() {
-	const { tree, zoom, matches } = graph;
-	const sums = tree.matched(tree.root, matches);
-	const share = side => shareText(shareOf(tree, sums, side));
-
-	if (profile.compares)
-		return `Matched ${share(BEFORE)} before, ${share(AFTER)} after`;
-	const text = `Matched ${share(AFTER)} (${amountText(sums[AFTER])})`;
-	if (!zoom.parent)
-		return text;
-	const inZoom = tree.matched(zoom, matches)[AFTER] / (zoom.total[AFTER] || 1);
-	return `${text}, ${shareText(100 * inZoom)} of the zoom`;
-}
-
-// These pass over all stacks, so they wait until the graph has stopped moving.
-function showFigures() {
-	const column = state.sort === 'total' ? 'total' : 'self';
-
-	byId('matched').textContent = graph.matches ? matchedText() : '';
-	if (state.table === '1')
-		table.show(graph.tree, graph.zoom, graph.matches, column);
-	byId('graph').setAttribute('aria-busy', false);
-}
-
-function currentTree() {
-	const key = JSON.stringify([state.invert, ...FILTERS.map(filter => state[filter.key])]);
-
-	if (key === treeKey)
-		return graph.tree;
-	treeKey = key;
-	graph.marked = null;
-	byId('scroller').scrollTop = 0;
-	menus.show(state);
-	return new CallTree(menus.passes(state), state.invert === '1');
-}
-
-function render() {
-	const tree = currentTree();
-	const zoom = tree.follow(state.zoom.split('.').map(name => parseInt(name, 36)));
-	const hasMoved = zoom !== graph.zoom;
-
-	showTheme();
-	hideTooltip();
-	if (state.search !== searched)
-		findMatches();
-	if (byId('search').value !== state.search)
-		byId('search').value = state.search;
-	byId('invert').setAttribute('aria-pressed', tree.inverted);
-	byId('show-table').setAttribute('aria-pressed', state.table === '1');
-	byId('functions').hidden = state.table !== '1';
-	byId('reset').disabled = !zoom.parent;
-	byId('empty').hidden = tree.root.end > 0;
-	byId('status').textContent = describeBriefly(tree, zoom);
-	byId('graph').setAttribute('aria-busy', true);
-	graph.show(tree, zoom, () => {
-		performance.mark('drawn');
-		if (hasMoved)
-			graph.reveal(zoom, Math.min(graph.rows.length - zoom.depth, 30));
-		showFigures();
-	});
-}
-
-function mark(node, x, y) {
-	if (node !== graph.marked) {
-		graph.marked = node;
-		graph.paint();
-	}
-	byId('status').textContent = describeBriefly(graph.tree, node || graph.zoom);
-	byId('graph').style.cursor = node ? 'pointer' : '';
-	if (node)
-		showTooltip(graph.tree, node, graph.zoom, x, y);
-	else
-		hideTooltip();
-}
-
-function markByKey(node) {
-	if (!node)
-		return;
-	byId('graph').focus({ preventScroll: true });
-	graph.reveal(node);
-	const { left, top } = byId('graph').getBoundingClientRect();
-	const { x, y, height } = graph.boxOf(node);
-	mark(node, left + x, top + y + height / 2);
-}
-
-// The first arrow only marks where the others start from.
-function move(pick) {
-	const node = graph.marked;
-	const row = node && graph.rows[node.depth] || [];
-	markByKey(row.includes(node) ? pick(node, row, row.indexOf(node)) : graph.zoom);
-}
-
-function moveToMatch(step) {
-	const found = graph.rows.flat()
-		.filter(node => graph.matches && node.parent && graph.matches[node.name])
-		.sort((a, b) => b.width - a.width);
-	const at = found.indexOf(graph.marked);
-	markByKey(found[at < 0 ? 0 : (at + step + found.length) % found.length]);
-}
-
-const toggled = flag => flag === '1' ? '0' : '1';
+// By the ids of their buttons.
 const ACTIONS = {
 	'reset': () => zoomTo(graph.tree.root),
-	'invert': () => change({ invert: toggled(state.invert), zoom: '' }, true),
-	'show-table': () => change({ table: toggled(state.table) }),
-	'theme': () => change({ theme: graph.dark ? 'light' : 'dark' }),
-	'show-help': () => byId('help').showModal(),
+	'invert': () => update({ ...toggled('invert'), zoom: '' }, true),
+	'absolute': () => update({ measure: graph.tree.subset.absolute ? 'shares' : 'absolute' }, true),
+	'show-table': () => update(toggled('table')),
+	'show-heat': () => update(toggled('heat')),
+	'show-lanes': () => update(toggled('lanes')),
+	'compare': () => update(state.base ? { base: '' } : { base: state.range, range: '' }, true),
+	'zoom-time': zoomToRange,
+	'all-time': () => update({ range: '', base: '', extent: '' }, true),
+	'next': () => moveToMatch(1),
+	'previous': () => moveToMatch(-1),
+	'theme': () => update({ theme: palette.dark ? 'light' : 'dark' }),
+	'show-help': () => helpDialog.showModal(),
 };
 const PAGE_KEYS = new Map(Object.entries({
-	'/': () => byId('search').select(),
+	'/': () => searchBox.select(),
 	'?': ACTIONS['show-help'],
 	'i': ACTIONS.invert,
 	't': ACTIONS['show-table'],
 	'd': ACTIONS.theme,
-	'n': () => moveToMatch(1),
-	'N': () => moveToMatch(-1),
+	'n': ACTIONS.next,
+	'N': ACTIONS.previous,
+	'c': ACTIONS.compare,
+	'z': zoomToRange,
+	'[': () => moveRange(-1),
+	']': () => moveRange(1),
 	'Backspace': () => zoomTo(graph.zoom.parent || graph.zoom),
-	'Escape': () => graph.zoom.parent ? ACTIONS.reset() : change({ search: '' }),
+	'Escape': () => {
+		if (graph.zoom.parent)
+			ACTIONS.reset();
+		else if (state.search || state.function)
+			update({ search: '', function: '' }, true);
+		else
+			ACTIONS['all-time']();
+	},
 }));
 const GRAPH_KEYS = new Map(Object.entries({
-	ArrowUp: () => move(node => node.parent),
-	ArrowDown: () => move(
+	ArrowUp: () => moveMark(node => node.parent),
+	ArrowDown: () => moveMark(
 		node => (graph.rows[node.depth + 1] || []).find(each => each.parent === node)),
-	ArrowLeft: () => move((node, row, index) => row[index - 1]),
-	ArrowRight: () => move((node, row, index) => row[index + 1]),
-	Enter: () => graph.marked && zoomTo(graph.marked),
+	ArrowLeft: () => moveMark((_, row, index) => row[index - 1]),
+	ArrowRight: () => moveMark((_, row, index) => row[index + 1]),
+	Enter: () => {
+		const node = graph.marked;
+		if (node)
+			zoomTo(node, () => markByKey(node));
+	},
 }));
 const SEARCH_KEYS = new Map(Object.entries({
-	Enter: () => moveToMatch(1),
+	Enter: ACTIONS.next,
 	Escape: () => {
-		change({ search: '' });
-		byId('graph').focus();
+		update({ search: '' }, true);
+		graph.canvas.focus();
 	},
 }));
 
+/** @param {KeyboardEvent} event */
 function actionOf({ key, target }) {
-	if (target === byId('search'))
+	if (target === searchBox)
 		return SEARCH_KEYS.get(key);
-	if (byId('help').open || target.tagName === 'SELECT')
+	if (helpDialog.open || !(target instanceof Element) || target.closest('select'))
 		return undefined;
-	const isForGraph = target.tagName !== 'TR' && !(target.tagName === 'BUTTON' && key === 'Enter');
+	const isForGraph =
+		!target.closest('aside') && !(target.tagName === 'BUTTON' && key === 'Enter');
 	return isForGraph && GRAPH_KEYS.get(key) ||
 		PAGE_KEYS.get(key) || PAGE_KEYS.get(key.toLowerCase());
 }
@@ -213,25 +121,29 @@ document.addEventListener('keydown', event => {
 });
 for (const [id, action] of Object.entries(ACTIONS))
 	byId(id).addEventListener('click', action);
-byId('search').addEventListener('input', () => change({ search: byId('search').value }));
-byId('graph').addEventListener('mousemove', event =>
-	mark(graph.nodeAt(event.offsetX, event.offsetY), event.clientX, event.clientY));
-byId('graph').addEventListener('mouseleave', () => mark(null));
-byId('graph').addEventListener('focus', () => {
-	if (byId('graph').matches(':focus-visible') && !graph.marked)
+
+// All that is typed in one go is one step for Back.
+let stateAfterTyping = {};
+searchBox.addEventListener('input', () => {
+	update({ search: searchBox.value }, state !== stateAfterTyping);
+	stateAfterTyping = state;
+});
+
+graph.canvas.addEventListener('mousemove', event =>
+	mark(graph.nodeAt(event.offsetX, event.offsetY), { x: event.clientX, y: event.clientY }));
+graph.canvas.addEventListener('mouseleave', () => mark(null));
+graph.canvas.addEventListener('focus', () => {
+	if (graph.canvas.matches(':focus-visible') && !graph.marked)
 		markByKey(graph.zoom);
 });
-byId('graph').addEventListener('blur', () => mark(null));
-byId('graph').addEventListener('click', event => {
+graph.canvas.addEventListener('blur', () => mark(null));
+graph.canvas.addEventListener('click', event => {
 	const node = graph.nodeAt(event.offsetX, event.offsetY);
 	if (node)
 		zoomTo(node);
 });
-addEventListener('popstate', () => {
-	state = readAddress();
-	render();
-});
-darkScheme.addEventListener('change', render);
+addEventListener('popstate', followAddress);
+addEventListener('resize', () => timeline.show(state, search));
+darkScheme.addEventListener('change', () => render());
 
-showHeadings();
 render();

@@ -1,42 +1,60 @@
 // What is said about the frame under the pointer or the keyboard.
-/* global AFTER, BEFORE, Graph, amountText, byId, changeClass, changeOf, changeText, element,
-	profile, shareOf, shareText */
-/* exported describeBriefly, hideTooltip, showTooltip */
+import { changeClass, changeOf, changeText } from './change.js';
+import { AFTER, BEFORE, profile } from './data.js';
+import { byId, element } from './dom.js';
+import { KIND_NAMES } from './palette.js';
+import { amountText, shareText } from './quantities.js';
+import { Subset } from './subset.js';
+import { CallNode, CallTree } from './tree.js';
+
+/** @typedef {(string | Node)[]} Fact A term, and what is said of it. */
 
 const TOOLTIP_PLACES = 3;
-const TOOLTIP_NAME_LENGTH = 600;
+const LONGEST_NAME = 600;
 
-function valueText(tree, values, side) {
-	return `${amountText(values[side])}, ${shareText(shareOf(tree, values, side))}`;
+/** @param {Subset} subset @param {number[]} values @param {number} side */
+function valueText(subset, values, side) {
+	return `${amountText(values[side])}, ${shareText(subset.share(values, side))}`;
 }
 
-function describeBriefly(tree, node) {
-	const after = valueText(tree, node.total, AFTER);
-	if (!profile.compares)
+/** @param {Subset} subset @param {CallNode} node */
+export function describeBriefly(subset, node) {
+	const after = valueText(subset, node.total, AFTER);
+	if (!subset.compares)
 		return `${after}: ${node.text}`;
-	return `${valueText(tree, node.total, BEFORE)} before; ${after} after: ${node.text}`;
+	return `${valueText(subset, node.total, BEFORE)} before; ${after} after: ${node.text}`;
 }
 
-function valueFacts(tree, node, zoom, self) {
-	if (!profile.compares) {
-		const part = zoom.parent && node.depth > zoom.depth
-			? ` (${shareText(100 * node.width / zoom.width)} of the zoom)` : '';
-		return [['total', valueText(tree, node.total, AFTER) + part],
-			['self', valueText(tree, self, AFTER)]];
+/** @param {Subset} subset @param {number[]} total @param {number[]} self @returns {Fact[]} */
+export function valueFacts(subset, total, self, aside = '') {
+	if (!subset.compares) {
+		return [['total', valueText(subset, total, AFTER) + aside],
+			['self', valueText(subset, self, AFTER)]];
 	}
+	/** @param {number[]} values */
 	const change = values => {
-		const found = changeOf(tree, values);
+		const found = changeOf(subset, values);
 		const note = found.isReal || !found.difference ? '' : ', within sampling noise';
-		return element('span', changeClass(found), changeText(found) + note);
+		return element('span', changeClass(found), changeText(subset, found) + note);
 	};
-	return [['before', valueText(tree, node.total, BEFORE)],
-		['after', valueText(tree, node.total, AFTER)],
-		['change', change(node.total)], ['in self', change(self)]];
+	return [['before', valueText(subset, total, BEFORE)],
+		['after', valueText(subset, total, AFTER)],
+		['change', change(total)], ['in self', change(self)]];
 }
 
-// The lines at which the node's time is spent, or from which it calls.
+/** @param {number} frame @returns {Fact} */
+export function kindFact(frame) {
+	const module = profile.texts[profile.frames.module[frame]];
+	return ['kind', KIND_NAMES[profile.frames.kind[frame]] + (module ? `, in ${module}` : '')];
+}
+
+/**
+ * The lines at which a node's time is spent, or from which it calls.
+ * @param {Map<number, number>} byFrame @returns {Fact[]}
+ */
 function placeFacts(byFrame) {
 	const { file, line, offset } = profile.frames;
+	/** @type {Map<string, number>} */
 	const places = new Map();
 	let whole = 0;
 
@@ -52,24 +70,33 @@ function placeFacts(byFrame) {
 			value < whole ? `${place} (${Math.round(100 * value / whole)}%)` : place]);
 }
 
-function fillTooltip(tree, node, zoom) {
-	const { self, byFrame } = tree.details(node);
-	const facts = [...valueFacts(tree, node, zoom, self), ...placeFacts(byFrame)];
-	const name = node.text.length > TOOLTIP_NAME_LENGTH
-		? `${node.text.slice(0, TOOLTIP_NAME_LENGTH)}…` : node.text;
-
-	if (node.parent) {
-		const module = profile.texts[profile.frames.module[node.frame]];
-		facts.push(['kind', Graph.kindName(node) + (module ? `, in ${module}` : '')]);
-	}
-	byId('tooltip').replaceChildren(element('b', '', name), element('dl', '',
-		...facts.flatMap(([term, fact]) => [element('dt', '', term), element('dd', '', fact)])));
+/** @param {string} name @param {Fact[]} facts */
+export function factSheet(name, facts) {
+	const shown = name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME)}…` : name;
+	return [element('b', '', shown),
+		element('dl', '',
+			...facts.flatMap(([term, is]) => [element('dt', '', term), element('dd', '', is)]))];
 }
 
+/** @param {CallTree} tree @param {CallNode} node @param {CallNode} zoom */
+function fillTooltip(tree, node, zoom) {
+	const { self, byFrame } = tree.details(node);
+	const part = zoom.parent && node.depth > zoom.depth
+		? ` (${shareText(100 * node.width / zoom.width)} of the zoom)` : '';
+
+	byId('tooltip').replaceChildren(...factSheet(node.text, [
+		...valueFacts(tree.subset, node.total, self, part), ...placeFacts(byFrame),
+		...node.parent ? [kindFact(node.frame)] : []]));
+}
+
+/** @type {CallNode | null} */
 let tooltipNode = null;
 
-// Beside that point of the window.
-function showTooltip(tree, node, zoom, x, y) {
+/**
+ * @param {CallTree} tree @param {CallNode} node @param {CallNode} zoom
+ * @param {{x: number, y: number}} point of the window, beside which it goes
+ */
+export function showTooltip(tree, node, zoom, { x, y }) {
 	const tooltip = byId('tooltip');
 
 	if (node !== tooltipNode)
@@ -82,7 +109,7 @@ function showTooltip(tree, node, zoom, x, y) {
 	tooltip.style.top = `${Math.max(top, 0)}px`;
 }
 
-function hideTooltip() {
+export function hideTooltip() {
 	tooltipNode = null;
 	byId('tooltip').hidden = true;
 }

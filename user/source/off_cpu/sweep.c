@@ -108,6 +108,7 @@ static void announce(struct sweep *sweep, const struct sleeper_record *sleeper)
 
 	sample.join_id = 0;
 	sample.flags = SAMPLE_WANTS_TABLE;
+	sample.is_unhurried = true;
 	sweep->host->resolve(sweep->host->context, &sample);
 }
 
