@@ -104,3 +104,26 @@ def test_times_of_samples_that_another_program_has_changed_are_not_used(sonde, t
     del profile.message.sample[0]
     result = sonde("report", profile.save(tmp_path / "a"), "-f", "folded").check()
     assert sum(parse_folded(result.stdout).values()) == 620 and "left out" in result.stderr
+
+
+def test_ranges_of_different_lengths_make_no_headline(sonde, tmp_path):
+    MadeUp().tick("hot", range(0, 10000, 10)).lasting(10000).save(tmp_path / "a")
+    assert "went from" not in sonde("diff", "a", "--since", "+9s", "--base-until",
+                                    "+9s").check().stdout
+
+
+def test_a_cut_through_coarse_cells_keeps_the_total_and_says_that_it_estimates(sonde, tmp_path):
+    profile = MadeUp()
+    for number in range(100):
+        profile.add(f"f{number}", 1)
+    profile.save(tmp_path / "a")
+    profile.message.time_nanos += 3600 * 10**9
+    sonde("report", "a", profile.save(tmp_path / "b"), "-o", "sum.pb.gz").check()
+    result = sonde("report", "sum.pb.gz", "--until", "+0.4s").check()
+    assert "400.00ms cpu in 40 samples" in result.stdout and "is an estimate" in result.stderr
+    assert "over 2.00s" in sonde("report", "sum.pb.gz", "--since", "+1ms").check().stdout
+
+
+def test_times_in_different_units_are_not_added_up(sonde, stall, tmp_path):
+    MadeUp((("samples", "count"),)).add("main serve", 900).save(tmp_path / "counts")
+    assert "does not say when" in sonde("report", stall, "counts", "--timeline").check(1).stderr

@@ -85,7 +85,9 @@ static int write_page(struct page_job *job, struct buffer *out, struct error *er
 {
 	const struct query *query = &job->query;
 	// Whoever may see the page need not be allowed to read the host's files.
-	struct presentation shown = { .has_no_source = true, .store = &job->store };
+	struct presentation shown = { .compares_ranges = query->compares,
+				      .has_no_source = true,
+				      .store = &job->store };
 	struct time_range range = query->ranges[SIDE_AFTER];
 	bool is_asked = query->seconds || range.since_ms != INT64_MIN;
 	AUTO_BUFFER struct buffer note = { 0 };

@@ -66,7 +66,7 @@ static bool add_window(struct range_sum *sum, struct profile *window, struct tim
 		return false;
 	// What no sample uses, such as mappings, does not go by thinning.
 	while (merger_memory(&sum->merger) > sum->max_bytes / 4 * 3 &&
-	       profile_sample_count(sum->merger.sum) > 1)
+	       profile_sample_count(sum->merger.sum) > 1 && sum->least_weight < MAX_SPAN_WEIGHT / 2)
 		thin_sum(sum);
 	return true;
 }

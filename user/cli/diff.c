@@ -50,6 +50,7 @@ static int check(struct reading *reading, struct error *err)
 	}
 	if (count == 1 && !strcmp(reading->inputs.items[0], "-"))
 		return error_say(err, -EINVAL, "standard input can be read only once");
+	reading->shown.compares_ranges = has_base;
 	if (!has_base)
 		*before = *after;
 	before->paths = reading->inputs.items;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "format/load.h"
+#include "format/quantity.h"
 #include "profile/fractions.h"
 #include "profile/time_cut.h"
 #include "store/stored_windows.h"
@@ -63,6 +64,21 @@ static const char *name_of(const char *path)
 	return strcmp(path, "-") ? path : "standard input";
 }
 
+static void cut(struct profile *profile, struct time_range range, const char *path)
+{
+	const struct timeline *timeline = &profile->timeline;
+	int64_t whole_ms = timeline->end_ms - timeline->start_ms;
+
+	profile_cut(profile, range.since_ms, range.until_ms);
+	int64_t part_ms = timeline->end_ms - timeline->start_ms;
+
+	if (part_ms < whole_ms && timeline->resolution_ms > MAX(part_ms / 10, 1))
+		log_warning("the times in %s may be off by %s, so what lies in that range is an "
+			    "estimate",
+			    name_of(path),
+			    quantity_of(timeline->resolution_ms, "milliseconds").text);
+}
+
 static int add_file(struct sum *sum, const char *path, struct error *err)
 {
 	AUTO_DESTROY(profile) struct profile *profile = NULL;
@@ -82,7 +98,7 @@ static int add_file(struct sum *sum, const char *path, struct error *err)
 				      timeline->end_ms - timeline->start_ms))
 			return 0;
 		if (has_times)
-			profile_cut(profile, sum->range.since_ms, sum->range.until_ms);
+			cut(profile, sum->range, path);
 		else if (sum->inputs->count == 1 && (sum->range.since_ms > timeline->start_ms ||
 						     sum->range.until_ms < timeline->end_ms))
 			log_warning(

@@ -137,6 +137,8 @@ static void put_about(const struct presentation *shown, const struct view *view,
 		about, "decimals",
 		json_object_new_int(MAX(fractions_decimals(view_text(view, view->unit)), 0)));
 	json_object_object_add(about, "absolute", json_object_new_boolean(view->is_absolute));
+	json_object_object_add(about, "unevenRanges",
+			       json_object_new_boolean(view->has_uneven_ranges));
 	json_object_object_add(about, "inverted", json_object_new_boolean(shown->inverted));
 	json_object_object_add(about, "noiseSigmas", json_object_new_int(NOISE_SIGMAS));
 

@@ -7,7 +7,6 @@
 
 // So that a time in nanoseconds fits 63 bits.
 #define MAX_TIME_MS 9000000000000LL
-#define MAX_WEIGHT (1ULL << 62)
 
 Pprof__Timeline *pprof_timeline_write(const struct profile *profile, struct arena *arena)
 {
@@ -66,7 +65,7 @@ static bool read_spans(const Pprof__Timeline *in, const uint32_t *samples, struc
 
 		if (in->sample[i] >= in->sample_count ||
 		    in->gap[i] >= (uint64_t)(timeline->end_ms - start_ms) || !weight ||
-		    weight > MAX_WEIGHT / in->weight_unit)
+		    weight > MAX_SPAN_WEIGHT / in->weight_unit)
 			return false;
 		start_ms += (int64_t)in->gap[i];
 		has_span[samples[in->sample[i]]] = true;

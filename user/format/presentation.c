@@ -32,6 +32,11 @@ int presentation_view(const struct presentation *shown, struct view *view, struc
 		if (!ret && shown->sides[side].hidden)
 			view_add_hidden(view, side, shown->sides[side].hidden, index);
 	}
+	int64_t after_ns = view->sides[SIDE_AFTER].duration_ns;
+
+	view->has_uneven_ranges =
+		shown->compares_ranges &&
+		llabs(after_ns - view->sides[SIDE_BEFORE].duration_ns) > after_ns / 20;
 	if (!ret && view->compares && view->has_many_processes)
 		view_pair_processes(view);
 	return ret;

@@ -41,6 +41,8 @@ struct presentation {
 	bool inverted;
 	double min_percent; // of the narrowest node of a tree or a picture
 
+	bool compares_ranges; // of time, as opposed to two runs
+
 	// For text.
 	const char *by;
 	bool as_tree;

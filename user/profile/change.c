@@ -77,6 +77,6 @@ bool change_is_dominant(const struct view *view, const int64_t self[SIDE_COUNT])
 			return false;
 		rest[side] = view->sides[side].whole - self[side];
 	}
-	return change_knows_noise(view) && has_changed(view, self) &&
+	return !view->has_uneven_ranges && change_knows_noise(view) && has_changed(view, self) &&
 	       (!has_changed(view, rest) || log_ratio(rest) < log_ratio(self) / 2);
 }

@@ -52,9 +52,21 @@ static void copy_samples(struct copier *copier, bool with_times)
 	copier->to->timeline = (struct timeline){ 0 };
 }
 
+// The weights of spans are in the unit of the last sample type.
+static bool weighs_alike(const struct profile *sum, const struct profile *profile)
+{
+	size_t index;
+
+	return timeline_exists(&sum->timeline) &&
+	       sample_type_find(profile, sum, sum->sample_types.count - 1, &index) &&
+	       index + 1 == profile->sample_types.count;
+}
+
 int merger_add(struct merger *merger, const struct profile *profile, struct error *err)
 {
 	bool is_first = !merger->sum;
+	bool with_times = merger->max_spans && timeline_exists(&profile->timeline) &&
+			  (is_first || weighs_alike(merger->sum, profile));
 	int ret = is_first ? 0 : sample_types_narrow(merger->sum, profile, err);
 
 	if (ret)
@@ -71,8 +83,7 @@ int merger_add(struct merger *merger, const struct profile *profile, struct erro
 	// In their order, and even those with no samples: the first is the main binary.
 	for (uint32_t i = 0; i < profile->mappings.count; i++)
 		copy_mapping(&copier, i);
-	copy_samples(&copier, merger->max_spans && timeline_exists(&profile->timeline) &&
-				      (is_first || timeline_exists(&merger->sum->timeline)));
+	copy_samples(&copier, with_times);
 	timeline_fit(&merger->sum->timeline, merger->max_spans, profile_sample_count(merger->sum));
 	return 0;
 }

@@ -8,7 +8,8 @@
 struct merger {
 	struct profile *sum; // null until one is added; may be taken
 	struct known_parts known;
-	// Of the sum's timeline, which it has only if all its parts have one. 0 is for none.
+	// Of the sum's timeline, which it has only if all its parts have one, in one unit. 0 is for
+	// none.
 	size_t max_spans;
 };
 

@@ -37,6 +37,8 @@ static void reweigh(struct profile *profile,
 	AUTO_FREE double *before = mem_alloc(count, sizeof(*before));
 	AUTO_FREE double *after = mem_alloc(count, sizeof(*after));
 	AUTO_FREE bool *keep = mem_alloc(count, sizeof(*keep));
+	// What rounding has left over goes to the next sample, so that the totals stay true.
+	AUTO_FREE double *rests = mem_alloc(width, sizeof(*rests));
 	size_t kept = 0;
 
 	VEC_FOREACH(span, &profile->timeline.spans) {
@@ -52,10 +54,14 @@ static void reweigh(struct profile *profile,
 
 		keep[sample] = after[sample] > 0;
 		for (size_t i = 0; keep[sample] && after[sample] != before[sample] && i < width;
-		     i++)
-			values[i] =
-				llround(CLAMP((double)values[i] * after[sample] / before[sample],
-					      -0x1p62, 0x1p62));
+		     i++) {
+			double exact =
+				CLAMP((double)values[i] * after[sample] / before[sample] + rests[i],
+				      -0x1p62, 0x1p62);
+
+			values[i] = llround(exact);
+			rests[i] = exact - (double)values[i];
+		}
 	}
 	profile_keep_samples(profile, keep);
 }
@@ -83,7 +89,9 @@ void profile_cut(struct profile *profile, int64_t since_ms, int64_t until_ms)
 	timeline->start_ms = MAX(timeline->start_ms, since_ms);
 	timeline->end_ms = MIN(timeline->end_ms, until_ms);
 	profile->time_ns = timeline->start_ms * (int64_t)NS_PER_MS;
-	profile->duration_ns = (timeline->end_ms - timeline->start_ms) * (int64_t)NS_PER_MS;
+	// A sum of profiles may have gaps.
+	profile->duration_ns = MIN((timeline->end_ms - timeline->start_ms) * (int64_t)NS_PER_MS,
+				   profile->duration_ns);
 	reweigh(profile, clip, timeline);
 }
 
@@ -111,6 +119,7 @@ void profile_stretch(struct profile *profile, int64_t since_ms, int64_t until_ms
 	profile->time_ns = since_ms * (int64_t)NS_PER_MS;
 	profile->duration_ns = llround((double)profile->duration_ns * factor);
 	reweigh(profile, stretch, &(struct stretch){ timeline, factor });
+	timeline_merge_equal(timeline);
 }
 
 static uint64_t thin(struct span *span, const void *context)

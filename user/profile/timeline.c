@@ -33,7 +33,7 @@ void timeline_sort(struct timeline *timeline)
 	VEC_SORT(&timeline->spans, compare_spans);
 }
 
-static void merge_equal_spans(struct timeline *timeline)
+void timeline_merge_equal(struct timeline *timeline)
 {
 	struct span *spans = timeline->spans.items;
 	size_t kept = 0;
@@ -41,7 +41,8 @@ static void merge_equal_spans(struct timeline *timeline)
 	timeline_sort(timeline);
 	VEC_FOREACH(span, &timeline->spans) {
 		if (kept && !compare_spans(span, &spans[kept - 1]))
-			spans[kept - 1].weight += span->weight;
+			spans[kept - 1].weight =
+				MIN(spans[kept - 1].weight + span->weight, MAX_SPAN_WEIGHT);
 		else
 			spans[kept++] = *span;
 	}
@@ -55,9 +56,9 @@ void timeline_fit(struct timeline *timeline, size_t max_spans, size_t sample_cou
 	if (timeline->spans.count <= limit)
 		return;
 	// It leaves room, so that this is not soon needed again.
-	for (merge_equal_spans(timeline);
+	for (timeline_merge_equal(timeline);
 	     timeline->spans.count > limit / 4 * 3 && timeline->grid_ms <= UINT32_MAX / 4;
-	     merge_equal_spans(timeline)) {
+	     timeline_merge_equal(timeline)) {
 		timeline->grid_ms = 4 * MAX(timeline->grid_ms, 1);
 		VEC_FOREACH(span, &timeline->spans)
 			*span = snap(timeline, *span);

@@ -8,6 +8,7 @@
 
 // What a command keeps in memory, at 24 bytes each.
 #define DEFAULT_MAX_SPANS (2 << 20)
+#define MAX_SPAN_WEIGHT (1ULL << 62)
 
 // A part of one sample, spread evenly over some time: a tick of a timer, a wait, or all that is
 // known to lie in one cell of a coarser timeline. Times are milliseconds since 1970.
@@ -38,6 +39,8 @@ static inline bool timeline_exists(const struct timeline *timeline)
 void timeline_add(struct timeline *timeline, struct span span);
 // Makes the cells coarser until there are at most that many spans, or about one for each sample.
 void timeline_fit(struct timeline *timeline, size_t max_spans, size_t sample_count);
+// Joins the spans of one sample that have the same times.
+void timeline_merge_equal(struct timeline *timeline);
 // By time.
 void timeline_sort(struct timeline *timeline);
 

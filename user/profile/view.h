@@ -61,7 +61,8 @@ struct view_side {
 // All zeros is an empty one. Set `compares` and `is_absolute` before adding to it.
 struct view {
 	bool compares;
-	bool is_absolute; // sides are compared by their values, not by their shares
+	bool is_absolute;	// sides are compared by their values, not by their shares
+	bool has_uneven_ranges; // the sides are ranges of time, of different lengths
 	bool has_many_processes;
 	uint32_t type;
 	uint32_t unit;

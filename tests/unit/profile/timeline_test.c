@@ -13,6 +13,7 @@ static struct profile *ticking(void)
 	const char *const names[] = { "even", "odd" };
 
 	VEC_PUSH(&profile->sample_types, { profile_add_string(profile, "cpu"), 0 });
+	profile->duration_ns = TICKS * 1000000LL;
 	profile->timeline = (struct timeline){ START_MS, START_MS + TICKS, .resolution_ms = 1 };
 	for (int64_t tick = 0; tick < TICKS; tick++) {
 		uint32_t leaf =
@@ -68,12 +69,34 @@ TEST(thinning_keeps_the_total_within_noise)
 	assert_int_equal(profile_total(profile, 0), profile->timeline.spans.count * 10 * PERIOD);
 }
 
+TEST(a_stretched_sample_is_thinned_by_all_its_weight)
+{
+	AUTO_DESTROY(profile) struct profile *profile = ticking();
+
+	profile_stretch(profile, START_MS, START_MS + 2 * TICKS, 2);
+	profile_thin(profile, 1000ULL * PERIOD);
+	assert_int_equal(profile_total(profile, 0), 2 * TICKS * PERIOD);
+}
+
+TEST(weights_do_not_wrap)
+{
+	struct timeline timeline = { 0, 1, .resolution_ms = 1 };
+
+	for (int i = 0; i < 4; i++)
+		timeline_add(&timeline, (struct span){ 0, 1, 0, MAX_SPAN_WEIGHT });
+	timeline_merge_equal(&timeline);
+	assert_int_equal(timeline.spans.items[0].weight, MAX_SPAN_WEIGHT);
+	VEC_FREE(&timeline.spans);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(past_its_budget_a_timeline_gets_coarser_and_keeps_its_weight),
 		cmocka_unit_test(a_cut_keeps_only_the_samples_of_its_range),
 		cmocka_unit_test(thinning_keeps_the_total_within_noise),
+		cmocka_unit_test(a_stretched_sample_is_thinned_by_all_its_weight),
+		cmocka_unit_test(weights_do_not_wrap),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -45,7 +45,9 @@ export function dominantChange(subset) {
 	/** @param {number[]} values */
 	const growth = values => Math.abs(Math.log((values[AFTER] || 1) / (values[BEFORE] || 1)));
 
-	for (const stack of subset.compares && knowsNoise(subset) ? subset.stacks : []) {
+	if (!subset.compares || subset.hasUnevenRanges || !knowsNoise(subset))
+		return null;
+	for (const stack of subset.stacks) {
 		const name = profile.frames.name[path[start[stack + 1] - 1]];
 		const self = selves.get(name) || [0, 0];
 		subset.addTo(self, stack);

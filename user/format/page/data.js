@@ -23,6 +23,7 @@ import { NumberReader } from './numbers.js';
  * @property {number} decimals
  * @property {string} filter the options that have chosen the samples
  * @property {boolean} absolute
+ * @property {boolean} unevenRanges whether the sides are ranges of time of different lengths
  * @property {boolean} inverted
  * @property {number} noiseSigmas
  * @property {[string, string][]} renamed processes, and the names that they have in a comparison

@@ -143,7 +143,7 @@ graph.canvas.addEventListener('click', event => {
 		zoomTo(node);
 });
 addEventListener('popstate', followAddress);
-addEventListener('resize', () => timeline.show(state, search));
+new ResizeObserver(() => timeline.show(state, search)).observe(document.body);
 darkScheme.addEventListener('change', () => render());
 
 render();

@@ -31,6 +31,11 @@ export class Subset {
 		let end = 0;
 
 		this.compares = profile.sides.length > 1 || Boolean(base);
+		const [length, baseLength] =
+			[range || profile.time, base].map(each => each ? each.until - each.since : 0);
+		// Then all values differ, though nothing has changed.
+		this.hasUnevenRanges =
+			base ? Math.abs(length - baseLength) > length / 20 : profile.unevenRanges;
 		// Whether the sides are compared by their values, and not by their shares.
 		this.absolute = false;
 		this.ticksPerValue = [AFTER, BEFORE].map(
