@@ -43,11 +43,13 @@ BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g -I. -Iuser -Wall -Wextra $(i
 	-D__TARGET_ARCH_$(BPF_ARCH) $(addprefix -idirafter ,$(BPF_INCLUDES)) \
 	$(addprefix -include ,$(wildcard bpf/runtime/*.h))
 
-SOURCES := $(sort $(shell find user -name '*.c'))
+# It is built apart, and carried inside sonde.
+PRELOADED := user/source/alloc/preloaded.c
+SOURCES := $(filter-out $(PRELOADED),$(sort $(shell find user -name '*.c')))
 PROTO_SOURCES := $(patsubst proto/%.proto,$(O)/generated/%.pb-c.c,$(wildcard proto/*.proto))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(O)/generated/%.skel.h,$(shell find bpf -name '*.bpf.c'))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o) $(PROTO_SOURCES:.c=.o)
-UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit tests/e2e -name '*_test.c')))
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(sort $(shell find tests/unit -name '*_test.c')))
 
 Q := $(if $(V),,@)
 say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
@@ -57,7 +59,7 @@ say = @$(if $(V),:,printf '  %-6s %s\n' $(1) $@); mkdir -p $(@D)
 .SECONDARY:
 
 all: $(O)/sonde
-generated: $(PROTO_SOURCES) $(SKELETONS)
+generated: $(PROTO_SOURCES) $(SKELETONS) $(O)/generated/syscall_names.h
 objects: $(OBJECTS)
 unit-tests: $(UNIT_TESTS)
 
@@ -79,6 +81,23 @@ $(O)/%.o: %.c $(O)/tools-found | $(PROTO_SOURCES) $(SKELETONS)
 
 # The assembler includes the page, so the compiler's list of headers lacks it.
 $(O)/user/format/html.o: $(wildcard user/format/page/*)
+
+# The library needs no particular C library, and takes none of the flags that would tie it to one.
+$(O)/generated/preloaded.so: $(PRELOADED) user/source/alloc/records.h $(O)/tools-found
+	$(call say,CC)
+	$(Q)$(CC) -std=gnu11 -Iuser $(WARNINGS) $(CPPFLAGS) -O2 -shared -fPIC -nostdlib -fno-builtin \
+		-fno-stack-protector -fasynchronous-unwind-tables -ftls-model=initial-exec \
+		$(if $(filter arm64,$(BPF_ARCH)),-mno-outline-atomics) -o $@ $<
+
+$(O)/user/source/alloc/preload.o: $(O)/generated/preloaded.so
+$(O)/user/source/alloc/preload.o: private SOURCE_FLAGS += -DSONDE_PRELOADED='"$(O)/generated/preloaded.so"'
+
+$(O)/generated/syscall_names.h: $(O)/tools-found
+	$(call say,GEN)
+	$(Q)echo '#include <sys/syscall.h>' | $(CC) $(CPPFLAGS) -dM -E - | \
+		sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/[SYS_\1] = "\1",/p' >$@
+
+$(O)/user/source/syscalls/syscalls.o: $(O)/generated/syscall_names.h
 
 $(O)/generated/%.o: $(O)/generated/%.c $(O)/tools-found
 	$(call say,CC)
@@ -109,7 +128,7 @@ $(O)/tools-found: packaging/check-build-tools.sh $(O)/settings
 		PKG_CONFIG='$(PKG_CONFIG)' STATIC='$(STATIC)' $<
 	$(Q)touch $@
 
--include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit $(O)/tests/e2e -name '*.d' 2>/dev/null)
+-include $(shell find $(O)/bpf $(O)/user $(O)/tests/unit -name '*.d' 2>/dev/null)
 
 # For editors and clangd. $(call entries,VARIABLE,FILES) prints each file's entry with that command.
 entries = command=$$(printf %s "$$$(1)" | sed 's/["\\]/\\&/g'); for file in $(2); do \

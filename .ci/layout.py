@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "user/symbolize": "elf dwarf worker",
     "user/format": "profile",
     "user/sampler": "include",
-    "user/source": "include sampler runtime profile",
+    "user/source": "include sampler runtime profile proc worker elf symbolize",
     "user/runtime": "elf worker proc unwind symbolize sampler include",
     "user/capture": BELOW_CAPTURE,
     "user/store": "profile format",
@@ -58,7 +58,7 @@ PLUGGED_IN = {
     r"\bnode|\bv8|javascript": ("bpf/runtime/node.h", "user/runtime/node/", "include/runtimes.h",
                                 "user/runtime/perf_map/"),
     "perf.map": ("user/runtime/perf_map/", "include/runtimes.h"),
-    "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/source.c"),
+    "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/events.c"),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*("[^"]+"|<[^>]+>)')

@@ -39,6 +39,42 @@ static __always_inline bool is_in_system_call(const struct saved_registers *save
 	       call.number >= 0 && call.first_argument == saved->values[0];
 }
 
+static __noinline __attribute__((unused)) void read_system_call(struct system_call *call,
+								const void *address)
+{
+	struct {
+		__u64 state;
+		__u64 first_argument;
+		__s32 number;
+	} after;
+
+	bpf_probe_read_kernel(call->arguments, sizeof(call->arguments), address);
+	bpf_probe_read_kernel(&after, sizeof(after),
+			      address + offsetof(struct saved_registers, state));
+	call->result = call->arguments[0];
+	call->arguments[0] = after.first_argument;
+	call->number = after.number;
+	call->is_native = !(after.state & STATE_32_BIT);
+}
+
+static __always_inline __s32 system_call_number(const void *address)
+{
+	__s32 number;
+
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      address + sizeof(struct saved_registers) + sizeof(__u64));
+	return number;
+}
+
+// In a probe at a function's entry, and at its return.
+#define FUNCTION_ARGUMENTS(saved)                                                                  \
+	{                                                                                          \
+		(saved)->values[0], (saved)->values[1], (saved)->values[2], (saved)->values[3]     \
+	}
+#define FUNCTION_RESULT(saved) ((saved)->values[0])
+// What a return adds to the stack pointer.
+#define RETURN_POPS_BYTES 0
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->pc;

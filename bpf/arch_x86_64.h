@@ -30,6 +30,40 @@ static __always_inline bool is_in_system_call(const struct saved_registers *save
 	return (__s64)saved->syscall_number >= 0 && (__s64)saved->rax == -38;
 }
 
+// `address` is where the kernel saved the registers.
+static __noinline __attribute__((unused)) void read_system_call(struct system_call *call,
+								const void *address)
+{
+	struct {
+		__u64 r10, r9, r8, rax, rcx, rdx, rsi, rdi, number, rip, cs;
+	} saved;
+
+	bpf_probe_read_kernel(&saved, sizeof(saved),
+			      address + offsetof(struct saved_registers, r10));
+	*call = (struct system_call){ (__s32)saved.number,
+				      { saved.rdi, saved.rsi, saved.rdx, saved.r10 },
+				      saved.rax,
+				      (__u16)saved.cs == USER_64_BIT_CS };
+}
+
+static __always_inline __s32 system_call_number(const void *address)
+{
+	__s32 number;
+
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      address + offsetof(struct saved_registers, syscall_number));
+	return number;
+}
+
+// In a probe at a function's entry, and at its return.
+#define FUNCTION_ARGUMENTS(saved)                                                                  \
+	{                                                                                          \
+		(saved)->rdi, (saved)->rsi, (saved)->rdx, (saved)->rcx                             \
+	}
+#define FUNCTION_RESULT(saved) ((saved)->rax)
+// What a return adds to the stack pointer.
+#define RETURN_POPS_BYTES 8
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->rip;

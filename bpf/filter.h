@@ -9,6 +9,17 @@
 // A bit for each process id.
 DEFINE_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, 0);
 DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, SIZED_AT_LOAD, 0);
+DEFINE_MAP(target_cpus, BPF_MAP_TYPE_ARRAY, __u32, __u32, SIZED_AT_LOAD, 0);
+
+// For sources whose programs run on every CPU.
+static __always_inline bool is_target_cpu(__u32 cpu)
+{
+	if (!config.filter_cpus)
+		return true;
+	const __u32 *is_chosen = array_at(&target_cpus, cpu);
+
+	return is_chosen && *is_chosen;
+}
 
 static __always_inline bool is_target_pid(__u32 pid)
 {

@@ -48,6 +48,7 @@ struct workspace {
 	struct chunk chunk;
 	__u64 thread_pointer;
 	__u64 busy_until_ns; // see within_time_budget()
+	bool is_after_call;  // the task has just returned from the call that the sample is of
 };
 
 DEFINE_MAP(workspaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct workspace, 1, 0);
@@ -85,15 +86,23 @@ static __always_inline void end_run(struct sample_counters *counted)
 }
 
 static __always_inline void count_lost(struct sample_counters *counted, enum lost_reason reason,
-				       __u64 count, __u64 weight)
+				       __u64 count, __u64 scale, __u64 weight)
 {
 	counted->lost[reason] += count;
+	counted->lost_events[reason] += count * (scale ?: 1);
 	counted->lost_weight[reason] += weight;
 }
 
 static __always_inline struct record_header make_header(__u16 type, __u64 time_ns)
 {
 	return (struct record_header){ type, config.source, bpf_get_smp_processor_id(), time_ns };
+}
+
+// The verifier allows arithmetic on an address only once it has been through a map.
+static __always_inline __u64 address_as_number(const void *address, __u64 *in_map)
+{
+	*(const void *volatile *)in_map = address;
+	return *(volatile __u64 *)in_map;
 }
 
 static __always_inline long read_user_word(__u64 *word, __u64 address)

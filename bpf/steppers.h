@@ -35,6 +35,31 @@ static __always_inline void note_code(struct sample_record *record, __u64 code_k
 #define DEFINE_SUCCESSOR(name)                                                                     \
 	DEFINE_MAP(next_##name, BPF_MAP_TYPE_PROG_ARRAY, __u32, __u32, LATE_PROGRAMS_COUNT, 0)
 
+// The four forms of a program that takes stacks. The end of a name says when that one is loaded.
+// `handle` takes the context and a struct program.
+#define DEFINE_PROGRAMS(section, name, context_type, handle, result)                               \
+	DEFINE_SUCCESSOR(name);                                                                    \
+	SEC(section) int name##_and_read(void *ctx __attribute__((unused)))                        \
+	{                                                                                          \
+		return read_frames_late();                                                         \
+	}                                                                                          \
+	SEC(section) int name##_and_step(context_type *ctx)                                        \
+	{                                                                                          \
+		handle(ctx, (struct program){ WALKS_AND_STEPS, ctx, &next_##name });               \
+		return result;                                                                     \
+	}                                                                                          \
+	SEC(section) int name##_and_walk(context_type *ctx)                                        \
+	{                                                                                          \
+		hand_over(ctx, &next_##name);                                                      \
+		handle(ctx, (struct program){ WALKS, ctx, &next_##name });                         \
+		return result;                                                                     \
+	}                                                                                          \
+	SEC(section) int name##_plain(context_type *ctx)                                           \
+	{                                                                                          \
+		handle(ctx, (struct program){ COPIES, ctx, &next_##name });                        \
+		return result;                                                                     \
+	}
+
 // A program that walks hands each run to NAME_and_step, once that is loaded.
 static __always_inline void hand_over(void *ctx, void *successor)
 {

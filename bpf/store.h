@@ -203,7 +203,7 @@ static __always_inline void store_or_send(void *ctx, bool in_kernel)
 	if (send_sample(ctx, space, in_kernel))
 		return;
 	if (lost == LOST_STACKS_FULL)
-		count_lost(counted, LOST_STACKS_FULL, 1, record->weight);
+		count_lost(counted, LOST_STACKS_FULL, 1, record->key.scale, record->weight);
 	else
-		count_lost(counted, LOST_COUNTS_FULL, 1, record->weight);
+		count_lost(counted, LOST_COUNTS_FULL, 1, record->key.scale, record->weight);
 }

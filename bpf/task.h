@@ -76,6 +76,13 @@ static __always_inline void describe_memory(struct sample_owner *owner, struct m
 		mix(mix(config.hash_seed, owner->start_stack), (__u64)BPF_CORE_READ(mm, exe_file));
 }
 
+static __always_inline __u64 exec_id_of(struct task_struct *task, struct task_struct *leader,
+					__u32 pid)
+{
+	return mix(mix_pair(pid, BPF_CORE_READ(leader, start_time)),
+		   BPF_CORE_READ(task, self_exec_id));
+}
+
 // `owner` is all zeros. Leaves the fields of describe_memory() as they are.
 static __always_inline void describe_owner(struct sample_owner *owner, struct task_struct *task,
 					   __u32 pid, bool is_current)
@@ -84,8 +91,7 @@ static __always_inline void describe_owner(struct sample_owner *owner, struct ta
 
 	owner->pid = pid;
 	owner->tid = thread_id(task, is_current);
-	owner->exec_id = mix(mix_pair(pid, BPF_CORE_READ(leader, start_time)),
-			     BPF_CORE_READ(task, self_exec_id));
+	owner->exec_id = exec_id_of(task, leader, pid);
 	owner->cgroup_v2_id = is_current ? bpf_get_current_cgroup_id()
 					 : BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
 	if (config.has_cgroup_v1) {

@@ -66,6 +66,7 @@ static __always_inline enum stack_end read_user_state(struct workspace *space,
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	unpack_registers(&record->registers, saved);
+	record->registers.pc -= space->is_after_call;
 	record->exec_vm = BPF_CORE_READ(mm, exec_vm);
 	describe_memory(&record->key.owner, mm);
 	return end;

@@ -26,7 +26,19 @@ static inline __u64 target_cgroup_key(__u32 hierarchy_id, __u64 cgroup_id)
 	return cgroup_id ^ (__u64)hierarchy_id << 48;
 }
 
+// How a source that may fire at any rate keeps to its share of a CPU (see bpf/thinning.h).
+struct thinning_config {
+	__u64 burst_ns;
+	__u32 period;	     // one in so many is taken at most
+	__u32 was_asked_for; // the period was, so nothing but time is a reason to take fewer
+	__u32 time_ratio;    // to the time that samples take
+	__u32 jiffies_shift; // gives the steps in which thinning wears off
+};
+
+#define MAX_EVENT_PERIOD (1U << 30)
+
 struct sampler_config {
+	struct thinning_config thinning; // the source sets it
 	__u64 period_ns;
 	__u64 hash_seed;
 	__u64 ring_bytes;
@@ -38,6 +50,7 @@ struct sampler_config {
 	__u8 unwind_mode;
 	__u8 filter_pids;
 	__u8 filter_cgroups;
+	__u8 filter_cpus;
 	__u8 user_only;
 	__u8 keep_threads;
 	__u8 has_cgroup_v1; // the cpu controller is mounted as version 1

@@ -14,7 +14,8 @@ enum frame_kind {
 	FRAME_FILE = 0x1,	   // a module's id and an offset in its file
 	FRAME_UNMAPPED = 0x2,	   // an address in a process at which no code is known
 	FRAME_FIRST_RUNTIME = 0x3, // each language runtime has a kind: see include/runtimes.h
-	FRAME_KERNEL = 0xf,	   // a kernel address, whose top bits are all ones anyway
+	FRAME_MARKER = 0xe, // only in user space: the address of a name that stands for no code
+	FRAME_KERNEL = 0xf, // a kernel address, whose top bits are all ones anyway
 };
 
 #define FRAME_KIND_SHIFT 60

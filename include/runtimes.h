@@ -22,7 +22,7 @@ enum runtime_index {
 	FOR_EACH_RUNTIME(RUNTIME_INDEX, RUNTIME_INDEX, RUNTIME_INDEX) RUNTIME_COUNT
 };
 
-_Static_assert(FRAME_FIRST_RUNTIME + RUNTIME_COUNT <= FRAME_KERNEL, "too many kinds of frame");
+_Static_assert(FRAME_FIRST_RUNTIME + RUNTIME_COUNT <= FRAME_MARKER, "too many kinds of frame");
 
 // What `value` means is up to the runtime.
 static inline __u64 runtime_frame(enum runtime_index runtime, __u64 value)

@@ -70,6 +70,8 @@ struct count_key {
 	__u64 kernel_stack;
 	__u64 user_stack;
 	__u64 interpreted_stack;
+	__u32 scale;	  // how many events the sample stands for; 0 is taken for 1
+	__u32 detail;	  // up to the source, such as the number of a system call
 	__u32 generation; // of the process's table, or 0
 	__u8 source;
 	__u8 end;    // enum stack_end
@@ -171,6 +173,7 @@ struct sample_record {
 	struct count_key key; // without the stacks
 	__u64 weight;
 	__u64 join_id; // by which the source joins this stack to an event that it sends apart
+	__u64 of_source[3];
 	__u64 exec_vm;
 	__u64 mount_namespace;	  // by inode number
 	struct copy_range copied; // if it is SAMPLE_UNFINISHED
@@ -198,13 +201,15 @@ enum lost_reason {
 	LOST_RING_FULL,
 	LOST_THREADS_FULL, // the source had no room to follow the thread, so the weight is not
 			   // known
+	LOST_INTERRUPTED,  // the source's program was in the middle of a run on that CPU
+	LOST_BLOCKS_FULL,  // there was no room to watch for the block of memory being freed
 	LOST_REASON_COUNT
 };
 
 // User space flips this bit of `sequence` to choose the set of maps that samples are counted in.
 #define SEQUENCE_SECOND_SET (1ULL << 63)
 
-// Each source has one for each CPU, in an array that user space maps. It fills two cache lines.
+// Each source has one for each CPU, in an array that user space maps. It fills four cache lines.
 struct sample_counters {
 	// Odd while a program uses the tables or the counts. Both sides change it atomically, so
 	// either the program sees what user space did before, or user space sees the program.
@@ -213,7 +218,13 @@ struct sample_counters {
 	__u64 busy_ns;	// spent in those runs
 	__u64 left_out; // other runs of targets: under --user-only, those with no user stack
 	__u64 lost[LOST_REASON_COUNT];
+	__u64 lost_events[LOST_REASON_COUNT]; // that those samples stand for
 	__u64 lost_weight[LOST_REASON_COUNT];
 	__u64 overflows; // times that a map was full, whether or not the ring saved the sample
 	__u64 logged;	 // entries that it has written to the time log
+	__u64 thinned;	 // samples that stand for more events than was asked (see bpf/thinning.h)
+	__u64 records_lost; // of the source's own, which found no room in the ring
+	__u64 unused[3];
 };
+
+_Static_assert(sizeof(struct sample_counters) == 256, "CPUs would share a cache line");

@@ -122,7 +122,7 @@ lint-musl:
 		CFLAGS=-O0 CPPFLAGS='-idirafter $(abspath $(O))/lint-musl/headers' objects $(HAND_BACK)
 
 C_FILES = $(shell find bpf include vmlinux user tests -name '*.[ch]' -o -name '*.cpp')
-TIDY_FILES := $(SOURCES) $(shell find bpf tests/unit tests/fuzz tests/support -name '*.c')
+TIDY_FILES := $(SOURCES) $(PRELOADED) $(shell find bpf tests/unit tests/fuzz tests/support -name '*.c')
 # The analyzer takes nearly all of lint's time, and gives a function 225,000 steps by default.
 TIDY_FLAGS := $(if $(BRIEF),-Xclang -analyzer-config -Xclang max-nodes=10000)
 

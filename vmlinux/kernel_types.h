@@ -10,8 +10,14 @@
 // The bits of a task's state. With none, it wants to run.
 #define STATE_UNINTERRUPTIBLE 0x2
 #define STATE_STOPPED 0x4
+#define STATE_TRACED 0x8
 #define STATE_DEAD 0x80
 #define STATE_ADDS_NO_LOAD 0x400
+
+// Indexes of a process's counts of resident pages.
+#define COUNT_OF_FILE_PAGES 0
+#define COUNT_OF_ANONYMOUS_PAGES 1
+#define COUNT_OF_SHARED_PAGES 3
 
 enum cgroup_subsys_id {
 	cpu_cgrp_id
@@ -40,7 +46,61 @@ struct pid {
 struct mm_struct {
 	unsigned long exec_vm;
 	unsigned long start_stack;
+	unsigned long start_brk;
+	unsigned long brk;
+	struct {
+		long counter;
+	} hugetlb_usage;
 	struct file *exe_file;
+};
+
+struct percpu_counter {
+	__s64 count;
+	__s32 *counters;
+};
+
+// Since Linux 6.2, and before.
+struct mm_struct___new { // NOLINT: libbpf ignores what follows three underscores
+	struct percpu_counter rss_stat[4];
+};
+
+struct mm_rss_stat {
+	long unused;
+};
+
+struct mm_struct___old { // NOLINT
+	struct mm_rss_stat rss_stat;
+};
+
+struct task_rss_stat {
+	int count[4];
+};
+
+// Its values follow this field.
+struct bpf_array {
+	struct bpf_array_aux *aux;
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
 };
 
 struct kernfs_node {
@@ -103,7 +163,11 @@ struct task_struct {
 	void *stack;
 	unsigned int flags;
 	struct mm_struct *mm;
+	struct files_struct *files;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	unsigned int in_execve : 1;
+	unsigned int in_iowait : 1;
 	int pid;
 	int tgid;
 	struct task_struct *group_leader;
@@ -116,10 +180,11 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
-// Before Linux 5.14 and 5.16.
+// Before Linux 5.14, 5.16 and 6.2.
 struct task_struct___old { // NOLINT: libbpf ignores what follows three underscores
 	long state;
 	unsigned int cpu;
+	struct task_rss_stat rss_stat;
 };
 
 struct bpf_iter_meta {

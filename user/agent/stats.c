@@ -112,6 +112,8 @@ void stats_write_metrics(const struct agent_stats *stats, const struct capture *
 	struct capture_costs costs = capture_costs(capture);
 
 	write_sample_metrics(stats, out);
+	metric(out, "samples_thinned_total",
+	       "Samples of events that stand for more than was asked.", costs.whole.thinned);
 	metric_seconds(out, "sampling_period_seconds", "The time that one sample stands for.",
 		       costs.plan.period_ns);
 	metric_seconds(out, "cpu_seconds_total", "CPU time of the agent and its workers.",

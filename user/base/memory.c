@@ -9,12 +9,16 @@
 
 #define KEPT_FREE_BYTES (4 << 20)
 
+void mem_exhausted(void)
+{
+	fputs("sonde: out of memory\n", stderr);
+	_exit(1);
+}
+
 static void *or_exit(void *allocated)
 {
-	if (!allocated) {
-		fputs("sonde: out of memory\n", stderr);
-		_exit(1);
-	}
+	if (!allocated)
+		mem_exhausted();
 	return allocated;
 }
 

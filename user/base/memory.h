@@ -16,6 +16,9 @@ NEVER_NULL void *mem_copy(const void *source, size_t size);
 NEVER_NULL char *mem_strdup(const char *text);
 NEVER_NULL char *mem_printf(const char *format, ...) PRINTF_LIKE(1);
 
+// For when a library has failed to allocate.
+_Noreturn void mem_exhausted(void);
+
 #define NEW(type) ((type *)mem_alloc(1, sizeof(type)))
 
 // Returns free memory to the kernel, for an allocator that would keep it.

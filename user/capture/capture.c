@@ -8,8 +8,9 @@
 #include "capture/budget.h"
 #include "capture/expiry.h"
 #include "capture/resolver.h"
-#include "capture/windows.h"
+#include "capture/sources.h"
 #include "os/small_file.h"
+#include "source/thinning.h"
 
 // An exec brings a burst of events, which one wake-up can serve. Few samples fall within half a
 // period, and the smallest ring outlasts the longest pause.
@@ -18,6 +19,7 @@
 // After this many at once the pause is the shortest, since a ring may be about to fill.
 #define MANY_EVENTS 256
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
+#define MAX_HELD_BYTES (64 * MIB)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 
 // What the loop waits for.
@@ -31,12 +33,6 @@ enum input {
 	INPUT_COUNT
 };
 
-struct source {
-	const struct source_ops *ops;
-	void *self;
-	struct sample_counters counters; // at the last drain
-};
-
 struct capture {
 	struct capture_options options;
 	struct memory_shares shares;
@@ -44,8 +40,7 @@ struct capture {
 	struct targets *targets;
 	struct files *files;
 	struct sampler *sampler;
-	struct source_host source_host;
-	VEC(struct source) sources;
+	struct sources sources;
 	struct side_band *side_band;
 	struct processes *processes;
 	struct rule_store *rules;
@@ -73,7 +68,10 @@ static void receive_sample(void *context, const struct sample *sample)
 {
 	const struct sample_owner *owner = &sample->owner;
 	struct capture *capture = context;
+	const struct source *source = &capture->sources.each.items[sample->source];
 
+	if (source->ops->take_arrival)
+		source->ops->take_arrival(source->self, sample);
 	// A map is full, so the next drain is due at once.
 	if (sample->flags & SAMPLE_OVERFLOWED)
 		capture->drain_ns = 0;
@@ -84,11 +82,8 @@ static void receive_sample(void *context, const struct sample *sample)
 	resolver_take(capture->resolver, sample);
 }
 
-static void add_to_window(void *context, const struct sample *sample)
+static void count_walk(struct capture *capture, const struct sample *sample)
 {
-	struct capture *capture = context;
-
-	windows_add(&capture->windows, sample);
 	if (sample->end == END_NO_USER_STACK)
 		return;
 	capture->so_far.user_samples += sample->count;
@@ -96,9 +91,28 @@ static void add_to_window(void *context, const struct sample *sample)
 		capture->so_far.user_walked_in_kernel += sample->count;
 }
 
+static void add_to_window(void *capture, const struct sample *sample)
+{
+	count_walk(capture, sample);
+	windows_add(&((struct capture *)capture)->windows, sample);
+}
+
+static struct held_sample hold(void *capture, const struct sample *sample)
+{
+	count_walk(capture, sample);
+	return windows_hold(&((struct capture *)capture)->windows, sample);
+}
+
+static void add_held(void *capture, const struct held_sample *held, bool is_in_use,
+		     struct sample_value value)
+{
+	windows_add_held(&((struct capture *)capture)->windows, held, is_in_use, value);
+}
+
 static void take_final(void *context, const struct sample *sample)
 {
-	const struct source *source = &((struct capture *)context)->sources.items[sample->source];
+	const struct source *source =
+		&((struct capture *)context)->sources.each.items[sample->source];
 
 	if (source->ops->take_stack)
 		source->ops->take_stack(source->self, sample);
@@ -109,7 +123,7 @@ static void take_final(void *context, const struct sample *sample)
 static void dispatch_record(void *context, const struct record_header *header)
 {
 	struct capture *capture = context;
-	const struct source *source = &capture->sources.items[header->source];
+	const struct source *source = &capture->sources.each.items[header->source];
 	const struct cgroup_record *cgroup = (const void *)header;
 
 	if (header->type == RECORD_CGROUP) {
@@ -171,35 +185,42 @@ static void take_answer(void *context, uint64_t request, const struct runtime_wa
 static int create_kernel_parts(struct capture *capture, struct error *err)
 {
 	const struct capture_options *options = &capture->options;
+	const struct event_list *events = &options->events;
 	struct sampler_options sampling = options->sampler;
 
 	capture->cgroups = cgroups_create(options->host_root);
 	sampling.sizes.budget_bytes = capture->shares.map_bytes;
 	sampling.has_cgroup_v1 = cgroups_labelling_v1(capture->cgroups) != NULL;
-	while (options->sources[sampling.source_count])
-		sampling.source_count++;
+	sampling.source_count = events->sources.count;
+	if (event_list_find_timed(events, false))
+		sampling.event_hz = options->event_options.period ? ASKED_EVENT_HZ : USUAL_EVENT_HZ;
 	int ret = targets_create(&options->targets, capture->cgroups,
-				 options->sources[0]->samples_cpu_time, &sampling,
+				 events->sources.items[0].ops->samples_cpu_time, &sampling,
 				 &capture->targets, err);
 
 	const struct sample_sink sink = { .take = receive_sample,
 					  .take_record = dispatch_record,
 					  .context = capture };
 
-	ret = ret ?: sampler_create(&sampling, sink, &capture->sampler, err);
-	capture->source_host = (struct source_host){
+	if (ret || (ret = sampler_create(&sampling, sink, &capture->sampler, err)))
+		return ret;
+	struct source_host *host = &capture->sources.host;
+
+	*host = (struct source_host){
 		.sampler = capture->sampler,
 		.runtimes = &capture->runtimes,
+		.options = options->event_options,
+		.samples_cpu_alone = event_list_is_cpu_alone(events),
+		.max_held_bytes = MIN(capture->shares.window_bytes, MAX_HELD_BYTES),
 		.resolve = receive_sample,
 		.count = add_to_window,
+		.hold = hold,
+		.count_held = add_held,
 		.serve = serve_for_source,
 		.context = capture,
 	};
-	for (size_t i = 0; i < sampling.source_count && !ret; i++) {
-		VEC_PUSH(&capture->sources, { .ops = options->sources[i] });
-		ret = options->sources[i]->create(&capture->source_host,
-						  &capture->sources.items[i].self, err);
-	}
+	host->options.pids = targets_processes(capture->targets, &host->options.pid_count);
+	ret = sources_create(&capture->sources, events, err);
 	return ret ?: side_band_create(options->event_ring_bytes, &capture->side_band, err);
 }
 
@@ -258,7 +279,7 @@ static int create_user_parts(struct capture *capture, struct error *err)
 	capture->windows.options = (struct windows_options){
 		.dictionary = { capture->files, capture->namer, &capture->runtimes,
 				capture->cgroups, plan->keep_threads },
-		.sources = options->sources,
+		.events = &options->events,
 		.period_ns = plan->period_ns,
 		.kernel_depth = plan->trace_depth,
 		.window_bytes = shares->window_bytes,
@@ -306,8 +327,7 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 	capture->drain_ns = capture->start_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
 	windows_open(&capture->windows, capture->start_ns);
-	VEC_FOREACH(source, &capture->sources)
-		ret = ret ?: source->ops->start(source->self, capture->start_ns, err);
+	ret = sources_start(&capture->sources, capture->start_ns, err);
 	if (!ret)
 		*out = TAKE(capture);
 	return ret;
@@ -330,9 +350,7 @@ void capture_destroy(struct capture *capture)
 	files_destroy(capture->files);
 	if (capture->sampler)
 		sampler_unload_late(capture->sampler);
-	VEC_FOREACH(source, &capture->sources)
-		source->ops->destroy(source->self);
-	VEC_FREE(&capture->sources);
+	sources_free(&capture->sources);
 	sampler_destroy(capture->sampler);
 	cgroups_destroy(capture->cgroups);
 	close_fd(&capture->epoll_fd);
@@ -380,21 +398,8 @@ static void check_targets(struct capture *capture, bool is_last)
 // Takes every sample up to that time out of the kernel, and counts those that the kernel has lost.
 static int drain(struct capture *capture, uint64_t until_ns, struct error *err)
 {
-	for (uint32_t i = 0; i < capture->sources.count; i++) {
-		struct sample_counters *before = &capture->sources.items[i].counters;
-		struct sample_counters now = sampler_counters(capture->sampler, i);
-
-		for (int reason = 0; reason < LOST_REASON_COUNT; reason++)
-			windows_add_lost(
-				&capture->windows, i, reason,
-				(struct window_value){ now.lost[reason] - before->lost[reason],
-						       now.lost_weight[reason] -
-							       before->lost_weight[reason] },
-				capture->drained_ns);
-		capture->so_far.runs += now.passed - before->passed;
-		capture->so_far.bpf_ns += now.busy_ns - before->busy_ns;
-		*before = now;
-	}
+	sources_read_counters(&capture->sources, &capture->windows, capture->drained_ns,
+			      &capture->so_far);
 	capture->drained_ns = monotonic_ns();
 	int ret = sampler_drain(capture->sampler, until_ns, err);
 
@@ -422,10 +427,7 @@ static void follow_host(struct capture *capture, uint64_t now_ns)
 		return;
 	side_band_follow_cpus(capture->side_band);
 	processes_update(capture->processes);
-	VEC_FOREACH(source, &capture->sources) {
-		if (source->ops->follow_cpus)
-			source->ops->follow_cpus(source->self);
-	}
+	sources_follow_cpus(&capture->sources);
 	capture->follow_cpus_ns = now_ns + FOLLOW_CPUS_INTERVAL_NS;
 }
 
@@ -454,10 +456,7 @@ static void close_last_window(struct capture *capture)
 {
 	if (!capture->windows.open || resolver_oldest_ns(capture->resolver) != NO_DEADLINE)
 		return;
-	VEC_FOREACH(source, &capture->sources) {
-		if (source->ops->flush)
-			source->ops->flush(source->self);
-	}
+	sources_flush(&capture->sources, true);
 	add_checkpoint(capture);
 	windows_close(&capture->windows, capture->stop_ns, targets_main_module(capture->targets),
 		      true);
@@ -511,14 +510,7 @@ int capture_service(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	follow_events(capture, now_ns);
-	capture->sources_ns = NO_DEADLINE;
-	VEC_FOREACH(source, &capture->sources) {
-		uint64_t due_ns = source->ops->service
-					  ? source->ops->service(source->self, monotonic_ns())
-					  : NO_DEADLINE;
-
-		capture->sources_ns = MIN(capture->sources_ns, due_ns);
-	}
+	capture->sources_ns = sources_service(&capture->sources);
 	return now_ns >= capture->drain_ns ? drain_and_tidy(capture, err) : 0;
 }
 
@@ -527,27 +519,24 @@ int capture_cut(struct capture *capture, struct error *err)
 	if (capture->stop_ns)
 		return 0;
 	uint64_t end_ns = monotonic_ns();
+
+	sources_cut(&capture->sources, end_ns);
 	int ret = drain_and_tidy(capture, err);
 
+	sources_flush(&capture->sources, false);
 	windows_close(&capture->windows, end_ns, targets_main_module(capture->targets), false);
 	return ret;
 }
 
 int capture_stop(struct capture *capture, struct error *err)
 {
-	int ret = 0;
-
 	if (capture->stop_ns)
 		return 0;
 	check_targets(capture, true);
 	capture->runtimes.host.is_finishing = true;
 	processes_hurry(capture->processes);
-	// Every source stops and everything is drained, and the first error is the one reported.
-	VEC_FOREACH(source, &capture->sources) {
-		int stopped = source->ops->stop(source->self, &capture->stop_ns, ret ? NULL : err);
+	int ret = sources_stop(&capture->sources, &capture->stop_ns, err);
 
-		ret = ret ?: stopped;
-	}
 	sampler_detach(capture->sampler);
 	watch(capture, EPOLL_CTL_MOD, INPUT_EVENTS, 0);
 	processes_update(capture->processes);
@@ -585,7 +574,7 @@ struct capture_progress capture_progress(const struct capture *capture)
 {
 	struct capture_progress progress = { .files_to_name = namer_pending(capture->namer) };
 
-	for (size_t i = 0; i < capture->sources.count; i++) {
+	for (size_t i = 0; i < capture->sources.each.count; i++) {
 		struct sample_counters counters = sampler_counters(capture->sampler, i);
 
 		progress.samples += counters.passed;
@@ -603,10 +592,10 @@ struct capture_costs capture_costs(const struct capture *capture)
 
 	return (struct capture_costs){
 		.plan = *sampler_plan(capture->sampler),
-		.source = capture->options.sources[0],
+		.events = &capture->options.events,
 		.whole = capture->history.last,
 		.second_half = history_second_half(&capture->history),
-		.left_out = capture->sources.items[0].counters.left_out,
+		.left_out = capture->sources.each.items[0].counters.left_out,
 		.check = targets_cpu_check(capture->targets),
 		.event_losses = side_band_losses(capture->side_band),
 		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns +
@@ -617,4 +606,9 @@ struct capture_costs capture_costs(const struct capture *capture)
 			     probes.rss_bytes,
 		.runtimes = capture->runtimes.host.tallies,
 	};
+}
+
+void capture_remark(const struct capture *capture, struct remarks *remarks)
+{
+	sources_remark(&capture->sources, remarks);
 }

@@ -16,7 +16,7 @@ struct capture_progress {
 // Of the capture as a whole.
 struct capture_costs {
 	struct sampler_options plan;
-	const struct source_ops *source; // the first
+	const struct event_list *events;
 	struct checkpoint whole;
 	struct checkpoint second_half;
 	uint64_t left_out; // see struct sample_counters
@@ -58,3 +58,5 @@ struct capture_result *capture_take_result(struct capture *capture);
 struct capture_progress capture_progress(const struct capture *capture);
 // At any time. The totals of samples are those of the last drain.
 struct capture_costs capture_costs(const struct capture *capture);
+// Adds what the sources have to say, once the last result has been taken.
+void capture_remark(const struct capture *capture, struct remarks *remarks);

@@ -2,14 +2,14 @@
 
 #include "capture/result.h"
 
-#define MAX_DEPTH (MAX_KERNEL_FRAMES + MAX_MIXED_FRAMES + 1)
+// With a second stack above the leaf, and markers.
+#define MAX_DEPTH (2 * (MAX_KERNEL_FRAMES + MAX_MIXED_FRAMES + 2))
 // What a location takes in all the tables, with its share of the names that are to come.
 #define LOCATION_BYTES 256
 
-// What a sample's labels depend on.
+// What a sample's labels depend on, besides those of its source.
 struct label_key {
 	struct sample_owner owner;
-	const struct sample_label *label;
 	uint32_t end;
 	uint32_t known_of_cgroup; // how many of its path, container id and name; each may come late
 };
@@ -47,6 +47,7 @@ void dictionary_release(struct dictionary *dictionary)
 	profile_destroy(dictionary->profile);
 	pool_free(&dictionary->label_keys);
 	VEC_FREE(&dictionary->label_sets);
+	VEC_FREE(&dictionary->label_key);
 	free(dictionary);
 }
 
@@ -62,6 +63,8 @@ static size_t list_frames(const struct sample *sample, __u64 frames[MAX_DEPTH])
 {
 	size_t count = 0;
 
+	for (; count < sample->above.count; count++)
+		frames[count] = sample->above.items[count];
 	// A return address is one past its call, and may belong to the next line or function.
 	for (size_t i = 0; i < sample->kernel.count; i++) {
 		frames[count] = sample->kernel.items[i] - (i > 0);
@@ -111,7 +114,7 @@ bool dictionary_has_stack(struct dictionary *dictionary, const struct sample *sa
 
 struct label_list {
 	struct profile *profile;
-	struct profile_label items[16];
+	struct profile_label items[12 + MAX_SOURCE_LABELS];
 	size_t count;
 };
 
@@ -142,7 +145,7 @@ static void add_id(struct label_list *list, const char *key, uint32_t id)
 }
 
 static uint32_t make_labels(struct profile *profile, const struct label_key *key,
-			    const struct cgroup_identity *cgroup)
+			    const struct sample *sample, const struct cgroup_identity *cgroup)
 {
 	const struct sample_owner *owner = &key->owner;
 	struct label_list list = { .profile = profile };
@@ -157,8 +160,8 @@ static uint32_t make_labels(struct profile *profile, const struct label_key *key
 	add_text(&list, "image", cgroup->names.image);
 	add_text(&list, "pod", cgroup->names.pod);
 	add_text(&list, "namespace", cgroup->names.namespace);
-	if (key->label)
-		add_text(&list, key->label->key, key->label->value);
+	for (size_t i = 0; i < sample->label_count; i++)
+		add_text(&list, sample->labels[i].key, sample->labels[i].value);
 	add_text(&list, LABEL_TRUNCATED, stack_end_name(key->end));
 	return profile_add_labels(profile, list.items, list.count);
 }
@@ -168,14 +171,23 @@ uint32_t dictionary_add_labels(struct dictionary *dictionary, const struct sampl
 	const struct sample_owner *owner = &sample->owner;
 	const struct cgroup_identity *cgroup = cgroups_identify_task(
 		dictionary->parts.cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id, owner->pid);
-	struct label_key key = { *owner, sample->label, sample->end,
+	struct label_key key = { *owner, sample->end,
 				 !!cgroup->path + !!cgroup->container_id + !!cgroup->names.name };
 
 	if (!dictionary->parts.keep_threads)
 		key.owner.tid = 0;
-	uint32_t index = pool_add(&dictionary->label_keys, &key, sizeof(key));
+	struct buffer *bytes = &dictionary->label_key;
+
+	bytes->count = 0;
+	buffer_put(bytes, &key, sizeof(key));
+	for (size_t i = 0; i < sample->label_count; i++) {
+		buffer_put_string(bytes, sample->labels[i].key);
+		buffer_put_string(bytes, sample->labels[i].value ?: "");
+	}
+	uint32_t index = pool_add(&dictionary->label_keys, bytes->items, bytes->count);
 
 	if (index == dictionary->label_sets.count)
-		VEC_PUSH(&dictionary->label_sets, make_labels(dictionary->profile, &key, cgroup));
+		VEC_PUSH(&dictionary->label_sets,
+			 make_labels(dictionary->profile, &key, sample, cgroup));
 	return dictionary->label_sets.items[index];
 }

@@ -26,6 +26,7 @@ struct dictionary {
 	uint32_t truncated_location;
 	struct pool label_keys;
 	VEC(uint32_t) label_sets; // for each key
+	struct buffer label_key;  // the one that is being looked up
 };
 
 // The caller is its first user.

@@ -7,7 +7,8 @@
 // Each from the capture's start.
 struct checkpoint {
 	uint64_t elapsed_ns;
-	uint64_t runs; // of the BPF program that passed the filter
+	uint64_t runs;	  // of the BPF program that passed the filter
+	uint64_t thinned; // those of them that stand for more events than was asked
 	uint64_t bpf_ns;
 	uint64_t user_samples;
 	uint64_t user_walked_in_kernel;

@@ -230,6 +230,16 @@ void locations_name_runtime_frames(struct locations *locations)
 	name_runtime_frames(locations, false);
 }
 
+static uint32_t add_marker(struct locations *locations, __u64 frame)
+{
+	uint32_t location = profile_add_marker(locations->profile,
+					       (const char *)(uintptr_t)(frame & FRAME_VALUE_MASK));
+
+	VEC_PUSH(&locations->known, { .note = { frame, .module_mapping = NO_MAPPING } });
+	hashmap_put(&locations->by_frame, frame, (void *)((uintptr_t)location + 1));
+	return location;
+}
+
 static uint32_t add_location(struct locations *locations, __u64 frame)
 {
 	struct profile *profile = locations->profile;
@@ -237,6 +247,8 @@ static uint32_t add_location(struct locations *locations, __u64 frame)
 	uint32_t mapping = NO_MAPPING;
 	uint64_t address = frame;
 
+	if (frame_kind(frame) == FRAME_MARKER)
+		return add_marker(locations, frame);
 	if (frame_kind(frame) == FRAME_KERNEL) {
 		module = find_module(locations, KERNEL_KEY);
 	} else if (frame_kind(frame) == FRAME_FILE) {

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "capture/targets.h"
-#include "source/source.h"
+#include "source/events.h"
 
 // What it points to must outlive the capture.
 struct capture_options {
 	struct sampler_options sampler; // its filters follow from the targets
-	// Up to a null. The summary and the self-check are about the first.
-	const struct source_ops *sources[MAX_SOURCES + 1];
+	struct event_list events;
+	struct event_options event_options; // its processes follow from the targets
 	struct target_options targets;
 	const char *const *debug_dirs;
 	size_t debug_dir_count;

@@ -81,7 +81,8 @@ const char *lost_reason_name(enum lost_reason reason)
 	static const char *const names[LOST_REASON_COUNT] = {
 		[LOST_COUNTS_FULL] = "counts_full",	[LOST_STACKS_FULL] = "stacks_full",
 		[LOST_MEMORY_BUDGET] = "memory_budget", [LOST_RING_FULL] = "ring_full",
-		[LOST_THREADS_FULL] = "threads_full",
+		[LOST_THREADS_FULL] = "threads_full",	[LOST_INTERRUPTED] = "interrupted",
+		[LOST_BLOCKS_FULL] = "blocks_full",
 	};
 
 	return names[reason];

@@ -23,19 +23,21 @@ static void compare(const struct capture_costs *costs, struct self_check *check)
 			   ACCOUNTING_SLACK * larger_s +
 			   (double)costs->check.charged.error_ns / NS_PER_SEC;
 
-	check->account = mem_printf(
-		"CPU time: %.3f s sampled, %.3f s charged by the kernel%s", sampled_s, charged_s,
-		costs->check.is_final ? ""
-				      : ", up to the last moment that its account could be read");
+	VEC_PUSH(&check->remarks.notes,
+		 mem_printf("CPU time: %.3f s sampled, %.3f s charged by the kernel%s", sampled_s,
+			    charged_s,
+			    costs->check.is_final
+				    ? ""
+				    : ", up to the last moment that its account could be read"));
 	if (sampled_s < charged_s - allowed_s)
-		VEC_PUSH(&check->warnings,
+		VEC_PUSH(&check->remarks.warnings,
 			 mem_printf(
 				 "the samples cover %.0f%% less CPU time than the kernel charged, "
 				 "which is more than sampling error. The kernel may have throttled "
 				 "the timer (lower -F), or a target reaped an older child",
 				 100 * (1 - sampled_s / charged_s)));
 	else if (sampled_s > charged_s + allowed_s)
-		VEC_PUSH(&check->warnings,
+		VEC_PUSH(&check->remarks.warnings,
 			 mem_printf(
 				 "the samples cover %.3f s more CPU time than the kernel charged, "
 				 "which is more than sampling error. The kernel's account leaves "
@@ -53,22 +55,22 @@ struct self_check self_check_make(const struct capture_result *result,
 	if (costs->check.is_known)
 		compare(costs, &check);
 	// Other events are measured one by one, so a few are enough.
-	bool needs_many = costs->source->samples_cpu_time;
+	bool needs_many = event_list_is_cpu_alone(costs->events);
 
 	if (needs_many && !samples)
 		VEC_PUSH(
-			&check.warnings,
+			&check.remarks.warnings,
 			mem_strdup("there are no samples, too few to conclude anything: the target "
 				   "hardly ran on a CPU. Record for longer, or raise -F"));
 	else if (needs_many && samples < FEW_SAMPLES)
-		VEC_PUSH(&check.warnings,
+		VEC_PUSH(&check.remarks.warnings,
 			 mem_printf("only %" PRIu64
 				    " sample%s, too few to conclude anything. Record "
 				    "for longer, or raise -F",
 				    samples, samples == 1 ? "" : "s"));
 	if (costs->event_losses.gaps &&
 	    (costs->event_losses.records || result->totals.ends[END_UNKNOWN_MAPPING]))
-		VEC_PUSH(&check.warnings,
+		VEC_PUSH(&check.remarks.warnings,
 			 mem_printf(
 				 "the kernel dropped records of processes (it has counted %" PRIu64
 				 "), so their code was looked up again in /proc. --map-size "
@@ -79,10 +81,12 @@ struct self_check self_check_make(const struct capture_result *result,
 
 void self_check_free(struct self_check *check)
 {
-	free(check->account);
-	VEC_FOREACH(warning, &check->warnings)
+	VEC_FOREACH(note, &check->remarks.notes)
+		free(*note);
+	VEC_FREE(&check->remarks.notes);
+	VEC_FOREACH(warning, &check->remarks.warnings)
 		free(*warning);
-	VEC_FREE(&check->warnings);
+	VEC_FREE(&check->remarks.warnings);
 }
 
 void self_check_comment(const struct self_check *check, struct capture_result *result)
@@ -95,9 +99,9 @@ void self_check_comment(const struct self_check *check, struct capture_result *r
 					    totals_truncated(totals), totals_lost(totals));
 
 	VEC_PUSH(&profile->comments, profile_add_string(profile, counts));
-	if (check->account)
-		VEC_PUSH(&profile->comments, profile_add_string(profile, check->account));
-	VEC_FOREACH(warning, &check->warnings) {
+	VEC_FOREACH(note, &check->remarks.notes)
+		VEC_PUSH(&profile->comments, profile_add_string(profile, *note));
+	VEC_FOREACH(warning, &check->remarks.warnings) {
 		AUTO_FREE char *text = mem_printf("Warning: %s", *warning);
 
 		VEC_PUSH(&profile->comments, profile_add_string(profile, text));

@@ -4,8 +4,8 @@
 #include "capture/capture.h"
 
 struct self_check {
-	char *account;	      // "CPU time: ...", or null if the kernel's could not be had
-	VEC(char *) warnings; // whole sentences but for the full stop
+	struct remarks
+		remarks; // the notes have "CPU time: ...", if the kernel's account could be had
 };
 
 struct self_check self_check_make(const struct capture_result *result,

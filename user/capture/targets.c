@@ -78,6 +78,12 @@ bool targets_are_processes(const struct targets *targets)
 	return targets->pids.count && !targets->selection;
 }
 
+const uint32_t *targets_processes(const struct targets *targets, size_t *count)
+{
+	*count = targets_are_processes(targets) ? targets->pids.count : 0;
+	return targets->pids.items;
+}
+
 // Restarts would otherwise fill the kernel's map.
 static void drop_removed_cgroups(struct targets *targets)
 {

@@ -31,6 +31,8 @@ int targets_create(const struct target_options *options, struct cgroups *cgroups
 void targets_destroy(struct targets *targets);
 // Whether they are only some processes and their descendants.
 bool targets_are_processes(const struct targets *targets);
+// Those processes, if so. Otherwise none.
+const uint32_t *targets_processes(const struct targets *targets, size_t *count);
 
 // Just before sampling starts. Both must outlive the targets.
 int targets_attach(struct targets *targets, struct sampler *sampler, struct processes *processes,

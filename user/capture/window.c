@@ -4,38 +4,77 @@
 #include "profile/copier.h"
 #include "profile/labels.h"
 #include "profile/prune.h"
+#include "profile/sample_types.h"
 
-// Each source has two columns: its count, and its weight.
+// While a profile is being made, its first two sample types are each sample's count and weight.
+#define OWN_TYPES 2
+
 static void add_header(struct profile *profile, const struct window *window,
-		       const struct source_ops *const *sources, uint64_t period_ns)
+		       const struct event_list *events, uint64_t period_ns)
 {
-	for (size_t i = 0; sources[i / 2]; i++) {
-		const struct sample_type *column = &sources[i / 2]->sample_types[i % 2];
+	const struct event *timed = event_list_find_timed(events, true);
+
+	for (size_t i = 0; i < OWN_TYPES; i++)
+		VEC_PUSH(&profile->sample_types, { 0 });
+	VEC_FOREACH(column, &events->sample_types) {
 		uint32_t type = profile_add_string(profile, column->type);
 
 		VEC_PUSH(&profile->sample_types,
 			 { type, profile_add_string(profile, column->unit) });
-		if (i == 1)
-			profile->period_type = *VEC_LAST(&profile->sample_types);
 	}
-	profile->period = (int64_t)period_ns;
+	if (events->default_type)
+		profile->default_sample_type = profile_add_string(profile, events->default_type);
+	else if (!timed || events->events.count > 1)
+		profile->default_sample_type = VEC_LAST(&profile->sample_types)->type;
+	profile->period_type =
+		profile->sample_types
+			.items[OWN_TYPES + (timed ?: VEC_LAST(&events->events))->last_type];
+	profile->period = timed ? (int64_t)period_ns : 1;
 	profile->time_ns = window->start_since_1970_ns;
 	profile->duration_ns =
 		(int64_t)(MAX(window->end_ns, window->start_ns + 1) - window->start_ns);
 }
 
-static void copy_samples(const struct window *window, struct copier *copier)
+// `rest_ns` carries what is left of a period on to the next sample.
+static uint64_t measure(enum measure what, struct sample_value value, bool is_in_use,
+			uint64_t period_ns, uint64_t *rest_ns)
+{
+	switch (what) {
+	case MEASURE_COUNT:
+		return value.count;
+	case MEASURE_EVENTS:
+	case MEASURE_EVENTS_IN_USE:
+		return what == MEASURE_EVENTS || is_in_use ? value.events : 0;
+	case MEASURE_WEIGHT:
+	case MEASURE_WEIGHT_IN_USE:
+		return what == MEASURE_WEIGHT || is_in_use ? value.weight : 0;
+	case MEASURE_PERIODS:
+		value.weight += *rest_ns;
+		*rest_ns = value.weight % period_ns;
+		return value.weight / period_ns;
+	default:
+		return 0;
+	}
+}
+
+static void copy_samples(const struct window *window, const struct event_list *events,
+			 uint64_t period_ns, struct copier *copier)
 {
 	AUTO_FREE uint32_t *indexes = mem_alloc(window->values.count, sizeof(*indexes));
+	uint64_t rest_ns = period_ns / 2;
 
 	for (uint32_t i = 0; i < window->values.count; i++) {
 		const struct window_key *key = pool_get(&window->keys, i);
-		int64_t values[2 * MAX_SOURCES] = { 0 };
+		struct sample_value value = window->values.items[i];
+		int64_t values[OWN_TYPES + MAX_SAMPLE_TYPES] = { (int64_t)value.count,
+								 (int64_t)value.weight };
 		struct profile_sample sample = { .stack = copy_stack(copier, key->ids.stack) };
 
 		sample.labels = copy_labels(copier, key->ids.labels);
-		values[2UL * key->source] = (int64_t)window->values.items[i].count;
-		values[2UL * key->source + 1] = (int64_t)window->values.items[i].weight;
+		for (size_t type = 0; type < events->sample_types.count; type++)
+			values[OWN_TYPES + type] =
+				(int64_t)measure(events->sources.items[key->source].measures[type],
+						 value, key->is_in_use, period_ns, &rest_ns);
 		indexes[i] = profile_add_sample(copier->to, sample, values);
 	}
 	if (timeline_exists(&window->timeline))
@@ -53,7 +92,7 @@ static void tally_sample(const struct window *window, uint32_t sample, struct co
 			 struct module_tally *tallies, struct capture_result *result)
 {
 	const struct window_key *key = pool_get(&window->keys, sample);
-	struct window_value value = window->values.items[sample];
+	struct sample_value value = window->values.items[sample];
 	bool is_innermost = true;
 	size_t depth;
 
@@ -136,7 +175,7 @@ static uint32_t hottest_file_mapping(const struct capture_result *result)
 }
 
 // Pruning makes a stack whole if it was cut only above its goroutine's entry.
-static void recount_ends(const struct profile *profile, size_t first_column, uint64_t *ends)
+static void recount_ends(const struct profile *profile, size_t type, uint64_t *ends)
 {
 	uint64_t still_cut[END_COUNT] = { 0 };
 
@@ -145,10 +184,8 @@ static void recount_ends(const struct profile *profile, size_t first_column, uin
 						LABEL_TRUNCATED);
 
 		for (enum stack_end end = END_DEPTH_LIMIT; *reason && end < END_COUNT; end++) {
-			if (strcmp(reason, stack_end_name(end)) != 0)
-				continue;
-			for (size_t i = first_column; i < profile->sample_types.count; i += 2)
-				still_cut[end] += (uint64_t)profile_values(profile, sample)[i];
+			if (!strcmp(reason, stack_end_name(end)))
+				still_cut[end] += (uint64_t)profile_values(profile, sample)[type];
 		}
 	}
 	for (enum stack_end end = END_DEPTH_LIMIT; end < END_COUNT; end++) {
@@ -158,8 +195,7 @@ static void recount_ends(const struct profile *profile, size_t first_column, uin
 }
 
 struct capture_result *window_make_result(const struct window *window,
-					  const struct source_ops *const *sources,
-					  uint64_t period_ns)
+					  const struct event_list *events, uint64_t period_ns)
 {
 	struct locations *locations = window->dictionary->locations;
 	struct capture_result *result = NEW(struct capture_result);
@@ -174,11 +210,11 @@ struct capture_result *window_make_result(const struct window *window,
 		.names_shed = locations_have_pending(locations, window->number),
 	};
 	locations_stop_waiting(locations, window->number);
-	add_header(profile, window, sources, period_ns);
+	add_header(profile, window, events, period_ns);
 	uint32_t main_mapping =
 		copy_mapping(&copier, locations_mapping_of(locations, window->main_module_id));
 
-	copy_samples(window, &copier);
+	copy_samples(window, events, period_ns, &copier);
 	summarize_modules(window, &copier, result);
 	if (main_mapping == NO_MAPPING &&
 	    (main_mapping = hottest_file_mapping(result)) != NO_MAPPING)
@@ -186,5 +222,10 @@ struct capture_result *window_make_result(const struct window *window,
 	profile_prune(profile);
 	recount_ends(profile, 0, result->totals.ends);
 	recount_ends(profile, 1, result->times.ends);
+	sample_types_drop_first(profile, OWN_TYPES);
+	VEC_FOREACH(source, &events->sources) {
+		if (source->ops->relabel)
+			source->ops->relabel(profile);
+	}
 	return result;
 }

@@ -3,22 +3,18 @@
 
 #include "capture/dictionary.h"
 #include "capture/result.h"
-#include "source/source.h"
+#include "source/events.h"
 
 struct window_key {
 	struct profile_sample ids; // of the dictionary
-	uint32_t source;
-};
-
-struct window_value {
-	uint64_t count;
-	uint64_t weight;
+	uint16_t source;
+	uint16_t is_in_use;
 };
 
 struct window {
 	struct dictionary *dictionary; // which it holds
 	struct pool keys;
-	VEC(struct window_value) values; // for each key
+	VEC(struct sample_value) values; // for each key
 	struct timeline timeline;	 // of the keys; it has no end while the window is open
 	struct sample_totals counts;
 	struct sample_totals weights;
@@ -33,8 +29,7 @@ struct window {
 	bool stops_waiting;	 // for names
 };
 
-// Makes a profile of a window that is closed. `sources` ends in a null. A frame whose name is still
+// Makes a profile of a window that is closed. A frame whose name is still
 // on its way appears as MODULE+0xADDRESS.
 struct capture_result *window_make_result(const struct window *window,
-					  const struct source_ops *const *sources,
-					  uint64_t period_ns);
+					  const struct event_list *events, uint64_t period_ns);

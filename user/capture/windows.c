@@ -1,6 +1,7 @@
 #include "capture/windows.h"
 
 #include "base/numbers.h"
+#include "profile/labels.h"
 
 // Entries of a dictionary do not age out one by one. A new window starts a new dictionary instead.
 #define MAX_DICTIONARY_AGE_NS (300 * NS_PER_SEC)
@@ -56,7 +57,7 @@ static size_t open_bytes(const struct windows *windows)
 	const struct window *window = windows->open;
 
 	return dictionary_memory(window->dictionary) - windows->inherited_bytes +
-	       pool_memory(&window->keys) + window->values.count * sizeof(struct window_value);
+	       pool_memory(&window->keys) + window->values.count * sizeof(struct sample_value);
 }
 
 static void add_times(struct windows *windows, uint32_t index, const struct sample *sample)
@@ -76,7 +77,9 @@ static void add_times(struct windows *windows, uint32_t index, const struct samp
 	timeline_fit(&window->timeline, windows->options.max_spans, window->values.count);
 }
 
-static void add_value(struct windows *windows, struct window_key key, const struct sample *sample)
+// `sample` gives the times, the count and the weight.
+static void add_value(struct windows *windows, struct window_key key, const struct sample *sample,
+		      uint64_t events)
 {
 	struct window *window = windows->open;
 	uint32_t index = pool_add(&window->keys, &key, sizeof(key));
@@ -84,6 +87,7 @@ static void add_value(struct windows *windows, struct window_key key, const stru
 	if (index == window->values.count)
 		VEC_PUSH(&window->values, { 0 });
 	window->values.items[index].count += sample->count;
+	window->values.items[index].events += events;
 	window->values.items[index].weight += sample->weight;
 	window->counts.samples += sample->count;
 	window->weights.samples += sample->weight;
@@ -91,58 +95,119 @@ static void add_value(struct windows *windows, struct window_key key, const stru
 		add_times(windows, index, sample);
 }
 
-static void add_lost(struct windows *windows, enum lost_reason reason, const struct sample *sample)
+// NULL if the capture has one event.
+static const char *event_of(const struct windows *windows, uint32_t source)
+{
+	const struct event_list *events = windows->options.events;
+
+	return events->events.count > 1 ? events->sources.items[source].event : NULL;
+}
+
+static void add_lost(struct windows *windows, enum lost_reason reason, const struct sample *sample,
+		     uint64_t events)
 {
 	struct window *window = windows->open;
+	struct window_key key = { { window->dictionary->lost_stack, 0 },
+				  .source = (uint16_t)sample->source };
 
-	add_value(
-		windows,
-		(struct window_key){ { .stack = window->dictionary->lost_stack }, sample->source },
-		sample);
+	if (event_of(windows, sample->source))
+		key.ids.labels = labels_with(window->dictionary->profile, 0, LABEL_EVENT,
+					     event_of(windows, sample->source));
+	add_value(windows, key, sample, events);
 	window->counts.lost[reason] += sample->count;
 	window->weights.lost[reason] += sample->weight;
 }
 
-static void add_to_totals(struct sample_totals *totals, const struct sample *sample,
+static void add_to_totals(struct sample_totals *totals, const struct held_sample *held,
 			  uint64_t amount)
 {
-	totals->ends[sample->end] += amount;
-	totals->walked_in_kernel += sample->walker == WALKER_KERNEL ? amount : 0;
-	totals->finished_in_userspace += sample->walker == WALKER_USERSPACE ? amount : 0;
+	totals->ends[held->end] += amount;
+	totals->walked_in_kernel += held->walker == WALKER_KERNEL ? amount : 0;
+	totals->finished_in_userspace += held->walker == WALKER_USERSPACE ? amount : 0;
 }
 
-void windows_add(struct windows *windows, const struct sample *given)
+// Gives ids to the sample's stack, and to its labels with each of those states.
+static struct held_sample place(struct windows *windows, const struct sample *given,
+				const char *const *states, size_t state_count)
 {
-	struct window *window = windows->open;
+	struct dictionary *dictionary = windows->open->dictionary;
+	struct sample_label labels[MAX_SOURCE_LABELS];
 	struct sample sample = *given;
 	size_t bytes = open_bytes(windows);
 
-	if (bytes / 2 > windows->options.window_bytes) {
-		add_lost(windows, LOST_MEMORY_BUDGET, given);
-		return;
-	}
+	if (bytes / 2 > windows->options.window_bytes)
+		return (struct held_sample){ sample.source, .end = END_COUNT,
+					     .time_ns = sample.first_ns };
 	// The user frames would seem to have called the last kernel frame that fitted.
 	if (sample.kernel.count >= windows->options.kernel_depth) {
 		sample.user.count = 0;
 		sample.end = END_DEPTH_LIMIT;
 	}
-	if (bytes > windows->options.window_bytes &&
-	    !dictionary_has_stack(window->dictionary, &sample)) {
+	if (bytes > windows->options.window_bytes && !dictionary_has_stack(dictionary, &sample)) {
+		sample.above.count = sample.above.count == 1;
 		sample.kernel.count = MIN(sample.kernel.count, 1);
 		sample.user.count = MIN(sample.user.count, 1 - sample.kernel.count);
 		sample.end = END_MEMORY_BUDGET;
 	}
-	struct window_key key = { .source = sample.source };
+	struct held_sample held = { sample.source, dictionary_add_stack(dictionary, &sample),
+				    .end = sample.end, .walker = sample.walker,
+				    .time_ns = sample.first_ns };
 
-	key.ids.stack = dictionary_add_stack(window->dictionary, &sample);
-	key.ids.labels = dictionary_add_labels(window->dictionary, &sample);
-	add_value(windows, key, &sample);
-	add_to_totals(&window->counts, &sample, sample.count);
-	add_to_totals(&window->weights, &sample, sample.weight);
+	for (size_t i = 0; i < given->label_count; i++)
+		labels[i] = given->labels[i];
+	sample.labels = labels;
+	sample.label_count += 2;
+	labels[given->label_count] =
+		(struct sample_label){ LABEL_EVENT, event_of(windows, sample.source) };
+	for (size_t i = 0; i < state_count; i++) {
+		labels[given->label_count + 1] = (struct sample_label){ "state", states[i] };
+		held.labels[i] = dictionary_add_labels(dictionary, &sample);
+	}
+	return held;
+}
+
+static void add_placed(struct windows *windows, const struct held_sample *held, bool is_in_use,
+		       const struct sample *sample, uint64_t events)
+{
+	if (held->end == END_COUNT) {
+		add_lost(windows, LOST_MEMORY_BUDGET, sample, events);
+		return;
+	}
+	add_value(windows,
+		  (struct window_key){ { held->stack, held->labels[is_in_use] },
+				       (uint16_t)held->source,
+				       is_in_use },
+		  sample, events);
+	add_to_totals(&windows->open->counts, held, sample->count);
+	add_to_totals(&windows->open->weights, held, sample->weight);
+}
+
+void windows_add(struct windows *windows, const struct sample *given)
+{
+	struct held_sample held = place(windows, given, (const char *const[]){ NULL }, 1);
+
+	add_placed(windows, &held, false, given, given->count * (given->scale ?: 1));
+}
+
+struct held_sample windows_hold(struct windows *windows, const struct sample *sample)
+{
+	return place(windows, sample, (const char *const[]){ "freed", "in_use" }, 2);
+}
+
+void windows_add_held(struct windows *windows, const struct held_sample *held, bool is_in_use,
+		      struct sample_value value)
+{
+	add_placed(windows, held, is_in_use,
+		   &(struct sample){ .source = held->source,
+				     .count = value.count,
+				     .weight = value.weight,
+				     .first_ns = held->time_ns,
+				     .last_ns = held->time_ns },
+		   value.events);
 }
 
 void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason reason,
-		      struct window_value lost, uint64_t since_ns)
+		      struct sample_value lost, uint64_t since_ns)
 {
 	if (lost.count)
 		add_lost(windows, reason,
@@ -150,7 +215,8 @@ void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason
 					   .count = lost.count,
 					   .weight = lost.weight,
 					   .first_ns = since_ns,
-					   .last_ns = monotonic_ns() });
+					   .last_ns = monotonic_ns() },
+			 lost.events);
 }
 
 void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_module_id, bool is_last)
@@ -185,7 +251,7 @@ struct capture_result *windows_take_result(struct windows *windows)
 			locations_have_pending(window->dictionary->locations, window->number)))
 		return NULL;
 	struct capture_result *result =
-		window_make_result(window, windows->options.sources, windows->options.period_ns);
+		window_make_result(window, windows->options.events, windows->options.period_ns);
 
 	window_destroy(window);
 	memmove((void *)closed, (void *)(closed + 1),

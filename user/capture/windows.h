@@ -7,7 +7,7 @@
 // What it points to must outlive the windows.
 struct windows_options {
 	struct dictionary_parts dictionary;
-	const struct source_ops *const *sources; // up to a null
+	const struct event_list *events;
 	uint64_t period_ns;
 	uint32_t kernel_depth; // a kernel stack that is this deep may have been cut
 	// Past this, a new stack keeps only its leaf. Past twice this, a new sample is lost.
@@ -30,9 +30,13 @@ void windows_free(struct windows *windows);
 void windows_open(struct windows *windows, uint64_t start_ns);
 // Takes a sample that has been through the resolver.
 void windows_add(struct windows *windows, const struct sample *given);
+// The same in two steps (see struct source_host).
+struct held_sample windows_hold(struct windows *windows, const struct sample *sample);
+void windows_add_held(struct windows *windows, const struct held_sample *held, bool is_in_use,
+		      struct sample_value value);
 // They were lost at some time since `since_ns`.
 void windows_add_lost(struct windows *windows, uint32_t source, enum lost_reason reason,
-		      struct window_value lost, uint64_t since_ns);
+		      struct sample_value lost, uint64_t since_ns);
 // Starts naming, and opens the next window unless `is_last`. The main module's id may be 0.
 void windows_close(struct windows *windows, uint64_t end_ns, uint32_t main_module_id, bool is_last);
 

@@ -265,7 +265,7 @@ static bool is_left_to_environment(void *context, int option)
 static bool is_list(int option)
 {
 	return is_target(option) || option == OPTION_FIXED_LABEL || option == OPTION_DEBUG_DIR ||
-	       option == OPTION_MAP_SIZE;
+	       option == OPTION_MAP_SIZE || option == 'e';
 }
 
 // As with every output, what is written under sudo belongs to the user who ran it.

@@ -15,6 +15,11 @@ const char target_help[] =
 	"  -C, --cpu LIST            only on these CPUs, such as 0,2-3\n";
 
 const char sampling_help[] =
+	"  -e, --event EVENT         cpu (the default), wall, off-cpu, memory, alloc, syscalls, faults\n"
+	"                            or another that `sonde events` lists; may be repeated\n"
+	"  -c, --period N            take one event, or for memory one byte, in N on average\n"
+	"      --waker-stacks        put on each wait the stack of the task that ended it\n"
+	"      --sample-type NAME    which of the events' values views show; by default the last\n"
 	"      --unwind MODE         auto walks stacks in the kernel, by unwind tables; copy walks\n"
 	"                            copies of them in user space; fp follows frame pointers\n"
 	"      --user-only           leave out kernel frames\n"
@@ -122,6 +127,21 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		ret = parse_number("-F", value, 1, UINT32_MAX, &number, err);
 		sampler->frequency_hz = (uint32_t)number;
 		return ret;
+	case 'e':
+		return event_list_add(&arguments->options.events, value, err);
+	case 'c':
+		ret = parse_size("-c", value, &number, err);
+		arguments->options.event_options.period = (uint32_t)number;
+		return ret || (number && number <= MAX_EVENT_PERIOD)
+			       ? ret
+			       : error_say(err, -EINVAL, "-c takes a number from 1 to %u, not '%s'",
+					   MAX_EVENT_PERIOD, value);
+	case OPTION_WAKER_STACKS:
+		arguments->options.event_options.takes_waker_stacks = true;
+		return 0;
+	case OPTION_DEFAULT_TYPE:
+		arguments->sample_type = value;
+		return 0;
 	case OPTION_UNWIND:
 		return take_unwind(sampler, value, err);
 	case OPTION_USER_ONLY:
@@ -149,6 +169,43 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 	}
 }
 
+static bool has_waits(const struct event_list *events)
+{
+	VEC_FOREACH(source, &events->sources) {
+		if (source->ops->is_shared && !source->ops->samples_cpu_time)
+			return true;
+	}
+	return false;
+}
+
+static int finish_events(struct capture_arguments *arguments, struct error *err)
+{
+	const struct event_options *options = &arguments->options.event_options;
+	struct event_list *events = &arguments->options.events;
+	const struct event *preloading = event_list_find_preloading(events);
+
+	if (!events->events.count)
+		event_list_add(events, DEFAULT_EVENT, NULL);
+	if (options->period && !event_list_find_timed(events, false)) {
+		error_say(err, -EINVAL, "-c does not apply to -e %s, which a timer samples",
+			  events->events.items[0].name);
+		return error_remedy(err, -EINVAL, "-F sets its rate.");
+	}
+	if (options->takes_waker_stacks && !has_waits(events))
+		return error_say(err, -EINVAL, "--waker-stacks goes with -e wall or -e off-cpu");
+	if (preloading && (!arguments->is_brief || arguments->all ||
+			   selection_count(&arguments->options.targets.selection))) {
+		error_say(err, -EINVAL,
+			  "-e %s takes a command, or -p for a limited time, and only in `sonde "
+			  "record`",
+			  preloading->name);
+		return error_remedy(err, -EINVAL,
+				    "-e memory works with every target, for as long as you like.");
+	}
+	return arguments->sample_type ? event_list_choose_type(events, arguments->sample_type, err)
+				      : 0;
+}
+
 int capture_arguments_finish(struct capture_arguments *arguments, uint32_t default_hz,
 			     struct error *err)
 {
@@ -160,12 +217,11 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 				 "-a takes every process, so it cannot go with another target");
 	if (!options->sampler.frequency_hz)
 		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
-	options->sources[0] = options->sources[0] ?: source_find(DEFAULT_SOURCE);
 	options->targets.pids = arguments->pids.items;
 	options->targets.pid_count = arguments->pids.count;
 	options->debug_dirs = arguments->naming.debug_dirs.items;
 	options->debug_dir_count = arguments->naming.debug_dirs.count;
-	return 0;
+	return finish_events(arguments, err);
 }
 
 int refuse_command(const char *command, const char *operand, struct error *err)
@@ -206,6 +262,7 @@ void capture_arguments_free(struct capture_arguments *arguments)
 	VEC_FREE(&selection->containers);
 	VEC_FREE(&selection->pods);
 	VEC_FREE(&arguments->pids);
+	event_list_free(&arguments->options.events);
 	VEC_FOREACH(copy, &arguments->copies)
 		free(*copy);
 	VEC_FREE(&arguments->copies);

@@ -18,11 +18,13 @@ enum {
 	OPTION_BTF,
 	OPTION_ASSUME_USERCOPY_FIX,
 	OPTION_MAP_SIZE,
+	OPTION_WAKER_STACKS,
+	OPTION_DEFAULT_TYPE,
 	FIRST_COMMAND_OPTION,
 };
 
 // For getopt_long().
-#define CAPTURE_SHORT_OPTIONS "ap:C:F:" NAMING_SHORT_OPTIONS
+#define CAPTURE_SHORT_OPTIONS "ap:C:F:e:c:" NAMING_SHORT_OPTIONS
 // clang-format off
 #define CAPTURE_LONG_OPTIONS \
 	{ "all", no_argument, NULL, 'a' }, \
@@ -33,6 +35,10 @@ enum {
 	{ "host-root", required_argument, NULL, OPTION_HOST_ROOT }, \
 	{ "cpu", required_argument, NULL, 'C' }, \
 	{ "frequency", required_argument, NULL, 'F' }, \
+	{ "event", required_argument, NULL, 'e' }, \
+	{ "period", required_argument, NULL, 'c' }, \
+	{ "waker-stacks", no_argument, NULL, OPTION_WAKER_STACKS }, \
+	{ "sample-type", required_argument, NULL, OPTION_DEFAULT_TYPE }, \
 	{ "unwind", required_argument, NULL, OPTION_UNWIND }, \
 	{ "user-only", no_argument, NULL, OPTION_USER_ONLY }, \
 	{ "threads", no_argument, NULL, OPTION_THREADS }, \
@@ -52,6 +58,8 @@ extern const char sampling_help[];
 struct capture_arguments {
 	struct capture_options options;
 	bool all;
+	bool is_brief; // a command is the target, or processes are for a limited time
+	const char *sample_type;
 	struct number_list pids;
 	VEC(char *) copies; // which the names of cgroups, containers and pods point into
 	struct naming_arguments naming;

@@ -9,7 +9,7 @@
 #include "container/hierarchy.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
-#include "source/source.h"
+#include "source/events.h"
 #include "worker/sandbox.h"
 
 // What `record` asks for by default.
@@ -172,7 +172,7 @@ static bool check_sampling(const char *btf_path)
 	struct sampler_options options = {
 		.frequency_hz = 1, .filter_pids = true, .btf_path = btf_path, .source_count = 1
 	};
-	const struct source_ops *ops = source_find(DEFAULT_SOURCE);
+	const struct source_ops *ops = event_kinds[0].sources[0];
 	struct source_host host = { 0 };
 	void *source = NULL;
 	struct error err = { 0 };
@@ -184,7 +184,7 @@ static bool check_sampling(const char *btf_path)
 	say(why ? VERDICT_WARNING : VERDICT_OK, "unwinding", &err);
 	int ret = sampler_create(&options, (struct sample_sink){ 0 }, &host.sampler, &err);
 
-	if (!ret && !(ret = ops->create(&host, &source, &err)) &&
+	if (!ret && !(ret = ops->create(&host, DEFAULT_EVENT, &source, &err)) &&
 	    !(ret = sampler_attach(host.sampler, &err)))
 		ret = ops->start(source, 0, &err);
 	if (source)

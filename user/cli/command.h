@@ -19,4 +19,5 @@ extern const struct command report_command;
 extern const struct command diff_command;
 extern const struct command symbolize_command;
 extern const struct command addr2line_command;
+extern const struct command events_command;
 extern const struct command doctor_command;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "format/quantity.h"
 
 #define SHOWN_CONTAINERS 10
 #define SHORT_ID_DIGITS 12
@@ -13,12 +14,12 @@ struct container_row {
 	uint32_t name;
 	uint32_t pod;
 	uint32_t namespace;
-	int64_t time_ns;
+	int64_t value;
 };
 
-static struct container_row row_of(const struct profile *profile, uint32_t sample)
+static struct container_row row_of(const struct profile *profile, uint32_t sample, size_t type)
 {
-	struct container_row row = { .time_ns = profile_values(profile, sample)[1] };
+	struct container_row row = { .value = profile_values(profile, sample)[type] };
 	size_t count;
 	const struct profile_label *label =
 		profile_labels(profile, profile_sample(profile, sample)->labels, &count);
@@ -43,7 +44,7 @@ static int compare_rows(const void *a, const void *b)
 	const struct container_row *left = a;
 	const struct container_row *right = b;
 
-	return COMPARE(right->time_ns, left->time_ns) ?: COMPARE(left->id, right->id);
+	return COMPARE(right->value, left->value) ?: COMPARE(left->id, right->id);
 }
 
 static char *describe(const struct profile *profile, const struct container_row *row)
@@ -61,19 +62,19 @@ static char *describe(const struct profile *profile, const struct container_row 
 	return row->name ? mem_strdup(name) : mem_printf("%.*s", SHORT_ID_DIGITS, id);
 }
 
-void container_table_print(const struct profile *profile, const char *weight_title)
+void container_table_print(const struct profile *profile, size_t type, const char *weight_title)
 {
 	AUTO_VEC VEC(struct container_row) rows = { 0 };
 	AUTO(pool_free) struct pool ids = { 0 };
-	uint64_t total_ns = (uint64_t)profile_total(profile, 1);
+	uint64_t total = (uint64_t)profile_total(profile, type);
 	size_t containers = 0;
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		struct container_row row = row_of(profile, sample);
+		struct container_row row = row_of(profile, sample, type);
 		uint32_t index = pool_add(&ids, &row.id, sizeof(row.id));
 
 		if (index < rows.count) {
-			rows.items[index].time_ns += row.time_ns;
+			rows.items[index].value += row.value;
 			continue;
 		}
 		VEC_PUSH(&rows, row);
@@ -86,9 +87,14 @@ void container_table_print(const struct profile *profile, const char *weight_tit
 	log_note("  share %9s  container", weight_title);
 	for (size_t i = 0; i < MIN(rows.count, SHOWN_CONTAINERS); i++) {
 		AUTO_FREE char *text = describe(profile, &rows.items[i]);
+		const char *unit = profile_string(profile, profile->sample_types.items[type].unit);
+		struct quantity amount = quantity_of(rows.items[i].value, unit);
 
-		log_note("%6.1f%% %7.2f s  %s", percent((uint64_t)rows.items[i].time_ns, total_ns),
-			 (double)rows.items[i].time_ns / NS_PER_SEC, text);
+		if (quantity_is_time(unit))
+			snprintf(amount.text, sizeof(amount.text), "%.2f s",
+				 (double)rows.items[i].value / NS_PER_SEC);
+		log_note("%6.1f%% %9s  %s", percent((uint64_t)rows.items[i].value, total),
+			 amount.text, text);
 	}
 	if (rows.count > SHOWN_CONTAINERS)
 		log_note("%19s%zu more", "", rows.count - SHOWN_CONTAINERS);

@@ -4,4 +4,4 @@
 #include "profile/profile.h"
 
 // Prints nothing unless the profile has several containers.
-void container_table_print(const struct profile *profile, const char *weight_title);
+void container_table_print(const struct profile *profile, size_t type, const char *weight_title);

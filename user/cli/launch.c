@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "base/memory.h"
 #include "base/scope.h"
 #include "symbolize/debuginfod.h"
 
@@ -16,6 +17,12 @@ static _Noreturn void run_child(int socket, const struct launch_options *options
 			dup2(STDERR_FILENO, STDOUT_FILENO);
 		sigprocmask(SIG_SETMASK, &options->signal_mask, NULL);
 		downloader_unset_limits();
+		if (options->preloaded)
+			setenv("LD_PRELOAD",
+			       mem_printf("%s%s%s", options->preloaded,
+					  getenv("LD_PRELOAD") ? ":" : "",
+					  getenv("LD_PRELOAD") ?: ""),
+			       true);
 		execvp(options->argv[0], options->argv);
 		send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
 	}

@@ -16,6 +16,7 @@ enum {
 struct launch_options {
 	char *const *argv;
 	sigset_t signal_mask;
+	const char *preloaded; // a library for it to load first, or null
 	bool diverts_output; // to standard error, because sonde's own data goes to standard output
 };
 

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "cli/command.h"
 #include "runtime/runtimes.h"
+#include "source/probes.h"
 #include "symbolize/debuginfod.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
@@ -20,6 +21,7 @@ static const struct command *const commands[] = {
 	&diff_command,
 	&symbolize_command,
 	&addr2line_command,
+	&events_command,
 	&doctor_command,
 };
 // clang-format on
@@ -40,6 +42,8 @@ static void serve_if_worker(int argc, char **argv)
 		symbolizer_worker_main(argc, argv);
 	if (!strcmp(argv[2], RULE_WORKER_ROLE))
 		rule_worker_main(argc, argv, runtimes_exports(), RUNTIME_COUNT);
+	if (!strcmp(argv[2], PROBE_WORKER_ROLE))
+		probe_worker_main(argc, argv);
 	runtimes_worker_main(argv[2], argc, argv);
 }
 

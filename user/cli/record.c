@@ -1,4 +1,5 @@
 // sonde record: samples, and writes a profile.
+#include "base/clock.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/outputs.h"
@@ -9,6 +10,8 @@
 
 #define COMMAND_HZ 999
 #define DEFAULT_HZ 99
+#define USUAL_PROBING_NS (10 * NS_PER_SEC)
+#define MAX_PROBING_NS (300 * NS_PER_SEC)
 
 enum {
 	OPTION_STATS = FIRST_COMMAND_OPTION,
@@ -34,7 +37,7 @@ static const char options_help[] =
 	"                            extension picks the format; may be repeated\n"
 	"  -f, --format FORMAT       the format, whatever the extension\n"
 	"      --stats FILE          write the capture's figures as JSON\n"
-	"      --off-cpu             time spent blocked or preempted, not time on a CPU\n"
+	"      --off-cpu             the same as -e off-cpu\n"
 	"      --no-symbolize        leave the names in files to `sonde symbolize`\n";
 // clang-format on
 
@@ -77,8 +80,7 @@ static int take_option(void *context, int option, const char *value, struct erro
 		record->capture.options.no_symbolize = true;
 		return 0;
 	case OPTION_OFF_CPU:
-		record->capture.options.sources[0] = source_find("off-cpu");
-		return 0;
+		return capture_arguments_take(&record->capture, 'e', "off-cpu", err);
 	default:
 		return capture_arguments_take(&record->capture, option, value, err);
 	}
@@ -110,13 +112,24 @@ static int parse(struct record *record, int argc, char **argv)
 	if (status != GO_ON)
 		return status;
 	record->recording.command = optind < argc ? argv + optind : NULL;
-	const struct source_ops *chosen = record->capture.options.sources[0];
-	bool wants_detail = (chosen && !chosen->samples_cpu_time) ||
-			    (optind < argc && !capture_arguments_have_target(&record->capture));
+	const struct event_list *events = &record->capture.options.events;
+	bool samples_command = optind < argc && !capture_arguments_have_target(&record->capture);
+	bool wants_detail =
+		samples_command || (events->events.count && !event_list_is_cpu_alone(events));
 
+	record->capture.is_brief = samples_command || record->capture.pids.count;
 	if (capture_arguments_finish(&record->capture, wants_detail ? COMMAND_HZ : DEFAULT_HZ,
 				     &err))
 		return usage_error("record", &err);
+	if (!samples_command && event_list_find_preloading(events)) {
+		record->recording.duration_ns = record->recording.duration_ns ?: USUAL_PROBING_NS;
+		if (record->recording.duration_ns > MAX_PROBING_NS) {
+			error_say(&err, -EINVAL,
+				  "probes on an allocator slow a process so much that -d can be at "
+				  "most 5m");
+			return usage_error("record", &err);
+		}
+	}
 	if (!record->paths.count)
 		VEC_PUSH(&record->paths, DEFAULT_PROFILE);
 	return GO_ON;
@@ -153,6 +166,7 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	AUTO_FREE char *paths = list_paths(record);
 	struct error err = { 0 };
 
+	capture_remark(capture, &check.remarks);
 	self_check_comment(&check, result);
 	int ret = outputs_write(record->outputs, result->profile);
 

@@ -10,6 +10,7 @@
 #include "cli/launch.h"
 #include "cli/signals.h"
 #include "cli/watched.h"
+#include "format/print.h"
 #include "os/descriptors.h"
 
 #define STATUS_INTERVAL_NS (250 * NS_PER_MS)
@@ -21,6 +22,7 @@ struct recording {
 	struct capture *capture;
 	struct launch launch;
 	struct watched watched;
+	char *preloaded; // the library that the command loads, or null
 	int signal_fd;
 	uint64_t start_ns;
 	uint64_t status_ns; // when the status line is next due
@@ -34,6 +36,9 @@ static void recording_free(struct recording *recording)
 {
 	capture_destroy(TAKE(recording->capture));
 	launch_reap(&recording->launch);
+	if (recording->preloaded)
+		unlink(recording->preloaded);
+	free(recording->preloaded);
 	watched_close(&recording->watched);
 	close_fd(&recording->signal_fd);
 }
@@ -63,20 +68,42 @@ static void take_signals(struct recording *recording)
 	}
 }
 
+static void announce(const struct recording_options *options,
+		     const struct capture_options *capturing, const char *target)
+{
+	const struct event_list *events = &capturing->events;
+	const struct event *timed = event_list_find_timed(events, true);
+	bool is_one_timer = timed && events->events.count == 1;
+	AUTO_BUFFER struct buffer how = { 0 };
+
+	print_text(&how, is_one_timer ? timed->kind->activity ?: "" : "");
+	for (size_t i = 0; !is_one_timer && i < events->events.count; i++)
+		print_format(&how, "%s%s", i ? ", " : " for ", events->events.items[i].name);
+	if (timed)
+		print_format(&how, " at %u Hz", capturing->sampler.frequency_hz);
+	buffer_put_string(&how, options->command || options->duration_ns ? "." : "; Ctrl-C stops.");
+	log_note("Recording %s%s", target, (const char *)how.items);
+}
+
 static int start(struct recording *recording, struct error *err)
 {
 	const struct recording_options *options = recording->options;
 	struct capture_options capturing = options->capture->options;
 	struct launch_options command = { options->command,
 					  .diverts_output = options->uses_stdout };
+	const struct event *preloading = event_list_find_preloading(&capturing.events);
+	bool samples_command = options->command && !capture_arguments_have_target(options->capture);
 	int ret = catch_signals(recording, &command.signal_mask, err);
 
+	if (!ret && preloading && samples_command)
+		ret = preloading->kind->write_preloaded(capturing.event_options.period,
+							&recording->preloaded, err);
+	command.preloaded = capturing.event_options.preloaded = recording->preloaded;
 	if (!ret && options->command)
 		ret = launch_prepare(&recording->launch, &command, err);
 	descriptors_raise_limit();
 	if (ret || (ret = watched_open(&recording->watched, options->capture, err)))
 		return ret;
-	bool samples_command = options->command && !capture_arguments_have_target(options->capture);
 	AUTO_FREE char *target = samples_command ? mem_strdup(options->command[0])
 						 : capture_arguments_describe(options->capture);
 
@@ -84,9 +111,7 @@ static int start(struct recording *recording, struct error *err)
 	ret = capture_start(&capturing, &recording->capture, err);
 	recording->start_ns = monotonic_ns();
 	if (!ret)
-		log_note("Recording %s%s at %u Hz%s", target, capturing.sources[0]->activity,
-			 capturing.sampler.frequency_hz,
-			 options->command || options->duration_ns ? "." : "; Ctrl-C stops.");
+		announce(options, &capturing, target);
 	return ret;
 }
 

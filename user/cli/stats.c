@@ -57,6 +57,7 @@ static void put_bpf_time(json_object *object, const struct checkpoint *point)
 static void put_costs(json_object *stats, const struct capture_costs *costs)
 {
 	put_count(stats, "bpf_runs", costs->whole.runs);
+	put_count(stats, "thinned", costs->whole.thinned);
 	put_count(stats, "left_out_by_user_only", costs->left_out);
 	put_bpf_time(stats, &costs->whole);
 	put_count(stats, "bpf_map_bytes", costs->plan.map_bytes);

@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "cli/container_table.h"
+#include "format/quantity.h"
 #include "format/short_name.h"
 #include "profile/tally.h"
 
@@ -18,8 +19,6 @@
 #define NOTABLE_PERCENT 1.0
 #define HOT_PERCENT 5.0
 #define SHARE_COLUMNS 17
-// Of a sample's values.
-#define TIME_VALUE 1
 
 // Never rounds up to the whole.
 static double share(uint64_t part, uint64_t whole)
@@ -27,14 +26,35 @@ static double share(uint64_t part, uint64_t whole)
 	return part < whole ? MIN(percent(part, whole), 99.9) : percent(part, whole);
 }
 
-static void print_hottest(const struct profile *profile)
+static void leave_out_idle(struct view *view)
+{
+	size_t kept = 0;
+
+	VEC_FOREACH(stack, &view->stacks) {
+		if (view_label(view, stack->labels, "idle"))
+			view->sides[SIDE_AFTER].whole -= stack->value;
+		else
+			view->stacks.items[kept++] = *stack;
+	}
+	view->stacks.count = kept;
+}
+
+// `is_plain` leaves out the line that says what is counted.
+static void print_hottest(const struct profile *profile, size_t type, bool is_plain)
 {
 	AUTO(view_free) struct view view = { 0 };
 	AUTO(tally_free) struct tally tally = { 0 };
 	struct winsize terminal = { 0 };
 
-	if (view_add(&view, SIDE_AFTER, profile, TIME_VALUE, NULL))
+	if (view_add(&view, SIDE_AFTER, profile, type, NULL))
 		return;
+	// A profile of nothing but idle threads is about those.
+	VEC_FOREACH(stack, &view.stacks) {
+		if (!view_label(&view, stack->labels, "idle")) {
+			leave_out_idle(&view);
+			break;
+		}
+	}
 	tally_make(&tally, &view, BY_FUNCTION, NULL);
 	tally_sort(&tally, false);
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal);
@@ -42,7 +62,15 @@ static void print_hottest(const struct profile *profile)
 							     : SIZE_MAX;
 
 	log_note("%s", "");
-	log_note("   self   total  function");
+	if (!is_plain)
+		log_note(
+			"%s: %s%s", view_text(&view, view.type),
+			quantity_of(view.sides[SIDE_AFTER].whole, view_text(&view, view.unit)).text,
+			view.sides[SIDE_AFTER].whole < view.sides[SIDE_AFTER].kept
+				? ", without the idle time"
+				: "");
+	if (tally.rows.count)
+		log_note("   self   total  function");
 	for (size_t i = 0; i < MIN(tally.rows.count, HOTTEST_FUNCTIONS); i++) {
 		const struct tally_row *row = &tally.rows.items[i];
 		AUTO_FREE char *name = name_shorten(row->name, columns);
@@ -78,8 +106,7 @@ static int compare_unnamed(const void *a, const void *b)
 }
 
 // Stacks can all be complete, and nearly all frames named, while those that matter are not.
-static void warn_of_hot_unnamed(const struct capture_result *result,
-				const struct source_ops *source)
+static void warn_of_hot_unnamed(const struct capture_result *result, const char *whole)
 {
 	const struct module_summary *worst = result->modules.items;
 	uint64_t unnamed_ns = 0;
@@ -89,16 +116,15 @@ static void warn_of_hot_unnamed(const struct capture_result *result,
 		worst = module->unnamed_self_ns > worst->unnamed_self_ns ? module : worst;
 	}
 	if (worst && percent(unnamed_ns, result->times.samples) >= HOT_PERCENT)
-		log_note(
-			"  But %.0f%% of %s no name for the innermost function, chiefly in %s. The "
-			"reason is below.",
-			percent(unnamed_ns, result->times.samples),
-			source->samples_cpu_time ? "samples have" : "the time has",
-			text_basename(profile_string(result->profile, worst->path)));
+		log_note("  But %.0f%% of %s %s no name for the innermost function, chiefly in %s. "
+			 "The "
+			 "reason is below.",
+			 percent(unnamed_ns, result->times.samples), whole,
+			 strcmp(whole, "samples") ? "has" : "have",
+			 text_basename(profile_string(result->profile, worst->path)));
 }
 
-static void explain_missing_names(const struct capture_result *result,
-				  const struct source_ops *source)
+static void explain_missing_names(const struct capture_result *result, const char *whole)
 {
 	const struct profile *profile = result->profile;
 	AUTO_VEC VEC(struct module_summary) modules = { 0 };
@@ -114,8 +140,7 @@ static void explain_missing_names(const struct capture_result *result,
 		if (!i)
 			log_note("%s", "");
 		log_note("%s has unnamed frames in %.0f%% of %s: %s.",
-			 profile_string(profile, module->path), unnamed,
-			 source->samples_cpu_time ? "samples" : "the time",
+			 profile_string(profile, module->path), unnamed, whole,
 			 profile_string(profile, module->origin));
 		if (module->remedy)
 			log_note("  %s", profile_string(profile, module->remedy));
@@ -137,16 +162,44 @@ static void advise_on_runtimes(const struct runtime_tally *tallies, uint64_t sam
 	}
 }
 
+static void print_events(const struct profile *profile, const struct event_list *events)
+{
+	VEC_FOREACH(event, &events->events) {
+		size_t type = event->last_type;
+		const struct sample_type *types = events->sample_types.items;
+
+		if (event->kind->summarize)
+			event->kind->summarize(profile, type);
+		// Before what is in use comes all that there was.
+		for (size_t i = type; types[type].measure == MEASURE_WEIGHT_IN_USE && i--;) {
+			if (types[i].measure == MEASURE_WEIGHT) {
+				print_hottest(profile, i, false);
+				break;
+			}
+		}
+		// Calls that wait would hide those that are many.
+		if (type && types[type - 1].measure == MEASURE_EVENTS &&
+		    types[type].measure == MEASURE_WEIGHT)
+			print_hottest(profile, type - 1, false);
+		print_hottest(profile, type, event_list_is_cpu_alone(events));
+	}
+}
+
 void summary_print(const struct capture_result *result, const struct self_check *check,
 		   const struct capture_costs *costs, const char *files)
 {
-	const struct source_ops *source = costs->source;
+	const struct event_list *events = costs->events;
+	const struct event *last = VEC_LAST(&events->events);
 	const struct sample_totals *totals = &result->totals;
 	uint64_t lost = totals_lost(totals);
-
+	bool is_alone = events->events.count == 1;
+	bool is_ticks = event_list_is_cpu_alone(events);
 	// Ticks all weigh the same, but one event may weigh a million times as much as another.
-	const struct sample_totals *weighed = source->samples_cpu_time ? totals : &result->times;
-	const char *one = source->noun;
+	const struct sample_totals *weighed = is_ticks || !is_alone ? totals : &result->times;
+	const char *whole = is_ticks			       ? "samples"
+			    : is_alone && last->kind->is_timed ? "the time"
+							       : "the total";
+	const char *one = is_alone && last->kind->noun ? last->kind->noun : "sample";
 
 	log_note("%s%s: %" PRIu64 " %s%s in %.2f s", files ? "Wrote " : "Recorded",
 		 files ? files : "", totals->samples, one, totals->samples == 1 ? "" : "s",
@@ -156,20 +209,20 @@ void summary_print(const struct capture_result *result, const struct self_check 
 			 share(totals_complete(weighed), weighed->samples),
 			 share(result->frames_named, result->frames), lost, one,
 			 lost == 1 ? "" : "s");
-	warn_of_hot_unnamed(result, source);
+	warn_of_hot_unnamed(result, whole);
 	explain_truncation(weighed);
 	if (lost)
 		log_note("  Samples are lost when the kernel's maps fill up before sonde gets to "
-			 "run. Lower -F, or see --map-size.");
-	if (source->summarize)
-		source->summarize(result->profile);
-	if (check->account)
-		log_note("%s", check->account);
+			 "run. %s, or see --map-size.",
+			 event_list_find_timed(events, false) ? "Raise -c" : "Lower -F");
+	VEC_FOREACH(note, &check->remarks.notes)
+		log_note("%s", *note);
 	if (totals->samples)
-		print_hottest(result->profile);
-	container_table_print(result->profile, source->weight_title);
-	explain_missing_names(result, source);
+		print_events(result->profile, events);
+	container_table_print(result->profile, last->last_type,
+			      last->kind->weight_title ?: VEC_LAST(&events->sample_types)->type);
+	explain_missing_names(result, whole);
 	advise_on_runtimes(costs->runtimes, totals->samples);
-	VEC_FOREACH(warning, &check->warnings)
+	VEC_FOREACH(warning, &check->remarks.warnings)
 		log_warning("%s", *warning);
 }

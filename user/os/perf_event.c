@@ -8,8 +8,13 @@
 
 int perf_event_open_software(struct perf_event_attr attr, int cpu)
 {
-	attr.size = sizeof(attr);
 	attr.type = PERF_TYPE_SOFTWARE;
+	return perf_event_open_typed(attr, cpu);
+}
+
+int perf_event_open_typed(struct perf_event_attr attr, int cpu)
+{
+	attr.size = sizeof(attr);
 	long fd = syscall(SYS_perf_event_open, &attr, cpu == PERF_THIS_THREAD ? 0 : -1, cpu, -1,
 			  PERF_FLAG_FD_CLOEXEC);
 

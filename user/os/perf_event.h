@@ -1,4 +1,4 @@
-// A software event of perf, and the ring into which the kernel writes its records.
+// An event of perf, and the ring into which the kernel writes its records.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -9,6 +9,8 @@
 #define PERF_THIS_THREAD (-1)
 
 // Returns a descriptor or -errno, which is -ENODEV if the CPU is offline.
+int perf_event_open_typed(struct perf_event_attr attr, int cpu);
+// The same, and it sets the type.
 int perf_event_open_software(struct perf_event_attr attr, int cpu);
 
 struct perf_ring {

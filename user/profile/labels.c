@@ -66,3 +66,19 @@ int label_require(const struct profile *profile, const char *key, struct error *
 	buffer_put_string(&list, "");
 	return error_remedy(err, -ENOENT, "The labels are: %s.", (const char *)list.items);
 }
+
+uint32_t labels_with(struct profile *profile, uint32_t labels, const char *key, const char *text)
+{
+	AUTO_VEC VEC(struct profile_label) kept = { 0 };
+	struct profile_label added = { .key = profile_add_string(profile, key) };
+	size_t count;
+
+	for (const struct profile_label *label = profile_labels(profile, labels, &count); count--;
+	     label++) {
+		if (label->key != added.key)
+			VEC_PUSH(&kept, *label);
+	}
+	if ((added.text = profile_add_string(profile, text)))
+		VEC_PUSH(&kept, added);
+	return profile_add_labels(profile, kept.items, kept.count);
+}

@@ -15,6 +15,8 @@ const char *label_value(const struct profile *profile, const struct profile_labe
 			struct label_digits *digits);
 // The text of the label with that key in a set, or "".
 const char *label_text(const struct profile *profile, uint32_t labels, const char *key);
+// The set with that label in place of any with its key. An empty text only removes those.
+uint32_t labels_with(struct profile *profile, uint32_t labels, const char *key, const char *text);
 // The key that a user means: "process" is `comm`, unless the profile has a label of that name.
 const char *label_key_meant(const struct profile *profile, const char *key);
 // Fails, naming the keys that there are, if the profile has samples and none has this key.

@@ -1,5 +1,7 @@
 #include "profile/sample_types.h"
 
+#include <math.h>
+
 #include "base/buffer.h"
 #include "profile/fractions.h"
 
@@ -66,6 +68,30 @@ bool sample_type_find(const struct profile *profile, const struct profile *other
 	return false;
 }
 
+static void keep_types(struct profile *profile, const size_t *kept, size_t count)
+{
+	size_t width = profile->sample_types.count;
+
+	profile->values.count = 0;
+	for (size_t sample = 0; sample < profile_sample_count(profile); sample++) {
+		for (size_t i = 0; i < count; i++)
+			profile->values.items[profile->values.count++] =
+				profile->values.items[sample * width + kept[i]];
+	}
+	for (size_t i = 0; i < count; i++)
+		profile->sample_types.items[i] = profile->sample_types.items[kept[i]];
+	profile->sample_types.count = count;
+}
+
+void sample_types_drop_first(struct profile *profile, size_t count)
+{
+	AUTO_VEC VEC(size_t) kept = { 0 };
+
+	for (size_t i = count; i < profile->sample_types.count; i++)
+		VEC_PUSH(&kept, i);
+	keep_types(profile, kept.items, kept.count);
+}
+
 int sample_types_narrow(struct profile *profile, const struct profile *other, struct error *err)
 {
 	size_t width = profile->sample_types.count;
@@ -85,15 +111,7 @@ int sample_types_narrow(struct profile *profile, const struct profile *other, st
 	// A sum of thousands of windows comes here for each.
 	if (kept.count == width)
 		return 0;
-	profile->values.count = 0;
-	for (size_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		VEC_FOREACH(index, &kept)
-			profile->values.items[profile->values.count++] =
-				profile->values.items[sample * width + *index];
-	}
-	for (size_t i = 0; i < kept.count; i++)
-		profile->sample_types.items[i] = profile->sample_types.items[kept.items[i]];
-	profile->sample_types.count = kept.count;
+	keep_types(profile, kept.items, kept.count);
 
 	size_t preferred;
 
@@ -122,6 +140,18 @@ int sample_type_magnitude(const struct profile *profile, size_t index, int64_t *
 	return 0;
 }
 
+// The samples of other events may share the counts.
+static double count_where(const struct profile *profile, size_t counts, size_t index)
+{
+	double sum = 0;
+
+	for (uint32_t i = 0; i < profile_sample_count(profile); i++)
+		sum += profile_values(profile, i)[index]
+			       ? fabs((double)profile_values(profile, i)[counts])
+			       : 0;
+	return sum;
+}
+
 double sample_type_ticks(const struct profile *profile, size_t index)
 {
 	const char *name = type_name(profile, index);
@@ -132,7 +162,7 @@ double sample_type_ticks(const struct profile *profile, size_t index)
 	// A timer takes whole samples. Fractions are times or weights.
 	if ((is_clock || !strcmp(name, "samples")) && find_named(profile, "samples", &counts) &&
 	    fractions_decimals(unit_name(profile, counts)) <= 0)
-		return sample_type_magnitude(profile, counts, &sum, NULL) ? 0 : (double)sum;
+		return count_where(profile, counts, index);
 	if (!is_clock || profile->period <= 0 ||
 	    profile->period_type.unit != profile->sample_types.items[index].unit ||
 	    sample_type_magnitude(profile, index, &sum, NULL))

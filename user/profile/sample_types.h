@@ -12,6 +12,7 @@ bool sample_type_find(const struct profile *profile, const struct profile *other
 		      size_t *index);
 // Drops the types that `other` lacks. Fails, and changes nothing, if that would leave none.
 int sample_types_narrow(struct profile *profile, const struct profile *other, struct error *err);
+void sample_types_drop_first(struct profile *profile, size_t count);
 
 // The sum of the values' magnitudes, which is what shares are of. Fails if it is too large for
 // sums and differences of the values to be safe.

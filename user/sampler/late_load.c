@@ -36,12 +36,30 @@ static const struct bpf_map *find_earlier(const struct late_load *load, size_t s
 		       : NULL;
 }
 
+// The name of a program without its suffix, between two others. The caller frees it.
+static char *rename_program(enum late_programs programs, const struct bpf_program *program,
+			    const char *prefix, const char *suffix)
+{
+	const char *name = bpf_program__name(program);
+
+	return mem_printf("%s%.*s%s", prefix, (int)(strlen(name) - strlen(kinds[programs].suffix)),
+			  name, suffix);
+}
+
+static bool is_needed(enum late_programs programs, const struct bpf_program *program,
+		      const struct bpf_object *base)
+{
+	if (!text_ends_with(bpf_program__name(program), kinds[programs].suffix))
+		return false;
+	AUTO_FREE char *caller = rename_program(programs, program, "", "_and_walk");
+
+	return bpf_program__autoload(bpf_object__find_program_by_name(base, caller));
+}
+
 static int hand_over(enum late_programs programs, const struct bpf_object *object,
 		     const struct bpf_program *program)
 {
-	const char *name = bpf_program__name(program);
-	AUTO_FREE char *successor =
-		mem_printf("next_%.*s", (int)(strlen(name) - strlen(kinds[programs].suffix)), name);
+	AUTO_FREE char *successor = rename_program(programs, program, "next_", "");
 
 	return bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, successor),
 				   &(__u32){ programs }, &(int){ bpf_program__fd(program) },
@@ -70,8 +88,7 @@ static int load_again(struct late_load *load, size_t source)
 			ret = ret ?: bpf_map__reuse_fd(map, bpf_map__fd(earlier));
 	}
 	bpf_object__for_each_program(program, object)
-		load_choose_program(program, text_ends_with(bpf_program__name(program),
-							    kinds[load->programs].suffix));
+		load_choose_program(program, is_needed(load->programs, program, *base->obj));
 	ret = ret ?: bpf_object__load(object);
 	bpf_object__for_each_program(program, object) {
 		if (!ret && bpf_program__autoload(program))

@@ -78,6 +78,7 @@ static void size_map(struct bpf_map *map, const struct sampler_options *options)
 		  MAX(options->source_count * options->possible_cpus * sizes->log_entries, 1) },
 		{ "ring", sizes->ring_bytes },
 		{ "counters", options->source_count * options->possible_cpus },
+		{ "target_cpus", options->possible_cpus },
 		{ "target_pids", options->filter_pids ? MAX_PIDS / 64 : 1 },
 		{ "target_cgroups", options->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },
 	};
@@ -168,8 +169,9 @@ int load_object(struct loaded_objects *objects, const struct sampler_options *op
 			size_map(map, options);
 	}
 	bpf_object__for_each_program(program, *skeleton->obj)
-		load_choose_program(
-			program, is_wanted(bpf_program__name(program), options, !objects->count));
+		load_choose_program(program, bpf_program__autoload(program) &&
+						     is_wanted(bpf_program__name(program), options,
+							       !objects->count));
 	if (ret || (ret = bpf_object__load_skeleton(skeleton)))
 		return explain_failure(ret, options, err);
 	bpf_object__for_each_map(map, *skeleton->obj) {

@@ -21,7 +21,7 @@ enum walker {
 
 struct sample_label {
 	const char *key;
-	const char *value;
+	const char *value; // if it is null or empty, there is no label
 };
 
 // It stands for `count` events that had the same task and stack. It borrows what it points to, for
@@ -36,8 +36,14 @@ struct sample {
 	// The time of each event, in order. If null, they are spread from the first to the last.
 	const uint64_t *times_ns;
 	bool is_unhurried; // it only announces its process, before any of its stacks is taken
-	const struct sample_label *label; // one that the source adds: static, or null
-	uint64_t join_id;		  // see struct sample_record
+	uint32_t scale;	   // see struct count_key
+	uint32_t detail;
+	uint64_t join_id; // see struct sample_record
+
+	// The source adds these to a sample that has been through the resolver.
+	const struct sample_label *labels;
+	size_t label_count;
+	struct frames above; // final frames that are to be the leaf's callees
 
 	// Kernel frames are return addresses. The resolver completes the user frames, makes them
 	// look-up addresses, and has the language runtimes put the interpreted ones among them.
@@ -56,6 +62,14 @@ struct sample {
 	struct copy_range copied;
 };
 
+#define MAX_SOURCE_LABELS 6
+
+// `name` must outlive the capture's windows.
+static inline __u64 marker_frame(const char *name)
+{
+	return (__u64)FRAME_MARKER << FRAME_KIND_SHIFT | (uintptr_t)name;
+}
+
 // Leaves the frames to the caller.
 static inline struct sample sample_of_count(const struct count_key *key, struct count_value value)
 {
@@ -65,6 +79,8 @@ static inline struct sample sample_of_count(const struct count_key *key, struct 
 				.weight = value.weight,
 				.first_ns = value.first_ns,
 				.last_ns = value.last_ns,
+				.scale = key->scale,
+				.detail = key->detail,
 				.end = key->end,
 				.flags = key->flags,
 				.generation = key->generation };

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "os/address_bits.h"
 #include "sampler/drain.h"
@@ -128,9 +129,12 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 		log_debug("no random numbers yet: seeding from the clock");
 	plan.period_ns = NS_PER_SEC / plan.frequency_hz;
 	plan.drain_interval_ns = map_sizes_complete(
-		&plan.sizes, (uint64_t)cpu_count * plan.frequency_hz, plan.unwind_mode);
-	plan.sizes.log_entries =
-		plan.no_timeline ? 0 : time_log_size(plan.frequency_hz, plan.drain_interval_ns);
+		&plan.sizes, (uint64_t)cpu_count * (plan.frequency_hz + plan.event_hz),
+		plan.unwind_mode);
+	plan.sizes.log_entries = plan.no_timeline
+					 ? 0
+					 : time_log_size(MAX(plan.frequency_hz, plan.event_hz),
+							 plan.drain_interval_ns);
 	load_set_up_logging();
 	*out = NEW(struct sampler);
 	**out = (struct sampler){
@@ -147,6 +151,7 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 			.unwind_mode = plan.unwind_mode,
 			.filter_pids = plan.filter_pids,
 			.filter_cgroups = plan.filter_cgroups,
+			.filter_cpus = cpu_set_count(&plan.cpus) < plan.possible_cpus,
 			.user_only = plan.user_only,
 			.keep_threads = plan.keep_threads,
 			.has_cgroup_v1 = plan.has_cgroup_v1,
@@ -278,6 +283,10 @@ static int map_shared_memory(struct sampler *sampler, struct error *err)
 	sampler->counters = map_array(sampler, "counters", &ret, err).items;
 	if (ret)
 		return ret;
+	CPU_SET_FOREACH(cpu, &sampler->plan.cpus) {
+		if ((ret = sampler_set(sampler, "target_cpus", &(__u32){ cpu }, &(__u32){ 1 })))
+			return error_set(err, ret, "make CPU %u a target", cpu);
+	}
 	sampler->tables = tables_create(&kernel);
 	sampler->ring = ring_buffer__new(map_fd(sampler, "ring"), on_ring_record, sampler, NULL);
 	return sampler->ring ? 0 : error_set(err, -errno, "map the BPF ring");
@@ -286,6 +295,7 @@ static int map_shared_memory(struct sampler *sampler, struct error *err)
 int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 		 struct sampler_config *config, struct error *err)
 {
+	sampler->config.thinning = config->thinning;
 	*config = sampler->config;
 	sampler->config.source++;
 	sampler->config.first_counters += sampler->plan.possible_cpus;
@@ -302,6 +312,26 @@ int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 			.ring_entries = sampler->plan.sizes.log_entries,
 		};
 	return ret;
+}
+
+void sampler_skip_programs(struct bpf_object_skeleton *skeleton, const char *prefix)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, *skeleton->obj) {
+		if (text_starts_with(bpf_program__name(program), prefix))
+			bpf_program__set_autoload(program, false);
+	}
+}
+
+struct bpf_program *sampler_find_program(const struct sampler *sampler,
+					 const struct bpf_object_skeleton *skeleton,
+					 const char *name)
+{
+	AUTO_FREE char *form = mem_printf(
+		"%s_%s", name, sampler->plan.unwind_mode == UNWIND_AUTO ? "and_walk" : "plain");
+
+	return bpf_object__find_program_by_name(*skeleton->obj, form);
 }
 
 bool sampler_load_late(struct sampler *sampler, enum late_programs programs)

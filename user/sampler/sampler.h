@@ -13,6 +13,7 @@
 
 struct sampler_options {
 	uint32_t frequency_hz;
+	uint32_t event_hz; // how many more samples a second and CPU the maps are to have room for
 	enum unwind_mode unwind_mode;
 	struct cpu_set cpus; // empty for all
 	// With neither filter every task is a target. With both, those that pass either.
@@ -38,6 +39,7 @@ struct sampler_options {
 
 struct bpf_object_open_opts;
 struct bpf_object_skeleton;
+struct bpf_program;
 struct sampler;
 
 // As --unwind takes it.
@@ -53,10 +55,17 @@ void sampler_destroy(struct sampler *sampler);
 const struct sampler_options *sampler_plan(const struct sampler *sampler);
 
 // Each source opens its BPF object with these options, and then has it loaded. `config` is the
-// object's own variable of that name. The functions further below need a loaded object.
+// object's own variable of that name, whose `thinning` is left as it is. The functions further
+// below need a loaded object.
 const struct bpf_object_open_opts *sampler_open_options(const struct sampler *sampler);
 int sampler_load(struct sampler *sampler, struct bpf_object_skeleton *skeleton,
 		 struct sampler_config *config, struct error *err);
+// Before that: leaves out the programs whose names start so.
+void sampler_skip_programs(struct bpf_object_skeleton *skeleton, const char *prefix);
+// Afterwards: the one of a program's forms that is to be attached (see DEFINE_PROGRAMS).
+struct bpf_program *sampler_find_program(const struct sampler *sampler,
+					 const struct bpf_object_skeleton *skeleton,
+					 const char *name);
 
 // Starts loading those programs, the first time. Returns whether they are running. Without the
 // steppers, the kernel copies the stacks that need them.

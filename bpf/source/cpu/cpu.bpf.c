@@ -4,8 +4,6 @@
 #include "bpf/store.h"
 #include "bpf/user_stack.h"
 
-DEFINE_SUCCESSOR(sample);
-
 // The idle task is idle on its own stack. On another, it is serving a softirq.
 static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
 {
@@ -20,27 +18,27 @@ __noinline int deliver_tick(struct bpf_perf_event_data *ctx, int in_kernel)
 	return 0;
 }
 
-static __always_inline int sample(struct bpf_perf_event_data *ctx, enum walker_kind kind)
+static __always_inline void take_tick(struct bpf_perf_event_data *ctx, struct program program)
 {
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	__u32 pid = current_process_id(task);
 
 	if (!pid && (!sees_whole_host() || config.user_only ||
 		     is_idling(task, saved_stack_pointer(&ctx->registers))))
-		return 0;
+		return;
 	if (!is_target(task, pid))
-		return 0;
+		return;
 
 	struct sample_counters *counted = cpu_counters();
 	struct workspace *space = array_at(&workspaces, 0);
 
 	if (!counted || !space)
-		return 0;
+		return;
 	__u64 now_ns = begin_run(counted);
 
 	begin_sample(space, task, pid, now_ns);
 	space->record.weight = config.period_ns;
-	take_user_stack(space, task, (struct program){ kind, ctx, &next_sample }, false);
+	take_user_stack(space, task, program, false);
 	if (config.user_only && space->record.key.end == END_NO_USER_STACK) {
 		counted->left_out++;
 	} else {
@@ -49,32 +47,6 @@ static __always_inline int sample(struct bpf_perf_event_data *ctx, enum walker_k
 		counted->busy_ns += charge_time(space, now_ns);
 	}
 	end_run(counted);
-	return 0;
 }
 
-// The end of a program's name says when it is loaded.
-
-SEC("perf_event")
-int sample_and_read(void *ctx __attribute__((unused)))
-{
-	return read_frames_late();
-}
-
-SEC("perf_event")
-int sample_and_step(struct bpf_perf_event_data *ctx)
-{
-	return sample(ctx, WALKS_AND_STEPS);
-}
-
-SEC("perf_event")
-int sample_and_walk(struct bpf_perf_event_data *ctx)
-{
-	hand_over(ctx, &next_sample);
-	return sample(ctx, WALKS);
-}
-
-SEC("perf_event")
-int sample_plain(struct bpf_perf_event_data *ctx)
-{
-	return sample(ctx, COPIES);
-}
+DEFINE_PROGRAMS("perf_event", sample, struct bpf_perf_event_data, take_tick, 0)

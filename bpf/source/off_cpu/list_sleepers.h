@@ -13,6 +13,8 @@ DEFINE_MAP(listing_space, BPF_MAP_TYPE_ARRAY, __u32, struct listing_space, 1, 0)
 
 // Once this is set, a listing before the stop gives each wait in a system call that is older.
 volatile __u64 off_cpu_long_before_ns = 0;
+// While this is set, a listing gives every wait, up to that time.
+volatile __u64 off_cpu_cut_ns = 0;
 
 static __always_inline struct sleeper *find_long_wait(__u32 key)
 {
@@ -69,7 +71,8 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	struct sleeper_record *record = &space->record;
 	struct saved_registers *saved = &space->saved;
 	__u32 key = task->pid;
-	struct sleeper *sleeper = off_cpu_stop_ns	   ? bpf_map_lookup_elem(&sleepers, &key)
+	__u64 end_ns = off_cpu_stop_ns ?: off_cpu_cut_ns;
+	struct sleeper *sleeper = end_ns		   ? bpf_map_lookup_elem(&sleepers, &key)
 				  : off_cpu_long_before_ns ? find_long_wait(key)
 							   : enrol(task, key, saved);
 
@@ -82,7 +85,9 @@ int list_sleepers(struct bpf_iter__task *ctx)
 	wait->count = !since_ns ? 0 : sleeper->is_in_call ? 1 : sleeper->weight;
 	if (!wait->count && !sleeper->pending_id)
 		return 0;
-	wait->total_ns = wait->count * length_until(since_ns, since_ns);
+	wait->until_ns = since_ns + length_until(since_ns, end_ns);
+	wait->total_ns = wait->count * (wait->until_ns - since_ns);
+	wait->goes_on = true;
 	describe_wait(wait, sleeper, task);
 	if (!wait->count)
 		wait->wait_id = sleeper->pending_id;

@@ -7,16 +7,15 @@ struct switch_space {
 	struct throttle throttle;
 	struct saved_registers saved;
 	struct wait_record wait;
+	__u64 scratch;
 };
 
 DEFINE_MAP(switch_spaces, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct switch_space, 1, 0);
 
-DEFINE_SUCCESSOR(switch);
-DEFINE_SUCCESSOR(return );
-
 // What send_stack() is to send.
 enum stack_wanted {
 	STACK_WHOLE,
+	STACK_OF_WAKER,	    // with the kernel's frames
 	STACK_NONE,	    // the wait's stack is gone, after an exec
 	STACK_ANNOUNCEMENT, // a leaf, and only if user space has to be told of the process
 };
@@ -40,14 +39,13 @@ static __always_inline void send_stack(struct program program, __u64 wait_id,
 	if (wanted != STACK_NONE)
 		take_user_stack(space, task, program, wanted == STACK_ANNOUNCEMENT);
 	if (wanted != STACK_ANNOUNCEMENT || (record->key.flags & SAMPLE_WANTS_TABLE))
-		send_sample(program.ctx, space, false);
+		send_sample(program.ctx, space, wanted == STACK_OF_WAKER && !config.user_only);
 	counted->busy_ns += charge_time(space, now_ns);
 	end_run(counted);
 }
 
-static __always_inline void switch_out(void *ctx, struct switch_space *space,
-				       struct task_struct *task, bool is_preempted,
-				       enum walker_kind kind)
+static __always_inline void switch_out(struct program program, struct switch_space *space,
+				       struct task_struct *task, bool is_preempted)
 {
 	__u32 state = is_preempted ? 0 : state_of(task);
 	__u32 pid = current_process_id(task);
@@ -76,7 +74,7 @@ static __always_inline void switch_out(void *ctx, struct switch_space *space,
 	if (!takes_stack && (!sleeper->wait_id || exec_vm == sleeper->announced_exec_vm))
 		return;
 	sleeper->announced_exec_vm = exec_vm;
-	send_stack((struct program){ kind, ctx, &next_switch }, takes_stack ? sleeper->wait_id : 0,
+	send_stack(program, takes_stack ? sleeper->wait_id : 0,
 		   takes_stack ? STACK_WHOLE : STACK_ANNOUNCEMENT);
 }
 
@@ -92,6 +90,8 @@ static __always_inline void switch_in(struct switch_space *space, struct task_st
 	__u64 length_ns = length_until(sleeper->since_ns, now_ns);
 
 	wait->since_ns = sleeper->since_ns;
+	wait->until_ns = sleeper->since_ns + length_ns;
+	wait->goes_on = false;
 	sleeper->since_ns = 0;
 	wait->total_ns = sleeper->is_in_call
 				 ? choose_by_length(sleeper, &space->throttle, length_ns, now_ns)
@@ -110,7 +110,7 @@ static __always_inline void switch_in(struct switch_space *space, struct task_st
 
 	OPAQUE(size);
 	if (size > sizeof(*wait) || bpf_ringbuf_output(&ring, wait, size, wake))
-		count_lost(counted, LOST_RING_FULL, wait->count, wait->total_ns);
+		count_lost(counted, LOST_RING_FULL, wait->count, 1, wait->total_ns);
 	else if (sleeper->is_in_call && sleeper->wait_id)
 		sleeper->pending_id = sleeper->wait_id;
 	counted->busy_ns += bpf_ktime_get_ns() - now_ns;
@@ -123,14 +123,91 @@ struct switch_arguments {
 	struct task_struct *next;
 };
 
-static __always_inline int follow_switch(struct switch_arguments *ctx, enum walker_kind kind)
+static __always_inline void follow_switch(struct switch_arguments *ctx, struct program program)
 {
 	struct switch_space *space = array_at(&switch_spaces, 0);
 
 	if (!space || !off_cpu_start_ns)
-		return 0;
-	switch_out(ctx, space, ctx->previous, (__u8)ctx->is_preempted, kind);
+		return;
+	switch_out(program, space, ctx->previous, (__u8)ctx->is_preempted);
 	switch_in(space, ctx->next);
+}
+
+// An interrupt borrows whichever task was running. It has a stack of its own, or else it came from
+// user mode, and the task is in no system call. `ctx` lies on the stack that is in use.
+static __always_inline bool runs_as_task(const void *ctx)
+{
+	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
+	struct switch_space *space = array_at(&switch_spaces, 0);
+
+	if (!space || !(__u32)bpf_get_current_pid_tgid() ||
+	    address_as_number(ctx, &space->scratch) - (__u64)BPF_CORE_READ(task, stack) >=
+		    config.kernel_stack_bytes)
+		return false;
+	return (BPF_CORE_READ(task, flags) & (TASK_IS_KERNEL_THREAD | TASK_IS_EXITING)) ||
+	       system_call_number(user_registers_address(task, NULL)) >= 0;
+}
+
+struct waking_arguments {
+	struct task_struct *task;
+};
+
+// Gives the thread if the current task has ended its wait.
+static __always_inline struct sleeper *note_waking(struct waking_arguments *ctx)
+{
+	__u32 key = ctx->task->pid;
+	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
+
+	if (!sleeper || !sleeper->since_ns || sleeper->state != WAIT_BLOCKED ||
+	    sleeper->waking.time_ns)
+		return NULL;
+	sleeper->waking.time_ns = bpf_ktime_get_ns();
+	if (!runs_as_task(ctx))
+		return NULL;
+	bpf_get_current_comm(sleeper->waking.name, sizeof(sleeper->waking.name));
+	return sleeper;
+}
+
+SEC("tp_btf/sched_waking")
+int note_waker(struct waking_arguments *ctx)
+{
+	note_waking(ctx);
+	return 0;
+}
+
+static __always_inline void take_waker(struct waking_arguments *ctx, struct program program)
+{
+	struct sleeper *sleeper = note_waking(ctx);
+
+	if (!sleeper || !current_process_id((struct task_struct *)bpf_get_current_task()))
+		return;
+	__u64 length_ns = sleeper->waking.time_ns - sleeper->since_ns;
+
+	// Only for a wait that is going to be chosen.
+	if (sleeper->is_in_call
+		    ? length_ns < config.period_ns && length_ns <= sleeper->until_point_ns
+		    : !sleeper->weight)
+		return;
+	sleeper->waking.stack_id = mix(sleeper->waking.time_ns, sleeper->wait_id) << 1;
+	send_stack(program, sleeper->waking.stack_id, STACK_OF_WAKER);
+}
+
+// A new thread waits for a CPU before it first runs.
+SEC("tp_btf/sched_wakeup_new")
+int note_new_thread(struct waking_arguments *ctx)
+{
+	struct task_struct *task = ctx->task;
+	__u32 pid = process_id(task);
+	struct sleeper *sleeper = off_cpu_start_ns && !off_cpu_stop_ns && pid &&
+						  is_target(task, pid) && counts_as_waiting(task, 0)
+					  ? find_sleeper(task->pid)
+					  : NULL;
+
+	if (sleeper) {
+		sleeper->state = WAIT_PREEMPTED;
+		sleeper->since_ns = bpf_ktime_get_ns();
+		sleeper->is_in_call = true;
+	}
 	return 0;
 }
 
@@ -144,72 +221,22 @@ __noinline int is_at_call_site(__u64 site)
 	return call_site(&saved) == site;
 }
 
-static __always_inline int attach_stack(void *ctx, enum walker_kind kind)
+static __always_inline void attach_stack(void *ctx __attribute__((unused)), struct program program)
 {
 	__u32 key = (__u32)bpf_get_current_pid_tgid();
 	struct sleeper *sleeper = bpf_map_lookup_elem(&sleepers, &key);
 
 	if (!sleeper || !sleeper->pending_id)
-		return 0;
+		return;
 	struct task_struct *task = (struct task_struct *)bpf_get_current_task();
 	bool has_execed = BPF_CORE_READ(task, self_exec_id) != sleeper->exec_count;
 	__u64 wait_id = sleeper->pending_id;
 
 	sleeper->pending_id = 0;
 	if (has_execed || is_at_call_site(sleeper->call_site))
-		send_stack((struct program){ kind, ctx, &next_return }, wait_id,
-			   has_execed ? STACK_NONE : STACK_WHOLE);
-	return 0;
+		send_stack(program, wait_id, has_execed ? STACK_NONE : STACK_WHOLE);
 }
 
-// The end of a program's name says when it is loaded.
-
-SEC("tp_btf/sched_switch")
-int switch_and_read(void *ctx __attribute__((unused)))
-{
-	return read_frames_late();
-}
-
-SEC("tp_btf/sched_switch")
-int switch_and_step(struct switch_arguments *ctx)
-{
-	return follow_switch(ctx, WALKS_AND_STEPS);
-}
-
-SEC("tp_btf/sched_switch")
-int switch_and_walk(struct switch_arguments *ctx)
-{
-	hand_over(ctx, &next_switch);
-	return follow_switch(ctx, WALKS);
-}
-
-SEC("tp_btf/sched_switch")
-int switch_plain(struct switch_arguments *ctx)
-{
-	return follow_switch(ctx, COPIES);
-}
-
-SEC("raw_tracepoint/sys_exit")
-int return_and_read(void *ctx __attribute__((unused)))
-{
-	return read_frames_late();
-}
-
-SEC("raw_tracepoint/sys_exit")
-int return_and_step(void *ctx)
-{
-	return attach_stack(ctx, WALKS_AND_STEPS);
-}
-
-SEC("raw_tracepoint/sys_exit")
-int return_and_walk(void *ctx)
-{
-	hand_over(ctx, &next_return);
-	return attach_stack(ctx, WALKS);
-}
-
-SEC("raw_tracepoint/sys_exit")
-int return_plain(void *ctx)
-{
-	return attach_stack(ctx, COPIES);
-}
+DEFINE_PROGRAMS("tp_btf/sched_switch", switch, struct switch_arguments, follow_switch, 0)
+DEFINE_PROGRAMS("raw_tracepoint/sys_exit", leave, void, attach_stack, 0)
+DEFINE_PROGRAMS("tp_btf/sched_waking", waker, struct waking_arguments, take_waker, 0)

@@ -12,10 +12,7 @@
 volatile __u64 off_cpu_start_ns = 0;
 volatile __u64 off_cpu_stop_ns = 0;
 
-const volatile bool filter_cpus = false;
-
 DEFINE_MAP(sleepers, BPF_MAP_TYPE_HASH, __u32, struct sleeper, MAX_SLEEPERS, 0);
-DEFINE_MAP(target_cpus, BPF_MAP_TYPE_ARRAY, __u32, __u32, SIZED_AT_LOAD, 0);
 
 static __always_inline __u32 state_of(struct task_struct *task)
 {
@@ -36,12 +33,8 @@ static __always_inline __u32 last_cpu_of(struct task_struct *task)
 // A kernel thread that waits for work is idle, which is left out.
 static __always_inline bool counts_as_waiting(struct task_struct *task, __u32 state)
 {
-	if (filter_cpus) {
-		__u32 *is_chosen = array_at(&target_cpus, last_cpu_of(task));
-
-		if (!is_chosen || !*is_chosen)
-			return false;
-	}
+	if (config.filter_cpus && !is_target_cpu(last_cpu_of(task)))
+		return false;
 	return !(task->flags & TASK_IS_KERNEL_THREAD) || !state ||
 	       (state & (STATE_UNINTERRUPTIBLE | STATE_ADDS_NO_LOAD)) == STATE_UNINTERRUPTIBLE;
 }
@@ -60,7 +53,7 @@ static __always_inline struct sleeper *find_sleeper(__u32 key)
 	bpf_map_update_elem(&sleepers, &key, &fresh, BPF_NOEXIST);
 	sleeper = bpf_map_lookup_elem(&sleepers, &key);
 	if (!sleeper && counted)
-		count_lost(counted, LOST_THREADS_FULL, 1, 0);
+		count_lost(counted, LOST_THREADS_FULL, 1, 1, 0);
 	return sleeper;
 }
 
@@ -78,6 +71,8 @@ static __always_inline void begin_wait(struct sleeper *sleeper, struct task_stru
 	sleeper->since_ns = now_ns;
 	sleeper->wait_id = 0;
 	sleeper->is_in_call = true;
+	sleeper->is_stopped = !!(state & (STATE_STOPPED | STATE_TRACED));
+	sleeper->waking = (struct waking){ 0 };
 	if ((task->flags & TASK_IS_EXITING) ||
 	    read_user_registers(task, address, saved) == END_NO_USER_STACK)
 		return;
@@ -93,7 +88,36 @@ static __always_inline void begin_wait(struct sleeper *sleeper, struct task_stru
 	sleeper->exec_count = task->self_exec_id;
 }
 
-// Fills in all of the record but its count and its time.
+static __always_inline void describe_context(struct wait_context *context,
+					     const struct sleeper *sleeper,
+					     struct task_struct *task)
+{
+	struct system_call call;
+	struct file *file = NULL;
+
+	*context = (struct wait_context){ IN_KERNEL, .waits_for_io = BPF_CORE_READ_BITFIELD_PROBED(
+							     task, in_iowait) };
+	if (!sleeper->wait_id || sleeper->is_stopped)
+		return;
+	read_system_call(&call, user_registers_address(task, task));
+	context->call = call.number < 0	 ? IN_NO_CALL
+			: call.is_native ? call.number
+					 : IN_32_BIT_CALL;
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+
+	if ((__u32)call.arguments[0] >= BPF_CORE_READ(table, max_fds))
+		return;
+	bpf_probe_read_kernel(&file, sizeof(void *),
+			      BPF_CORE_READ(table, fd) + (__u32)call.arguments[0]);
+	if (!file)
+		return;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	context->file_mode = BPF_CORE_READ(inode, i_mode);
+	context->filesystem = BPF_CORE_READ(inode, i_sb, s_magic);
+}
+
+// Fills in all of the record but its count and its times.
 static __always_inline void describe_wait(struct wait_record *wait, const struct sleeper *sleeper,
 					  struct task_struct *task)
 {
@@ -106,6 +130,8 @@ static __always_inline void describe_wait(struct wait_record *wait, const struct
 	wait->header = make_header(RECORD_OF_SOURCE, bpf_ktime_get_ns());
 	wait->wait_id = sleeper->wait_id;
 	wait->state = sleeper->state;
+	wait->waking = sleeper->waking;
+	describe_context(&wait->context, sleeper, task);
 	wait->kernel_frame_count = bytes > 0 ? (__u32)bytes / sizeof(__u64) : 0;
 }
 

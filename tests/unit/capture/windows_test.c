@@ -12,11 +12,7 @@
 #include "profile/labels.h"
 #include "tests/unit/check.h"
 
-static const struct source_ops ticks = { .sample_types = { { "ticks", "count" },
-							   { "cpu", "ns" } } };
-static const struct source_ops reads = { .sample_types = { { "reads", "count" },
-							   { "read", "bytes" } } };
-
+static struct event_list events;
 static struct runtimes runtimes;
 static struct windows windows;
 static struct dictionary_parts *const parts = &windows.options.dictionary;
@@ -48,12 +44,13 @@ static void open_copy(void)
 
 static int set_up(__attribute__((unused)) void **state)
 {
-	static const struct source_ops *const sources[] = { &ticks, &reads, NULL };
-
+	assert_int_equal(event_list_add(&events, "cpu", NULL)
+				 ?: event_list_add(&events, "syscalls", NULL),
+			 0);
 	runtimes = (struct runtimes){ 0 };
 	windows = (struct windows){ .options = { { files_create(MAX_MODULE_ID), NULL, &runtimes,
 						   cgroups_create(NULL), false },
-						 sources,
+						 &events,
 						 1000,
 						 4,
 						 SIZE_MAX,
@@ -244,7 +241,8 @@ TEST(each_source_has_its_own_columns_and_label)
 	windows_add(&windows, &(struct sample){ .source = 1,
 						.count = 3,
 						.weight = 4096,
-						.label = &label,
+						.labels = &label,
+						.label_count = 1,
 						.end = END_MOVED_ON });
 	cut();
 	AUTO_DESTROY(capture_result) struct capture_result *result = await_result();
@@ -252,7 +250,8 @@ TEST(each_source_has_its_own_columns_and_label)
 
 	assert_memory_equal(profile->values.items, ((int64_t[]){ 2, 20, 0, 0, 0, 0, 3, 4096 }),
 			    8 * sizeof(int64_t));
-	assert_string_equal(profile_string(profile, profile->sample_types.items[3].unit), "bytes");
+	assert_string_equal(profile_string(profile, profile->sample_types.items[3].type),
+			    "syscall");
 	assert_string_equal(label_text(profile, profile_sample(profile, 1)->labels, "disk"),
 			    "slow");
 	assert_int_equal(result->totals.ends[END_MOVED_ON], 3);

@@ -23,10 +23,13 @@ static void add_waits(struct capture_result *result, const char *name, int64_t c
 TEST(off_the_cpu_one_long_wait_outweighs_many_short_ones)
 {
 	AUTO_DESTROY(capture_result) struct capture_result *result = NEW(struct capture_result);
+	AUTO(event_list_free) struct event_list events = { 0 };
 
+	assert_int_equal(event_list_add(&events, "off-cpu", NULL), 0);
 	result->profile = profile_create();
 	VEC_PUSH(&result->profile->sample_types, { 0 });
-	VEC_PUSH(&result->profile->sample_types, { 0 });
+	VEC_PUSH(&result->profile->sample_types,
+		 { .unit = profile_add_string(result->profile, "nanoseconds") });
 	add_waits(result, "restless", 999, NS_PER_MS);
 	add_waits(result, "sleeper", 1, 999 * NS_PER_MS);
 
@@ -34,7 +37,7 @@ TEST(off_the_cpu_one_long_wait_outweighs_many_short_ones)
 
 	summary_print(result, &(struct self_check){ 0 },
 		      &(struct capture_costs){
-			      .source = source_find("off-cpu"),
+			      .events = &events,
 			      .runtimes = (struct runtime_tally[RUNTIME_COUNT]){ { 0 } } },
 		      NULL);
 	restore(STDERR_FILENO, saved);

@@ -6,11 +6,13 @@
 #include "source/cpu/cpu.skel.h"
 
 struct cpu_source {
+	const struct source_host *host;
 	struct cpu_bpf *bpf;
 	struct timers *timers;
 };
 
-static int create(const struct source_host *host, void **out, struct error *err)
+static int create(const struct source_host *host, const char *event __attribute__((unused)),
+		  void **out, struct error *err)
 {
 	const struct sampler_options *plan = sampler_plan(host->sampler);
 	struct cpu_source *source = *out = NEW(struct cpu_source);
@@ -22,6 +24,7 @@ static int create(const struct source_host *host, void **out, struct error *err)
 	};
 	int ret = timers_create(&timing, &source->timers, err);
 
+	source->host = host;
 	if (ret)
 		return ret;
 	source->bpf = cpu_bpf__open_opts(sampler_open_options(host->sampler));
@@ -42,12 +45,11 @@ static void destroy(void *context)
 static int start(void *context, uint64_t start_ns __attribute__((unused)), struct error *err)
 {
 	const struct cpu_source *source = context;
-	const struct cpu_bpf *bpf = source->bpf;
-	bool walks = bpf->rodata->config.unwind_mode == UNWIND_AUTO;
 
-	return timers_start(
-		source->timers,
-		bpf_program__fd(walks ? bpf->progs.sample_and_walk : bpf->progs.sample_plain), err);
+	return timers_start(source->timers,
+			    bpf_program__fd(sampler_find_program(source->host->sampler,
+								 source->bpf->skeleton, "sample")),
+			    err);
 }
 
 static int stop(void *source, uint64_t *stop_ns, struct error *err __attribute__((unused)))
@@ -66,17 +68,25 @@ static void follow_cpus(void *source)
 	timers_follow_cpus(((struct cpu_source *)source)->timers);
 }
 
+// Among waits, a tick says that it is none.
+static void take_stack(void *context, const struct sample *given)
+{
+	const struct source_host *host = ((struct cpu_source *)context)->host;
+	struct sample sample = *given;
+
+	sample.labels = &(const struct sample_label){ "state", "running" };
+	sample.label_count = !host->samples_cpu_alone;
+	host->count(host->context, &sample);
+}
+
 const struct source_ops cpu_source = {
-	.name = "cpu",
-	.sample_types = { { "samples", "count" }, { "cpu", "nanoseconds" } },
 	.samples_cpu_time = true,
-	.noun = "sample",
-	.activity = "",
-	.weight_title = "CPU time",
+	.is_shared = true,
 	.create = create,
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
 	.service = service,
 	.follow_cpus = follow_cpus,
+	.take_stack = take_stack,
 };

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/numbers.h"
-#include "profile/labels.h"
 #include "sampler/host.h"
+#include "source/off_cpu/cause.h"
 #include "source/off_cpu/sweep.h"
 
 #include "source/off_cpu/off_cpu.skel.h"
@@ -15,36 +15,29 @@
 
 struct off_cpu_source {
 	uint64_t sweep_ns; // when the next is due
+	uint64_t cut_ns;
 	struct off_cpu_bpf *bpf;
 	struct waits waits;
 };
 
-static int create(const struct source_host *host, void **out, struct error *err)
+static int create(const struct source_host *host, const char *event, void **out, struct error *err)
 {
 	const struct sampler_options *plan = sampler_plan(host->sampler);
 	struct off_cpu_source *source = *out = NEW(struct off_cpu_source);
-	bool filters_cpus = cpu_set_count(&plan->cpus) < plan->possible_cpus;
 
 	source->waits = (struct waits){ host, .user_only = plan->user_only };
 	if (access(KERNEL_BTF, F_OK)) {
-		error_say(err, -ENOTSUP, "--off-cpu needs a kernel that was built with BTF");
-		return error_remedy(err, -ENOTSUP, "--btf serves only captures of CPU time.");
+		error_say(err, -ENOTSUP, "-e %s needs a kernel that was built with BTF", event);
+		return error_remedy(err, -ENOTSUP, "--btf is not enough for it.");
 	}
 	struct off_cpu_bpf *bpf = source->bpf =
 		off_cpu_bpf__open_opts(sampler_open_options(host->sampler));
 
 	if (!bpf)
 		return error_set(err, -errno, "open the embedded BPF program");
-	bpf->rodata->filter_cpus = filters_cpus;
-	bpf_map__set_max_entries(bpf->maps.target_cpus, plan->possible_cpus);
-	int ret = sampler_load(host->sampler, bpf->skeleton, &bpf->rodata->config, err);
-
-	CPU_SET_FOREACH(cpu, &plan->cpus) {
-		if (!ret && (ret = sampler_set(host->sampler, "target_cpus", &(__u32){ cpu },
-					       &(__u32){ 1 })))
-			error_set(err, ret, "make CPU %u a target", cpu);
-	}
-	return ret;
+	sampler_skip_programs(bpf->skeleton,
+			      host->options.takes_waker_stacks ? "note_waker" : "waker_");
+	return sampler_load(host->sampler, bpf->skeleton, &bpf->rodata->config, err);
 }
 
 static void destroy(void *context)
@@ -65,6 +58,7 @@ static int start(void *context, uint64_t start_ns, struct error *err)
 {
 	struct off_cpu_source *source = context;
 
+	source->waits.window_start_ns = start_ns;
 	__atomic_store_n(&source->bpf->bss->off_cpu_start_ns, start_ns, __ATOMIC_SEQ_CST);
 	return sweep_at_start(parts_of(source), err);
 }
@@ -95,12 +89,24 @@ static int stop(void *context, uint64_t *stop_ns, struct error *err)
 	struct off_cpu_source *source = context;
 	const struct source_host *host = source->waits.host;
 
-	*stop_ns = monotonic_ns();
+	*stop_ns = *stop_ns ?: monotonic_ns();
 	__atomic_store_n(&source->bpf->bss->off_cpu_stop_ns, *stop_ns, __ATOMIC_SEQ_CST);
 	source->waits.expects_repeats = true;
 	while (host->serve(host->context))
 		continue;
 	return sweep_at_end(parts_of(source), err);
+}
+
+static void cut(void *context, uint64_t end_ns)
+{
+	struct off_cpu_source *source = context;
+	struct error err = { 0 };
+
+	source->bpf->bss->off_cpu_cut_ns = source->cut_ns = end_ns;
+	// What this misses counts in a later window.
+	if (sweep_at_cut(parts_of(source), &err))
+		log_debug("%s", err.message);
+	source->bpf->bss->off_cpu_cut_ns = 0;
 }
 
 static void take_record(void *source, const struct record_header *header)
@@ -113,40 +119,24 @@ static void take_stack(void *source, const struct sample *sample)
 	waits_add_stack(&((struct off_cpu_source *)source)->waits, sample);
 }
 
-static void flush(void *source)
+static void flush(void *context, bool is_last)
 {
-	waits_flush(&((struct off_cpu_source *)source)->waits);
-}
+	struct off_cpu_source *source = context;
 
-static void summarize(const struct profile *profile)
-{
-	const struct sample_label *preempted = &wait_labels[WAIT_PREEMPTED];
-	double seconds[2] = { 0 };
-
-	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
-		const char *state = label_text(profile, profile_sample(profile, sample)->labels,
-					       preempted->key);
-
-		seconds[!strcmp(state, preempted->value)] +=
-			(double)profile_values(profile, sample)[1] / NS_PER_SEC;
-	}
-	log_note("Time off the CPU, over all threads: %.3f s blocked, %.3f s preempted", seconds[0],
-		 seconds[1]);
+	waits_flush(&source->waits, is_last);
+	source->waits.window_start_ns = source->cut_ns;
 }
 
 const struct source_ops off_cpu_source = {
-	.name = "off-cpu",
-	.sample_types = { { "switches", "count" }, { "blocked", "nanoseconds" } },
-	.noun = "wait",
-	.activity = " off the CPU,",
-	.weight_title = "off CPU",
+	.is_shared = true,
 	.create = create,
 	.destroy = destroy,
 	.start = start,
 	.stop = stop,
+	.cut = cut,
 	.service = service,
 	.take_record = take_record,
 	.take_stack = take_stack,
 	.flush = flush,
-	.summarize = summarize,
+	.relabel = causes_relabel,
 };

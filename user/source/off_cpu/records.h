@@ -19,6 +19,25 @@ struct throttle {
 	__u32 chosen; // in that epoch
 };
 
+// How a blocked wait ended. All zeros until it has.
+struct waking {
+	__u64 time_ns;
+	__u64 stack_id; // of the waker's stack, if that is sent; unlike a wait's id it is even
+	char name[TASK_NAME_BYTES]; // of the thread that ended it; empty if an interrupt did
+};
+
+// What a thread was doing as it waited.
+struct wait_context {
+	__s32 call;	  // the number of its system call, or one of the three below
+	__u32 filesystem; // the magic number of the file whose descriptor is the first argument
+	__u16 file_mode;
+	__u16 waits_for_io;
+};
+
+#define IN_NO_CALL (-1) // as in a page fault
+#define IN_32_BIT_CALL (-2)
+#define IN_KERNEL (-3) // it has no user stack, or is stopped
+
 // The value of the map of threads, whose key is the kernel's own id.
 struct sleeper {
 	__u64 since_ns; // 0 while it runs
@@ -33,10 +52,12 @@ struct sleeper {
 	__u64 after_point_ns;
 	__u64 announced_exec_vm;
 	__u64 listed_id; // of the last wait that was listed for being long
+	struct waking waking;
 	struct throttle throttle;
 	__u32 weight; // outside a system call: how many waits this one stands for; 0 if not chosen
 	__u16 state;  // enum wait_state
-	__u16 is_in_call;
+	__u8 is_in_call;
+	__u8 is_stopped;
 };
 
 #define MAX_SLEEPERS 65536
@@ -46,9 +67,14 @@ struct wait_record {
 	struct sample_owner owner;
 	__u64 wait_id;
 	__u64 since_ns;
+	__u64 until_ns;
+	struct waking waking;
+	struct wait_context context;
+	__u32 goes_on; // it had not ended by then
 	// Both are scaled up by the chance that this wait had of being chosen.
 	__u64 count;
 	__u64 total_ns;
+	__u64 runnable_ns; // the part of that after it was woken; user space sets it
 	__u32 state;
 	__u32 kernel_frame_count;
 	// Return addresses, from the leaf. In the ring, only those in use are sent.

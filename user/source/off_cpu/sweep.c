@@ -9,6 +9,9 @@
 #define MAX_PASSES 3
 // After this, waits keep their time and their kernel stacks alone.
 #define MAX_SWEEP_NS (20 * NS_PER_SEC)
+// After this, the other waits are left to a later window.
+#define MAX_CUT_SWEEP_NS (500 * NS_PER_MS)
+#define MIN_CUT_WAIT_NS (20 * NS_PER_MS)
 
 struct sweep {
 	struct sweep_parts parts;
@@ -183,6 +186,24 @@ static void take_long_wait(struct sweep *sweep, const struct sleeper_record *sle
 	sweep->host->serve(sweep->host->context);
 }
 
+// The part so far gets a stack of its own, since the wait's may come long after this window.
+static void take_at_cut(struct sweep *sweep, const struct sleeper_record *listed)
+{
+	uint64_t period_ns = sampler_plan(sweep->host->sampler)->period_ns;
+	struct sleeper_record sleeper = *listed;
+	struct wait_record *wait = &sleeper.wait;
+
+	// The kernel may not choose a shorter one when it ends.
+	if (!wait->count || wait->until_ns - wait->since_ns < 2 * period_ns + MIN_CUT_WAIT_NS)
+		return;
+	wait->waking.stack_id = 0;
+	wait->wait_id = wait->wait_id ? mix(wait->wait_id, wait->until_ns) | 1 : 0;
+	if (monotonic_ns() < sweep->deadline_ns &&
+	    (wait->wait_id ? send_stack(sweep, &sleeper) : has_stayed(sweep, &sleeper)))
+		waits_add(sweep->parts.waits, wait);
+	sweep->host->serve(sweep->host->context);
+}
+
 static void take_at_end(struct sweep *sweep, const struct sleeper_record *sleeper)
 {
 	if (hashmap_get(&sweep->done, sleeper->key))
@@ -212,6 +233,14 @@ int sweep_long_waits(struct sweep_parts parts, struct error *err)
 	AUTO_DESTROY(sweep) struct sweep *sweep = sweep_create(parts);
 
 	return list_sleepers(sweep, take_long_wait, err);
+}
+
+int sweep_at_cut(struct sweep_parts parts, struct error *err)
+{
+	AUTO_DESTROY(sweep) struct sweep *sweep = sweep_create(parts);
+
+	sweep->deadline_ns = monotonic_ns() + MAX_CUT_SWEEP_NS;
+	return list_sleepers(sweep, take_at_cut, err);
 }
 
 int sweep_at_end(struct sweep_parts parts, struct error *err)

@@ -15,4 +15,6 @@ int sweep_at_start(struct sweep_parts parts, struct error *err);
 // A runtime that steps through its own code needs its process alive to do so, and many waits end
 // only as the process does. So this takes the stacks of such processes' long waits early.
 int sweep_long_waits(struct sweep_parts parts, struct error *err);
+// Counts what long waits have had of the window that ends.
+int sweep_at_cut(struct sweep_parts parts, struct error *err);
 int sweep_at_end(struct sweep_parts parts, struct error *err);

@@ -5,6 +5,7 @@
 
 static struct sample counted; // the last, with the count and weight of all
 static __u64 counted_leaf;
+static const char *counted_state;
 
 static void count(void *context, const struct sample *sample)
 {
@@ -14,6 +15,7 @@ static void count(void *context, const struct sample *sample)
 	counted = *sample;
 	counted.count += before.count;
 	counted.weight += before.weight;
+	counted_state = sample->labels[0].value;
 	counted_leaf = sample->user.count ? sample->user.items[0] : 0;
 }
 
@@ -21,7 +23,7 @@ static const struct source_host host = { .count = count };
 
 static void add_wait(struct waits *waits, __u64 wait_id, __u64 since_ns)
 {
-	waits_add(waits, &(struct wait_record){ .header.time_ns = since_ns + 10,
+	waits_add(waits, &(struct wait_record){ .until_ns = since_ns + 10,
 						.wait_id = wait_id,
 						.since_ns = since_ns,
 						.count = 1,
@@ -46,7 +48,7 @@ TEST(waits_get_their_stack_whichever_comes_first)
 	add_stack(&waits, 1, 0x111);
 	assert_true(counted.count == 2 && counted.weight == 20 && counted_leaf == 0x111);
 	assert_true(counted.first_ns == 100 && counted.last_ns == 210);
-	assert_string_equal(counted.label->value, "preempted");
+	assert_string_equal(counted_state, "preempted");
 	add_wait(&waits, 3, 300);
 	assert_true(counted.count == 3 && counted_leaf == 0x333);
 	assert_int_equal(waits.joins.count, 0);
@@ -62,10 +64,10 @@ TEST(of_two_stacks_the_first_that_had_room_is_used_and_nothing_is_left)
 	add_stack(&waits, 1, 200);
 	assert_int_equal(counted_leaf, 100);
 
-	waits_expect_stacks(&waits, 2, 1);
-	waits_add_stack(&waits, &(struct sample){ .join_id = 2, .end = END_COPY_BUDGET });
-	add_wait(&waits, 2, 20);
-	add_stack(&waits, 2, 300);
+	waits_expect_stacks(&waits, 3, 1);
+	waits_add_stack(&waits, &(struct sample){ .join_id = 3, .end = END_COPY_BUDGET });
+	add_wait(&waits, 3, 20);
+	add_stack(&waits, 3, 300);
 	assert_int_equal(counted_leaf, 300);
 	assert_int_equal(waits.joins.count, 0);
 }
@@ -77,7 +79,7 @@ TEST(a_wait_counts_once_even_if_it_comes_twice_or_its_stack_never_does)
 	counted = (struct sample){ 0 };
 	add_wait(&waits, 1, 100);
 	add_wait(&waits, 1, 100);
-	waits_flush(&waits);
+	waits_flush(&waits, true);
 	assert_int_equal(counted.weight, 10);
 	assert_int_equal(counted.end, END_MOVED_ON);
 }
