@@ -60,6 +60,8 @@ PLUGGED_IN = {
     "perf.map": ("user/runtime/perf_map/", "include/runtimes.h"),
     "off.?(the.)?cpu": ("bpf/source/off_cpu/", "user/source/off_cpu/", "user/source/events.c"),
 }
+# This has the names of the functions in which each language waits.
+KNOW_ALL = ("user/source/off_cpu/cause.c",)
 
 INCLUDE = re.compile(r'\s*#\s*include\s*("[^"]+"|<[^>]+>)')
 
@@ -82,7 +84,7 @@ def fault_in(folder, header):
 def misplaced_names(path, line):
     for pattern, places in PLUGGED_IN.items():
         match = re.search(pattern, line, re.IGNORECASE)
-        if match and path.startswith(CORE) and not path.startswith(places):
+        if match and path.startswith(CORE) and not path.startswith(places + KNOW_ALL):
             yield f"'{match[0]}' belongs only in {', '.join(places)}"
 
 

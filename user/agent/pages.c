@@ -27,13 +27,18 @@ struct page_job {
 
 static void explain(const struct range_sum *sum, struct buffer *note)
 {
+	const struct profile *profile = sum->merger.sum;
+
 	if (sum->stride > 1)
 		print_format(note, "This is an estimate from one window in %zu. ", sum->stride);
-	if (sum->least_weight)
+	if (sum->least_weight && !profile->default_sample_type)
 		print_format(note,
 			     "To fit the agent's memory, one sample stands for up to %s, so "
 			     "smaller values are rough. ",
 			     quantity_of((int64_t)sum->least_weight, "nanoseconds").text);
+	else if (sum->least_weight)
+		print_text(note, "To fit the agent's memory, samples were thinned, so small values "
+				 "are rough. ");
 	if (sum->unreadable)
 		print_format(note,
 			     "%zu of %zu windows are left out: they are damaged, gone, or measure "

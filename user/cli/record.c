@@ -168,8 +168,16 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 
 	capture_remark(capture, &check.remarks);
 	self_check_comment(&check, result);
-	int ret = outputs_write(record->outputs, result->profile);
+	int ret = outputs_present(
+		record->outputs,
+		&(struct presentation){ .sides[SIDE_AFTER].profile = result->profile,
+					.sample_type = costs.events->default_type });
 
+	if (!ret && !costs.events->default_type && costs.events->events.count == 1 &&
+	    costs.events->events.items[0].kind->noun && strstr(paths, ".folded"))
+		VEC_PUSH(&check.remarks.notes,
+			 mem_strdup("The folded stacks count switches. --sample-type blocked "
+				    "weighs them by time"));
 	summary_print(result, &check, &costs, ret ? NULL : paths);
 	// Writing is part of the cost.
 	costs = capture_costs(capture);

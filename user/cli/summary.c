@@ -11,6 +11,7 @@
 #include "format/quantity.h"
 #include "format/short_name.h"
 #include "profile/tally.h"
+#include "source/off_cpu/cause.h"
 
 #define HOTTEST_FUNCTIONS 10
 #define EXPLAINED_MODULES 3
@@ -31,12 +32,25 @@ static void leave_out_idle(struct view *view)
 	size_t kept = 0;
 
 	VEC_FOREACH(stack, &view->stacks) {
-		if (view_label(view, stack->labels, "idle"))
+		if (view_label(view, stack->labels, LABEL_IDLE))
 			view->sides[SIDE_AFTER].whole -= stack->value;
 		else
 			view->stacks.items[kept++] = *stack;
 	}
 	view->stacks.count = kept;
+}
+
+static void cut_off_wakers(struct view *view)
+{
+	VEC_FOREACH(stack, &view->stacks) {
+		for (uint32_t i = 1; i < stack->depth; i++) {
+			if (!strcmp(view_text(view,
+					      view_frame(view, view->paths.items[stack->first + i])
+						      ->name),
+				    FRAME_WOKEN_BY))
+				stack->depth = i;
+		}
+	}
 }
 
 // `is_plain` leaves out the line that says what is counted.
@@ -48,9 +62,10 @@ static void print_hottest(const struct profile *profile, size_t type, bool is_pl
 
 	if (view_add(&view, SIDE_AFTER, profile, type, NULL))
 		return;
+	cut_off_wakers(&view);
 	// A profile of nothing but idle threads is about those.
 	VEC_FOREACH(stack, &view.stacks) {
-		if (!view_label(&view, stack->labels, "idle")) {
+		if (!view_label(&view, stack->labels, LABEL_IDLE)) {
 			leave_out_idle(&view);
 			break;
 		}
@@ -75,7 +90,7 @@ static void print_hottest(const struct profile *profile, size_t type, bool is_pl
 		const struct tally_row *row = &tally.rows.items[i];
 		AUTO_FREE char *name = name_shorten(row->name, columns);
 
-		if (row->self[SIDE_AFTER])
+		if (view_share(&view, SIDE_AFTER, row->self[SIDE_AFTER]) > (is_plain ? 0 : 0.05))
 			log_note("%6.1f%% %6.1f%%  %s",
 				 view_share(&view, SIDE_AFTER, row->self[SIDE_AFTER]),
 				 view_share(&view, SIDE_AFTER, row->total[SIDE_AFTER]), name);

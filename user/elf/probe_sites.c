@@ -28,6 +28,7 @@ void probe_sites_of_functions(const struct elf_file *file, probe_site_visitor vi
 
 			if (!site.name || symbol.st_shndx == SHN_UNDEF)
 				continue;
+			site.bytes = symbol.st_size;
 			site.is_indirect = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
 			if ((site.is_indirect || GELF_ST_TYPE(symbol.st_info) == STT_FUNC) &&
 			    find_offset(file, symbol.st_value, &site.file_offset))

@@ -7,6 +7,7 @@ struct elf_probe_site {
 	const char *provider; // null for a function
 	const char *name;
 	uint64_t file_offset;
+	uint64_t bytes;		   // of the function
 	uint64_t semaphore_offset; // of a count that says whether the probe is in use, or 0
 	bool is_indirect;	   // the function only chooses another, when the program starts
 };

@@ -54,9 +54,14 @@ static void fold_stack(struct folder *folder, const struct view_stack *stack)
 	folder->rows.items[index].counts[stack->side] += stack->value;
 }
 
-// The first type that is a count. Somebody else's profile may have none.
+// The type that the profile prefers, or else the first that is a count. Somebody else's profile may
+// have neither. Go's profile of allocations prefers bytes, and scripts expect its counts.
 static const char *count_type(const struct profile *profile)
 {
+	const char *preferred = profile_string(profile, profile->default_sample_type);
+
+	if (*preferred && strcmp(preferred, "alloc_space") != 0)
+		return NULL;
 	VEC_FOREACH(type, &profile->sample_types) {
 		if (fractions_decimals(profile_string(profile, type->unit)) != NOT_A_COUNT)
 			return profile_string(profile, type->type);

@@ -11,6 +11,10 @@
 #include "format/print.h"
 #include "profile/change.h"
 #include "profile/fractions.h"
+#include "profile/sample_types.h"
+
+// Each sample type in the menu takes as much room as a page of its own.
+#define MAX_OTHER_TYPES 15
 
 #define PAGE_FILE(name) ".incbin \"user/format/page/" name "\"\n"
 #define EMBED(symbol, files)                                                                       \
@@ -40,17 +44,23 @@ static json_object *describe_range(int64_t since_ms, int64_t until_ms)
 	return range;
 }
 
-static json_object *list_rates(const double *rates, size_t count)
+static json_object *list_rates(const double *rates, size_t count, bool are_known)
 {
 	json_object *list = json_object_new_array();
 
 	for (size_t i = 0; i < count; i++)
-		json_object_array_add(list, json_object_new_int64(llround(MIN(rates[i], 0x1p62))));
+		json_object_array_add(
+			list,
+			json_object_new_int64(are_known ? llround(MIN(rates[i], 0x1p62)) : -1));
 	return list;
 }
 
-static json_object *describe_store(const struct presentation *shown)
+static json_object *describe_store(const struct presentation *shown, const struct view *view)
 {
+	const struct profile *profile = shown->sides[SIDE_AFTER].profile;
+	// The store knows the load of only one type.
+	bool has_load = !strcmp(view_text(view, view->type),
+				profile_string(profile, VEC_LAST(&profile->sample_types)->type));
 	const struct page_store *store = shown->store;
 	json_object *about = json_object_new_object();
 	json_object *ranges = json_object_new_array();
@@ -62,20 +72,22 @@ static json_object *describe_store(const struct presentation *shown)
 	}
 	json_object_object_add(about, "covered", describe_range(store->since_ms, store->until_ms));
 	json_object_object_add(about, "cellMs", json_object_new_int64(store->cell_ms));
-	json_object_object_add(about, "means", list_rates(store->means, store->cell_count));
-	json_object_object_add(about, "peaks", list_rates(store->peaks, store->cell_count));
+	json_object_object_add(about, "means",
+			       list_rates(store->means, store->cell_count, has_load));
+	json_object_object_add(about, "peaks",
+			       list_rates(store->peaks, store->cell_count, has_load));
 	json_object_object_add(about, "ranges", ranges);
 	json_object_object_add(about, "isReduced", json_object_new_boolean(store->is_reduced));
 	json_object_object_add(about, "note", json_object_new_string(store->note));
 	return about;
 }
 
-static void add_time(const struct presentation *shown, json_object *about)
+static void add_time(const struct presentation *shown, const struct view *view, json_object *about)
 {
 	const struct timeline *timeline = &shown->sides[SIDE_AFTER].profile->timeline;
 
 	if (shown->store)
-		json_object_object_add(about, "store", describe_store(shown));
+		json_object_object_add(about, "store", describe_store(shown, view));
 	if (!html_has_times(shown))
 		return;
 	json_object *time = describe_range(timeline->start_ms, timeline->end_ms);
@@ -130,7 +142,7 @@ static void put_about(const struct presentation *shown, const struct view *view,
 	json_object_object_add(about, "filter", json_object_new_string(filter));
 	json_object_object_add(about, "renamed", list_renamed(view));
 	json_object_object_add(about, "sources", html_sources(shown, view));
-	add_time(shown, about);
+	add_time(shown, view, about);
 	json_object_object_add(about, "type", json_object_new_string(view_text(view, view->type)));
 	json_object_object_add(about, "unit", json_object_new_string(view_text(view, view->unit)));
 	json_object_object_add(
@@ -176,20 +188,59 @@ static void put_script(struct buffer *out)
 	}
 }
 
-int html_write(const struct presentation *shown, struct buffer *out, struct error *err)
+// The first sample type's elements have no number in their ids.
+static int put_data(const struct presentation *shown, size_t number, struct buffer *out,
+		    struct error *err)
 {
 	AUTO(view_free) struct view view = { 0 };
-	const char *rest = page_frame;
+	AUTO_FREE char *suffix = number ? mem_printf("-%zu", number) : mem_strdup("");
 	int ret = presentation_view(shown, &view, err);
 
 	if (ret)
 		return ret;
+	print_format(out, "<script id=\"numbers%s\" type=\"text/plain\" data-type=\"", suffix);
+	print_markup(out, view_text(&view, view.type));
+	print_text(out, "\">");
+	html_put_numbers(shown, &view, out);
+	print_format(out, "</script>\n<script id=\"about%s\" type=\"application/json\">", suffix);
+	put_about(shown, &view, out);
+	print_text(out, "</script>\n");
+	return 0;
+}
+
+// A timer's count of samples would give the same picture as its time.
+static void put_other_types(const struct presentation *shown, struct buffer *out)
+{
+	const struct profile *profile = shown->sides[SIDE_AFTER].profile;
+	size_t chosen = 0;
+	size_t count = 0;
+
+	sample_type_choose(profile, shown->sample_type, &chosen, NULL);
+	for (size_t i = 0; i < profile->sample_types.count && count < MAX_OTHER_TYPES; i++) {
+		struct presentation other = *shown;
+
+		other.sample_type = profile_string(profile, profile->sample_types.items[i].type);
+		for (enum side side = 0; side < SIDE_COUNT; side++) {
+			other.sides[side].whole = 0;
+			other.sides[side].thinned_to = 0;
+		}
+		if (i != chosen && strcmp(other.sample_type, "samples") != 0)
+			count += !put_data(&other, count + 1, out, NULL);
+	}
+}
+
+int html_write(const struct presentation *shown, struct buffer *out, struct error *err)
+{
+	const char *rest = page_frame;
+
 	put_until(&rest, "@STYLE@", out);
 	print_text(out, page_style);
-	put_until(&rest, "@NUMBERS@", out);
-	html_put_numbers(shown, &view, out);
-	put_until(&rest, "@ABOUT@", out);
-	put_about(shown, &view, out);
+	put_until(&rest, "@DATA@", out);
+	int ret = put_data(shown, 0, out, err);
+
+	if (ret)
+		return ret;
+	put_other_types(shown, out);
 	put_until(&rest, "@SCRIPT@", out);
 	put_script(out);
 	print_text(out, rest);

@@ -7,8 +7,10 @@
 
 #define SUBFIELD_ID "SL"
 
-void load_summary_write(const struct timeline *timeline, struct buffer *out)
+void load_summary_write(const struct profile *profile, struct buffer *out)
 {
+	const struct timeline *timeline = &profile->timeline;
+	AUTO_FREE double *weights = mem_alloc(profile_sample_count(profile), sizeof(*weights));
 	int64_t length_ms = timeline->end_ms - timeline->start_ms;
 	int64_t cell_ms =
 		MIN((length_ms - 1) / (1000LL * LOAD_SUMMARY_CELLS) * 1000 + 1000, UINT32_MAX);
@@ -17,8 +19,15 @@ void load_summary_write(const struct timeline *timeline, struct buffer *out)
 	uint16_t size = (uint16_t)(sizeof(uint32_t) + count * sizeof(float));
 
 	VEC_FOREACH(span, &timeline->spans)
+		weights[span->sample] += (double)span->weight;
+	VEC_FOREACH(span, &timeline->spans) {
+		double value = (double)profile_values(
+			profile, span->sample)[profile->sample_types.count - 1];
+
 		cells_add(&(struct cells){ timeline->start_ms, cell_ms, count, sums },
-			  span->start_ms, span->length_ms, (double)span->weight);
+			  span->start_ms, span->length_ms,
+			  fabs(value) * (double)span->weight / weights[span->sample]);
+	}
 	buffer_put(out, SUBFIELD_ID, strlen(SUBFIELD_ID));
 	buffer_put(out, &size, sizeof(size));
 	buffer_put_u32(out, (uint32_t)cell_ms);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "profile/timeline.h"
+#include "profile/profile.h"
 
 #define LOAD_SUMMARY_CELLS 128
 // A file's summary is within so many of its first bytes.
@@ -15,7 +15,7 @@ struct load_summary {
 	float weights[LOAD_SUMMARY_CELLS];
 };
 
-// Appends it as a subfield of gzip's extra field.
-void load_summary_write(const struct timeline *timeline, struct buffer *out);
+// Appends that of the last sample type, as a subfield of gzip's extra field.
+void load_summary_write(const struct profile *profile, struct buffer *out);
 // From the first bytes of a file. False if it has none.
 bool load_summary_read(const void *bytes, size_t size, struct load_summary *out);

@@ -243,7 +243,7 @@ static int write_profile(const struct profile *profile, bool with_times, struct 
 		writer.message.sample[writer.message.n_sample++] = put_sample(&writer, i);
 	if (with_times) {
 		writer.message.timeline = pprof_timeline_write(profile, &writer.arena);
-		load_summary_write(&profile->timeline, &summary);
+		load_summary_write(profile, &summary);
 	}
 
 	size_t size = pprof__profile__get_packed_size(&writer.message);

@@ -63,14 +63,14 @@ static void print_date(struct buffer *out, int64_t time_ns)
 		print_format(out, ", %s", date);
 }
 
-// The sample type of time off the CPU has the name of only one of its states.
-static int64_t preempted_part(const struct view *view, enum side side)
+static int64_t labelled_part(const struct view *view, enum side side, const char *key,
+			     const char *value)
 {
 	int64_t sum = 0;
 
 	VEC_FOREACH(stack, &view->stacks) {
 		if (stack->side == side &&
-		    !strcmp(view_text(view, view_label(view, stack->labels, "state")), "preempted"))
+		    !strcmp(view_text(view, view_label(view, stack->labels, key)), value))
 			sum += stack->value;
 	}
 	return sum;
@@ -82,7 +82,10 @@ char *presentation_summary(const struct presentation *shown, const struct view *
 	const struct view_side *sums = &view->sides[side];
 	const char *unit = shown->is_raw ? "" : view_text(view, view->unit);
 	const char *type = view_text(view, view->type);
-	int64_t preempted = strcmp(type, "blocked") ? 0 : preempted_part(view, side);
+	// The sample type of time off the CPU has the name of only one of its states.
+	int64_t preempted =
+		strcmp(type, "blocked") ? 0 : labelled_part(view, side, "state", "preempted");
+	int64_t idle = strcmp(type, "wall") ? 0 : labelled_part(view, side, "idle", "true");
 	struct buffer out = { 0 };
 
 	print_format(&out, "%s %s", quantity_of(sums->kept, unit).text,
@@ -91,6 +94,9 @@ char *presentation_summary(const struct presentation *shown, const struct view *
 		print_format(&out, " (%s blocked, %s preempted)",
 			     quantity_of(sums->kept - preempted, unit).text,
 			     quantity_of(preempted, unit).text);
+	if (idle)
+		print_format(&out, " (%s idle, which --label idle= leaves out)",
+			     quantity_of(idle, unit).text);
 	if (shown->is_raw && strcmp(view_text(view, view->unit), "count") != 0)
 		print_format(&out, " %s", view_text(view, view->unit));
 	if (sums->ticks > 0 && strcmp(type, "samples") != 0)

@@ -159,7 +159,9 @@ void blocks_add(struct blocks *blocks, const struct sample *sample, uint64_t obj
 	piece.end = piece.start + sample->record->of_source[BLOCK_BYTES];
 	hashmap_put(&blocks->unplaced, sample->join_id, piece.origin);
 	vacate(blocks, space, piece.start, piece.end - piece.start, 0);
-	if (piece.end > piece.start && survives(blocks, &piece.weight))
+	if (piece.end <= piece.start)
+		piece.origin->weights[false] = piece.weight;
+	else if (survives(blocks, &piece.weight))
 		link_piece(blocks, space, piece);
 	while (blocks->piece_count > blocks->host->max_held_bytes / PIECE_BYTES)
 		thin(blocks);

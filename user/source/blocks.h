@@ -36,7 +36,8 @@ struct block_piece {
 
 void blocks_free(struct blocks *blocks);
 
-// Takes a sample as it arrives. `object_bytes` is the size of each object that it stands for, or 0.
+// Takes a sample as it arrives. One with no bytes counts as freed.
+// `object_bytes` is the size of each object that it stands for, or 0.
 void blocks_add(struct blocks *blocks, const struct sample *sample, uint64_t object_bytes);
 // Takes the same sample once its stack is final.
 void blocks_add_stack(struct blocks *blocks, const struct sample *sample);

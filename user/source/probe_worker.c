@@ -46,6 +46,7 @@ static void consider(void *context, const struct elf_probe_site *site)
 		return;
 	buffer_put_string(&search->sites, name);
 	buffer_put_u64(&search->sites, site->file_offset);
+	buffer_put_u64(&search->sites, site->bytes);
 	buffer_put_u64(&search->sites, site->semaphore_offset);
 }
 

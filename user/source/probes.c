@@ -69,6 +69,7 @@ int probed_file_find(struct probed_file *file, enum site_kind kind, const char *
 		struct probe_site site = { .name = mem_strdup(cursor_string(&cursor)) };
 
 		site.file_offset = CURSOR_READ(&cursor, uint64_t);
+		site.bytes = CURSOR_READ(&cursor, uint64_t);
 		site.semaphore_offset = CURSOR_READ(&cursor, uint64_t);
 		VEC_PUSH(&file->sites, site);
 	}

@@ -15,6 +15,7 @@ enum site_kind {
 struct probe_site {
 	char *name;
 	uint64_t file_offset;
+	uint64_t bytes; // of the function
 	uint64_t semaphore_offset;
 };
 

@@ -115,6 +115,8 @@ static bool take_time_key(struct top *top, int key)
 		recent_set_paused(&top->recent, !top->recent.is_paused);
 	else if (key == 'w')
 		top->seconds = top->seconds == 1 ? 10 : top->seconds == 10 ? RECENT_SECONDS : 1;
+	else if (key == 'e')
+		top->recent.type_turns++;
 	else if (key == 'r')
 		recent_clear(&top->recent);
 	else

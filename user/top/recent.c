@@ -50,8 +50,11 @@ static size_t first_of(const struct recent *recent, size_t seconds)
 void recent_view(const struct recent *recent, size_t seconds, struct view *view)
 {
 	for (size_t i = first_of(recent, seconds), type; i < recent->shown.count; i++) {
-		if (!sample_type_choose(recent->shown.items[i], NULL, &type, NULL))
-			view_add(view, SIDE_AFTER, recent->shown.items[i], type, NULL);
+		const struct profile *profile = recent->shown.items[i];
+
+		if (!sample_type_choose(profile, NULL, &type, NULL))
+			view_add(view, SIDE_AFTER, profile,
+				 (type + recent->type_turns) % profile->sample_types.count, NULL);
 	}
 }
 

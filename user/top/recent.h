@@ -16,6 +16,7 @@ struct recent {
 	struct profile_list shown;
 	struct profile_list held; // came during a pause
 	bool is_paused;
+	size_t type_turns; // how many sample types the one on show comes after the default
 };
 
 // Takes the profile over.

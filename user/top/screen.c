@@ -2,11 +2,13 @@
 
 #include <curses.h>
 #include <langinfo.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "format/print.h"
+#include "format/quantity.h"
 #include "format/short_name.h"
 #include "top/terminal.h"
 
@@ -18,7 +20,9 @@ enum {
 };
 
 #define NUMBER_COLUMNS 8
-#define NAME_COLUMN (3 * NUMBER_COLUMNS + 2)
+// A rate has its unit after it.
+#define RATE_COLUMNS (shows_cpu_time(top) ? NUMBER_COLUMNS : 11)
+#define NAME_COLUMN (2 * NUMBER_COLUMNS + RATE_COLUMNS + 2)
 #define NOTE_COLUMNS 22
 #define MIN_COLUMNS_FOR_NOTES 80
 
@@ -34,6 +38,7 @@ static const char *const help[][2] = {
 	{ "/", "filter the rows, by text or regular expression" },
 	{ "s", "sort by self, total or name" },
 	{ "w", "show the last 10 seconds, 60, or 1" },
+	{ "e", "show the next sample type, such as another event's" },
 	{ "p, Space", "pause the display; sampling goes on" },
 	{ "r", "forget the samples so far" },
 	{ "o", "save these seconds: .pb.gz .html .svg .folded .txt" },
@@ -41,7 +46,7 @@ static const char *const help[][2] = {
 	{ "", "" },
 	{ "self", "share of the samples in the function itself" },
 	{ "total", "in it and in what it calls" },
-	{ "CPU", "the sorted column, in percent of one CPU" },
+	{ "CPU, rate", "the sorted column, in percent of one CPU, or a second" },
 };
 
 // Shortened to `columns`, and never past the edge. Returns the column after it.
@@ -77,6 +82,18 @@ static void fill(int line, attr_t style)
 	mvhline(line, 0, ' ' | style, COLS);
 }
 
+static bool shows_cpu_time(const struct top *top)
+{
+	return !top->recent.shown.count || !strcmp(view_text(&top->view, top->view.type), "cpu");
+}
+
+static struct quantity rate_of(const struct top *top, int64_t value)
+{
+	double seconds = (double)MAX(top->view.sides[SIDE_AFTER].duration_ns, 1) / NS_PER_SEC;
+
+	return quantity_of(llround((double)value / seconds), view_text(&top->view, top->view.unit));
+}
+
 static void draw_summary(const struct top *top)
 {
 	const struct view_side *sums = &top->view.sides[SIDE_AFTER];
@@ -89,7 +106,11 @@ static void draw_summary(const struct top *top)
 	if (top->recent.is_paused || top->has_ended)
 		column = put(LINE_SUMMARY, column, COLS, top->has_ended ? " ENDED " : " PAUSED ") +
 			 2;
-	if (sums->duration_ns)
+	if (sums->duration_ns && !shows_cpu_time(top))
+		print_format(&text, "%s %s a second in the last %.0f s, ",
+			     rate_of(top, sums->kept).text, view_text(&top->view, top->view.type),
+			     (double)sums->duration_ns / NS_PER_SEC);
+	else if (sums->duration_ns)
 		print_format(&text, "%.0f%% CPU, %.0f samples in the last %.0f s, ",
 			     percent((uint64_t)sums->kept, (uint64_t)sums->duration_ns),
 			     sums->ticks, (double)sums->duration_ns / NS_PER_SEC);
@@ -145,8 +166,9 @@ static void draw_headings(const struct top *top)
 	const char *self = order == ORDER_SELF ? "*self" : "self";
 	AUTO_FREE char *numbers =
 		mem_printf("%*s%*s%*s  %s%s", NUMBER_COLUMNS, has_self ? self : "", NUMBER_COLUMNS,
-			   order == ORDER_TOTAL ? "*total" : "total", NUMBER_COLUMNS, "CPU",
-			   order == ORDER_NAME ? "*" : "", top->sheet.name_heading);
+			   order == ORDER_TOTAL ? "*total" : "total", RATE_COLUMNS,
+			   shows_cpu_time(top) ? "CPU" : "rate", order == ORDER_NAME ? "*" : "",
+			   top->sheet.name_heading);
 
 	fill(LINE_HEADINGS, A_BOLD | A_UNDERLINE);
 	put_prose(LINE_HEADINGS, 0, numbers);
@@ -184,8 +206,15 @@ static void draw_row(const struct top *top, int line, const struct sheet_row *ro
 	if (row->has_self)
 		put_share(line, 0, row->self, top->sheet.whole);
 	put_share(line, 1, row->total, top->sheet.whole);
-	put_share(line, 2, by_self ? row->self : row->total,
-		  top->view.sides[SIDE_AFTER].duration_ns);
+	if (shows_cpu_time(top)) {
+		put_share(line, 2, by_self ? row->self : row->total,
+			  top->view.sides[SIDE_AFTER].duration_ns);
+	} else {
+		AUTO_FREE char *rate = mem_printf(
+			"%*s", RATE_COLUMNS, rate_of(top, by_self ? row->self : row->total).text);
+
+		put(line, 2 * NUMBER_COLUMNS, RATE_COLUMNS, rate);
+	}
 	attrset(is_selected ? base : style_of(row->kind));
 	put(line, NAME_COLUMN, *row->note ? name_room(top) : COLS, row->name);
 	attrset(is_selected ? base : A_DIM);

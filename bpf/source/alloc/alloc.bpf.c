@@ -6,6 +6,8 @@
 
 // A result of 0 would hide the hit from every other tool that watches it through perf.
 #define PASS_ON 1
+// No larger request succeeds.
+#define MAX_SIZE_BITS 44
 
 static __always_inline void take_note(struct saved_registers *ctx, struct program program)
 {
@@ -22,7 +24,8 @@ static __always_inline void take_note(struct saved_registers *ctx, struct progra
 	if (note == NOTE_LOADED)
 		send_block_change(event.pid, LIBRARY_LOADED, 0, 0, arguments[1]);
 	// The arguments are the target's word.
-	if (note > NOTE_UNTRACKED || !arguments[2] || (arguments[2] | arguments[3]) >> 44 ||
+	if (note > NOTE_UNTRACKED || !arguments[2] ||
+	    (arguments[2] | arguments[3]) >> MAX_SIZE_BITS ||
 	    !is_target_cpu(bpf_get_smp_processor_id()))
 		return;
 	event.choice = choose_event(event.pid, 1);
@@ -109,6 +112,24 @@ DEFINE_PROBE(probe_memalign, begin_call(ctx, arguments[1], 0))
 DEFINE_PROBE(probe_posix_memalign, begin_call(ctx, arguments[2], arguments[0]))
 DEFINE_PROBE(probe_realloc, (forget_block(arguments[0]), begin_call(ctx, arguments[1], 0)))
 DEFINE_PROBE(probe_free, forget_block(arguments[0]))
+
+// An exception cannot get past a probe on a function's return, so C++'s operator is sampled as it
+// begins. Which block it gives is then not known.
+static __always_inline void begin_new(struct saved_registers *ctx, struct program program)
+{
+	const __u64 arguments[] = FUNCTION_ARGUMENTS(ctx);
+	struct event event = { .pid = is_running ? current_target() : 0, .detail = TAKEN_AT_ENTRY };
+
+	if (!event.pid || !arguments[0] || arguments[0] >> MAX_SIZE_BITS)
+		return;
+	event.choice = choose_event(event.pid, arguments[0]);
+	event.weight = event.choice.amount;
+	event.scale = event.weight / arguments[0];
+	if (event.weight)
+		send_block(&event, program, 0, 0, arguments[0]);
+}
+
+DEFINE_PROGRAMS("uprobe", probe_new, struct saved_registers, begin_new, PASS_ON)
 
 static __always_inline void end_call(struct saved_registers *ctx, struct program program)
 {

@@ -88,9 +88,8 @@ static __always_inline void begin_wait(struct sleeper *sleeper, struct task_stru
 	sleeper->exec_count = task->self_exec_id;
 }
 
-static __always_inline void describe_context(struct wait_context *context,
-					     const struct sleeper *sleeper,
-					     struct task_struct *task)
+static __noinline void describe_context(struct wait_context *context, const struct sleeper *sleeper,
+					struct task_struct *task)
 {
 	struct system_call call;
 	struct file *file = NULL;

@@ -12,6 +12,7 @@ const DEFAULT_STATE = {
 	zoom: '', // a node's address
 	function: '', // the key of the name whose details are shown, if not the zoom's
 	search: '',
+	type: '', // the sample type, if not the first
 	invert: profile.inverted ? '1' : '0',
 	measure: '', // 'shares' or 'absolute', once the user has chosen
 	// Each is two times with a dash between.

@@ -117,16 +117,23 @@ function readSpans(reader, values) {
 	return { count, start, length, stack, value };
 }
 
+/** The address chooses among the sample types, of which the first is the default. */
 function readProfile() {
+	const elements = [...document.querySelectorAll('script[data-type]')];
+	const types = elements.map(each => String(each.getAttribute('data-type')));
+	const wanted = new URLSearchParams(location.hash.slice(1)).get('type');
+	const numbers = elements[Math.max(types.indexOf(String(wanted)), 0)];
 	/** @type {About} */
-	const about = JSON.parse(String(byId('about').textContent));
-	const reader = new NumberReader(String(byId('numbers').textContent));
+	const about = JSON.parse(String(byId(numbers.id.replace('numbers', 'about')).textContent));
+	const reader = new NumberReader(String(numbers.textContent));
 	const frames = readFrames(reader);
 	const labelSets = readLabelSets(reader, about);
 	const stacks = readStacks(reader);
 
-	byId('numbers').remove();
-	return { ...about, frames, labelSets, stacks, spans: readSpans(reader, stacks.values[AFTER]) };
+	for (const each of elements)
+		each.remove();
+	return { ...about, types, frames, labelSets, stacks,
+		spans: readSpans(reader, stacks.values[AFTER]) };
 }
 
 export const profile = readProfile();

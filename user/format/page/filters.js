@@ -1,4 +1,4 @@
-// The menus that narrow the page to a container, a process, a thread or a state.
+// The menus that narrow the page to a container, a process, a thread, or a kind of sample.
 import { AFTER, BEFORE, profile } from './data.js';
 import { byId, element } from './dom.js';
 
@@ -31,6 +31,9 @@ export const FILTERS = [
 	{ key: 'tid', all: 'All tids',
 		of: labels => withId(labels, 'thread', 'tid'), refines: 'thread' },
 	{ key: 'state', all: 'All states', of: labels => labels.get('state') },
+	{ key: 'idle', all: 'Busy and idle', of: labels => labels.has('idle') ? 'idle' : 'busy' },
+	{ key: 'wait', all: 'All causes', of: labels => labels.get('wait') },
+	{ key: 'memory', all: 'All memory', of: labels => labels.get('memory') },
 ];
 const LANE_FILTERS = ['process', 'pid', 'tid', 'thread'];
 

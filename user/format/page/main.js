@@ -1,5 +1,5 @@
 // What the buttons, the keys and the pointer do.
-import { formatRange, loadRanges, parseRange } from './address.js';
+import { formatRange, loadRanges, parseRange, writeAddress } from './address.js';
 import { profile } from './data.js';
 import { byId } from './dom.js';
 import { mark, markByKey, moveMark, moveToMatch } from './marking.js';
@@ -121,6 +121,15 @@ document.addEventListener('keydown', event => {
 });
 for (const [id, action] of Object.entries(ACTIONS))
 	byId(id).addEventListener('click', action);
+
+const typeMenu = /** @type {HTMLSelectElement} */ (byId('sample-type'));
+typeMenu.append(...profile.types.map(type => new Option(type, type)));
+typeMenu.value = profile.type;
+typeMenu.hidden = profile.types.length < 2;
+typeMenu.addEventListener('change', () => {
+	writeAddress({ ...state, type: typeMenu.value, zoom: '' }, true);
+	followAddress();
+});
 
 // All that is typed in one go is one step for Back.
 let stateAfterTyping = {};

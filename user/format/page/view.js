@@ -47,8 +47,13 @@ export function update(changes, isStep = false, done) {
 	render(done);
 }
 
+/** Only one sample type is read at a time, so another needs the page to be loaded again. */
 export function followAddress() {
 	state = readAddress(state);
+	if ((profile.types.includes(state.type) ? state.type : profile.types[0]) !== profile.type) {
+		location.reload();
+		return;
+	}
 	writeAddress(state, false);
 	render();
 }

@@ -19,6 +19,7 @@ struct alloc_source {
 	struct alloc_bpf *bpf;
 	struct probe_links links;
 	struct blocks blocks;
+	bool has_unfollowed;
 	struct hashmap
 		unloaded; // the names of programs that have not loaded the library, by exec id
 	struct pool own_allocators; // the names of those that do not call it
@@ -61,6 +62,11 @@ static void destroy(void *context)
 	alloc_bpf__destroy(source->bpf);
 }
 
+static struct bpf_program *find_program(const struct alloc_source *source, const char *name)
+{
+	return sampler_find_program(source->host->sampler, source->bpf->skeleton, name);
+}
+
 static int probe_library(struct alloc_source *source, struct error *err)
 {
 	AUTO(probed_file_free) struct probed_file file = { 0 };
@@ -69,10 +75,8 @@ static int probe_library(struct alloc_source *source, struct error *err)
 			?: probed_file_require(&file, SITES_EXPORTED, NAME_OF(NOTE_FUNCTION), err);
 
 	return ret
-		       ?: probe_attach(&source->links,
-				       sampler_find_program(source->host->sampler,
-							    source->bpf->skeleton, "note"),
-				       &file, file.sites.items, EVERY_PROCESS, false, err);
+		       ?: probe_attach(&source->links, find_program(source, "note"), &file,
+				       file.sites.items, EVERY_PROCESS, false, err);
 }
 
 static int start(void *context, uint64_t start_ns __attribute__((unused)), struct error *err)
@@ -87,10 +91,12 @@ static int start(void *context, uint64_t start_ns __attribute__((unused)), struc
 		    "allocator takes some microseconds more, which can make a program many times "
 		    "slower. -e memory costs far less");
 	for (size_t i = 0; i < options->pid_count && !ret; i++)
-		ret = allocators_probe(options->pids[i], source->bpf->obj,
-				       sampler_find_program(source->host->sampler,
-							    source->bpf->skeleton, "returned"),
-				       &source->links, err);
+		ret = allocators_probe(
+			&(struct allocator_probing){ options->pids[i], source->bpf->obj,
+						     find_program(source, "returned"),
+						     find_program(source, "probe_new"),
+						     &source->links },
+			err);
 	source->bpf->bss->is_running = true;
 	return ret;
 }
@@ -136,7 +142,7 @@ static void take_stack(void *context, const struct sample *given)
 	struct alloc_source *source = context;
 	const __u64 *frames = given->user.items;
 	struct sample sample = *given;
-	size_t dropped = 0;
+	size_t dropped = given->detail == TAKEN_AT_ENTRY && given->user.count;
 
 	for (size_t i = 0;
 	     source->host->options.preloaded && i < MIN(given->user.count, MAX_LIBRARY_DEPTH);
@@ -146,6 +152,7 @@ static void take_stack(void *context, const struct sample *given)
 			dropped = i + 1;
 	}
 	sample.user = (struct frames){ frames + dropped, given->user.count - dropped };
+	source->has_unfollowed |= given->detail == TAKEN_AT_ENTRY;
 	blocks_add_stack(&source->blocks, &sample);
 }
 
@@ -159,6 +166,12 @@ static void remark(void *context, struct remarks *remarks)
 	const struct alloc_source *source = context;
 	AUTO(pool_free) struct pool said = { 0 };
 
+	if (source->has_unfollowed)
+		VEC_PUSH(&remarks->warnings,
+			 mem_strdup("in a running process, blocks from jemalloc's operator new "
+				    "cannot be followed "
+				    "safely, so they all count as freed. Launch the command under "
+				    "sonde to see which are not"));
 	HASHMAP_FOREACH(entry, &source->unloaded) {
 		uint32_t count = pool_count(&said);
 

@@ -7,11 +7,12 @@
 #include "proc/procfs.h"
 
 #define FREEING "probe_free"
+#define JUMP_BYTES 16
 #define OF_JEMALLOC "sdallocx"
 
 static const struct function {
 	const char *name;
-	const char *program;
+	const char *program;	// null for operator new
 	bool is_only_jemallocs; // elsewhere it calls another of these
 } functions[] = {
 	{ "free", FREEING, false },
@@ -21,20 +22,13 @@ static const struct function {
 	{ "_ZdlPvm", FREEING, true },
 	{ "_ZdaPvm", FREEING, true },
 	{ "malloc", "probe_malloc", false },
-	{ "_Znwm", "probe_malloc", true },
-	{ "_Znam", "probe_malloc", true },
+	{ "_Znwm", NULL, true },
+	{ "_Znam", NULL, true },
 	{ "calloc", "probe_calloc", false },
 	{ "realloc", "probe_realloc", false },
 	{ "memalign", "probe_memalign", false },
 	{ "aligned_alloc", "probe_memalign", false },
 	{ "posix_memalign", "probe_posix_memalign", false },
-};
-
-struct probing {
-	uint32_t pid;
-	const struct bpf_object *object;
-	const struct bpf_program *returned;
-	struct probe_links *links;
 };
 
 static bool has_site(const struct probed_file *file, const char *name)
@@ -47,18 +41,22 @@ static bool has_site(const struct probed_file *file, const char *name)
 }
 
 // What frees comes first, and a return before its entry, so that nothing is seen only in part.
-static int probe_function(const struct probing *probing, const struct probed_file *file,
+static int probe_function(const struct allocator_probing *probing, const struct probed_file *file,
 			  const struct function *function, struct error *err)
 {
 	const struct bpf_program *entry =
-		bpf_object__find_program_by_name(probing->object, function->program);
+		function->program
+			? bpf_object__find_program_by_name(probing->object, function->program)
+			: probing->new_entered;
 	int pid = (int)probing->pid;
 	int ret = 0;
 
 	VEC_FOREACH(site, &file->sites) {
-		if (strcmp(site->name, function->name) != 0)
+		// One operator that only jumps to the other would count twice.
+		if (strcmp(site->name, function->name) != 0 ||
+		    (!function->program && site->bytes <= JUMP_BYTES))
 			continue;
-		if (!ret && strcmp(function->program, FREEING) != 0)
+		if (!ret && function->program && strcmp(function->program, FREEING) != 0)
 			ret = probe_attach(probing->links, probing->returned, file, site, pid, true,
 					   err);
 		ret = ret ?: probe_attach(probing->links, entry, file, site, pid, false, err);
@@ -66,7 +64,8 @@ static int probe_function(const struct probing *probing, const struct probed_fil
 	return ret;
 }
 
-static int probe_file(const struct probing *probing, struct probed_file *file, struct error *err)
+static int probe_file(const struct allocator_probing *probing, struct probed_file *file,
+		      struct error *err)
 {
 	const char *names[ARRAY_LEN(functions) + 1] = { 0 };
 	int ret = 0;
@@ -82,11 +81,10 @@ static int probe_file(const struct probing *probing, struct probed_file *file, s
 	return ret;
 }
 
-int allocators_probe(uint32_t pid, const struct bpf_object *object,
-		     const struct bpf_program *returned, struct probe_links *links,
-		     struct error *err)
+int allocators_probe(const struct allocator_probing *probing, struct error *err)
 {
-	const struct probing probing = { pid, object, returned, links };
+	const struct probe_links *links = probing->links;
+	uint32_t pid = probing->pid;
 	AUTO(region_list_free) struct region_list list = { 0 };
 	AUTO(hashmap_free) struct hashmap inodes = { 0 };
 	uint32_t tid = procfs_find_live_thread(pid) ?: pid;
@@ -104,7 +102,7 @@ int allocators_probe(uint32_t pid, const struct bpf_object *object,
 		if (fd < 0)
 			continue;
 		probed_file_adopt(&file, region->path, fd);
-		if ((ret = probe_file(&probing, &file, err)))
+		if ((ret = probe_file(probing, &file, err)))
 			return ret;
 	}
 	if (links->each.count > links_before)

@@ -5,7 +5,12 @@
 
 struct bpf_object;
 
-// `returned` is the program for the functions' returns. `object` has those for their entries.
-int allocators_probe(uint32_t pid, const struct bpf_object *object,
-		     const struct bpf_program *returned, struct probe_links *links,
-		     struct error *err);
+struct allocator_probing {
+	uint32_t pid;
+	const struct bpf_object *object; // has the programs that take no stack
+	const struct bpf_program *returned;
+	const struct bpf_program *new_entered;
+	struct probe_links *links;
+};
+
+int allocators_probe(const struct allocator_probing *probing, struct error *err);

@@ -22,6 +22,9 @@ struct library_settings {
 	unsigned long long time_ratio; // to the time that samples take
 };
 
+// A sample's detail, if its leaf is the allocator's own function, and it has no block.
+#define TAKEN_AT_ENTRY 1
+
 // Changes that follow those of enum block_change.
 #define PROGRAM_STARTED FIRST_CHANGE_OF_SOURCE
 #define LIBRARY_LOADED (FIRST_CHANGE_OF_SOURCE + 1) // the note is that of NOTE_LOADED

@@ -240,6 +240,9 @@ static void remark(void *context, struct remarks *remarks)
 		 mem_printf("Resident memory: %.1f MiB sampled as new and still in use; by "
 			    "the kernel's count it %s by %.1f MiB",
 			    in_use, growth < 0 ? "shrank" : "grew", fabs(growth)));
+	VEC_PUSH(&remarks->notes, mem_strdup("A page counts for the code that touched it first, "
+					     "though an allocator may since have "
+					     "given it to other code. -e alloc tells those apart"));
 	if (growth > in_use + allowed)
 		VEC_PUSH(&remarks->warnings,
 			 mem_printf(

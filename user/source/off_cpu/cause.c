@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "profile/labels.h"
 
 // Functions that are further from the leaf are the program's own business.
@@ -97,7 +98,7 @@ static const struct telling_function {
 #define WORK(pattern) { CAUSE_POLL, pattern, NULL }
 	// C and C++
 	LOCK("*pthread_mutex_*lock*"), LOCK("*pthread_rwlock_*lock*"),
-	WORK("*pthread_cond_*wait*"), WORK("*sem_*wait*"), WORK("std::condition_variable::wait*"),
+	WORK("*pthread_cond_*wait*"), WORK("std::condition_variable::wait*"),
 	WORK("gomp_*barrier_wait*"), { CAUSE_CHILD, "*pthread_*join*", NULL },
 	// Rust and Go
 	LOCK("*Mutex*::lock_contended"), LOCK("*RwLock*_contended"), LOCK("parking_lot::raw_*lock*_slow"),
@@ -107,7 +108,9 @@ static const struct telling_function {
 	LOCK("ObjectMonitor::[Ee]nter*"), LOCK("java.util.concurrent.locks.*Lock.*[lL]ock*"),
 	WORK("java.util.concurrent.locks.*ConditionObject.await*"), WORK("java.lang.Object.wait*"),
 	// Python and Ruby
-	LOCK("take_gil"), LOCK("PyThread_acquire_lock*"), LOCK("Thread::Mutex#*"),
+	LOCK("take_gil"), LOCK("Thread::Mutex#lock"), WORK("Thread::*Queue#*"),
+	WORK("Thread::ConditionVariable#wait"), { CAUSE_SLEEP, "*[#.]sleep", "" },
+	{ CAUSE_CHILD, "Thread#join", NULL }, { CAUSE_CHILD, "Thread#value", NULL },
 	{ CAUSE_POLL, "*wait", "*/threading.py" }, { CAUSE_CHILD, "*join", "*/threading.py" },
 	{ CAUSE_POLL, "*get", "*/queue.py" }, { CAUSE_POLL, "_worker", "*/futures/thread.py" },
 	// PostgreSQL, which waits for its locks as it does for its clients
@@ -119,6 +122,15 @@ bool cause_is_idle(enum wait_cause cause, bool is_unbroken)
 {
 	return cause >= CAUSE_SLEEP ||
 	       (is_unbroken && cause != CAUSE_DISK && cause != CAUSE_PAGE && cause != CAUSE_CPU);
+}
+
+bool path_is_system_library(const char *path)
+{
+	const char *name = text_basename(path);
+
+	return text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
+	       text_starts_with(name, "libpthread") || text_starts_with(name, "libstdc++") ||
+	       text_starts_with(name, "ld-") || text_starts_with(name, "[vdso");
 }
 
 struct relabelling {
@@ -147,6 +159,7 @@ static enum wait_cause cause_of_stack(const struct relabelling *work, uint32_t s
 {
 	const struct profile *profile = work->profile;
 	enum wait_cause cause = CAUSE_COUNT;
+	bool is_in_libc = true;
 	size_t user_depth = 0;
 	size_t depth;
 	size_t count;
@@ -158,10 +171,23 @@ static enum wait_cause cause_of_stack(const struct relabelling *work, uint32_t s
 		// What came before a marker was the waker's stack.
 		if (place->mapping == NO_MAPPING && depth) {
 			cause = CAUSE_COUNT;
+			is_in_libc = true;
 			user_depth = 0;
 		}
 		if (place->address >> 63 || ++user_depth > MAX_TELLING_DEPTH)
 			continue;
+		const char *path =
+			place->mapping == NO_MAPPING
+				? ""
+				: profile_string(profile,
+						 profile->mappings.items[place->mapping].path);
+
+		// These interpreters' own frames are hidden, and they wait like this for their one
+		// lock.
+		if (is_in_libc && cause == CAUSE_POLL &&
+		    (!strcmp(path, "[python]") || !strcmp(path, "[ruby]")))
+			cause = CAUSE_LOCK;
+		is_in_libc &= path_is_system_library(path);
 		for (const struct profile_line *line = profile_lines(profile, *location, &count);
 		     count--; line++) {
 			enum wait_cause told = cause_of_function(work, line->function);

@@ -4,6 +4,8 @@
 #include "profile/profile.h"
 #include "source/off_cpu/records.h"
 
+// Between a sleeper's stack and its waker's.
+#define FRAME_WOKEN_BY "[woken by]"
 #define LABEL_WAIT "wait"
 #define LABEL_WAKER "waker"
 // A wait for work to do, which holds nothing up, has this label and value.
@@ -30,6 +32,9 @@ const char *cause_name(enum wait_cause cause);
 enum wait_cause cause_of_context(const struct wait_context *context);
 // `is_unbroken` says that the thread has not run in all of the window.
 bool cause_is_idle(enum wait_cause cause, bool is_unbroken);
+
+// Whether it is the C library or one like it, which waits only on behalf of its callers.
+bool path_is_system_library(const char *path);
 
 // The same system calls serve locks and waits for work. This tells them apart by the names of the
 // functions that made them, and corrects the labels.

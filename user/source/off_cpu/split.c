@@ -55,15 +55,6 @@ static void rank(struct ranking *ranking, uint32_t name, uint64_t time_ns)
 		ranking->first = name;
 }
 
-static bool is_system_library(const char *path)
-{
-	const char *name = text_basename(path);
-
-	return text_starts_with(name, "libc.so") || text_starts_with(name, "libc-2") ||
-	       text_starts_with(name, "libpthread") || text_starts_with(name, "libstdc++") ||
-	       text_starts_with(name, "ld-") || text_starts_with(name, "[vdso");
-}
-
 // The innermost function that is the program's own, or 0.
 static uint32_t place_of(const struct profile *profile, uint32_t stack)
 {
@@ -79,7 +70,7 @@ static uint32_t place_of(const struct profile *profile, uint32_t stack)
 		if (location->mapping == NO_MAPPING)
 			place = depth ? 0 : place;
 		else if (!place && count && !(location->address >> 63) &&
-			 !is_system_library(profile_string(
+			 !path_is_system_library(profile_string(
 				 profile, profile->mappings.items[location->mapping].path)))
 			place = profile_function(profile, lines[count - 1].function)->name;
 	}

@@ -4,8 +4,6 @@
 #include "base/numbers.h"
 #include "source/off_cpu/cause.h"
 
-#define FRAME_WOKEN_BY "[woken by]"
-
 // What has come for one wait id.
 struct join {
 	bool has_stack;
