@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 BELOW_CAPTURE = "worker elf proc container profile dwarf unwind symbolize sampler include"
-BELOW_CAPTURE += " runtime source"
+BELOW_CAPTURE += " runtime source labels"
 
 # What a folder may include besides itself. Those under user/ may also include base and os.
 MAY_INCLUDE = {
@@ -27,6 +27,7 @@ MAY_INCLUDE = {
     "user/sampler": "include",
     "user/source": "include sampler runtime profile proc worker elf symbolize",
     "user/runtime": "elf worker proc unwind symbolize sampler include",
+    "user/labels": "elf worker proc profile runtime sampler include",
     "user/capture": BELOW_CAPTURE,
     "user/store": "profile format",
     "user/http": "format",
@@ -41,7 +42,7 @@ CONFINED = {
     r"<(curses|term)\.h>": "user/top",
     r"<bpf/.*>": "bpf user/sampler user/source",
     r'["<][\w/]+\.skel\.h.': "user/source",
-    r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/export",
+    r'["<]\w+\.pb-c\.h.|<protobuf-c/.*>': "user/format user/export user/labels",
     r"<microhttpd\.h>|<curl/.*>": "user/http",
     r"<(gelf|libelf)\.h>|<elfutils/.*>": "user/elf user/dwarf user/unwind user/symbolize",
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/filter.h"
+#include "bpf/labels.h"
 #include "bpf/thinning.h"
 #include "bpf/user_stack.h"
 
@@ -50,6 +51,7 @@ static __always_inline struct workspace *begin_event(const struct event *event,
 		end_run(counted);
 		return NULL;
 	}
+	take_labels();
 	return space;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/task.h"
+#include "include/name_patterns.h"
 
 #define MAX_CGROUP_DEPTH 64
 #define MAX_HIERARCHIES 24
@@ -10,6 +11,7 @@
 DEFINE_MAP(target_pids, BPF_MAP_TYPE_ARRAY, __u32, __u64, SIZED_AT_LOAD, 0);
 DEFINE_MAP(target_cgroups, BPF_MAP_TYPE_HASH, __u64, __u8, SIZED_AT_LOAD, 0);
 DEFINE_MAP(target_cpus, BPF_MAP_TYPE_ARRAY, __u32, __u32, SIZED_AT_LOAD, 0);
+DEFINE_MAP(target_names, BPF_MAP_TYPE_ARRAY, __u32, struct pattern_bits, SIZED_AT_LOAD, 0);
 
 // For sources whose programs run on every CPU.
 static __always_inline bool is_target_cpu(__u32 cpu)
@@ -75,9 +77,33 @@ __noinline int is_under_target_v1_cgroup(__u64 set_address, __u64 hierarchies)
 	return 0;
 }
 
+__noinline int has_target_name(__u64 task_address)
+{
+	const struct pattern_bits *start = array_at(&target_names, ROW_START);
+	const struct pattern_bits *stars = array_at(&target_names, ROW_STARS);
+	const struct pattern_bits *ends = array_at(&target_names, ROW_END);
+	__u8 name[TASK_NAME_BYTES] = { 0 };
+
+	if (!start || !stars || !ends)
+		return 0;
+	struct pattern_bits state = *start;
+
+	BPF_CORE_READ_STR_INTO(&name, (struct task_struct *)task_address, group_leader, comm);
+	for (int i = 0; i < TASK_NAME_BYTES && name[i]; i++) {
+		const struct pattern_bits *of_byte = array_at(&target_names, name[i]);
+
+		if (!of_byte)
+			return 0;
+		patterns_step(&state, of_byte, stars);
+	}
+	return patterns_meet(&state, ends);
+}
+
 static __always_inline bool is_target(struct task_struct *task, __u32 pid)
 {
-	if (!config.filter_pids && !config.filter_cgroups)
+	if (!config.filter_pids && !config.filter_cgroups && !config.filter_names)
+		return true;
+	if (config.filter_names && pid && has_target_name((__u64)task))
 		return true;
 	if (config.filter_pids && is_target_pid(pid))
 		return true;

@@ -14,6 +14,7 @@
 #include "bpf/walk_state.h"
 #include "include/compiler.h"
 #include "include/config.h"
+#include "include/labels.h"
 #include "include/rules.h"
 #include "include/runtimes.h"
 #include "vmlinux/kernel_types.h"
@@ -43,6 +44,7 @@ struct workspace {
 	__u64 saved_registers[SAVED_REGISTERS_WORDS];
 	struct sample_record record;
 	struct interpreted_record interpreted;
+	struct labels_record labels;
 	struct walk walk;
 	struct runtime_process runtime;
 	struct chunk chunk;

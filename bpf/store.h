@@ -2,7 +2,7 @@
 // other fills.
 #pragma once
 
-#include "bpf/send.h"
+#include "bpf/labels.h"
 #include "bpf/user_stack.h"
 
 #define DEFINE_MAP_SET(suffix)                                                                     \
@@ -170,6 +170,8 @@ static __always_inline __u32 store_sample(void *ctx, struct workspace *space,
 	if (!stored ||
 	    !store_frames(space, set, INTERPRETED_FRAMES, space->interpreted.frame_count,
 			  &key->interpreted_stack) ||
+	    !store_frames(space, set, WORD_OF(labels.slots), space->labels.count * CHUNK_FRAMES,
+			  &key->labels) ||
 	    (in_kernel && !store_trace(ctx, space, set, 0, &key->kernel_stack)))
 		return LOST_STACKS_FULL;
 	if (!config.keep_threads)
@@ -189,7 +191,7 @@ static __always_inline void store_or_send(void *ctx, bool in_kernel)
 	struct sample_record *record = &space->record;
 
 	if (record->key.flags & (SAMPLE_UNFINISHED | SAMPLE_WANTS_TABLE | SAMPLE_HAS_NEW_CODE)) {
-		if (send_sample(ctx, space, in_kernel))
+		if (send_labelled_sample(ctx, space, in_kernel))
 			return;
 		if (record->key.flags & SAMPLE_UNFINISHED)
 			cut_stack(record, END_COPY_BUDGET);
@@ -200,7 +202,7 @@ static __always_inline void store_or_send(void *ctx, bool in_kernel)
 		return;
 	counted->overflows++;
 	record->key.flags |= SAMPLE_OVERFLOWED;
-	if (send_sample(ctx, space, in_kernel))
+	if (send_labelled_sample(ctx, space, in_kernel))
 		return;
 	if (lost == LOST_STACKS_FULL)
 		count_lost(counted, LOST_STACKS_FULL, 1, record->key.scale, record->weight);

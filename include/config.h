@@ -50,6 +50,7 @@ struct sampler_config {
 	__u8 unwind_mode;
 	__u8 filter_pids;
 	__u8 filter_cgroups;
+	__u8 filter_names;
 	__u8 filter_cpus;
 	__u8 user_only;
 	__u8 keep_threads;
@@ -67,6 +68,7 @@ struct shared_state {
 	__u64 cgroups_unreported; // new cgroups whose record found no room in the ring
 	__u32 pid_awaiting_exec;  // a launched command, which becomes a target when it calls exec
 	__u32 runtime_process_count;
+	__u32 has_label_places;
 	// User space raises this to have the language runtimes send their names again.
 	__u32 names_epoch;
 };

@@ -70,6 +70,7 @@ struct count_key {
 	__u64 kernel_stack;
 	__u64 user_stack;
 	__u64 interpreted_stack;
+	__u64 labels;	  // stored as a stack is
 	__u32 scale;	  // how many events the sample stands for; 0 is taken for 1
 	__u32 detail;	  // up to the source, such as the number of a system call
 	__u32 generation; // of the process's table, or 0
@@ -113,6 +114,7 @@ enum record_type {
 	RECORD_SAMPLE,
 	RECORD_CGROUP,
 	RECORD_INTERPRETED,
+	RECORD_LABELS,
 	RECORD_OF_SOURCE,     // only the source that sent it knows its layout
 	RECORD_FIRST_RUNTIME, // likewise, with a type for each language runtime
 };

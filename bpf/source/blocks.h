@@ -19,7 +19,7 @@ static __always_inline bool send_block(const struct event *event, struct program
 	record->of_source[BLOCK_START] = start;
 	record->of_source[BLOCK_BYTES] = bytes;
 	record->of_source[BLOCK_NOTE] = note;
-	bool is_sent = send_sample(program.ctx, space, false);
+	bool is_sent = send_labelled_sample(program.ctx, space, false);
 
 	if (!is_sent)
 		count_lost(counted, LOST_RING_FULL, 1, event->scale, event->weight);

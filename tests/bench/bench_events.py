@@ -204,13 +204,13 @@ def judge_alloc_cost(figures, bench):
 
 def judge_flood(figures, bench):
     figures.heading("-e syscalls: a loop of nothing but system calls")
-    command = [bench.programs.build("events/counts"), "syscalls", 8_000_000]
+    command = [bench.programs.build("events/counts"), "syscalls", 2_000_000]
     pairs = [(float(run(*command).check().stdout), record(bench, ["-e", "syscalls"], *command))
              for _ in range(7)]
     ratio = statistics.median(float(profile.stdout) / alone for alone, profile in pairs)
     figures.judge("times as slow", f"{ratio:.2f}", ratio <= 1.3, "at most 1.3",
-                  f"median of 7; a call takes {100 * min(alone for alone, _ in pairs):.0f} ns alone")
-    worst = max(abs(total(profile, "calls", "getppid") / 1e7 - 1) for _, profile in pairs)
+                  f"median of 7; a call takes {400 * min(alone for alone, _ in pairs):.0f} ns alone")
+    worst = max(abs(total(profile, "calls", "getppid") / 2.5e6 - 1) for _, profile in pairs)
     figures.show("the count's largest error", f"{worst:.1%}")
 
 

@@ -9,6 +9,7 @@
 #include "capture/expiry.h"
 #include "capture/resolver.h"
 #include "capture/sources.h"
+#include "labels/labels.h"
 #include "os/small_file.h"
 #include "source/thinning.h"
 
@@ -46,6 +47,7 @@ struct capture {
 	struct rule_store *rules;
 	struct namer *namer;
 	struct runtimes runtimes;
+	struct labels *labels;
 	struct resolver *resolver;
 	struct windows windows;
 	int epoll_fd;
@@ -79,28 +81,38 @@ static void receive_sample(void *context, const struct sample *sample)
 	if (sample->record)
 		cgroups_identify_task(capture->cgroups, owner->cgroup_v2_id, owner->cgroup_v1_id,
 				      owner->pid);
-	resolver_take(capture->resolver, sample);
+	struct sample labelled = *sample;
+
+	labels_take_arrival(capture->labels, &labelled);
+	resolver_take(capture->resolver, &labelled);
 }
 
-static void count_walk(struct capture *capture, const struct sample *sample)
+// Gives the sample with all of its labels.
+static struct sample finish_sample(struct capture *capture, const struct sample *sample,
+				   struct sample_label room[MAX_SAMPLE_LABELS])
 {
-	if (sample->end == END_NO_USER_STACK)
-		return;
-	capture->so_far.user_samples += sample->count;
-	if (sample->walker == WALKER_KERNEL)
-		capture->so_far.user_walked_in_kernel += sample->count;
+	if (sample->end != END_NO_USER_STACK) {
+		capture->so_far.user_samples += sample->count;
+		if (sample->walker == WALKER_KERNEL)
+			capture->so_far.user_walked_in_kernel += sample->count;
+	}
+	return labels_add(capture->labels, sample, room);
 }
 
 static void add_to_window(void *capture, const struct sample *sample)
 {
-	count_walk(capture, sample);
-	windows_add(&((struct capture *)capture)->windows, sample);
+	struct sample_label room[MAX_SAMPLE_LABELS];
+	struct sample whole = finish_sample(capture, sample, room);
+
+	windows_add(&((struct capture *)capture)->windows, &whole);
 }
 
 static struct held_sample hold(void *capture, const struct sample *sample)
 {
-	count_walk(capture, sample);
-	return windows_hold(&((struct capture *)capture)->windows, sample);
+	struct sample_label room[MAX_SAMPLE_LABELS];
+	struct sample whole = finish_sample(capture, sample, room);
+
+	return windows_hold(&((struct capture *)capture)->windows, &whole);
 }
 
 static void add_held(void *capture, const struct held_sample *held, bool is_in_use,
@@ -114,6 +126,7 @@ static void take_final(void *context, const struct sample *sample)
 	const struct source *source =
 		&((struct capture *)context)->sources.each.items[sample->source];
 
+	labels_take_final(((struct capture *)context)->labels, sample);
 	if (source->ops->take_stack)
 		source->ops->take_stack(source->self, sample);
 	else
@@ -219,7 +232,6 @@ static int create_kernel_parts(struct capture *capture, struct error *err)
 		.serve = serve_for_source,
 		.context = capture,
 	};
-	host->options.pids = targets_processes(capture->targets, &host->options.pid_count);
 	ret = sources_create(&capture->sources, events, err);
 	return ret ?: side_band_create(options->event_ring_bytes, &capture->side_band, err);
 }
@@ -265,6 +277,7 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.answered = take_answer,
 		.context = capture,
 	};
+	capture->labels = labels_create(&capture->runtimes.host, capture->sampler);
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.plan = plan,
 		.tables = sampler_tables(capture->sampler),
@@ -327,6 +340,9 @@ int capture_start(const struct capture_options *options, struct capture **out, s
 	capture->drain_ns = capture->start_ns + sampler_plan(capture->sampler)->drain_interval_ns;
 	capture->events_ns = NO_DEADLINE;
 	windows_open(&capture->windows, capture->start_ns);
+	struct event_options *of_events = &capture->sources.host.options;
+
+	of_events->pids = targets_processes(capture->targets, &of_events->pid_count);
 	ret = sources_start(&capture->sources, capture->start_ns, err);
 	if (!ret)
 		*out = TAKE(capture);
@@ -344,6 +360,7 @@ void capture_destroy(struct capture *capture)
 	windows_free(&capture->windows);
 	namer_destroy(capture->namer);
 	runtimes_free(&capture->runtimes);
+	labels_destroy(capture->labels);
 	targets_destroy(capture->targets);
 	processes_destroy(capture->processes);
 	side_band_destroy(capture->side_band);
@@ -444,6 +461,7 @@ static int drain_and_tidy(struct capture *capture, struct error *err)
 	add_checkpoint(capture);
 	processes_forget(capture->processes, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
 	locations_name_runtime_frames(capture->windows.open->dictionary->locations);
+	labels_tidy(capture->labels, MIN(now_ns, resolver_oldest_ns(capture->resolver)));
 	runtimes_tidy(&capture->runtimes);
 	files_close_idle(capture->files, true, before_closing, capture);
 	follow_host(capture, now_ns);
@@ -510,7 +528,10 @@ int capture_service(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	follow_events(capture, now_ns);
+	uint64_t labels_ns = labels_service(capture->labels, now_ns);
+
 	capture->sources_ns = sources_service(&capture->sources);
+	capture->sources_ns = MIN(capture->sources_ns, labels_ns);
 	return now_ns >= capture->drain_ns ? drain_and_tidy(capture, err) : 0;
 }
 
@@ -567,7 +588,11 @@ void capture_force_result(struct capture *capture)
 
 struct capture_result *capture_take_result(struct capture *capture)
 {
-	return windows_take_result(&capture->windows);
+	struct capture_result *result = windows_take_result(&capture->windows);
+
+	if (result)
+		labels_add_services(capture->labels, result->profile);
+	return result;
 }
 
 struct capture_progress capture_progress(const struct capture *capture)
@@ -586,10 +611,19 @@ struct capture_progress capture_progress(const struct capture *capture)
 
 struct capture_costs capture_costs(const struct capture *capture)
 {
-	struct worker_usage rules = rule_store_usage(capture->rules);
-	struct worker_usage names = namer_usage(capture->namer);
-	struct worker_usage probes = runtimes_usage(&capture->runtimes);
+	const struct worker_usage workers[] = { rule_store_usage(capture->rules),
+						namer_usage(capture->namer),
+						runtimes_usage(&capture->runtimes),
+						labels_usage(capture->labels) };
+	struct worker_usage used = { clock_ns(CLOCK_PROCESS_CPUTIME_ID),
+				     small_file_peak_rss_bytes(getpid()),
+				     small_file_rss_bytes(getpid()) };
 
+	for (size_t i = 0; i < ARRAY_LEN(workers); i++) {
+		used.cpu_ns += workers[i].cpu_ns;
+		used.peak_rss_bytes += workers[i].peak_rss_bytes;
+		used.rss_bytes += workers[i].rss_bytes;
+	}
 	return (struct capture_costs){
 		.plan = *sampler_plan(capture->sampler),
 		.events = &capture->options.events,
@@ -598,12 +632,9 @@ struct capture_costs capture_costs(const struct capture *capture)
 		.left_out = capture->sources.each.items[0].counters.left_out,
 		.check = targets_cpu_check(capture->targets),
 		.event_losses = side_band_losses(capture->side_band),
-		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + rules.cpu_ns + names.cpu_ns +
-			  probes.cpu_ns,
-		.peak_rss_bytes = small_file_peak_rss_bytes(getpid()) + rules.peak_rss_bytes +
-				  names.peak_rss_bytes + probes.peak_rss_bytes,
-		.rss_bytes = small_file_rss_bytes(getpid()) + rules.rss_bytes + names.rss_bytes +
-			     probes.rss_bytes,
+		.cpu_ns = used.cpu_ns,
+		.peak_rss_bytes = used.peak_rss_bytes,
+		.rss_bytes = used.rss_bytes,
 		.runtimes = capture->runtimes.host.tallies,
 	};
 }

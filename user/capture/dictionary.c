@@ -1,6 +1,7 @@
 #include "capture/dictionary.h"
 
 #include "capture/result.h"
+#include "container/units.h"
 
 // With a second stack above the leaf, and markers.
 #define MAX_DEPTH (2 * (MAX_KERNEL_FRAMES + MAX_MIXED_FRAMES + 2))
@@ -114,7 +115,7 @@ bool dictionary_has_stack(struct dictionary *dictionary, const struct sample *sa
 
 struct label_list {
 	struct profile *profile;
-	struct profile_label items[12 + MAX_SOURCE_LABELS];
+	struct profile_label items[12 + MAX_SAMPLE_LABELS];
 	size_t count;
 };
 
@@ -149,12 +150,15 @@ static uint32_t make_labels(struct profile *profile, const struct label_key *key
 {
 	const struct sample_owner *owner = &key->owner;
 	struct label_list list = { .profile = profile };
+	AUTO_FREE char *unit =
+		cgroup->path && !cgroup->container_id ? unit_of_cgroup(cgroup->path) : NULL;
 
 	add_task_name(&list, "comm", owner->process_name);
 	add_task_name(&list, "thread", owner->thread_name);
 	add_id(&list, "pid", owner->pid);
 	add_id(&list, "tid", owner->tid);
 	add_text(&list, "cgroup", cgroup->path);
+	add_text(&list, "unit", unit);
 	add_text(&list, "container_id", cgroup->container_id);
 	add_text(&list, "container", cgroup->names.name);
 	add_text(&list, "image", cgroup->names.image);

@@ -6,8 +6,6 @@
 #include "base/clock.h"
 #include "base/numbers.h"
 
-// Below this, a function with a fifth of the time is known only to within a third of that.
-#define FEW_SAMPLES 100
 // A sound capture is off by this many standard errors about once in 15,000.
 #define STANDARD_ERRORS 4
 // Interrupts, and time that a hypervisor takes, are charged by rules of their own.

@@ -3,6 +3,9 @@
 
 #include "capture/capture.h"
 
+// Below this, a function with a fifth of the time is known only to within a third of that.
+#define FEW_SAMPLES 100
+
 struct self_check {
 	struct remarks
 		remarks; // the notes have "CPU time: ...", if the kernel's account could be had

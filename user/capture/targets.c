@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "container/usage.h"
+#include "proc/census.h"
 #include "sampler/host.h"
 
 // With more than this, the account is read only at the end.
@@ -19,6 +20,9 @@ struct added_cgroup {
 struct targets {
 	uint32_t launched_pid;
 	VEC(uint32_t) pids; // the launched one too
+	VEC(uint32_t) with_descendants;
+	bool takes_children;
+	const struct name_patterns *names;
 	struct cgroups *cgroups;
 	struct selection *selection; // null unless cgroups are targets
 	VEC(struct added_cgroup) added;
@@ -52,10 +56,13 @@ int targets_create(const struct target_options *options, struct cgroups *cgroups
 	if (options->launched_pid)
 		VEC_PUSH(&targets->pids, options->launched_pid);
 	VEC_APPEND(&targets->pids, options->pids, options->pid_count);
+	targets->takes_children = options->takes_children;
+	targets->names = options->names;
+	sampling->filter_names = options->names != NULL;
 	sampling->filter_pids = targets->pids.count > 0;
 	sampling->filter_cgroups = selection != NULL;
 	// The two accounts could overlap, and neither is by CPU.
-	targets->can_check = sampling->filter_pids != sampling->filter_cgroups &&
+	targets->can_check = sampling->filter_pids != sampling->filter_cgroups && !options->names &&
 			     !cpu_set_count(&sampling->cpus) && samples_cpu_time;
 	return 0;
 }
@@ -68,6 +75,7 @@ void targets_destroy(struct targets *targets)
 		free(added->path);
 	VEC_FREE(&targets->added);
 	VEC_FREE(&targets->pids);
+	VEC_FREE(&targets->with_descendants);
 	cgroup_usage_free(&targets->usage);
 	selection_destroy(targets->selection);
 	free(targets);
@@ -75,13 +83,13 @@ void targets_destroy(struct targets *targets)
 
 bool targets_are_processes(const struct targets *targets)
 {
-	return targets->pids.count && !targets->selection;
+	return targets->pids.count && !targets->selection && !targets->names;
 }
 
 const uint32_t *targets_processes(const struct targets *targets, size_t *count)
 {
-	*count = targets_are_processes(targets) ? targets->pids.count : 0;
-	return targets->pids.items;
+	*count = targets_are_processes(targets) ? targets->with_descendants.count : 0;
+	return targets->with_descendants.items;
 }
 
 // Restarts would otherwise fill the kernel's map.
@@ -133,11 +141,23 @@ static bool read_charge(struct targets *targets, size_t max_processes, struct ch
 int targets_attach(struct targets *targets, struct sampler *sampler, struct processes *processes,
 		   struct error *err)
 {
+	AUTO_VEC struct census census = { 0 };
 	int ret = 0;
 
 	targets->sampler = sampler;
 	targets->processes = processes;
-	VEC_FOREACH(pid, &targets->pids) {
+	VEC_APPEND(&targets->with_descendants, targets->pids.items, targets->pids.count);
+	if (targets->takes_children) {
+		census_take(&census);
+		census_keep_descendants(&census, targets->pids.items, targets->pids.count);
+	}
+	VEC_FOREACH(process, &census)
+		VEC_PUSH(&targets->with_descendants, process->pid);
+	for (__u32 row = 0; targets->names && row < PATTERN_ROWS; row++) {
+		if ((ret = sampler_set(sampler, "target_names", &row, &targets->names->rows[row])))
+			return error_set(err, ret, "give the kernel the names of the targets");
+	}
+	VEC_FOREACH(pid, &targets->with_descendants) {
 		if (*pid == targets->launched_pid)
 			sampler_shared_state(sampler)->pid_awaiting_exec = *pid;
 		else if ((ret = sampler_add_pid(sampler, *pid, err)))

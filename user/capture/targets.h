@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/charge.h"
+#include "capture/name_patterns.h"
 #include "container/selection.h"
 #include "sampler/sampler.h"
 
@@ -10,7 +11,9 @@
 struct target_options {
 	const uint32_t *pids;
 	size_t pid_count;
-	uint32_t launched_pid; // a child that waits to call exec, or 0
+	bool takes_children;		   // the descendants that those have already
+	const struct name_patterns *names; // may be null
+	uint32_t launched_pid;		   // a child that waits to call exec, or 0
 	struct selection_options selection;
 };
 
@@ -31,7 +34,7 @@ int targets_create(const struct target_options *options, struct cgroups *cgroups
 void targets_destroy(struct targets *targets);
 // Whether they are only some processes and their descendants.
 bool targets_are_processes(const struct targets *targets);
-// Those processes, if so. Otherwise none.
+// Those processes, if so, with the descendants that targets_attach() has found. Otherwise none.
 const uint32_t *targets_processes(const struct targets *targets, size_t *count);
 
 // Just before sampling starts. Both must outlive the targets.

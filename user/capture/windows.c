@@ -131,7 +131,7 @@ static struct held_sample place(struct windows *windows, const struct sample *gi
 				const char *const *states, size_t state_count)
 {
 	struct dictionary *dictionary = windows->open->dictionary;
-	struct sample_label labels[MAX_SOURCE_LABELS];
+	struct sample_label labels[MAX_SAMPLE_LABELS];
 	struct sample sample = *given;
 	size_t bytes = open_bytes(windows);
 

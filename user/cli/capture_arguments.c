@@ -9,6 +9,9 @@
 const char target_help[] =
 	"  -a, --all                 every process\n"
 	"  -p, --pid PID[,PID]...    these processes, and children that they start\n"
+	"      --children            with -p: the descendants that run already, too\n"
+	"      --comm GLOB           processes with this name, now or later; may be repeated\n"
+	"      --unit NAME           a systemd unit, across its restarts; may be repeated\n"
 	"      --cgroup PATH         this cgroup and those below it; may be repeated\n"
 	"      --container NAME      a container, by its name or the start of its id; may be repeated\n"
 	"      --pod NAMESPACE/NAME  the containers of a Kubernetes pod; may be repeated\n"
@@ -111,6 +114,16 @@ int capture_arguments_take(struct capture_arguments *arguments, int option, cons
 		return 0;
 	case 'p':
 		return parse_pids("-p", value, &arguments->pids, err);
+	case OPTION_CHILDREN:
+		arguments->options.targets.takes_children = true;
+		return 0;
+	case OPTION_COMM:
+		VEC_PUSH(&arguments->names, value);
+		arguments->options.targets.names = &arguments->patterns;
+		return *value ? name_patterns_add(&arguments->patterns, value, err)
+			      : error_say(err, -EINVAL, "--comm needs a value");
+	case OPTION_UNIT:
+		return take_names(arguments, &selection->units, "--unit", value, err);
 	case OPTION_CGROUP:
 		return take_names(arguments, &selection->cgroups, "--cgroup", value, err);
 	case OPTION_CONTAINER:
@@ -194,7 +207,7 @@ static int finish_events(struct capture_arguments *arguments, struct error *err)
 	if (options->takes_waker_stacks && !has_waits(events))
 		return error_say(err, -EINVAL, "--waker-stacks goes with -e wall or -e off-cpu");
 	if (preloading && (!arguments->is_brief || arguments->all ||
-			   selection_count(&arguments->options.targets.selection))) {
+			   capture_arguments_have_open_target(arguments))) {
 		error_say(err, -EINVAL,
 			  "-e %s takes a command, or -p for a limited time, and only in `sonde "
 			  "record`",
@@ -212,9 +225,11 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 	struct capture_options *options = &arguments->options;
 
 	if (arguments->all &&
-	    (arguments->pids.count || selection_count(&options->targets.selection)))
+	    (arguments->pids.count || capture_arguments_have_open_target(arguments)))
 		return error_say(err, -EINVAL,
 				 "-a takes every process, so it cannot go with another target");
+	if (options->targets.takes_children && !arguments->pids.count)
+		return error_say(err, -EINVAL, "--children goes with -p");
 	if (!options->sampler.frequency_hz)
 		options->sampler.frequency_hz = MIN(default_hz, host_highest_sound_rate());
 	options->targets.pids = arguments->pids.items;
@@ -235,23 +250,33 @@ int refuse_command(const char *command, const char *operand, struct error *err)
 bool capture_arguments_have_target(const struct capture_arguments *arguments)
 {
 	return arguments->all || arguments->pids.count ||
-	       selection_count(&arguments->options.targets.selection);
+	       capture_arguments_have_open_target(arguments);
+}
+
+bool capture_arguments_have_open_target(const struct capture_arguments *arguments)
+{
+	return arguments->names.count || selection_count(&arguments->options.targets.selection);
 }
 
 char *capture_arguments_describe(const struct capture_arguments *arguments)
 {
 	const struct selection_options *selection = &arguments->options.targets.selection;
-	size_t count = arguments->pids.count + selection_count(selection);
+	size_t count = arguments->pids.count + arguments->names.count + selection_count(selection);
 
 	if (count != 1)
 		return count ? mem_printf("%zu targets", count) : mem_strdup("all processes");
+	if (arguments->names.count)
+		return mem_printf("processes called %s", arguments->names.items[0]);
+	if (selection->units.count)
+		return mem_printf("unit %s", selection->units.items[0]);
 	if (selection->cgroups.count)
 		return mem_printf("cgroup %s", selection->cgroups.items[0]);
 	if (selection->containers.count)
 		return mem_printf("container %s", selection->containers.items[0]);
 	if (selection->pods.count)
 		return mem_printf("pod %s", selection->pods.items[0]);
-	return mem_printf("process %u", arguments->pids.items[0]);
+	return mem_printf("process %u%s", arguments->pids.items[0],
+			  arguments->options.targets.takes_children ? " and its descendants" : "");
 }
 
 void capture_arguments_free(struct capture_arguments *arguments)
@@ -261,6 +286,8 @@ void capture_arguments_free(struct capture_arguments *arguments)
 	VEC_FREE(&selection->cgroups);
 	VEC_FREE(&selection->containers);
 	VEC_FREE(&selection->pods);
+	VEC_FREE(&selection->units);
+	VEC_FREE(&arguments->names);
 	VEC_FREE(&arguments->pids);
 	event_list_free(&arguments->options.events);
 	VEC_FOREACH(copy, &arguments->copies)

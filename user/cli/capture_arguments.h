@@ -9,6 +9,9 @@ enum {
 	OPTION_CGROUP = FIRST_OPTION_AFTER_NAMING,
 	OPTION_CONTAINER,
 	OPTION_POD,
+	OPTION_UNIT,
+	OPTION_COMM,
+	OPTION_CHILDREN,
 	OPTION_HOST_ROOT,
 	OPTION_UNWIND,
 	OPTION_USER_ONLY,
@@ -29,6 +32,9 @@ enum {
 #define CAPTURE_LONG_OPTIONS \
 	{ "all", no_argument, NULL, 'a' }, \
 	{ "pid", required_argument, NULL, 'p' }, \
+	{ "children", no_argument, NULL, OPTION_CHILDREN }, \
+	{ "comm", required_argument, NULL, OPTION_COMM }, \
+	{ "unit", required_argument, NULL, OPTION_UNIT }, \
 	{ "cgroup", required_argument, NULL, OPTION_CGROUP }, \
 	{ "container", required_argument, NULL, OPTION_CONTAINER }, \
 	{ "pod", required_argument, NULL, OPTION_POD }, \
@@ -61,7 +67,9 @@ struct capture_arguments {
 	bool is_brief; // a command is the target, or processes are for a limited time
 	const char *sample_type;
 	struct number_list pids;
-	VEC(char *) copies; // which the names of cgroups, containers and pods point into
+	struct text_list names;
+	struct name_patterns patterns; // of those
+	VEC(char *) copies;	       // which the names of cgroups, containers and pods point into
 	struct naming_arguments naming;
 };
 
@@ -74,6 +82,8 @@ int capture_arguments_finish(struct capture_arguments *arguments, uint32_t defau
 // For a command that launches none. Fails if `operand`, the first, is not null.
 int refuse_command(const char *command, const char *operand, struct error *err);
 bool capture_arguments_have_target(const struct capture_arguments *arguments);
+// Whether it has targets to which processes may yet come.
+bool capture_arguments_have_open_target(const struct capture_arguments *arguments);
 // For the user: "all processes", "process 12". The caller frees it.
 char *capture_arguments_describe(const struct capture_arguments *arguments);
 void capture_arguments_free(struct capture_arguments *arguments);

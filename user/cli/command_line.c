@@ -4,9 +4,11 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/nearest.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/perf_habits.h"
 #include "cli/target_lists.h"
 
 int failure(const struct error *err)
@@ -36,8 +38,29 @@ static bool stopped_inside_group(const char *argument)
 	return letter && letter[1];
 }
 
+static void suggest(const struct command_line *line, const char *command, const char *option,
+		    struct error *err)
+{
+	const char *habit = perf_habit_of_option(command, option);
+	AUTO(nearest_free) struct nearest nearest = { .wanted = option };
+
+	for (const struct option *each = line->long_options; option[1] == '-' && each->name;
+	     each++) {
+		AUTO_FREE char *name = mem_printf("--%s", each->name);
+
+		nearest_offer(&nearest, name);
+	}
+	AUTO_FREE char *question = nearest_question(&nearest);
+
+	// usage_error() adds the space.
+	error_remedy(err, -EINVAL, "%.*s",
+		     (int)(habit ? strlen(habit) : strlen(question) - !!*question),
+		     habit ?: question);
+}
+
 // `result` is getopt's '?' or ':'.
-static int option_error(const char *command, int result, char **argv)
+static int option_error(const struct command_line *line, const char *command, int result,
+			char **argv)
 {
 	const char *last = argv[optind - 1];
 	// musl steps past the end of argv when the last option lacks its value.
@@ -53,6 +76,8 @@ static int option_error(const char *command, int result, char **argv)
 		error_say(&err, -EINVAL, "%s takes no value", option);
 	else
 		error_say(&err, -EINVAL, "%s has no option %s", command, option);
+	if (result != ':' && !(is_long && optopt))
+		suggest(line, command, option, &err);
 	return usage_error(command, &err);
 }
 
@@ -75,7 +100,7 @@ int command_line_read(const struct command_line *line, void *context, int argc, 
 		if (option == 'h')
 			return print_help(line);
 		if (option == '?' || option == ':')
-			return option_error(argv[0], option, argv);
+			return option_error(line, argv[0], option, argv);
 		int ret = line->take(context, option, optarg, &err);
 
 		while (!ret && target_list_continues(line, option, argv[optind]))

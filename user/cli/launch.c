@@ -23,8 +23,14 @@ static _Noreturn void run_child(int socket, const struct launch_options *options
 					  getenv("LD_PRELOAD") ? ":" : "",
 					  getenv("LD_PRELOAD") ?: ""),
 			       true);
-		execvp(options->argv[0], options->argv);
-		send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
+		// The account's error is the one that is less than 0.
+		int code = account_become(options->account);
+
+		if (!code) {
+			execvp(options->argv[0], options->argv);
+			code = errno;
+		}
+		send(socket, &code, sizeof(code), MSG_NOSIGNAL);
 	}
 	_exit(STATUS_CANNOT_RUN);
 }
@@ -58,6 +64,11 @@ int launch_release(struct launch *launch, struct error *err)
 	// A successful exec closes the other end.
 	if (send(socket, "", 1, MSG_NOSIGNAL) != 1 || read(socket, &code, sizeof(code)) <= 0)
 		return 0;
+	if (code < 0) {
+		error_set(err, code, "become the user of --run-as");
+		error_remedy(err, code, "That takes root, or CAP_SETUID and CAP_SETGID.");
+		return STATUS_CANNOT_RUN;
+	}
 	error_set(err, -code, "run %s", launch->name);
 	if (code != ENOENT) {
 		error_remedy(err, -code, "It must be a program or a script that may be executed.");

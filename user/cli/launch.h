@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "cli/account.h"
 
 enum {
 	STATUS_CANNOT_RUN = 126,
@@ -15,6 +15,7 @@ enum {
 
 struct launch_options {
 	char *const *argv;
+	const struct account *account;
 	sigset_t signal_mask;
 	const char *preloaded; // a library for it to load first, or null
 	bool diverts_output; // to standard error, because sonde's own data goes to standard output

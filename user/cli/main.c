@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/nearest.h"
 #include "base/numbers.h"
 #include "cli/command.h"
+#include "cli/perf_habits.h"
+#include "labels/examine.h"
 #include "runtime/runtimes.h"
 #include "source/probes.h"
 #include "symbolize/debuginfod.h"
@@ -44,13 +47,29 @@ static void serve_if_worker(int argc, char **argv)
 		rule_worker_main(argc, argv, runtimes_exports(), RUNTIME_COUNT);
 	if (!strcmp(argv[2], PROBE_WORKER_ROLE))
 		probe_worker_main(argc, argv);
+	if (!strcmp(argv[2], LABEL_WORKER_ROLE))
+		label_worker_main(argc, argv);
 	runtimes_worker_main(argv[2], argc, argv);
+}
+
+static int refuse(const char *word)
+{
+	AUTO(nearest_free) struct nearest nearest = { .wanted = word };
+	const char *habit = perf_habit_of_command(word);
+	struct error err = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
+		nearest_offer(&nearest, commands[i]->name);
+	AUTO_FREE char *advice = habit ? mem_printf("%s ", habit) : nearest_question(&nearest);
+
+	error_say(&err, -EINVAL, "there is no command '%s'", word);
+	error_remedy(&err, -EINVAL, "%s`sonde --help` lists them.", advice);
+	log_error(&err);
+	return EXIT_USAGE;
 }
 
 int main(int argc, char **argv)
 {
-	struct error err = { 0 };
-
 	serve_if_worker(argc, argv);
 	downloader_set_limits();
 	if (argc < 2) {
@@ -69,8 +88,5 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], commands[i]->name))
 			return commands[i]->run(argc - 1, argv + 1);
 	}
-	error_say(&err, -EINVAL, "there is no command '%s'", argv[1]);
-	error_remedy(&err, -EINVAL, "`sonde --help` lists them.");
-	log_error(&err);
-	return EXIT_USAGE;
+	return refuse(argv[1]);
 }

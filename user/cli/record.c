@@ -1,5 +1,8 @@
 // sonde record: samples, and writes a profile.
+#include <sys/stat.h>
+
 #include "base/clock.h"
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "cli/outputs.h"
@@ -7,6 +10,7 @@
 #include "cli/stats.h"
 #include "cli/summary.h"
 #include "format/print.h"
+#include "proc/census.h"
 
 #define COMMAND_HZ 999
 #define DEFAULT_HZ 99
@@ -17,6 +21,8 @@ enum {
 	OPTION_STATS = FIRST_COMMAND_OPTION,
 	OPTION_NO_SYMBOLIZE,
 	OPTION_OFF_CPU,
+	OPTION_RUN_AS,
+	OPTION_CALL_GRAPH,
 };
 
 // clang-format off
@@ -37,6 +43,9 @@ static const char options_help[] =
 	"                            extension picks the format; may be repeated\n"
 	"  -f, --format FORMAT       the format, whatever the extension\n"
 	"      --stats FILE          write the capture's figures as JSON\n"
+	"      --run-as USER         launch the command as this user, with its groups and home\n"
+	"  -g                        accepted from perf's habit; stacks are always taken\n"
+	"      --call-graph HOW      likewise\n"
 	"      --off-cpu             the same as -e off-cpu\n"
 	"      --no-symbolize        leave the names in files to `sonde symbolize`\n";
 // clang-format on
@@ -45,6 +54,7 @@ struct record {
 	struct capture_arguments capture;
 	struct recording_options recording;
 	VEC(const char *) paths;
+	bool has_default_path;
 	const char *format;
 	const char *stats_path;
 	struct outputs *outputs;
@@ -58,6 +68,7 @@ static void record_free(struct record *record)
 		output_file_destroy(record->stats);
 	capture_arguments_free(&record->capture);
 	VEC_FREE(&record->paths);
+	account_free(&record->recording.account);
 }
 
 static int take_option(void *context, int option, const char *value, struct error *err)
@@ -79,6 +90,14 @@ static int take_option(void *context, int option, const char *value, struct erro
 	case OPTION_NO_SYMBOLIZE:
 		record->capture.options.no_symbolize = true;
 		return 0;
+	case OPTION_RUN_AS:
+		return account_find(&record->recording.account, value, err);
+	case OPTION_CALL_GRAPH:
+		log_note("--call-graph is not needed: sonde walks whole stacks by unwind tables. "
+			 "--unwind changes that.");
+		return 0;
+	case 'g':
+		return 0;
 	case OPTION_OFF_CPU:
 		return capture_arguments_take(&record->capture, 'e', "off-cpu", err);
 	default:
@@ -97,11 +116,13 @@ static int parse(struct record *record, int argc, char **argv)
 		{ "stats", required_argument, NULL, OPTION_STATS },
 		{ "no-symbolize", no_argument, NULL, OPTION_NO_SYMBOLIZE },
 		{ "off-cpu", no_argument, NULL, OPTION_OFF_CPU },
+		{ "run-as", required_argument, NULL, OPTION_RUN_AS },
+		{ "call-graph", required_argument, NULL, OPTION_CALL_GRAPH },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
 	static const struct command_line line = {
-		"+:d:o:f:h" CAPTURE_SHORT_OPTIONS,
+		"+:d:o:f:gh" CAPTURE_SHORT_OPTIONS,
 		options,
 		{ help, target_help, options_help, sampling_help },
 		take_option,
@@ -130,7 +151,12 @@ static int parse(struct record *record, int argc, char **argv)
 			return usage_error("record", &err);
 		}
 	}
-	if (!record->paths.count)
+	if (record->recording.account.name && !record->recording.command) {
+		error_say(&err, -EINVAL, "--run-as goes with a command");
+		return usage_error("record", &err);
+	}
+	record->has_default_path = !record->paths.count;
+	if (record->has_default_path)
 		VEC_PUSH(&record->paths, DEFAULT_PROFILE);
 	return GO_ON;
 }
@@ -158,6 +184,37 @@ static char *list_paths(const struct record *record)
 	return print_finish(&text);
 }
 
+// The file is then replaced by a rename, which leaves its contents under this second name.
+static void keep_old_profile(void)
+{
+	static const char old[] = DEFAULT_PROFILE ".old";
+	struct stat status;
+
+	if (lstat(DEFAULT_PROFILE, &status) || !S_ISREG(status.st_mode))
+		return;
+	if ((unlink(old) && errno != ENOENT) ||
+	    (link(DEFAULT_PROFILE, old) && rename(DEFAULT_PROFILE, old)))
+		log_warning("cannot keep the last profile as %s: %s", old, strerror(errno));
+}
+
+// A server's first process often does nothing but start the others.
+static void advise_on_children(const struct capture_arguments *arguments, struct self_check *check)
+{
+	AUTO_VEC struct census census = { 0 };
+
+	if (!arguments->pids.count || arguments->options.targets.takes_children)
+		return;
+	census_take(&census);
+	census_keep_descendants(&census, arguments->pids.items, arguments->pids.count);
+	if (census.count)
+		VEC_PUSH(&check->remarks.warnings,
+			 mem_printf("the target has %zu descendant%s, such as %u (%s). -p leaves "
+				    "out those that "
+				    "were running before the capture. Add --children",
+				    census.count, census.count == 1 ? "" : "s", census.items[0].pid,
+				    census.items[0].name));
+}
+
 static int deliver(void *context, struct capture_result *result, struct capture *capture)
 {
 	struct record *record = context;
@@ -166,6 +223,10 @@ static int deliver(void *context, struct capture_result *result, struct capture 
 	AUTO_FREE char *paths = list_paths(record);
 	struct error err = { 0 };
 
+	if (result->totals.samples < FEW_SAMPLES)
+		advise_on_children(&record->capture, &check);
+	if (record->has_default_path)
+		keep_old_profile();
 	capture_remark(capture, &check.remarks);
 	self_check_comment(&check, result);
 	int ret = outputs_present(

@@ -89,7 +89,7 @@ static int start(struct recording *recording, struct error *err)
 {
 	const struct recording_options *options = recording->options;
 	struct capture_options capturing = options->capture->options;
-	struct launch_options command = { options->command,
+	struct launch_options command = { options->command, &options->account,
 					  .diverts_output = options->uses_stdout };
 	const struct event *preloading = event_list_find_preloading(&capturing.events);
 	bool samples_command = options->command && !capture_arguments_have_target(options->capture);
@@ -231,11 +231,17 @@ int recording_run(const struct recording_options *options)
 		log_error(&err);
 		status = EXIT_FAILURE;
 	}
+	bool ended_at_once = recording.is_over && monotonic_ns() < recording.start_ns + NS_PER_SEC;
 	AUTO_DESTROY(capture_result) struct capture_result *result = await_result(&recording);
 
 	status = options->deliver(options->context, result, recording.capture) ?: status;
 	capture_destroy(TAKE(recording.capture));
 	int command_status = await_command(&recording);
 
+	if (ended_at_once && command_status && command_status < STATUS_CANNOT_RUN && !geteuid() &&
+	    !options->account.name)
+		log_note(
+			"%s failed at once. It ran as root; if it refuses that, add --run-as USER.",
+			options->command[0]);
 	return status ? status : command_status;
 }

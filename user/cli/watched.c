@@ -3,7 +3,10 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
+#include "base/log.h"
+#include "base/nearest.h"
 #include "base/scope.h"
+#include "proc/census.h"
 #include "proc/procfs.h"
 
 static int explain(uint32_t pid, int code, struct error *err)
@@ -22,6 +25,32 @@ static int explain(uint32_t pid, int code, struct error *err)
 	return error_remedy(err, -ESRCH, "`pgrep NAME` gives the ids of those that are running.");
 }
 
+// It may be a slip, or the process may be yet to start.
+static void warn_of_absent_names(const struct capture_arguments *arguments)
+{
+	AUTO_VEC struct census census = { 0 };
+
+	if (arguments->names.count)
+		census_take(&census);
+	VEC_FOREACH(pattern, &arguments->names) {
+		AUTO(nearest_free) struct nearest nearest = { .wanted = *pattern };
+		struct name_patterns one = { 0 };
+		bool is_running = false;
+
+		name_patterns_add(&one, *pattern, NULL);
+		VEC_FOREACH(process, &census) {
+			is_running |= name_patterns_match(&one, process->name);
+			nearest_offer(&nearest, process->name);
+		}
+		AUTO_FREE char *question = nearest_question(&nearest);
+
+		if (!is_running)
+			log_warning(
+				"no process is called %s now. %sAny that starts will be sampled",
+				*pattern, question);
+	}
+}
+
 int watched_open(struct watched *watched, const struct capture_arguments *arguments,
 		 struct error *err)
 {
@@ -29,8 +58,9 @@ int watched_open(struct watched *watched, const struct capture_arguments *argume
 
 	*watched = (struct watched){
 		.epoll_fd = pids->count ? epoll_create1(EPOLL_CLOEXEC) : -1,
-		.has_other_targets = selection_count(&arguments->options.targets.selection),
+		.has_other_targets = capture_arguments_have_open_target(arguments),
 	};
+	warn_of_absent_names(arguments);
 	if (pids->count && watched->epoll_fd < 0)
 		return error_set(err, -errno, "create an epoll descriptor");
 	VEC_FOREACH(pid, pids) {

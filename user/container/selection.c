@@ -2,8 +2,12 @@
 
 #include <limits.h>
 
+#include "base/nearest.h"
 #include "base/scope.h"
+#include "base/text.h"
+#include "container/cgroup_path.h"
 #include "container/listing.h"
+#include "container/units.h"
 
 #define ANY_HIERARCHY UINT32_MAX
 
@@ -51,6 +55,75 @@ static char *path_of_folder(const struct hierarchy *hierarchy, const char *folde
 	return path && hierarchy_id_of_path(hierarchy, path) ? TAKE(path) : NULL;
 }
 
+struct search {
+	struct selection *selection;
+	const char *text;
+	uint32_t hierarchy_id;
+	struct nearest nearest;
+	char *path; // the first whose last part is the text
+};
+
+static void search_free(struct search *search)
+{
+	nearest_free(&search->nearest);
+	free(search->path);
+}
+
+static int search_all(struct search *search,
+		      void (*visit)(void *search, const char *path, uint64_t id), struct error *err)
+{
+	search->nearest.wanted = search->text;
+	VEC_FOREACH(hierarchy, cgroups_hierarchies(search->selection->cgroups)) {
+		search->hierarchy_id = hierarchy->id;
+		int ret = hierarchy_walk(hierarchy, visit, search);
+
+		if (ret)
+			return error_set(err, ret, "list the cgroups");
+	}
+	return 0;
+}
+
+static void offer_cgroup(void *context, const char *path, uint64_t id __attribute__((unused)))
+{
+	struct search *search = context;
+
+	if (!search->path && (!strcmp(text_basename(path), text_basename(search->text)) ||
+			      unit_has_cgroup(search->text, path)))
+		search->path = mem_strdup(path);
+	nearest_offer(&search->nearest, path);
+}
+
+// A container's own systemd may have a unit of the same name.
+static void consider_unit(void *context, const char *path, uint64_t id __attribute__((unused)))
+{
+	struct search *search = context;
+	AUTO_FREE char *unit = unit_of_cgroup(path);
+
+	if (cgroup_path_parse(path, &(struct cgroup_container){ 0 }))
+		return;
+	if (unit_has_cgroup(search->text, path))
+		VEC_PUSH(&search->selection->paths, { mem_strdup(path), search->hierarchy_id });
+	if (unit && !strchr(search->text, '.'))
+		*strrchr(unit, '.') = '\0';
+	if (unit)
+		nearest_offer(&search->nearest, unit);
+}
+
+static int want_unit(struct selection *selection, const char *name, struct error *err)
+{
+	AUTO(search_free) struct search search = { selection, .text = name };
+	size_t before = selection->paths.count;
+	int ret = search_all(&search, consider_unit, err);
+
+	if (ret || selection->paths.count > before)
+		return ret;
+	AUTO_FREE char *question = nearest_question(&search.nearest);
+
+	error_say(err, -ENOENT, "no unit %s is running", name);
+	return error_remedy(err, -ENOENT,
+			    "%s`systemctl --type service --state running` lists them.", question);
+}
+
 static int want_cgroup(struct selection *selection, const char *text, struct error *err)
 {
 	const struct hierarchies *all = cgroups_hierarchies(selection->cgroups);
@@ -73,11 +146,18 @@ static int want_cgroup(struct selection *selection, const char *text, struct err
 			return 0;
 		}
 	}
+	AUTO(search_free) struct search search = { selection, .text = text };
+
+	search_all(&search, offer_cgroup, NULL);
+	AUTO_FREE char *question = search.path ? mem_printf("Did you mean %s? ", search.path)
+					       : nearest_question(&search.nearest);
+
 	error_say(err, -ENOENT, "there is no cgroup %s", text);
 	return error_remedy(
 		err, -ENOENT,
-		"Give a path as /proc/PID/cgroup shows it, or a folder under the cgroup "
-		"mount, which must be there to see.");
+		"%sGive a path as /proc/PID/cgroup shows it, or a folder under the cgroup "
+		"mount, which must be there to see.",
+		question);
 }
 
 static char *copy(const char *text)
@@ -133,6 +213,8 @@ int selection_create(const struct selection_options *options, struct cgroups *cg
 		if (!ret)
 			ret = want_cgroup(selection, *text, err);
 	}
+	VEC_FOREACH(name, &options->units)
+		ret = ret ?: want_unit(selection, *name, err);
 	if (!ret)
 		*out = TAKE(selection);
 	return ret;

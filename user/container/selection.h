@@ -1,4 +1,4 @@
-// The cgroups that --cgroup, --container and --pod stand for, now and as new ones are made.
+// The cgroups that --cgroup, --unit, --container and --pod stand for, now and as new ones are made.
 #pragma once
 
 #include "base/error.h"
@@ -12,13 +12,15 @@ struct text_list {
 
 struct selection_options {
 	struct text_list cgroups;
+	struct text_list units;
 	struct text_list containers;
 	struct text_list pods;
 };
 
 static inline size_t selection_count(const struct selection_options *options)
 {
-	return options->cgroups.count + options->containers.count + options->pods.count;
+	return options->cgroups.count + options->units.count + options->containers.count +
+	       options->pods.count;
 }
 
 struct selected_cgroup {

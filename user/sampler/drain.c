@@ -7,6 +7,7 @@
 #include "base/hashmap.h"
 #include "base/numbers.h"
 #include "base/scope.h"
+#include "include/labels.h"
 
 #define BATCH_ENTRIES 1024
 
@@ -93,6 +94,7 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 	__u64 kernel[MAX_KERNEL_FRAMES];
 	__u64 user[MAX_USER_FRAMES];
 	__u64 interpreted[MAX_INTERPRETED_FRAMES];
+	__u64 labels[MAX_LABEL_SLOTS * CHUNK_FRAMES];
 
 	for (size_t i = 0; i < drain->chunks.count; i++)
 		hashmap_put(&drain->chunk_by_key, chunk_keys[i], &chunks[i]);
@@ -104,6 +106,7 @@ static void deliver_counts(struct drain *drain, struct sample_sink sink)
 		sample.kernel = read_stack(drain, keys[i].kernel_stack, kernel, ARRAY_LEN(kernel));
 		sample.interpreted = read_stack(drain, keys[i].interpreted_stack, interpreted,
 						ARRAY_LEN(interpreted));
+		sample.label_words = read_stack(drain, keys[i].labels, labels, ARRAY_LEN(labels));
 		sink.take(sink.context, &sample);
 	}
 }

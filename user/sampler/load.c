@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "include/name_patterns.h"
 #include "os/small_file.h"
 #include "sampler/host.h"
 #include "sampler/late_load.h"
@@ -78,6 +79,7 @@ static void size_map(struct bpf_map *map, const struct sampler_options *options)
 		  MAX(options->source_count * options->possible_cpus * sizes->log_entries, 1) },
 		{ "ring", sizes->ring_bytes },
 		{ "counters", options->source_count * options->possible_cpus },
+		{ "target_names", options->filter_names ? PATTERN_ROWS : 1 },
 		{ "target_cpus", options->possible_cpus },
 		{ "target_pids", options->filter_pids ? MAX_PIDS / 64 : 1 },
 		{ "target_cgroups", options->filter_cgroups ? MAX_TARGET_CGROUPS : 1 },

@@ -1,6 +1,7 @@
 #include "sampler/records.h"
 
 #include "base/vec.h"
+#include "include/labels.h"
 
 // What one source has sent from one CPU for its next sample. If the sample's own record finds no
 // room, the kernel may send these a second time, and the second copy then replaces the first.
@@ -8,6 +9,7 @@ struct sample_parts {
 	__u64 time_ns;
 	VEC(struct stack_page_record) pages;
 	VEC(__u64) interpreted_frames;
+	VEC(__u64) label_words;
 };
 
 void record_reader_free(struct record_reader *reader)
@@ -17,6 +19,7 @@ void record_reader_free(struct record_reader *reader)
 
 		VEC_FREE(&parts->pages);
 		VEC_FREE(&parts->interpreted_frames);
+		VEC_FREE(&parts->label_words);
 		free(parts);
 	}
 	hashmap_free(&reader->parts_by_cpu);
@@ -35,7 +38,7 @@ static struct sample_parts *parts_of(struct record_reader *reader,
 	// Parts with another time belong to an earlier sample, perhaps one whose own record found
 	// no room.
 	if (parts->time_ns != header->time_ns)
-		parts->pages.count = parts->interpreted_frames.count = 0;
+		parts->pages.count = parts->interpreted_frames.count = parts->label_words.count = 0;
 	parts->time_ns = header->time_ns;
 	return parts;
 }
@@ -53,6 +56,12 @@ static void take_interpreted(struct sample_parts *parts, const struct interprete
 	VEC_APPEND(&parts->interpreted_frames, record->frames, record->frame_count);
 }
 
+static void take_labels(struct sample_parts *parts, const struct labels_record *record)
+{
+	parts->label_words.count = 0;
+	VEC_APPEND(&parts->label_words, record->slots, record->count * CHUNK_FRAMES);
+}
+
 static void take_sample(struct record_reader *reader, const struct sample_record *record)
 {
 	const struct sample_parts *parts = parts_of(reader, &record->header);
@@ -60,6 +69,7 @@ static void take_sample(struct record_reader *reader, const struct sample_record
 
 	sample.interpreted =
 		(struct frames){ parts->interpreted_frames.items, parts->interpreted_frames.count };
+	sample.label_words = (struct frames){ parts->label_words.items, parts->label_words.count };
 	sample.stack_pages = parts->pages.items;
 	sample.stack_page_count = parts->pages.count;
 	reader->sink.take(reader->sink.context, &sample);
@@ -76,6 +86,9 @@ bool record_reader_take(struct record_reader *reader, const struct record_header
 		return false;
 	case RECORD_INTERPRETED:
 		take_interpreted(parts_of(reader, header), record);
+		return false;
+	case RECORD_LABELS:
+		take_labels(parts_of(reader, header), record);
 		return false;
 	case RECORD_SAMPLE:
 		take_sample(reader, record);

@@ -38,6 +38,10 @@ struct sample {
 	bool is_unhurried; // it only announces its process, before any of its stacks is taken
 	uint32_t scale;	   // see struct count_key
 	uint32_t detail;
+	// The slots of include/labels.h as the sample arrives, and from then on what stands for
+	// them.
+	struct frames label_words;
+	uint64_t program_labels;
 	uint64_t join_id; // see struct sample_record
 
 	// The source adds these to a sample that has been through the resolver.
@@ -62,7 +66,8 @@ struct sample {
 	struct copy_range copied;
 };
 
-#define MAX_SOURCE_LABELS 6
+// Those of its source, its program and its window.
+#define MAX_SAMPLE_LABELS 24
 
 // `name` must outlive the capture's windows.
 static inline __u64 marker_frame(const char *name)

@@ -16,7 +16,8 @@ struct sampler_options {
 	uint32_t event_hz; // how many more samples a second and CPU the maps are to have room for
 	enum unwind_mode unwind_mode;
 	struct cpu_set cpus; // empty for all
-	// With neither filter every task is a target. With both, those that pass either.
+	// With no filter every task is a target. With several, those that pass any.
+	bool filter_names;
 	bool filter_pids;
 	bool filter_cgroups;
 	bool user_only;

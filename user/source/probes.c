@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/numbers.h"
+#include "proc/census.h"
 #include "proc/memory_map.h"
 #include "sampler/host.h"
 
@@ -114,14 +115,15 @@ static bool has_mapped(uint32_t pid, const struct stat *status)
 
 uint32_t probed_file_find_user(const struct probed_file *file, const uint32_t *pids, size_t count)
 {
-	AUTO_CLOSEDIR DIR *processes = opendir("/proc");
+	AUTO_VEC struct census census = { 0 };
 	struct stat status;
 
-	if (!processes || fstat(file->fd, &status))
+	if (fstat(file->fd, &status))
 		return 0;
-	for (const struct dirent *entry; (entry = readdir(processes));) {
-		uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-		bool is_other = pid != 0;
+	census_take(&census);
+	VEC_FOREACH(process, &census) {
+		uint32_t pid = process->pid;
+		bool is_other = true;
 
 		for (size_t i = 0; i < count; i++)
 			is_other &= pids[i] != pid;

@@ -10,7 +10,8 @@ struct event_options {
 	uint32_t period; // one in so many is taken; 0 for each event's own default
 	bool takes_waker_stacks;
 	const char *preloaded; // the library that the launched command has been given, or null
-	// The processes that were named or launched, unless there are other targets too.
+	// The processes that were named or launched, unless there are other targets too. They are
+	// known once the sources start.
 	const uint32_t *pids;
 	size_t pid_count;
 };

@@ -14,6 +14,7 @@ static __always_inline bool is_idling(struct task_struct *task, __u64 sp)
 // taken.
 __noinline int deliver_tick(struct bpf_perf_event_data *ctx, int in_kernel)
 {
+	take_labels();
 	store_or_send(ctx, in_kernel);
 	return 0;
 }

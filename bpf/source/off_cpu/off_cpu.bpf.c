@@ -1,5 +1,6 @@
 // The programs that follow threads off the CPU and back (see source/off_cpu/records.h).
 
+#include "bpf/labels.h"
 #include "bpf/source/off_cpu/list_sleepers.h"
 #include "bpf/source/off_cpu/sleepers.h"
 
@@ -38,8 +39,10 @@ static __always_inline void send_stack(struct program program, __u64 wait_id,
 	record->key.end = END_NO_USER_STACK;
 	if (wanted != STACK_NONE)
 		take_user_stack(space, task, program, wanted == STACK_ANNOUNCEMENT);
+	take_labels();
 	if (wanted != STACK_ANNOUNCEMENT || (record->key.flags & SAMPLE_WANTS_TABLE))
-		send_sample(program.ctx, space, wanted == STACK_OF_WAKER && !config.user_only);
+		send_labelled_sample(program.ctx, space,
+				     wanted == STACK_OF_WAKER && !config.user_only);
 	counted->busy_ns += charge_time(space, now_ns);
 	end_run(counted);
 }

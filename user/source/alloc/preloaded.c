@@ -30,13 +30,22 @@ int clock_gettime(int clock, struct time *time);
 
 static const volatile struct library_settings settings = { SETTINGS_MARK, 1, 1, 1 };
 
-// A thread's allocations are laid end to end and cut into periods. One random point of each period
-// chooses the allocation that it falls in. One of a period or more stands for itself.
+// The allocations of one site are laid end to end and cut into periods. One random point of each
+// period chooses the allocation that it falls in. One of a period or more stands for itself. So the
+// total of a large site is right to within a few periods, and not only to their square root.
+struct site {
+	uint32_t until_point;
+	uint32_t period; // that the point lies in; 0 before the first call
+	uint32_t after_point;
+};
+
+// Sites share these by a hash of their address.
+#define SITE_BITS 7
+
 static __thread struct {
-	size_t until_point;
-	size_t period; // that the point lies in; 0 before the first call
-	size_t after_point;
-	size_t calls; // that have been accounted for
+	struct site sites[1 << SITE_BITS];
+	const void *caller; // of C++'s operator, while that calls malloc()
+	size_t calls;	    // that have been accounted for
 	uint64_t random;
 	uint64_t busy_until_ns;
 	uint64_t halved_ns;
@@ -58,9 +67,14 @@ EXPORTED __attribute__((noinline, weak)) void NOTE_FUNCTION(long note, const voi
 	__asm__ volatile("nop" : : "r"(note), "r"(block), "r"(bytes), "r"(weight) : "memory");
 }
 
+INLINE size_t hash_of(const void *address, int bits)
+{
+	return (uintptr_t)address * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
+
 INLINE size_t bucket_of(const void *block)
 {
-	return (uintptr_t)block * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
+	return hash_of(block, BUCKET_BITS);
 }
 
 static bool swap_in_bucket(size_t bucket, void *from, void *to)
@@ -96,16 +110,16 @@ static uint64_t now_ns(void)
 	return (uint64_t)now.seconds * 1000000000 + (uint64_t)now.nanoseconds;
 }
 
-static void draw_point(void)
+static void draw_point(struct site *site)
 {
 	size_t period = settings.period_bytes << self.halvings;
 
 	self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL;
 	size_t offset = (self.random >> 32) * period >> 32;
 
-	self.until_point += self.after_point + offset;
-	self.after_point = period - offset;
-	self.period = period;
+	site->until_point += site->after_point + offset;
+	site->after_point = period - offset;
+	site->period = period;
 }
 
 // As in the kernel (see bpf/thinning.h), each sample that is over the budget halves the chances.
@@ -121,28 +135,30 @@ static void charge(uint64_t start_ns)
 	// The thread may have been preempted. The note of the block being freed is still to come.
 	self.busy_until_ns += (spent_ns < 100000 ? spent_ns + 1000 : 100000) * settings.time_ratio;
 	if (self.busy_until_ns - start_ns > settings.burst_ns * settings.time_ratio &&
-	    settings.period_bytes << self.halvings < MAX_PERIOD_BYTES) {
+	    settings.period_bytes << self.halvings <= MAX_PERIOD_BYTES / 2) {
 		self.halvings++;
 		self.halved_ns = start_ns;
 	}
 }
 
-static __attribute__((noinline)) void choose(void *block, size_t bytes)
+static __attribute__((noinline)) void choose(struct site *site, void *block, size_t bytes)
 {
 	uint64_t start_ns = now_ns();
 	size_t weight = bytes;
 
-	if (!self.period) {
-		self.random = start_ns ^ (uintptr_t)&self;
-		draw_point();
+	self.random = self.random ?: start_ns ^ (uintptr_t)&self;
+	// A site whose blocks all outgrow its period would otherwise never be thinned.
+	if (bytes >= site->period && site->period < settings.period_bytes << self.halvings) {
+		*site = (struct site){ 0 };
+		draw_point(site);
 	}
 	long thinned =
-		bytes < self.period && self.period > settings.period_bytes ? NOTE_THINNED : 0;
+		bytes < site->period && site->period > settings.period_bytes ? NOTE_THINNED : 0;
 
-	if (bytes < self.period) {
-		for (weight = 0; self.until_point < bytes; draw_point())
-			weight += self.period;
-		self.until_point -= bytes;
+	if (bytes < site->period) {
+		for (weight = 0; site->until_point < bytes; draw_point(site))
+			weight += site->period;
+		site->until_point -= bytes;
 	}
 	if (!weight)
 		return;
@@ -159,13 +175,17 @@ static __attribute__((noinline)) void choose(void *block, size_t bytes)
 // which may lead back here, and the innermost call is the one that counts.
 INLINE void *account(void *block, size_t bytes, size_t calls)
 {
+	struct site *site =
+		&self.sites[hash_of(self.caller ?: __builtin_return_address(0), SITE_BITS)];
+
+	self.caller = NULL;
 	if (RARELY(!block) || self.calls != calls)
 		return block;
 	self.calls++;
-	if (RARELY(bytes > self.until_point || bytes >= self.period))
-		choose(block, bytes);
+	if (RARELY(bytes > site->until_point || bytes >= site->period))
+		choose(site, block, bytes);
 	else
-		self.until_point -= bytes;
+		site->until_point -= bytes;
 	return block;
 }
 
@@ -195,6 +215,8 @@ static __attribute__((noinline)) void *look_up(void **next, const char *name, vo
 		__typeof__(name) *real = NEXT(name, otherwise);                                    \
 		size_t calls = self.calls;                                                         \
                                                                                                    \
+		if (#name[0] == '_' && !self.caller)                                               \
+			self.caller = __builtin_return_address(0);                                 \
 		if (old_block)                                                                     \
 			forget(old_block);                                                         \
 		return RARELY(!real) ? NULL : account(real arguments, bytes, calls);               \

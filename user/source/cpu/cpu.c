@@ -20,7 +20,8 @@ static int create(const struct source_host *host, const char *event __attribute_
 		.cpus = plan->cpus,
 		.period_ns = plan->period_ns,
 		.seed = monotonic_ns(),
-		.skip_idle = plan->filter_pids || plan->filter_cgroups || plan->user_only,
+		.skip_idle = plan->filter_pids || plan->filter_names || plan->filter_cgroups ||
+			     plan->user_only,
 	};
 	int ret = timers_create(&timing, &source->timers, err);
 

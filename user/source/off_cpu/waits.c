@@ -10,6 +10,7 @@ struct join {
 	int spare_stacks; // that are to come besides the one that is used
 	enum stack_end end;
 	enum walker walker;
+	uint64_t program_labels;
 	VEC(__u64) frames;
 	VEC(struct wait_record) waits; // that have not been counted yet
 };
@@ -72,6 +73,7 @@ static void count_parts(const struct waits *waits, struct wait_record *wait,
 				 wait->until_ns),
 		.labels = labels,
 		.label_count = ARRAY_LEN(labels),
+		.program_labels = join->program_labels,
 		.above = waker,
 		.kernel = { wait->kernel_frames, wait->kernel_frame_count },
 		.user = { join->frames.items, join->frames.count },
@@ -111,6 +113,7 @@ static void count_wait(struct waits *waits, struct wait_record *wait, const stru
 	} else {
 		waker->end = join->end;
 		waker->walker = join->walker;
+		waker->program_labels = join->program_labels;
 		waker->frames.count = 0;
 		VEC_APPEND(&waker->frames, join->frames.items, join->frames.count);
 		VEC_APPEND(&waker->waits, wait, 1);
@@ -251,6 +254,7 @@ void waits_add_stack(struct waits *waits, const struct sample *stack)
 	join->has_stack = true;
 	join->end = stack->end;
 	join->walker = stack->walker;
+	join->program_labels = stack->program_labels;
 	VEC_APPEND(&join->frames, stack->user.items, stack->user.count);
 	count_if_joined(waits, stack->join_id, join);
 }
