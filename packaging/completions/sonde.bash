@@ -47,6 +47,8 @@ _sonde() {
 		fi
 		;;
 	*'|'*) [[ $value == [a-z]* ]] && _sonde_offer -W "${value//|/ }" ;;
+	EVENT) _sonde_offer -W "$("$sonde" events 2>/dev/null | grep -o '^[a-z][^ A-Z]*\( \|$\)')" ;;
+	USER) _sonde_offer -u ;;
 	MODE) _sonde_offer -W "auto copy fp" ;;
 	FORMAT) _sonde_offer -W "pprof folded html svg txt" ;;
 	PID*) _sonde_offer -W "$(cd /proc && echo [0-9]*)" ;;

@@ -28,6 +28,8 @@ for line in ${(f)"$($sonde $words[2] --help 2>/dev/null)"}; do
 	case $match[4] in
 	'') action= ;;
 	[a-z]*'|'*) action=":value:(${match[4]//|/ })" ;;
+	EVENT) action=':event:(cpu wall off-cpu memory alloc syscalls faults major-faults)' ;;
+	USER) action=':user:_users' ;;
 	MODE) action=':mode:(auto copy fp)' ;;
 	FORMAT) action=':format:(pprof folded html svg txt)' ;;
 	PID*) action=':process:_pids' ;;

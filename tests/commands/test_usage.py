@@ -29,3 +29,20 @@ def test_manual_has_every_command_and_option():
 def test_bad_usage(sonde, arguments, cause):
     first, *remedy = sonde("record", *arguments).check(2).stderr.splitlines()
     assert cause in first and "--help" in remedy[-1]
+
+
+@pytest.mark.parametrize("arguments, advice", [
+    (["recrod"], "Did you mean record?"), (["list"], "Use `sonde events`."),
+    (["record", "--contianer", "web"], "Did you mean --container?"),
+    (["report", "--focsu=main"], "Did you mean --focus?"),
+    (["record", "-t", "1"], "--label tid=TID"), (["top", "-g"], "always takes whole stacks"),
+    (["report", "-i", "a.pb.gz"], "Name the file without an option."),
+    (["record", "--children"], "--children goes with -p"),
+    (["record", "--run-as", "no such user", "true"], "there is no user"),
+    (["record", "--run-as", "root"], "--run-as goes with a command"),
+    (["record", "--comm", "sixteen-letters?*"], "can match no process"),
+    (["agent", "-e", "alloc"], "only in `sonde record`"),
+    (["record", "-e", "alloc", "-p", "1", "-d", "1h"], "at most 5m"),
+])
+def test_a_slip_or_a_habit_of_perfs_gets_advice(sonde, arguments, advice):
+    assert advice in sonde(*arguments).check(2).stderr

@@ -212,6 +212,19 @@ def elf_names(fixture, folder):
     yield stripped.read_bytes()
 
 
+def elf_probes(fixture, folder):
+    yield fixture("events/counts", extra=SMALL).read_bytes()
+    yield fixture("events/traces", extra=f"-DOWN_VARIABLE {SMALL}").read_bytes()
+    yield fixture("events/traces", extra=f"-DLIBRARY -shared -fPIC {SMALL}").read_bytes()
+    yield fixture("events/tenants", flags=["-ldflags=-s -w"]).read_bytes()
+
+
+def labels(fixture, folder):
+    yield b"\n\x1c\n\x1a\n\x0cservice.name\x12\x0a\n\x08checkout"
+    yield b"".join(struct.pack("B47sB79s", *slot) for slot in [
+        (3, b"pid", 1, b"1"), (6, b"tenant", 80, b"x" * 79), (255, b"", 0, b"\1" * 24)])
+
+
 def elf_rules(fixture, folder):
     no_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
     for name in ("stacks/assembly", "spin"):
