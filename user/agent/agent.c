@@ -29,7 +29,10 @@ static int create_parts(struct agent *agent, const struct agent_options *options
 	size_t part = shares.caller_bytes / 32;
 	bool serves = options->server.address.any.sa_family != AF_UNSPEC;
 	char host[256] = "";
+	size_t exporter_count = 0;
 
+	for (size_t i = 0; i < EXPORTER_COUNT; i++)
+		exporter_count += options->exporters[i].http.url != NULL;
 	gethostname(host, sizeof(host) - 1);
 	*aggregator = (struct aggregator){
 		.labels = &options->labels,
@@ -51,8 +54,8 @@ static int create_parts(struct agent *agent, const struct agent_options *options
 		struct exporter *exporter = NULL;
 
 		if (options->exporters[i].http.url)
-			ret = exporter_create(&options->exporters[i], &options->labels, part,
-					      &exporter, err);
+			ret = exporter_create(&options->exporters[i], &options->labels,
+					      part / MAX(exporter_count, 1), &exporter, err);
 		if (exporter)
 			VEC_PUSH(&aggregator->exporters, exporter);
 	}

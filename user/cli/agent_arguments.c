@@ -2,7 +2,6 @@
 
 #include <zlib.h>
 
-#include "agent/query.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/budget.h"
@@ -12,6 +11,7 @@
 #define DEFAULT_DIR "/var/lib/sonde"
 #define MIN_INTERVAL_NS (100 * NS_PER_MS)
 #define MAX_INTERVAL_NS (3600 * NS_PER_SEC)
+#define DEFAULT_TIMEOUT_NS (15 * NS_PER_SEC)
 #define MIN_DISK (4 * KIB)
 #define MAX_LABEL_BYTES 500
 // Servers limit the labels of a series, and sonde adds up to seven of its own.
@@ -49,7 +49,7 @@ enum {
 	{ spool, required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_SPOOL) }, \
 	{ "max-" spool, required_argument, NULL, EXPORT_OPTION(EXPORTER_##name, EXPORT_MAX_SPOOL) },
 #define EXPORT_DEFAULTS(name, url_option, spool_option) \
-	{ &name##_exporter, spool_option, { url_option, .timeout_ns = 15 * NS_PER_SEC }, { .max_bytes = 256 * MIB } },
+	{ &name##_exporter, spool_option, { .option = url_option }, .spool.max_bytes = 256 * MIB },
 // clang-format on
 
 static const struct option long_options[] = {
@@ -69,8 +69,8 @@ static const char help[] =
 	"usage: sonde agent [OPTION]...\n"
 	"\n"
 	"Samples all the time, and stores, serves or pushes a profile of each interval. With none\n"
-	"of --dir, --listen and --push it stores them in " DEFAULT_DIR ". An option can also be a\n"
-	"variable, such as SONDE_MAX_DISK=2G.\n"
+	"of --dir, --listen, --push and --otlp it stores them in " DEFAULT_DIR ". An option can\n"
+	"also be a variable, such as SONDE_MAX_DISK=2G.\n"
 	"\n"
 	"Store, for `sonde report DIR --since 15m`:\n"
 	"      --dir DIR             write each window here, as pprof\n"
@@ -88,6 +88,15 @@ static const char help[] =
 	"      --spool DIR           where unsent windows wait; by default under --dir, or else\n"
 	"                            under " DEFAULT_DIR "\n"
 	"      --max-spool SIZE      drop the oldest of them beyond this; 256M by default\n"
+	"\n"
+	"Push to OpenTelemetry; the OTEL_EXPORTER_OTLP_* variables work too:\n"
+	"      --otlp URL            an OTLP/HTTP receiver, such as http://localhost:4318\n"
+	"      --otlp-headers FILE   as --push-headers\n"
+	"      --otlp-ca FILE        as --push-ca\n"
+	"      --otlp-timeout TIME   as --push-timeout\n"
+	"      --otlp-spool DIR      as --spool\n"
+	"      --max-otlp-spool SIZE\n"
+	"                            as --max-spool\n"
 	"\n"
 	"Targets, by default every process:\n";
 
@@ -115,6 +124,18 @@ static bool is_label_name(const char *key)
 	       !text_starts_with(key, "__");
 }
 
+// This list does not grow with sonde's labels, since a key that --label once took must keep
+// working. Such a label replaces the sample's own.
+static bool is_reserved_key(const char *key)
+{
+	AUTO_FREE char *word = mem_printf(" %s ", key);
+
+	return strstr(
+		" comm process thread pid tid cgroup container container_id image pod namespace "
+		"truncated ",
+		word);
+}
+
 static int take_label(struct agent_arguments *arguments, const char *text, struct error *err)
 {
 	struct label_pairs *labels = &arguments->options.labels;
@@ -131,7 +152,7 @@ static int take_label(struct agent_arguments *arguments, const char *text, struc
 			"__. Both together may have %d bytes of UTF-8.",
 			MAX_LABEL_BYTES);
 	}
-	if (label_is_own(key) || label_pairs_have(labels, key)) {
+	if (is_reserved_key(key) || label_pairs_have(labels, key)) {
 		error_say(err, -EINVAL, "samples already have the label '%s'", key);
 		return error_remedy(err, -EINVAL, "Choose another key.");
 	}
@@ -302,7 +323,9 @@ static void choose_folders(struct agent_arguments *arguments)
 		const char *url = options->exporters[i].http.url;
 
 		choose_owner(spool, dir || spool->path);
-		has_output = has_output || url;
+		// OpenTelemetry's variables may be meant for other programs, and do not stop the
+		// store.
+		has_output = has_output || (url && url != arguments->otel.url);
 		if (!url || spool->path)
 			continue;
 		// The default folder depends on the URL, so one server's windows never go to
@@ -364,6 +387,12 @@ static int finish(struct agent_arguments *arguments, struct error *err)
 	struct agent_options *options = &arguments->options;
 	int ret = capture_arguments_finish(&arguments->capture, DEFAULT_HZ, err);
 
+	ret = ret ?: otel_variables_read(&arguments->otel, &options->exporters[EXPORTER_otlp], err);
+	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+		struct http_client_options *http = &options->exporters[i].http;
+
+		http->timeout_ns = http->timeout_ns ?: DEFAULT_TIMEOUT_NS;
+	}
 	choose_folders(arguments);
 	ret = ret ?: check_companions(arguments, err);
 	capture->memory_budget_bytes =
@@ -406,6 +435,9 @@ void agent_arguments_free(struct agent_arguments *arguments)
 	capture_arguments_free(&arguments->capture);
 	environment_reader_free(&arguments->environment);
 	VEC_FREE(&arguments->options.labels);
+	otel_variables_free(&arguments->otel);
+	for (size_t i = 0; i < EXPORTER_COUNT; i++)
+		VEC_FREE(&arguments->options.exporters[i].labels);
 	VEC_FREE(&arguments->given);
 	VEC_FOREACH(text, &arguments->texts)
 		free(*text);

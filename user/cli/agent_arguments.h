@@ -4,12 +4,14 @@
 #include "agent/agent.h"
 #include "cli/capture_arguments.h"
 #include "cli/environment.h"
+#include "cli/otel_variables.h"
 
 // All zeros is a start. `options` points into the rest.
 struct agent_arguments {
 	struct agent_options options;
 	struct capture_arguments capture;
 	struct environment_reader environment;
+	struct otel_variables otel;
 	VEC(int) given; // on the command line
 	VEC(char *) texts;
 };

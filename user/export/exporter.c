@@ -77,7 +77,8 @@ int exporter_create(const struct exporter_options *options, const struct label_p
 	sender->options = options;
 	sender->spool.folder.fd = -1;
 	VEC_APPEND(&sender->labels, labels->items, labels->count);
-	if (!label_pairs_have(labels, "host") &&
+	VEC_APPEND(&sender->labels, options->labels.items, options->labels.count);
+	if (!label_pairs_have(&sender->labels, "host") &&
 	    !gethostname(exporter->host, sizeof(exporter->host) - 1))
 		VEC_PUSH(&sender->labels, { "host", exporter->host });
 	int ret = http_client_create(&options->http, should_cancel_request, exporter,

@@ -10,12 +10,13 @@ struct exporter_options {
 	const char *spool_option; // "spool" stands for --spool, --max-spool and the metrics spool_*
 	struct http_client_options http;
 	struct folder_options spool;
+	struct label_pairs labels; // for this server alone
 };
 
 struct exporter;
 
-// Windows get those labels, and `host` unless it is among them. The options and the labels' texts
-// must outlive the exporter, which starts to send at once.
+// Windows get those labels, then those of the options, and `host` unless it is among them. The
+// options and the labels' texts must outlive the exporter, which starts to send at once.
 int exporter_create(const struct exporter_options *options, const struct label_pairs *labels,
 		    size_t max_queue_bytes, struct exporter **out, struct error *err);
 // Spools the queued windows, sends for a moment more, and frees the exporter. Nothing is freed if

@@ -7,7 +7,8 @@
 // --OPTION-timeout, --SPOOL and --max-SPOOL, and the metrics OPTION_* and SPOOL_*.
 // clang-format off
 #define EXPORTERS(each) \
-	each(pyroscope, "push", "spool")
+	each(pyroscope, "push", "spool") \
+	each(otlp, "otlp", "otlp-spool")
 // clang-format on
 
 #define DECLARE_EXPORTER(name, option, spool) extern const struct exporter_ops name##_exporter;

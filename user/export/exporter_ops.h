@@ -9,7 +9,9 @@
 // What a response means for the parts of its request.
 enum verdict {
 	VERDICT_ACCEPTED,
-	VERDICT_INVALID,   // they are dropped
+	VERDICT_WARNED,		 // accepted, with a summary that is worth logging
+	VERDICT_PARTLY_ACCEPTED, // the server has dropped some of them, and none is sent again
+	VERDICT_INVALID,	 // they are dropped
 	VERDICT_TOO_LARGE, // they are sent one by one, and one that is too large alone is dropped
 	VERDICT_THROTTLED, // their series pause, as throttle.h describes
 	VERDICT_RETRY,	   // the fault is not theirs, so they are sent again after a pause
@@ -23,7 +25,8 @@ struct exporter_ops {
 	size_t max_request_bytes;
 
 	// Encodes a window that has samples, by calling parts_append() for each part. `labels` are
-	// those of --label, and `host`. It runs once for each window, before the window is spooled.
+	// those of --label, the exporter's own, and `host`. It runs once for each window, before
+	// the window is spooled.
 	int (*encode)(const struct profile *window, const struct label_pairs *labels,
 		      struct buffer *parts, struct error *err);
 	// These two run on the exporter's own thread.

@@ -146,6 +146,8 @@ static enum answer answer_of(long status)
 // The caller frees it.
 static char *remedy_for(const struct exporter_options *options, long status)
 {
+	if ((status == 401 || status == 403) && options->http.headers)
+		return mem_printf(" Check the credentials in %s.", options->http.headers_source);
 	if (status == 401 || status == 403)
 		return mem_printf(" Check the credentials in the file of --%s-headers.",
 				  options->http.option);
@@ -192,24 +194,33 @@ static void finish_batch(struct sender *sender, const struct batch *batch)
 
 static void on_accepted(struct sender *sender, const struct batch *batch, size_t body_bytes)
 {
+	AUTO_FREE char *recovery =
+		mem_printf("Pushing works again. The server is %s", sender->options->http.url);
+
 	sender->sent_bytes += body_bytes;
 	sender->last_success_ns = clock_ns(CLOCK_REALTIME);
-	log_recovery(&sender->failing, "Pushing works again.");
+	log_recovery(&sender->failing, recovery);
 	VEC_FOREACH(part, batch)
 		throttle_note_accepted(&sender->throttle, (*part)->series, monotonic_ns());
 	finish_batch(sender, batch);
 }
 
-static void on_rejected(struct sender *sender, const struct batch *batch,
-			const struct http_response *response)
+static void log_answer(const struct sender *sender, const struct http_response *response,
+		       struct log_limit *limit, const char *remedy)
 {
 	struct error err = { 0 };
 
 	describe(sender->options->http.url, response, &err);
-	error_remedy(&err, -EIO,
-		     "That window is dropped. Check the server's log and limits, and this host's "
-		     "clock.");
-	log_failure(&sender->rejected, &err);
+	error_remedy(&err, -EIO, "%s", remedy);
+	log_failure(limit, &err);
+}
+
+static void on_rejected(struct sender *sender, const struct batch *batch,
+			const struct http_response *response)
+{
+	log_answer(sender, response, &sender->rejected,
+		   "That window is dropped. Check the server's log and limits, and this host's "
+		   "clock.");
 	sender->spool.taken.was_rejected = true;
 	finish_batch(sender, batch);
 }
@@ -257,8 +268,18 @@ static void send_batch(struct sender *sender, const struct batch *batch)
 	enum verdict verdict = ops->classify(&response);
 
 	sender->answers[answer_of(response.status)]++;
-	if (verdict == VERDICT_ACCEPTED)
-		on_accepted(sender, batch, body.count);
+	if (verdict == VERDICT_WARNED)
+		log_answer(sender, &response, &sender->warned,
+			   "The window counts as sent. Check the URL and the server's log.");
+	if (verdict == VERDICT_PARTLY_ACCEPTED) {
+		log_answer(
+			sender, &response, &sender->rejected,
+			"That part of the window is dropped. Check the server's log and limits.");
+		sender->spool.taken.was_rejected = true;
+	}
+	if (verdict == VERDICT_ACCEPTED || verdict == VERDICT_WARNED ||
+	    verdict == VERDICT_PARTLY_ACCEPTED)
+		on_accepted(sender, batch, response.sent_bytes);
 	else if (verdict == VERDICT_THROTTLED)
 		on_throttled(sender, batch, &response);
 	else if (verdict == VERDICT_RETRY)

@@ -37,7 +37,7 @@ struct sender {
 	uint64_t not_before_ns;	   // as the server asked
 	uint64_t next_deferred_ns; // no deferred window is taken before then
 
-	struct log_limit failing, throttled, rejected, damaged;
+	struct log_limit failing, throttled, rejected, warned, damaged;
 	_Atomic uint64_t answers[ANSWER_COUNT];
 	_Atomic uint64_t sent_bytes;
 	_Atomic uint64_t last_success_ns; // since 1970

@@ -6,8 +6,9 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "format/gzip.h"
+#include "format/read_limits.h"
 #include "http/library.h"
-#include "http/secret_file.h"
 #include "os/optional_library.h"
 
 int http_url_parse(const char *option, const char *text, const char *path, char **out,
@@ -30,13 +31,13 @@ int http_url_parse(const char *option, const char *text, const char *path, char 
 	    strchr(text, ':')[3] == '/' || strcmp(printable, text) != 0 ||
 	    http_url_kind(text) == URL_INVALID)
 		return error_say(err, -EINVAL,
-				 "--%s takes a URL such as http://localhost:4040, not '%s'", option,
+				 "--%s takes a URL such as http://HOST:PORT, not '%s'", option,
 				 text);
-	while (text[length - 1] == '/')
+	while (path && text[length - 1] == '/')
 		length--;
 	AUTO_FREE char *base = mem_printf("%.*s", (int)length, text);
 
-	*out = mem_printf("%s%s", base, text_ends_with(base, path) ? "" : path);
+	*out = mem_printf("%s%s", base, !path || text_ends_with(base, path) ? "" : path);
 	return 0;
 }
 
@@ -168,16 +169,18 @@ static int read_files(struct http_client *client, struct error *err)
 		return error_remedy(err, error_set(err, -errno, "cannot read %s", options->ca_path),
 				    "Give --%s-ca a file of certificates in PEM format.",
 				    options->option);
-	if (!options->headers_path)
-		return 0;
-	int ret = secret_read_headers(options->headers_path, &client->headers, err);
+	if (options->headers_path) {
+		int ret = secret_read_headers(options->headers_path, &client->headers, err);
 
-	if (ret)
-		return error_wrap(err, ret, "--%s-headers", options->option);
-	secret_warn_if_public(options->headers_path);
-	if (http_url_kind(options->url) == URL_EXPOSED)
+		if (ret)
+			return error_wrap(err, ret, "--%s-headers", options->option);
+		secret_warn_if_public(options->headers_path);
+	}
+	for (size_t i = 0; options->headers && i < options->headers->count; i++)
+		VEC_PUSH(&client->headers, mem_strdup(options->headers->items[i]));
+	if (client->headers.count && http_url_kind(options->url) == URL_EXPOSED)
 		log_warning("the headers of %s cross the network in the clear. Use an https URL.",
-			    options->headers_path);
+			    options->headers_path ?: options->headers_source);
 	return 0;
 }
 
@@ -225,10 +228,11 @@ static void reread_headers(struct http_client *client)
 	}
 }
 
-static CURLcode perform(struct http_client *client, const char *content_type,
+static CURLcode perform(struct http_client *client, const char *content_type, bool is_gzip,
 			const struct buffer *body)
 {
 	AUTO_FREE struct curl_slist *list = mem_alloc(client->headers.count + 2, sizeof(*list));
+	struct curl_slist encoding = { "Content-Encoding: gzip", list };
 	AUTO_FREE char *type_line = mem_printf("Content-Type: %s", content_type);
 
 	list[0] = (struct curl_slist){ type_line, &list[1] };
@@ -240,20 +244,33 @@ static CURLcode perform(struct http_client *client, const char *content_type,
 	}
 	client->failure[0] = '\0';
 	client->body.count = 0;
-	if (SET(client, HTTPHEADER, list) || SET(client, POSTFIELDS, body->items) ||
+	if (SET(client, HTTPHEADER, is_gzip ? &encoding : list) ||
+	    SET(client, POSTFIELDS, body->items) ||
 	    SET(client, POSTFIELDSIZE_LARGE, (curl_off_t)body->count))
 		return CURLE_FAILED_INIT;
 	return curl.curl_easy_perform(client->handle);
 }
 
-struct http_response http_post(struct http_client *client, const char *content_type,
-			       const struct buffer *body)
+void http_summarize(const struct http_client *client, const char *text,
+		    struct http_response *response)
+{
+	AUTO_FREE char *hidden = mem_strdup(text);
+
+	header_lines_hide(&client->headers, hidden);
+	snprintf(response->summary, sizeof(response->summary), "%.*s", (int)strcspn(hidden, "\r\n"),
+		 hidden);
+}
+
+static struct http_response post(struct http_client *client, const char *content_type, bool is_gzip,
+				 const struct buffer *body)
 {
 	reread_headers(client);
-	CURLcode code = perform(client, content_type, body);
+	CURLcode code = perform(client, content_type, is_gzip, body);
 	struct http_response response = {
 		.has_timed_out = code == CURLE_OPERATION_TIMEDOUT,
 		.was_cancelled = code == CURLE_ABORTED_BY_CALLBACK,
+		.sent_bytes = body->count,
+		.is_body_cut = client->body.count == MAX_BODY_BYTES,
 	};
 	curl_off_t seconds = 0;
 
@@ -264,15 +281,28 @@ struct http_response http_post(struct http_client *client, const char *content_t
 	}
 	buffer_put_string(&client->body, "");
 	response.body = cursor_over(client->body.items, client->body.count - 1);
-	AUTO_FREE char *text = mem_strdup((char *)client->body.items);
-
-	header_lines_hide(&client->headers, text);
-	snprintf(response.summary, sizeof(response.summary), "%.*s", (int)strcspn(text, "\r\n"),
-		 text);
+	http_summarize(client, (const char *)client->body.items, &response);
 	curl.curl_easy_getinfo(client->handle, CURLINFO_RESPONSE_CODE, &response.status);
 	curl.curl_easy_getinfo(client->handle, CURLINFO_RETRY_AFTER, &seconds);
 	response.retry_after_ns = (uint64_t)CLAMP(seconds, 0, INT32_MAX) * NS_PER_SEC;
 	return response;
+}
+
+struct http_response http_post(struct http_client *client, const char *content_type,
+			       const struct buffer *body)
+{
+	return post(client, content_type, false, body);
+}
+
+struct http_response http_post_gzip(struct http_client *client, const char *content_type,
+				    const struct buffer *body)
+{
+	AUTO_BUFFER struct buffer plain = { 0 };
+	// What cannot be inflated is left for the server to refuse.
+	bool is_plain = client->options->is_uncompressed &&
+			!gzip_inflate(body->items, body->count, MAX_INFLATED_SIZE, &plain, NULL);
+
+	return post(client, content_type, !is_plain, is_plain ? &plain : body);
 }
 
 #else
@@ -297,6 +327,17 @@ struct http_response http_post(UNUSED struct http_client *client, UNUSED const c
 			       UNUSED const struct buffer *body)
 {
 	return (struct http_response){ 0 };
+}
+
+struct http_response http_post_gzip(struct http_client *client, const char *content_type,
+				    const struct buffer *body)
+{
+	return http_post(client, content_type, body);
+}
+
+void http_summarize(UNUSED const struct http_client *client, UNUSED const char *text,
+		    UNUSED struct http_response *response)
+{
 }
 
 #endif

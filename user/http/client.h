@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "http/secret_file.h"
 
 // What it points to must outlive the client.
 struct http_client_options {
@@ -11,6 +12,10 @@ struct http_client_options {
 	const char *headers_path; // may be null
 	const char *ca_path;	  // null for the system's certificates
 	uint64_t timeout_ns;
+	bool is_uncompressed; // for http_post_gzip()
+	// In place of a file. May be null.
+	const struct header_lines *headers;
+	const char *headers_source; // for messages
 };
 
 struct http_response {
@@ -18,16 +23,19 @@ struct http_response {
 	bool has_timed_out;
 	bool was_cancelled;
 	uint64_t retry_after_ns;
+	size_t sent_bytes; // of the request's body
 	// The start of the body, until the next request. It may repeat credentials, so never log
 	// it.
 	struct cursor body;
+	bool is_body_cut;
 	char summary[300]; // the body's first line or what went wrong, with no credentials
 };
 
 struct http_client;
 
-// Checks the URL of an option, and appends `path` unless the URL ends in it. A URL that could hold
-// a credential is refused and not quoted. The caller frees `*out`.
+// Checks the URL of an option, and appends `path` unless the URL ends in it. With a null `path`
+// the URL stays as it is. A URL that could hold a credential is refused and not quoted. The caller
+// frees `*out`.
 int http_url_parse(const char *option, const char *text, const char *path, char **out,
 		   struct error *err);
 
@@ -48,3 +56,9 @@ void http_client_destroy(struct http_client *client);
 
 struct http_response http_post(struct http_client *client, const char *content_type,
 			       const struct buffer *body);
+// For a body that is gzipped. It is inflated first if the options ask for that.
+struct http_response http_post_gzip(struct http_client *client, const char *content_type,
+				    const struct buffer *body);
+// Makes the summary of a text that the caller has decoded from the body.
+void http_summarize(const struct http_client *client, const char *text,
+		    struct http_response *response);

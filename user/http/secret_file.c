@@ -81,6 +81,23 @@ int secret_read_token(const char *path, char **out, struct error *err)
 	return 0;
 }
 
+static bool is_header(const char *line)
+{
+	size_t length = strspn(line, NAME_CHARACTERS);
+
+	return length && line[length] == ':' && line[length + 1] && !has_control(line);
+}
+
+bool header_lines_add(struct header_lines *lines, const char *name, const char *value)
+{
+	AUTO_FREE char *line = mem_printf("%s: %s", name, value);
+
+	if (!*value || strchr(name, ':') || !is_header(line))
+		return false;
+	VEC_PUSH(lines, TAKE(line));
+	return true;
+}
+
 int secret_read_headers(const char *path, struct header_lines *out, struct error *err)
 {
 	AUTO(header_lines_free) struct header_lines lines = { 0 };
@@ -93,9 +110,7 @@ int secret_read_headers(const char *path, struct header_lines *out, struct error
 		line = trim(line);
 		if (!*line || *line == '#')
 			continue;
-		size_t length = strspn(line, NAME_CHARACTERS);
-
-		if (!length || line[length] != ':' || !line[length + 1] || has_control(line)) {
+		if (!is_header(line)) {
 			error_say(err, -EINVAL, "line %d of %s is no header", number, path);
 			return error_remedy(err, -EINVAL,
 					    "Write each as in `X-Scope-OrgID: tenant`.");

@@ -42,12 +42,17 @@ static void push_label(struct excerpt *excerpt, const char *key, const char *tex
 
 static void push_labels(struct excerpt *excerpt, uint32_t set, bool is_cut)
 {
+	const struct label_pairs *added = excerpt->style->added;
 	const struct profile *from = excerpt->copier.from;
 	size_t count;
 	const struct profile_label *labels = profile_labels(from, set, &count);
 
 	for (size_t i = 0; i < count; i++) {
-		if (!is_cut || strcmp(profile_string(from, labels[i].key), LABEL_TRUNCATED) != 0)
+		const char *key = profile_string(from, labels[i].key);
+		bool is_replaced = (is_cut && !strcmp(key, LABEL_TRUNCATED)) ||
+				   (added && label_pairs_have(added, key));
+
+		if (!is_replaced)
 			VEC_PUSH(&excerpt->labels, copy_label(&excerpt->copier, labels[i]));
 	}
 	if (is_cut)

@@ -13,7 +13,7 @@ struct excerpt_style {
 	bool process_as_root; // each sample gets its process's name as the root, and loses its
 			      // labels
 	bool has_no_stack;		 // each sample keeps only its labels
-	const struct label_pairs *added; // to each sample; may be null
+	const struct label_pairs *added; // in place of a sample's own with those keys; may be null
 };
 
 // `samples` holds `count` indexes. If it is null, all samples are taken. The timeline goes along.

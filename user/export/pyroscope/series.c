@@ -3,60 +3,14 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profile/labels.h"
+#include "profile/service.h"
 
 // Pyroscope takes 2,048 bytes, and a character has up to four.
 #define MAX_VALUE_CHARACTERS 512
-#define UNIT_SUFFIX ".service"
 #define MAX_SERIES 256
-#define OTHER_SERVICE "other"
-#define SERVICE_LABEL "service_name"
 
 // Process and thread names, cgroups and ids would each multiply the server's series.
 static const char *const kept_labels[] = { "container", "image", "namespace", "pod" };
-
-// The innermost of systemd's services in the path, without the instance of a template.
-static char *unit_of(const char *cgroup)
-{
-	AUTO_FREE char *path = mem_strdup(cgroup);
-
-	for (char *slash; (slash = strrchr(path, '/')); *slash = '\0') {
-		const char *name = slash + 1;
-
-		if (text_ends_with(name, UNIT_SUFFIX) && strcspn(name, "@."))
-			return mem_printf(
-				"%.*s",
-				(int)MIN(strcspn(name, "@"), strlen(name) - strlen(UNIT_SUFFIX)),
-				name);
-	}
-	return NULL;
-}
-
-static bool has_only_kernel_frames(const struct profile *profile,
-				   const struct profile_sample *sample)
-{
-	size_t depth;
-	const uint32_t *stack = profile_stack(profile, sample->stack, &depth);
-
-	return depth && profile->locations.items[stack[depth - 1]].address >> 63;
-}
-
-// The caller frees it.
-static char *service_of(const struct profile *profile, uint32_t labels, bool is_kernel)
-{
-	const char *container = label_text(profile, labels, "container");
-	const char *namespace = label_text(profile, labels, "namespace");
-	const char *id = label_text(profile, labels, "container_id");
-	const char *process = label_text(profile, labels, LABEL_PROCESS);
-
-	if (*container)
-		return mem_printf("%s%s%s", namespace, *namespace ? "/" : "", container);
-	if (*id)
-		return mem_printf("%.12s", id);
-	return unit_of(label_text(profile, labels, "cgroup"))
-		       ?: mem_strdup(is_kernel	? "kernel"
-				     : *process ? process
-						: OTHER_SERVICE);
-}
 
 static void put_label(struct buffer *labels, const char *name, const char *value)
 {
@@ -73,12 +27,12 @@ static void put_label(struct buffer *labels, const char *name, const char *value
 static uint32_t find_series(struct series_list *list, const struct profile *profile, uint32_t set,
 			    bool is_kernel, const struct label_pairs *fixed)
 {
-	AUTO_FREE char *service = service_of(profile, set, is_kernel);
+	AUTO_FREE char *service = service_name(profile, set, is_kernel);
 	AUTO_BUFFER struct buffer labels = { 0 };
 
 	put_label(&labels, "__name__", "process_cpu");
-	if (!label_pairs_have(fixed, SERVICE_LABEL))
-		put_label(&labels, SERVICE_LABEL, service);
+	if (!label_pairs_have(fixed, LABEL_SERVICE_NAME))
+		put_label(&labels, LABEL_SERVICE_NAME, service);
 	for (size_t i = 0; i < ARRAY_LEN(kept_labels); i++)
 		put_label(&labels, kept_labels[i], label_text(profile, set, kept_labels[i]));
 	VEC_FOREACH(pair, fixed)
@@ -119,11 +73,11 @@ void series_list_make(struct series_list *list, const struct profile *profile,
 	AUTO_FREE uint32_t *known =
 		mem_alloc(2 * (size_t)pool_count(&profile->label_sets), sizeof(*known));
 
-	// The empty label set belongs to OTHER_SERVICE.
+	// The empty label set belongs to the service "other".
 	find_series(list, profile, 0, false, fixed);
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
 		const struct profile_sample *sample = profile_sample(profile, i);
-		bool is_kernel = has_only_kernel_frames(profile, sample);
+		bool is_kernel = stack_has_only_kernel_frames(profile, sample->stack);
 		uint32_t *number = &known[2 * (size_t)sample->labels + is_kernel];
 
 		if (!*number)
