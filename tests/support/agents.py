@@ -32,7 +32,7 @@ def clean_environment():
     """Nothing of the caller's chooses the agent's options, or sends its pushes elsewhere."""
     return {name: None for name in os.environ
             if name.startswith("SONDE_") and name != "SONDE_BUILD"
-            or name.lower().endswith("_proxy")}
+            or name.startswith("OTEL_") or name.lower().endswith("_proxy")}
 
 
 @dataclass
@@ -107,6 +107,15 @@ class Agent(Process):
     def stop(self):
         self.send(signal.SIGTERM)
         return self.wait().check()
+
+
+def spool_up(folder, *made_up, option="--spool"):
+    """As the first release wrote a spool, which every later one must send."""
+    folder.mkdir()
+    for number, window in enumerate(made_up, 1):
+        window.message.time_nanos = number * 10**10
+        window.save(folder / f"sonde-19700101T0000{number}0.000Z-1000ms-{number}.pending")
+    return [option, folder, "--interval", "1h"]
 
 
 def window_name(window, number):

@@ -1,5 +1,6 @@
-"""A stand-in for Pyroscope on loopback, which fails on request."""
+"""A stand-in for Pyroscope or an OTLP receiver on loopback, which fails on request."""
 
+import gzip
 import socket
 import ssl
 import threading
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from support import otlp
 from support.profile import Profile
 
 API_PATH = "/push.v1.PusherService/Push"
@@ -54,12 +56,19 @@ class Push:
                         for pair in _fields(series, 1)}, _fields(sample, 1)[0])
                 for series in _fields(self.body, 1) for sample in _fields(series, 2)]
 
+    @cached_property
+    def points(self):
+        """Of an OTLP request."""
+        is_gzip = self.headers.get("Content-Encoding") == "gzip"
+        return otlp.decode(gzip.decompress(self.body) if is_gzip else self.body)
+
 
 @dataclass
 class Answer:
     status: int = 200  # None for no answer at all
     headers: tuple = ()
     text: str = ""
+    data: bytes = b""  # in place of the text
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -73,11 +82,12 @@ class _Handler(BaseHTTPRequestHandler):
             if answer.status is None:
                 self.rfile.read()
                 return
+            data = answer.data or answer.text.encode()
             self.send_response(answer.status)
-            for header in [("Content-Length", len(answer.text.encode())), *answer.headers]:
+            for header in [("Content-Length", len(data)), *answer.headers]:
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(answer.text.encode())
+            self.wfile.write(data)
 
     def log_message(self, *arguments):
         pass
@@ -112,6 +122,11 @@ class Receiver:
         """Every Series of the pushes that it answered with 200."""
         return [series for push in list(self.pushes) if push.status == 200
                 for series in push.series]
+
+    @property
+    def points(self):
+        """Every Point of the OTLP requests that it answered with 200."""
+        return [point for push in list(self.pushes) if push.status == 200 for point in push.points]
 
     def __enter__(self):
         return self

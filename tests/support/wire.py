@@ -34,33 +34,38 @@ class InvalidProfile(AssertionError):
     pass
 
 
-def _fields(message_name):
-    for word in SCHEMA[message_name].split():
+def _fields(message_name, schema=SCHEMA):
+    for word in schema[message_name].split():
         name, _, kind = word.rstrip("*").partition(":")
         yield name, kind or "int64", word.endswith("*")
 
 
-def _profile_class():
+def message_class(schema, wanted, own_numbers):
+    """A field whose name starts with `one_` is in the message's oneof."""
     file = descriptor_pb2.FileDescriptorProto(name="oracle.proto", package="o", syntax="proto3")
-    for message_name in SCHEMA:
+    for message_name in schema:
         message = file.message_type.add(name=message_name)
-        for number, (name, kind, repeated) in enumerate(_fields(message_name), 1):
-            field = message.field.add(name=name, number=OWN_NUMBERS.get(name, number))
+        for number, (name, kind, repeated) in enumerate(_fields(message_name, schema), 1):
+            field = message.field.add(name=name, number=own_numbers.get(name, number))
             field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
-            if kind in SCHEMA:
+            if name.startswith("one_"):
+                field.oneof_index = 0
+                if not message.oneof_decl:
+                    message.oneof_decl.add(name="kind")
+            if kind in schema:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".o.{kind}"
             else:
                 field.type = getattr(field, "TYPE_" + kind.replace("text", "int64").upper())
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
-    descriptor = pool.FindMessageTypeByName("o.Profile")
+    descriptor = pool.FindMessageTypeByName(f"o.{wanted}")
     if hasattr(message_factory, "GetMessageClass"):
         return message_factory.GetMessageClass(descriptor)
     return message_factory.MessageFactory(pool).GetPrototype(descriptor)
 
 
 # Parsing one fails on a string that is not UTF-8.
-ProfileMessage = _profile_class()
+ProfileMessage = message_class(SCHEMA, "Profile", OWN_NUMBERS)
 _FIELDS = {name: list(_fields(name)) for name in SCHEMA}
 
 

@@ -120,15 +120,36 @@ static void add_id(struct reader *reader, const char *key, ProtobufCBinaryData i
 	VEC_PUSH(&reader->labels, label);
 }
 
+// A sample's attribute replaces that of its resource, unless it is one more label with that key.
+static void add_attribute(struct reader *reader, int32_t index, size_t *inherited)
+{
+	struct profile_label attribute = otlp_get_attribute(&reader->source, index);
+	const char *key = text_of(reader, attribute.key);
+	struct label_list *labels = &reader->labels;
+	size_t before = labels->count;
+
+	add_label(reader, labels, attribute);
+	if (labels->count == before || otlp_unescape_key(key) != key)
+		return;
+	for (size_t i = 0; i < *inherited; i++) {
+		if (labels->items[i].key == VEC_LAST(labels)->key) {
+			labels->items[i] = labels->items[--*inherited];
+			labels->items[*inherited] = labels->items[--labels->count];
+			return;
+		}
+	}
+}
+
 static uint32_t read_labels(struct reader *reader, const Otlp__Sample *in)
 {
 	struct otlp_source *source = &reader->source;
 	struct label_list *labels = &reader->labels;
+	size_t inherited = reader->resource.count;
 
 	labels->count = 0;
 	VEC_APPEND(labels, reader->resource.items, reader->resource.count);
 	for (size_t i = 0; attributes_fit(reader, in->n_attributes) && i < in->n_attributes; i++)
-		add_label(reader, labels, otlp_get_attribute(source, in->attributes[i]));
+		add_attribute(reader, in->attributes[i], &inherited);
 	if (in->link) {
 		const Otlp__Link *link = otlp_get_link(source, in->link);
 
@@ -283,8 +304,8 @@ int otlp_read(const void *bytes, size_t size, struct profile **out, struct error
 	return reader.source.status;
 }
 
-// In both formats field 1 is a message. In a request that begins with another, and in pprof with a
-// number.
+// In both formats field 1 is a message. Each of its own fields has a length in a request, and none
+// has in pprof. Fields come in any order: the Collector writes the last one first.
 bool otlp_is_request(const void *bytes, size_t size)
 {
 	enum {
@@ -298,6 +319,5 @@ bool otlp_is_request(const void *bytes, size_t size)
 		cursor_take(&cursor, cursor_leb128(&cursor, false));
 	if (tag != FIELD_1 || !cursor_leb128(&cursor, false))
 		return false;
-	tag = CURSOR_READ(&cursor, uint8_t);
-	return tag == FIELD_1 || tag == FIELD_2;
+	return (CURSOR_READ(&cursor, uint8_t) & 7) == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED;
 }

@@ -9,7 +9,7 @@
 #include "format/read_limits.h"
 
 // Its items may all refer to one long string.
-#define MAX_LIST_BYTES MIB
+#define MAX_LIST_MIB 1
 
 #define HAS_ENTRY(source, table, index)                                                            \
 	has_entry(source, #table, (source)->dictionary->n_##table, index)
@@ -122,9 +122,9 @@ static uint32_t list_text(struct otlp_source *source, const Otlp__Value *list)
 	for (size_t i = 0; i < item_count(list) && !source->status; i++) {
 		print_text(&text, i ? "," : "");
 		print_text(&text, profile_string(source->profile, item_text(source, list, i)));
-		if (text.count > MAX_LIST_BYTES)
-			otlp_fault(source, -EFBIG, "has a list longer than the limit of %zu MiB",
-				   MAX_LIST_BYTES / MIB);
+		if (text.count > MAX_LIST_MIB * MIB)
+			otlp_fault(source, -EFBIG, "has a list longer than the limit of %d MiB",
+				   MAX_LIST_MIB);
 	}
 	// This counts the text against the limit.
 	if (!arena_alloc(&source->arena, text.count))

@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 
-from support.agents import SMALL_WINDOWS, window_paths, windows
+from support.agents import SMALL_WINDOWS, spool_up, window_paths, windows
 from support.containers import new_id, write_docker_file
 from support.made_up import MadeUp, server
 from support.processes import run, wait_for
@@ -17,15 +17,6 @@ from support.receiver import API_PATH, Answer
 
 CHAIN = ["hot", "mid", "outer", "main"]
 SECRET = "dG9wLXNlY3JldA=="
-
-
-def spool_up(folder, *made_up):
-    """As the first release wrote a spool, which every later one must send."""
-    folder.mkdir()
-    for number, window in enumerate(made_up, 1):
-        window.message.time_nanos = number * 10**10
-        window.save(folder / f"sonde-19700101T0000{number}0.000Z-1000ms-{number}.pending")
-    return ["--spool", folder, "--interval", "1h"]
 
 
 def one_stack():
@@ -215,3 +206,12 @@ def test_certificate_and_its_name_are_verified(agent, receiver, tmp_path):
     running = agent("--push", f"https://127.0.0.1:{receiver.port}", "--push-ca", "cert", *options)
     running.wait_for_metric("push_windows_total:sent")
     assert receiver.taken[0].profile.total == 3
+
+
+def test_the_label_service_names_the_series(agent, receiver, tmp_path):
+    window = (MadeUp().add("main a", 2, comm="app", container="web", service="checkout")
+              .add("main b", 3, comm="app", container="web"))
+    agent("--push", receiver.listen().url,
+          *spool_up(tmp_path / "spool", window)).wait_for_metric("push_windows_total:sent")
+    assert {each.labels["service_name"]: each.profile.total for each in receiver.taken} == {
+        "checkout": 2, "web": 3}

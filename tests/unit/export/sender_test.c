@@ -88,9 +88,10 @@ static struct http_response post(__attribute__((unused)) struct http_client *cli
 static void start_agent(uint64_t max_spool_bytes)
 {
 	static struct exporter_ops ops;
-	static struct exporter_options options = {
-		&ops, "spool", { "push", .url = "URL" }, { "spool", .owner = FOLDER_NO_OWNER }
-	};
+	static struct exporter_options options = { &ops,
+						   "spool",
+						   { "push", .url = "URL" },
+						   .spool = { "spool", .owner = FOLDER_NO_OWNER } };
 
 	ops = pyroscope_exporter;
 	ops.send = post;
