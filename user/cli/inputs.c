@@ -7,7 +7,10 @@
 #include "base/numbers.h"
 #include "format/load.h"
 #include "format/quantity.h"
+#include "profile/checkouts.h"
 #include "profile/fractions.h"
+#include "profile/gate.h"
+#include "profile/labels.h"
 #include "profile/time_cut.h"
 #include "store/stored_windows.h"
 
@@ -143,7 +146,7 @@ static int explain_nothing(const struct sum *sum, struct error *err)
 			    time_text_of(sum->covered.until_ms).text);
 }
 
-int inputs_load(const struct inputs *inputs, struct loaded *out, struct error *err)
+static int add_up(const struct inputs *inputs, struct loaded *out, struct error *err)
 {
 	AUTO(sum_free)
 	struct sum sum = { inputs,
@@ -173,4 +176,57 @@ int inputs_load(const struct inputs *inputs, struct loaded *out, struct error *e
 	out->origin_ms = sum.origin_ms;
 	out->profile = TAKE(sum.merger.sum);
 	return 0;
+}
+
+struct numbering {
+	struct profile *profile;
+	char number[24];
+};
+
+static bool number_sample(void *context, uint32_t index __attribute__((unused)),
+			  struct profile_sample *sample)
+{
+	struct numbering *run = context;
+
+	sample->labels = labels_with(run->profile, sample->labels, LABEL_RUN, run->number);
+	return true;
+}
+
+static int add_run(struct inputs inputs, size_t index, struct merger *merger, struct error *err)
+{
+	struct loaded run = { 0 };
+
+	inputs.paths += index;
+	inputs.count = 1;
+	int ret = add_up(&inputs, &run, err);
+	AUTO_DESTROY(profile) struct profile *profile = run.profile;
+	struct numbering numbering = { .profile = profile };
+
+	if (ret)
+		return ret == -ENODATA ? error_wrap(err, ret, "%s", name_of(*inputs.paths)) : ret;
+	snprintf(numbering.number, sizeof(numbering.number), "%zu", index);
+	profile_change_samples(profile, number_sample, &numbering);
+	if (merger->sum) {
+		fractions_match(merger->sum, profile);
+		checkouts_match(profile, merger->sum);
+	}
+	ret = merger_add(merger, profile, err);
+	return ret ? error_wrap(err, ret, "cannot compare %s with the runs before it",
+				name_of(*inputs.paths))
+		   : 0;
+}
+
+int inputs_load(const struct inputs *inputs, struct loaded *out, struct error *err)
+{
+	AUTO(merger_free) struct merger merger = { 0 };
+	int ret = 0;
+
+	if (!inputs->are_runs)
+		return add_up(inputs, out, err);
+	for (size_t i = 0; i < inputs->count && !ret; i++)
+		ret = add_run(*inputs, i, &merger, err);
+	snprintf(out->title, sizeof(out->title), "%zu runs", inputs->count);
+	out->name = inputs->count == 1 ? name_of(inputs->paths[0]) : out->title;
+	out->profile = TAKE(merger.sum);
+	return ret;
 }

@@ -9,6 +9,7 @@ struct inputs {
 	size_t count;
 	struct time_option since;
 	struct time_option until;
+	bool are_runs; // each is cut by itself, and its samples get LABEL_RUN
 };
 
 struct loaded {
@@ -21,5 +22,4 @@ struct loaded {
 bool input_is_folder(const char *path);
 // Fails only for bad usage.
 int inputs_check(const struct inputs *inputs, struct error *err);
-// Takes pprof and folded stacks.
 int inputs_load(const struct inputs *inputs, struct loaded *out, struct error *err);

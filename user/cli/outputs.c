@@ -121,7 +121,8 @@ int outputs_check_comparison(const struct outputs *outputs, struct error *err)
 		if (!output->format->can_compare) {
 			error_say(err, -EINVAL, "-o %s is %s, which cannot show a comparison",
 				  output->path, output->format->name);
-			return error_remedy(err, -EINVAL, "Choose txt, html, svg or folded.");
+			return error_remedy(err, -EINVAL,
+					    "Choose txt, markdown, json, html, svg or folded.");
 		}
 	}
 	return 0;

@@ -7,10 +7,15 @@
 #include "cli/command.h"
 #include "cli/command_line.h"
 #include "format/print.h"
+#include "profile/checkouts.h"
 #include "profile/fractions.h"
 #include "profile/labels.h"
+#include "profile/reshape.h"
 #include "profile/sample_types.h"
 #include "profile/tally.h"
+
+// What getopt gives for a word that is no option.
+#define OPERAND 1
 
 // clang-format off
 static const char shared_help[] =
@@ -26,14 +31,20 @@ static const char shared_help[] =
 	"      --sample-type NAME  which of the profile's values, such as alloc_space\n"
 	"      --source-dir DIR    look for source files here; may be repeated\n"
 	"      --no-source         put no lines of source files into a page\n"
-	"  -o, --output FILE       write .txt, .html, .svg, .folded or .pb.gz instead of printing;\n"
-	"                          - is standard output; may be repeated\n"
+	"  -o, --output FILE       write .txt, .md, .json, .html, .svg, .folded, .perf or .pb.gz\n"
+	"                          instead of printing; - is standard output; may be repeated\n"
 	"  -f, --format FORMAT     the format, whatever the extension\n"
 	"\n"
 	"Filters, each of which may be repeated:\n"
 	"      --focus REGEX       only stacks with a function, file or module that matches\n"
 	"      --ignore REGEX      no such stacks\n"
-	"      --label KEY=VALUE   only samples with this label; they are then the whole\n";
+	"      --label KEY=VALUE   only samples with this label; they are then the whole.\n"
+	"                          A cgroup stands for those below it too\n"
+	"      --show-from REGEX   start stacks at the outermost frame that matches; no others\n"
+	"      --prune-from REGEX  end stacks at the innermost frame that matches\n"
+	"      --hide REGEX        leave out frames that match; their callers get their time\n"
+	"      --show REGEX        leave out all other frames\n"
+	"      --fold-recursion    show calls that repeat only once\n";
 // clang-format on
 
 static void reading_free(struct reading *reading)
@@ -45,41 +56,66 @@ static void reading_free(struct reading *reading)
 	VEC_FREE(&reading->inputs);
 	VEC_FREE(&reading->paths);
 	outputs_destroy(reading->outputs);
+	patterns_free(&reading->disassemble);
+	VEC_FREE(&reading->debug_dirs);
+	listing_free(&reading->listing);
+	gate_free(&reading->gate);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		profile_destroy(reading->loaded[side].profile);
 		profile_destroy(reading->hidden[side]);
+		VEC_FREE(&reading->runs[side]);
 	}
 }
 
 static int take_filter(struct reading *reading, int option, const char *value, struct error *err)
 {
+	const struct option *named = reading->command->options;
 	struct filter *filter = &reading->filter;
-	const char *name = option == OPTION_LABEL   ? "--label"
-			   : option == OPTION_FOCUS ? "--focus"
-						    : "--ignore";
-	int ret = option == OPTION_LABEL
-			  ? filter_add_label(filter, value, err)
-			  : patterns_add(option == OPTION_FOCUS ? &filter->focus : &filter->ignore,
-					 value, err);
+	int ret = 0;
 
+	while (named->val != option)
+		named++;
+	if (option == OPTION_FOLD_RECURSION)
+		filter->folds_recursion = true;
+	else if (option == OPTION_LABEL)
+		ret = filter_add_label(filter, value, err);
+	else
+		ret = patterns_add(&filter->patterns[option - OPTION_PATTERN], value, err);
 	if (ret)
-		return error_wrap(err, ret, "%s", name);
-	print_format(&reading->filter_words, "%s%s %s", reading->filter_words.count ? " " : "",
-		     name, value);
+		return error_wrap(err, ret, "--%s", named->name);
+	print_format(&reading->filter_words, "%s--%s", reading->filter_words.count ? " " : "",
+		     named->name);
+	if (named->has_arg)
+		print_format(&reading->filter_words, " %s", value);
 	return 0;
 }
 
-static int take_percent(const char *value, double *percent, struct error *err)
+int reading_parse_percent(const char *option, const char *value, double most, double *percent,
+			  struct error *err)
 {
 	char *end;
 
 	*percent = strtod(value, &end);
-	if (end == value || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
-		return error_say(err, -EINVAL,
-				 "--min-percent takes a number from 0 to 100, not '%s'", value);
+	if (end == value || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= most))
+		return error_say(err, -EINVAL, "%s takes a number from 0 to %.0f, not '%s'", option,
+				 most, value);
+	return 0;
+}
+
+static int take_min_percent(const char *value, double *percent, struct error *err)
+{
+	int ret = reading_parse_percent("--min-percent", value, 100, percent, err);
+
 	// To a presentation, 0 means the default.
 	*percent = *percent > 0 ? *percent : 1e-30;
-	return 0;
+	return ret;
+}
+
+void reading_take_operand(struct reading *reading, const char *path)
+{
+	VEC_PUSH(&reading->inputs, path);
+	if (reading->side_of_operands != SIDE_COUNT)
+		VEC_PUSH(&reading->runs[reading->side_of_operands], path);
 }
 
 static int take_rows(const char *value, size_t *rows, struct error *err)
@@ -115,12 +151,15 @@ static int take_option(void *context, int option, const char *value, struct erro
 		shown->inverted = true;
 		return 0;
 	case OPTION_MIN_PERCENT:
-		return take_percent(value, &shown->min_percent, err);
+		return take_min_percent(value, &shown->min_percent, err);
 	case OPTION_SAMPLE_TYPE:
 		shown->sample_type = value;
 		return 0;
-	case OPTION_FOCUS:
-	case OPTION_IGNORE:
+	case OPERAND:
+		reading_take_operand(reading, value);
+		return 0;
+	case OPTION_PATTERN ... OPTION_PATTERN + PATTERN_USES - 1:
+	case OPTION_FOLD_RECURSION:
 	case OPTION_LABEL:
 		return take_filter(reading, option, value, err);
 	case OPTION_SINCE:
@@ -153,13 +192,12 @@ static int take_inputs(struct reading *reading, int argc, char **argv, struct er
 {
 	bool has_stdin = false;
 
-	for (int i = optind; i < argc; i++) {
-		bool is_stdin = !strcmp(argv[i], "-");
-
-		if (is_stdin && has_stdin)
+	for (int i = optind; i < argc; i++)
+		reading_take_operand(reading, argv[i]);
+	VEC_FOREACH(path, &reading->inputs) {
+		if (!strcmp(*path, "-") && has_stdin)
 			return error_say(err, -EINVAL, "standard input can be read only once");
-		has_stdin |= is_stdin;
-		VEC_PUSH(&reading->inputs, argv[i]);
+		has_stdin |= !strcmp(*path, "-");
 	}
 	return 0;
 }
@@ -167,7 +205,7 @@ static int take_inputs(struct reading *reading, int argc, char **argv, struct er
 // Returns an exit status, or GO_ON.
 static int parse(struct reading *reading, int argc, char **argv)
 {
-	const struct command_line line = { ":n:o:f:h",
+	const struct command_line line = { "-:n:o:f:h",
 					   reading->command->options,
 					   { reading->command->help, shared_help },
 					   take_option };
@@ -220,6 +258,7 @@ static int load(struct reading *reading, struct error *err)
 	if (ret || !before->profile)
 		return ret;
 	fractions_match(before->profile, after->profile);
+	checkouts_match(before->profile, after->profile);
 	ret = sample_types_narrow(before->profile, after->profile, err)
 		      ?: sample_types_narrow(after->profile, before->profile, err);
 	return ret ? error_wrap(err, ret, "cannot compare %s with %s", before->name, after->name)
@@ -271,6 +310,7 @@ static int narrow(struct reading *reading, enum side side, struct error *err)
 	filter_by_labels(&reading->filter, profile);
 	ret = sample_type_magnitude(profile, index, &presented->whole, err);
 	presented->hidden = reading->hidden[side] = filter_by_frames(&reading->filter, profile);
+	reshape_stacks(&reading->filter, profile);
 	presented->name = reading->loaded[side].name;
 	presented->profile = profile;
 	if (!profile_sample_count(profile))
@@ -283,6 +323,8 @@ int reading_run(const struct reader_command *command, int argc, char **argv)
 {
 	AUTO(reading_free)
 	struct reading reading = { .command = command,
+				   .side_of_operands = SIDE_COUNT,
+				   .limit_percent = NO_LIMIT,
 				   .sides = { [SIDE_AFTER] = { .since.name = "--since",
 							       .until.name = "--until" },
 					      [SIDE_BEFORE] = { .since.name = "--base-since",
@@ -303,8 +345,10 @@ int reading_run(const struct reader_command *command, int argc, char **argv)
 	ret = ret ?: check_labels(&reading, &err);
 	for (enum side side = 0; !ret && side < SIDE_COUNT && reading.loaded[side].profile; side++)
 		ret = narrow(&reading, side, &err);
-	if (ret)
+	if (ret || command->prepare(&reading, &err))
 		return failure(&err);
 	outputs_let_reader_leave(reading.outputs);
-	return outputs_present(reading.outputs, &reading.shown) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (outputs_present(reading.outputs, &reading.shown))
+		return EXIT_FAILURE;
+	return reading.gate.failures ? EXIT_REGRESSION : EXIT_SUCCESS;
 }

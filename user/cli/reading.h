@@ -7,6 +7,8 @@
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "format/presentation.h"
+#include "profile/gate.h"
+#include "profile/listing.h"
 
 enum {
 	OPTION_BY = 0x100,
@@ -15,8 +17,8 @@ enum {
 	OPTION_INVERT,
 	OPTION_MIN_PERCENT,
 	OPTION_SAMPLE_TYPE,
-	OPTION_FOCUS,
-	OPTION_IGNORE,
+	OPTION_PATTERN, // plus an `enum pattern_use`
+	OPTION_FOLD_RECURSION = OPTION_PATTERN + PATTERN_USES,
 	OPTION_LABEL,
 	OPTION_SINCE,
 	OPTION_UNTIL,
@@ -34,8 +36,13 @@ enum {
 	{ "invert", no_argument, NULL, OPTION_INVERT }, \
 	{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT }, \
 	{ "sample-type", required_argument, NULL, OPTION_SAMPLE_TYPE }, \
-	{ "focus", required_argument, NULL, OPTION_FOCUS }, \
-	{ "ignore", required_argument, NULL, OPTION_IGNORE }, \
+	{ "focus", required_argument, NULL, OPTION_PATTERN + FOCUS }, \
+	{ "ignore", required_argument, NULL, OPTION_PATTERN + IGNORE }, \
+	{ "show-from", required_argument, NULL, OPTION_PATTERN + SHOW_FROM }, \
+	{ "prune-from", required_argument, NULL, OPTION_PATTERN + PRUNE_FROM }, \
+	{ "hide", required_argument, NULL, OPTION_PATTERN + HIDE }, \
+	{ "show", required_argument, NULL, OPTION_PATTERN + SHOW }, \
+	{ "fold-recursion", no_argument, NULL, OPTION_FOLD_RECURSION }, \
 	{ "label", required_argument, NULL, OPTION_LABEL }, \
 	{ "since", required_argument, NULL, OPTION_SINCE }, \
 	{ "until", required_argument, NULL, OPTION_UNTIL }, \
@@ -45,6 +52,10 @@ enum {
 	{ "format", required_argument, NULL, 'f' }, \
 	{ "help", no_argument, NULL, 'h' }
 // clang-format on
+
+enum {
+	EXIT_REGRESSION = 3,
+};
 
 struct reader_command;
 
@@ -60,6 +71,17 @@ struct reading {
 	struct outputs *outputs;
 	struct loaded loaded[SIDE_COUNT];
 	struct profile *hidden[SIDE_COUNT];
+
+	// For report.
+	struct patterns disassemble;
+	VEC(const char *) debug_dirs;
+	struct listing listing;
+
+	// For diff.
+	VEC(const char *) runs[SIDE_COUNT];
+	enum side side_of_operands; // SIDE_COUNT until --before or --after
+	double limit_percent;
+	struct gate gate;
 };
 
 struct reader_command {
@@ -70,8 +92,15 @@ struct reader_command {
 	int (*take_option)(struct reading *reading, int option, const char *value,
 			   struct error *err);
 	int (*check)(struct reading *reading, struct error *err);
+	// Adds to what is shown, once the profiles are loaded and filtered.
+	int (*prepare)(struct reading *reading, struct error *err);
 	bool compares;
 };
 
+// Adds an input, to the runs of the current side too.
+void reading_take_operand(struct reading *reading, const char *path);
+// A number with or without a percent sign.
+int reading_parse_percent(const char *option, const char *value, double most, double *percent,
+			  struct error *err);
 // Returns the exit status.
 int reading_run(const struct reader_command *command, int argc, char **argv);

@@ -5,15 +5,11 @@
 #include "base/log.h"
 #include "format/folded.h"
 #include "format/folded_count.h"
+#include "format/piece.h"
 #include "format/read_limits.h"
 
 #define QUOTED_CHARACTERS 60
 #define MAX_SUM 0x1p62
-
-struct piece {
-	const char *start;
-	const char *end;
-};
 
 struct line {
 	struct piece text;
@@ -36,29 +32,6 @@ struct reader {
 	bool rounded;
 };
 
-static size_t length_of(struct piece span)
-{
-	return (size_t)(span.end - span.start);
-}
-
-static struct piece trim(struct piece span)
-{
-	while (span.start < span.end && isblank((unsigned char)*span.start))
-		span.start++;
-	while (span.start < span.end && isblank((unsigned char)span.end[-1]))
-		span.end--;
-	return span;
-}
-
-static struct piece last_word(struct piece span)
-{
-	const char *start = span.end;
-
-	while (start > span.start && !isblank((unsigned char)start[-1]))
-		start--;
-	return (struct piece){ start, span.end };
-}
-
 static bool ends_with_count(struct piece span, struct folded_count *count)
 {
 	return folded_count_parse(last_word(span).start, span.end, count);
@@ -76,15 +49,8 @@ static int refuse(const struct reader *reader, const struct line *line, const ch
 		cause, start > line->text.start ? "..." : "", (int)(line->text.end - start), start);
 	return error_remedy(
 		err, -EBADMSG,
-		"Give a pprof file, or lines such as `main;parse;lex 12`. The output of "
-		"`perf script` has to be collapsed first.");
-}
-
-static bool has_only(struct piece span, const char *characters)
-{
-	while (span.start < span.end && strchr(characters, *span.start))
-		span.start++;
-	return span.start == span.end;
+		"Give a pprof file, the output of plain `perf script`, or lines such as "
+		"`main;parse;lex 12`.");
 }
 
 static int refuse_count(const struct reader *reader, const struct line *line, struct error *err)
@@ -215,23 +181,12 @@ static int read_line(struct reader *reader, struct piece whole, size_t number, l
 static int read_lines(struct reader *reader, struct piece text, line_handler *handle,
 		      struct error *err)
 {
-	char newline = memchr(text.start, '\n', length_of(text)) ? '\n' : '\r';
-	size_t number = 0;
+	struct lines lines = lines_of(text);
+	struct piece line;
 	int ret = 0;
 
-	while (!ret && text.start < text.end) {
-		struct piece line = { text.start,
-				      memchr(text.start, newline, length_of(text)) ?: text.end };
-
-		text.start = line.end < text.end ? line.end + 1 : text.end;
-		// Files that were joined have a byte-order mark each.
-		if (length_of(line) >= 3 && !memcmp(line.start, "\xef\xbb\xbf", 3))
-			line.start += 3;
-		// Control-Z ends a text file that DOS tools wrote.
-		while (length_of(line) && (line.end[-1] == '\r' || line.end[-1] == '\x1a'))
-			line.end--;
-		ret = read_line(reader, line, ++number, handle, err);
-	}
+	while (!ret && lines_take(&lines, &line))
+		ret = read_line(reader, line, lines.number, handle, err);
 	return ret;
 }
 

@@ -5,6 +5,9 @@
 #include "base/numbers.h"
 #include "format/folded.h"
 #include "format/html.h"
+#include "format/json.h"
+#include "format/markdown.h"
+#include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/print.h"
 #include "format/svg.h"
@@ -21,6 +24,9 @@ static const struct format formats[] = {
 	{ "html", { ".html", ".htm" }, .can_compare = true, .write = html_write },
 	{ "svg", { ".svg" }, .can_compare = true, .write = svg_write },
 	{ "txt", { ".txt" }, .can_compare = true, .write = text_write },
+	{ "markdown", { ".md" }, .can_compare = true, .write = markdown_write },
+	{ "json", { ".json" }, .can_compare = true, .write = json_write },
+	{ "perf-script", { ".perf" }, .write = perf_script_write },
 };
 
 const struct format *format_default(void)

@@ -5,6 +5,7 @@
 
 #include "format/folded.h"
 #include "format/gzip.h"
+#include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/pprof_unpack.h"
 
@@ -43,6 +44,8 @@ static int read_all(int fd, struct buffer *bytes, struct error *err)
 // but their names may have other control characters.
 static int read_plain(const uint8_t *bytes, size_t size, struct profile **out, struct error *err)
 {
+	if (size && !memchr(bytes, 0, MIN(size, 4 * KIB)) && perf_script_looks_like(bytes, size))
+		return perf_script_read(bytes, size, out, err);
 	if (size && pprof_looks_like_text(bytes, size))
 		return folded_read(bytes, size, out, err);
 	if (size && !memchr(bytes, 0, size) && !folded_read(bytes, size, out, NULL))
@@ -61,6 +64,28 @@ static int read_any(const void *bytes, size_t size, struct profile **out, struct
 	return ret ? ret : read_plain(inflated.items, inflated.count, out, err);
 }
 
+// Such a file may be far beyond the limit on size, so only its start is asked.
+static bool is_perf_data(int fd, const struct buffer *bytes)
+{
+	char start[8] = "";
+
+	if (bytes->count >= sizeof(start))
+		memcpy(start, bytes->items, sizeof(start));
+	else if (pread(fd, start, sizeof(start), 0) < 0)
+		return false;
+	return !memcmp(start, "PERFILE2", sizeof(start));
+}
+
+static int explain_perf_data(const char *path, struct error *err)
+{
+	error_say(err, -ENOEXEC, "it is a perf.data file, which only perf can read");
+	if (!strcmp(path, "-"))
+		return error_remedy(err, -ENOEXEC, "Pipe it through `perf script -i -`.");
+	return error_remedy(err, -ENOEXEC,
+			    "Convert it with `perf script -i %s > out.perf`, and give sonde that.",
+			    path);
+}
+
 static int load(const char *path, bool takes_folded, struct profile **out, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
@@ -74,6 +99,8 @@ static int load(const char *path, bool takes_folded, struct profile **out, struc
 
 	if (!ret)
 		ret = (takes_folded ? read_any : pprof_read)(bytes.items, bytes.count, out, err);
+	if (ret && takes_folded && fd >= 0 && is_perf_data(fd, &bytes))
+		ret = explain_perf_data(path, err);
 	if (ret == -EBADMSG && err && !*err->remedy)
 		error_remedy(err, ret, "Give a whole pprof file, such as `sonde record` writes%s.",
 			     takes_folded ? ", or folded stacks in UTF-8" : "");

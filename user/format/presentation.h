@@ -22,6 +22,9 @@ struct page_store {
 	const char *note;
 };
 
+struct gate;
+struct listing;
+
 struct presented {
 	const struct profile *profile;
 	const struct profile *hidden; // what filter_by_frames() has dropped, or null
@@ -54,6 +57,8 @@ struct presentation {
 	size_t columns; // of the terminal; 0 for a file or a pipe
 	struct patterns source;
 	VEC(const char *) source_dirs; // for the page too
+	const struct listing *listing; // of instructions, or null
+	const struct gate *gate;       // the verdicts, if runs are compared
 
 	// For the page.
 	bool has_no_source;		// it is to have no text of source files

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "format/markdown.h"
 #include "format/text_page.h"
 
 #define MIN_VALUE_COLUMNS 9
@@ -47,6 +48,10 @@ int text_write(const struct presentation *shown, struct buffer *out, struct erro
 
 	if (ret)
 		return ret;
+	if (shown->gate) {
+		markdown_print_gate(&page);
+		return 0;
+	}
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		int widest = (int)strlen(page_quantity(&page, -view.sides[side].kept).text);
 
@@ -62,6 +67,8 @@ int text_write(const struct presentation *shown, struct buffer *out, struct erro
 		text_changes_print(&page);
 	else if (shown->source.count)
 		return text_source_print(&page, err);
+	else if (shown->listing)
+		text_listing_print(&page);
 	else if (shown->as_timeline)
 		return text_timeline_print(&page, err);
 	else if (shown->as_tree)

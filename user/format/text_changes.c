@@ -9,10 +9,10 @@
 #define SHARE_COLUMNS 8
 
 struct row {
-	const char *name;
+	struct tally_row sums;
 	struct change sorted; // of the self value, or of the total if that is asked for
 	struct change other;
-	const int64_t *dominant; // its self values, if change_is_dominant()
+	bool is_dominant; // see change_is_dominant()
 };
 
 static int compare_changes(const struct change *a, const struct change *b)
@@ -25,10 +25,11 @@ static int compare_rows(const void *left, const void *right)
 {
 	const struct row *a = left;
 	const struct row *b = right;
-	int order = COMPARE(!a->dominant, !b->dominant) ?: compare_changes(&a->sorted, &b->sorted);
+	int order =
+		COMPARE(b->is_dominant, a->is_dominant) ?: compare_changes(&a->sorted, &b->sorted);
 
 	order = order ?: compare_changes(&a->other, &b->other);
-	return order ?: strcmp(a->name, b->name);
+	return order ?: strcmp(a->sums.name, b->sums.name);
 }
 
 static int cell_columns(const struct text_page *page)
@@ -84,9 +85,9 @@ static void print_key(const struct text_page *page, bool has_self)
 		print_format(page->out, " %*s ", columns, by_total ? "in self" : "in total");
 }
 
-static void print_headline(const struct text_page *page, const struct row *row)
+static void print_headline(const struct text_page *page, const struct tally_row *row)
 {
-	const int64_t *self = row->dominant;
+	const int64_t *self = row->self;
 
 	print_format(page->out,
 		     "%s went from %s to %s (%+.0f%%), which its share hardly shows.\n--absolute "
@@ -97,46 +98,60 @@ static void print_headline(const struct text_page *page, const struct row *row)
 			     (double)self[SIDE_BEFORE]);
 }
 
+static struct row make_row(const struct text_page *page, const struct tally_row *sums)
+{
+	struct change self = change_of(page->view, sums->self);
+	struct change total = change_of(page->view, sums->total);
+	bool by_total = page->shown->by_total;
+
+	return (struct row){ *sums, by_total ? total : self, by_total ? self : total,
+			     tally_by_word(page->shown->by ?: "function") != BY_LABEL &&
+				     !page->view->is_absolute &&
+				     change_is_dominant(page->view, sums->self) };
+}
+
+void text_changes_sort(const struct text_page *page, struct tally *tally)
+{
+	AUTO_VEC VEC(struct row) rows = { 0 };
+
+	VEC_FOREACH(sums, &tally->rows)
+		VEC_PUSH(&rows, make_row(page, sums));
+	VEC_SORT(&rows, compare_rows);
+	for (size_t i = 0; i < rows.count; i++)
+		tally->rows.items[i] = rows.items[i].sums;
+}
+
+static void print_row(const struct text_page *page, struct row row, bool has_self)
+{
+	const int64_t *self = row.sums.self;
+
+	print_cell(page, row.sorted.before, false);
+	print_cell(page, row.sorted.after, false);
+	print_difference(page, &row.sorted);
+	print_format(page->out, " %-7s",
+		     !row.is_dominant			    ? verdict(page->view, &row.sorted)
+		     : self[SIDE_AFTER] > self[SIDE_BEFORE] ? "more"
+							    : "less");
+	if (has_self)
+		print_difference(page, &row.other);
+	print_text(page->out, " ");
+	page_print_name(page, row.sums.name);
+}
+
 void text_changes_print(const struct text_page *page)
 {
 	AUTO(tally_free) struct tally tally = { 0 };
-	AUTO_VEC VEC(struct row) rows = { 0 };
 	const char *word = page_tally(page, &tally);
 	AUTO_FREE char *heading = text_printable(word);
 	bool has_self = tally_by_word(word) != BY_LABEL;
-	bool by_total = page->shown->by_total;
+	size_t count = MIN(tally.rows.count, page_row_limit(page));
 
-	VEC_FOREACH(sums, &tally.rows) {
-		struct change self = change_of(page->view, sums->self);
-		struct change total = change_of(page->view, sums->total);
-
-		VEC_PUSH(&rows, { sums->name, by_total ? total : self, by_total ? self : total,
-				  has_self && !page->view->is_absolute &&
-						  change_is_dominant(page->view, sums->self)
-					  ? sums->self
-					  : NULL });
-	}
-	VEC_SORT(&rows, compare_rows);
-	size_t count = MIN(rows.count, page_row_limit(page));
-
-	if (rows.count && rows.items->dominant)
-		print_headline(page, rows.items);
+	text_changes_sort(page, &tally);
+	if (count && make_row(page, tally.rows.items).is_dominant)
+		print_headline(page, tally.rows.items);
 	print_key(page, has_self);
 	print_format(page->out, " %s\n", heading);
-	VEC_FOREACH(row, &rows) {
-		if (row == rows.items + count)
-			break;
-		print_cell(page, row->sorted.before, false);
-		print_cell(page, row->sorted.after, false);
-		print_difference(page, &row->sorted);
-		print_format(page->out, " %-7s",
-			     !row->dominant ? verdict(page->view, &row->sorted)
-			     : row->dominant[SIDE_AFTER] > row->dominant[SIDE_BEFORE] ? "more"
-										      : "less");
-		if (has_self)
-			print_difference(page, &row->other);
-		print_text(page->out, " ");
-		page_print_name(page, row->name);
-	}
-	page_print_rows_left(page, rows.count - count);
+	for (size_t i = 0; i < count; i++)
+		print_row(page, make_row(page, &tally.rows.items[i]), has_self);
+	page_print_rows_left(page, tally.rows.count - count);
 }

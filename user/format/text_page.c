@@ -19,6 +19,11 @@ void page_print_value(const struct text_page *page, int64_t value)
 		     page_quantity(page, value).text, view_share(page->view, SIDE_AFTER, value));
 }
 
+void page_print_no_values(const struct text_page *page)
+{
+	print_format(page->out, "%*s", 2 * (page->value_columns + (int)strlen(" 100.00% ")), "");
+}
+
 void page_print_value_heading(const struct text_page *page, const char *word)
 {
 	print_format(page->out, "%*s %6s%% ", page->value_columns, word, word);

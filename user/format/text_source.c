@@ -27,8 +27,7 @@ static void print_line(const struct text_page *page, const struct source_file *f
 		page_print_value(page, sums->self[SIDE_AFTER]);
 		page_print_value(page, sums->total[SIDE_AFTER]);
 	} else {
-		print_format(page->out, "%*s", 2 * (page->value_columns + (int)strlen(" 100.00% ")),
-			     "");
+		page_print_no_values(page);
 	}
 	print_format(page->out, "%5" PRIu64 "%s%s\n", number, *text ? "  " : "", text);
 }

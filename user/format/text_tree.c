@@ -56,16 +56,23 @@ static void print_guides(struct buffer *out, const struct call_node *node, char 
 	ends[node->depth] = end;
 }
 
+void text_tree_make(const struct text_page *page, struct call_tree *tree)
+{
+	const struct presentation *shown = page->shown;
+	double min_percent = shown->min_percent > 0 ? shown->min_percent : DEFAULT_MIN_PERCENT;
+
+	call_tree_make(tree, page->view, shown->inverted, min_percent / 100);
+	if (shown->rows && shown->rows != ALL_ROWS)
+		keep_widest(tree, shown->rows + 1);
+}
+
 void text_tree_print(const struct text_page *page)
 {
 	const struct presentation *shown = page->shown;
 	const struct view *view = page->view;
-	double min_percent = shown->min_percent > 0 ? shown->min_percent : DEFAULT_MIN_PERCENT;
 	AUTO_VEC struct call_tree tree = { 0 };
 
-	call_tree_make(&tree, view, shown->inverted, min_percent / 100);
-	if (shown->rows && shown->rows != ALL_ROWS)
-		keep_widest(&tree, shown->rows + 1);
+	text_tree_make(page, &tree);
 	AUTO_FREE size_t *ends = mem_alloc(tree.count, sizeof(*ends));
 	AUTO_FREE char *guides = mem_alloc(tree.count, 2);
 

@@ -1,13 +1,11 @@
 #include "profile/filter.h"
 
+#include "base/numbers.h"
+#include "base/text.h"
 #include "profile/excerpt.h"
 #include "profile/labels.h"
 
-enum {
-	MATCH_KNOWN = 1,
-	MATCH_FOCUS = 2,
-	MATCH_IGNORE = 4,
-};
+#define MATCH_KNOWN (1U << PATTERN_USES)
 
 // Other dialects have these classes. Here each would silently be its letter.
 static const char *foreign_escape(const char *expression)
@@ -76,11 +74,24 @@ int filter_add_label(struct filter *filter, const char *assignment, struct error
 
 void filter_free(struct filter *filter)
 {
-	patterns_free(&filter->focus);
-	patterns_free(&filter->ignore);
+	for (enum pattern_use use = 0; use < PATTERN_USES; use++)
+		patterns_free(&filter->patterns[use]);
 	VEC_FOREACH(test, &filter->labels)
 		free(test->key);
 	VEC_FREE(&filter->labels);
+}
+
+// As a shell completes it, or as /proc/PID/cgroup has it.
+static bool is_within_cgroup(const char *path, const char *wanted)
+{
+	size_t length = strlen(wanted);
+
+	while (length && wanted[length - 1] == '/')
+		length--;
+	AUTO_FREE char *folder =
+		mem_printf("%s%.*s", *wanted == '/' ? "" : "/", (int)length, wanted);
+
+	return *wanted && text_path_within(path, folder);
 }
 
 static bool has_label(const struct profile *profile, uint32_t set, const char *key,
@@ -94,7 +105,10 @@ static bool has_label(const struct profile *profile, uint32_t set, const char *k
 	for (size_t i = 0; i < count; i++) {
 		if (strcmp(profile_string(profile, labels[i].key), key) != 0)
 			continue;
-		if (!strcmp(label_value(profile, &labels[i], &digits), value))
+		const char *text = label_value(profile, &labels[i], &digits);
+
+		if (!strcmp(text, value) ||
+		    (!strcmp(key, "cgroup") && is_within_cgroup(text, value)))
 			return true;
 		has_key = true;
 	}
@@ -120,37 +134,34 @@ void filter_by_labels(const struct filter *filter, struct profile *profile)
 	}
 }
 
-struct matcher {
-	const struct filter *filter;
-	const struct profile *profile;
-	uint8_t *by_string;
-};
-
-static uint8_t match_string(const struct matcher *matcher, uint32_t string)
+static uint32_t match_string(struct frame_matcher *matcher, uint32_t string)
 {
-	const char *text = profile_string(matcher->profile, string);
+	if (!matcher->by_string)
+		matcher->by_string = mem_alloc(pool_count(&matcher->profile->strings), 1);
 	uint8_t *match = &matcher->by_string[string];
 
-	if (string && !*match)
-		*match = MATCH_KNOWN |
-			 (patterns_match(&matcher->filter->focus, text) ? MATCH_FOCUS : 0) |
-			 (patterns_match(&matcher->filter->ignore, text) ? MATCH_IGNORE : 0);
+	for (enum pattern_use use = 0; string && !(*match & MATCH_KNOWN) && use < PATTERN_USES;
+	     use++)
+		*match |= patterns_match(&matcher->filter->patterns[use],
+					 profile_string(matcher->profile, string))
+			  << use;
+	*match |= MATCH_KNOWN;
 	return *match;
 }
 
-static uint8_t match_location(const struct matcher *matcher, uint32_t location)
+uint32_t frame_matcher_match(struct frame_matcher *matcher, uint32_t location, size_t line)
 {
 	const struct profile *profile = matcher->profile;
 	uint32_t mapping = profile->locations.items[location].mapping;
 	size_t count;
 	const struct profile_line *lines = profile_lines(profile, location, &count);
-	uint8_t match = 0;
+	uint32_t match = 0;
 
 	if (mapping != NO_MAPPING)
 		match = match_string(matcher, profile->mappings.items[mapping].path);
-	for (size_t i = 0; i < count; i++) {
+	if (line < count) {
 		const struct profile_function *function =
-			profile_function(profile, lines[i].function);
+			profile_function(profile, lines[line].function);
 
 		match |= match_string(matcher, function->name ?: function->system_name);
 		match |= match_string(matcher, function->filename);
@@ -158,29 +169,42 @@ static uint8_t match_location(const struct matcher *matcher, uint32_t location)
 	return match;
 }
 
+void frame_matcher_free(struct frame_matcher *matcher)
+{
+	free(TAKE(matcher->by_string));
+}
+
 struct profile *filter_by_frames(const struct filter *filter, struct profile *profile)
 {
-	if (!filter->focus.count && !filter->ignore.count)
+	uint32_t needed = (filter->patterns[FOCUS].count ? 1U << FOCUS : 0) |
+			  (filter->patterns[SHOW_FROM].count ? 1U << SHOW_FROM : 0);
+
+	if (!needed && !filter->patterns[IGNORE].count)
 		return NULL;
-	AUTO_FREE uint8_t *by_string = mem_alloc(pool_count(&profile->strings), 1);
 	AUTO_FREE uint8_t *by_location = mem_alloc(profile->locations.count, 1);
 	AUTO_FREE bool *keep = mem_alloc(profile_sample_count(profile), sizeof(bool));
 	AUTO_FREE uint32_t *dropped =
 		mem_alloc(profile_sample_count(profile) + 1, sizeof(*dropped));
 	size_t dropped_count = 0;
-	struct matcher matcher = { filter, profile, by_string };
+	AUTO(frame_matcher_free)
+	struct frame_matcher matcher = { .filter = filter, .profile = profile };
 
-	for (uint32_t i = 0; i < profile->locations.count; i++)
-		by_location[i] = match_location(&matcher, i);
+	for (uint32_t i = 0; i < profile->locations.count; i++) {
+		size_t count;
+
+		profile_lines(profile, i, &count);
+		for (size_t line = 0; line < MAX(count, 1); line++)
+			by_location[i] |= frame_matcher_match(&matcher, i, line);
+	}
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
 		size_t depth;
 		const uint32_t *stack =
 			profile_stack(profile, profile_sample(profile, i)->stack, &depth);
-		uint8_t match = filter->focus.count ? 0 : MATCH_FOCUS;
+		uint32_t match = 0;
 
 		while (depth--)
 			match |= by_location[stack[depth]];
-		keep[i] = (match & (MATCH_FOCUS | MATCH_IGNORE)) == MATCH_FOCUS;
+		keep[i] = (match & (needed | 1U << IGNORE)) == needed;
 		if (!keep[i])
 			dropped[dropped_count++] = i;
 	}

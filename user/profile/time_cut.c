@@ -88,7 +88,8 @@ void profile_cut(struct profile *profile, int64_t since_ms, int64_t until_ms)
 		return;
 	timeline->start_ms = MAX(timeline->start_ms, since_ms);
 	timeline->end_ms = MIN(timeline->end_ms, until_ms);
-	profile->time_ns = timeline->start_ms * (int64_t)NS_PER_MS;
+	// Without a date, its times are of some other clock.
+	profile->time_ns = profile->time_ns ? timeline->start_ms * (int64_t)NS_PER_MS : 0;
 	// A sum of profiles may have gaps.
 	profile->duration_ns = MIN((timeline->end_ms - timeline->start_ms) * (int64_t)NS_PER_MS,
 				   profile->duration_ns);
