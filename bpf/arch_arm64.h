@@ -18,7 +18,7 @@ static __always_inline bool is_user_mode(const struct saved_registers *saved)
 	return !(saved->state & STATE_LEVEL);
 }
 
-static __always_inline bool is_native_abi(const struct saved_registers *saved)
+static __always_inline bool can_be_walked(const struct saved_registers *saved)
 {
 	return !(saved->state & STATE_32_BIT);
 }
@@ -74,6 +74,9 @@ static __always_inline __s32 system_call_number(const void *address)
 #define FUNCTION_RESULT(saved) ((saved)->values[0])
 // What a return adds to the stack pointer.
 #define RETURN_POPS_BYTES 0
+// A uretprobe's trampoline is a breakpoint.
+#define TRAMPOLINE_BYTES_TO_KERNEL 0
+#define TRAMPOLINE_PUSHES_BYTES 0
 
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
@@ -96,4 +99,5 @@ static __always_inline void unpack_registers(struct registers *to,
 	__builtin_memcpy(to->values, from->values, sizeof(to->values));
 	to->pc = from->pc;
 	to->known = ALL_REGISTERS;
+	to->excess_bits = 0;
 }

@@ -9,6 +9,7 @@ struct saved_registers {
 	__u64 syscall_number, rip, cs, flags, rsp, ss;
 };
 
+#define USER_32_BIT_CS 0x23
 #define USER_64_BIT_CS 0x33
 #define SYSCALL_BYTES 2
 
@@ -17,9 +18,9 @@ static __always_inline bool is_user_mode(const struct saved_registers *saved)
 	return saved->cs & 3;
 }
 
-static __always_inline bool is_native_abi(const struct saved_registers *saved)
+static __always_inline bool can_be_walked(const struct saved_registers *saved)
 {
-	return (__u16)saved->cs == USER_64_BIT_CS;
+	return (__u16)saved->cs == USER_64_BIT_CS || (__u16)saved->cs == USER_32_BIT_CS;
 }
 
 // Until a system call has its result, the kernel keeps -ENOSYS there.
@@ -63,6 +64,9 @@ static __always_inline __s32 system_call_number(const void *address)
 #define FUNCTION_RESULT(saved) ((saved)->rax)
 // What a return adds to the stack pointer.
 #define RETURN_POPS_BYTES 8
+// A uretprobe's trampoline is a breakpoint, or since Linux 6.11 three pushes and a system call.
+#define TRAMPOLINE_BYTES_TO_KERNEL 13
+#define TRAMPOLINE_PUSHES_BYTES 24
 
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
@@ -89,6 +93,7 @@ static __always_inline void unpack_registers(struct registers *to,
 
 	registers_set_all(to, from->rip, (const __u64 *)from, order);
 	to->values[REGISTER_SP] = from->rsp;
+	to->excess_bits = (__u16)from->cs == USER_32_BIT_CS ? EXCESS_OF_32_BITS : 0;
 	// A task in a system call is at that instruction. The next may be another function's.
 	if ((__s64)from->syscall_number >= 0 && from->rcx == from->rip)
 		to->pc -= SYSCALL_BYTES;

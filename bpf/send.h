@@ -55,6 +55,24 @@ __noinline int send_stack_pages(__u64 address, __u64 end, __u64 time_ns)
 	return 0;
 }
 
+// Without room for them, the copy's walk ends at the first.
+__noinline int send_probed_returns(void)
+{
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!space || !space->walk.probed.trampoline)
+		return 0;
+	struct stack_page_record *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+
+	if (!page)
+		return 0;
+	page->header = make_header(RECORD_STACK_PAGE, space->record.header.time_ns);
+	page->address = PROBED_RETURNS_PAGE;
+	bpf_probe_read_kernel(page->bytes, sizeof(space->walk.probed), &space->walk.probed);
+	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
 // Without room for them, the sample keeps its native frames.
 static __always_inline void send_interpreted_frames(struct workspace *space)
 {
@@ -94,6 +112,8 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 		record->copied.bytes = bytes < MAX_COPY_BYTES ? bytes : MAX_COPY_BYTES;
 		if (send_stack_pages(first_stack_page(sp), top, record->header.time_ns))
 			record->key.flags |= SAMPLE_COPY_CUT;
+		else
+			send_probed_returns();
 	}
 	send_interpreted_frames(space);
 	if (record->key.flags & SAMPLE_FRAME_POINTERS)

@@ -3,6 +3,7 @@
 
 #include "bpf/arch.h"
 #include "bpf/runtimes.h"
+#include "bpf/uprobes.h"
 #include "bpf/walk.h"
 
 // Sampling may take a quarter of a CPU's time, and more only for a short burst.
@@ -50,7 +51,7 @@ static __always_inline enum stack_end read_user_registers(struct task_struct *ta
 	// Workers that the kernel runs inside a process have never been in user mode.
 	if (!saved_pc(saved) && !saved_stack_pointer(saved))
 		return END_NO_USER_STACK;
-	return is_native_abi(saved) ? END_COMPLETE : END_UNSUPPORTED_ABI;
+	return can_be_walked(saved) ? END_COMPLETE : END_UNSUPPORTED_ABI;
 }
 
 // Fills in the record's registers and what it says of the address space.
@@ -66,6 +67,7 @@ static __always_inline enum stack_end read_user_state(struct workspace *space,
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	unpack_registers(&record->registers, saved);
+	end = end ?: see_through_probes(space, task);
 	record->registers.pc -= space->is_after_call;
 	record->exec_vm = BPF_CORE_READ(mm, exec_vm);
 	describe_memory(&record->key.owner, mm);

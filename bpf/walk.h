@@ -40,9 +40,24 @@ static __always_inline int visit_frame(struct walk *walk, struct sample_record *
 	return native_step(native, frame, rule, record->frames, &record->user_frame_count);
 }
 
+// Returns whether it found the true address. Global, so that the verifier checks it once.
+__noinline int restore_probed_return(void)
+{
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!space)
+		return false;
+	struct registers *registers = &space->walk.native.registers;
+
+	registers->pc = probed_return_at(&space->walk.probed, registers->values[REGISTER_SP]);
+	return registers->pc != 0;
+}
+
 // Returns whether the walk is over.
 static __always_inline int conclude_step(struct workspace *space, int result)
 {
+	if (result == STEP_ON && is_probed_return(&space->walk.probed, &space->walk.native) && !restore_probed_return())
+		result = END_RETURN_PROBE;
 	if (result == STEP_ON)
 		return 0;
 	native_stop(&space->walk.native, result, &space->record);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "include/native_walk.h"
+#include "include/probed_returns.h"
 #include "include/rules.h"
 
 // What a program can do with a user stack. A kernel refuses one that so much as names what it
@@ -32,4 +33,5 @@ struct walk {
 	__u64 stepped_bytes;
 	__u32 stepper; // enum runtime_index, or RUNTIME_COUNT while it is not at hand
 	bool has_stepped;
+	struct probed_returns probed;
 };

@@ -60,7 +60,7 @@ enum stack_end {
 	END_BAD_RETURN_ADDRESS, // it points at no code
 	END_UNREADABLE_STACK,	// unmapped or swapped out
 	END_UNSUPPORTED_RULE,	// it needs a register or an operation that is not at hand
-	END_UNSUPPORTED_ABI,	// a 32-bit task
+	END_UNSUPPORTED_ABI,	// a 32-bit task, where it cannot be walked
 	END_OUTSIDE_COPY,	// the stack goes on beyond the bytes that were copied
 	END_COPY_BUDGET,	// no room to copy the stack, or to keep the copy until its turn
 	END_TIME_BUDGET,	// this CPU has spent its share of time on sampling
@@ -73,5 +73,6 @@ enum stack_end {
 	END_NO_SCRIPT_FRAMES,	// an interpreter ran, and the frames of its script are missing
 	END_UNMOUNTED_FRAMES,	// a virtual thread's older frames are not on the stack
 	END_PROCESS_ENDED,	// before its language runtime's frames could be read
+	END_RETURN_PROBE, // a tracer has replaced the return address
 	END_COUNT
 };

@@ -77,7 +77,7 @@ STEP_INLINE int native_load(struct native_walk *walk, __u64 number, __u64 *value
 	*value = registers->values[number];
 	if (!(walk->unread & REGISTER_BIT(number)))
 		return registers->known & REGISTER_BIT(number) ? 0 : STEP_NEEDS_FULL_RULE;
-	int failure = native_read_word(walk, value, *value);
+	int failure = native_read_word(walk, value, *value & ~registers->excess_bits);
 
 	registers->values[number] = *value;
 	registers->known &= ~REGISTER_BIT(number);
@@ -108,8 +108,7 @@ STEP_INLINE bool native_makes_progress(const struct native_walk *walk, __u64 cfa
 STEP_INLINE int native_enter_caller(struct native_walk *walk, __u64 return_addr, __u64 sp,
 				    __u32 rule_flags)
 {
-	walk->registers.pc =
-		MAY_SIGN_RETURN_ADDRESSES ? return_addr & walk->address_mask : return_addr;
+	walk->registers.pc = return_addr & (MAY_SIGN_RETURN_ADDRESSES ? walk->address_mask : ~walk->registers.excess_bits);
 	walk->registers.values[REGISTER_SP] = sp;
 	walk->pc_is_return = !(rule_flags & RULE_CALLER_INTERRUPTED);
 	return STEP_ON;
@@ -119,20 +118,22 @@ STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 {
 	__u64 saved[2]; // the caller's frame pointer, and the return address
 	__u64 sp = walk->registers.values[REGISTER_SP];
+	__u64 word_bytes = walk->registers.excess_bits ? sizeof(__u32) : sizeof(__u64);
 	__u64 fp = 0;
 
 	if (native_load(walk, REGISTER_FP, &fp))
 		return END_NO_UNWIND_INFO;
+	fp &= ~walk->registers.excess_bits;
 	if (walk->guessed && fp && fp < sp)
 		return END_NO_PROGRESS;
-	if (fp % sizeof(fp) || fp - sp >= MAX_GUESSED_FRAME_BYTES ||
+	if ((fp & (word_bytes - 1)) || fp - sp >= MAX_GUESSED_FRAME_BYTES ||
 	    native_read(walk, saved, sizeof(saved), fp))
 		return END_NO_UNWIND_INFO;
 	walk->registers.values[REGISTER_FP] = saved[0];
 	walk->registers.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
 	walk->unread = 0;
 	walk->guessed = true;
-	return native_enter_caller(walk, saved[1], fp + sizeof(saved), 0);
+	return native_enter_caller(walk, walk->registers.excess_bits ? saved[0] >> 32 : saved[1], fp + 2 * word_bytes, 0);
 }
 
 // Returns the address of the frame's return address, or 0.
@@ -180,6 +181,49 @@ STEP_INLINE bool native_step_out_of_generated(struct native_walk *walk)
 	return true;
 }
 
+// LuaJIT's compiled code keeps no frame pointer, and runs a little below the interpreter's frame.
+// That frame points at its coroutine, which points back at it. The layout is that of x86-64.
+#define LUA_FRAME_STATE_WORD 2
+#define LUA_FRAME_BYTES 80
+#define LUA_STATE_FRAME_OFFSET 80
+#define LUA_FRAME_FLAGS 3ULL
+#define MAX_LUA_FRAME_TRIES 24
+
+// Returns whether the interpreter's frame begins at that address.
+STEP_FUNCTION int native_is_lua_frame(struct native_walk *walk, __u64 address)
+{
+	__u64 word = 0;
+
+	return walk && !native_read_ahead(walk, &word, address + LUA_FRAME_STATE_WORD * sizeof(word)) &&
+	       word >= STACK_PAGE_BYTES && !(word % sizeof(word)) && !(word & ~walk->address_mask) &&
+	       !native_read_word(walk, &word, word + LUA_STATE_FRAME_OFFSET) &&
+	       (word & ~LUA_FRAME_FLAGS) == address;
+}
+
+// Returns whether there is such a frame, and then goes to the interpreter's caller.
+STEP_FUNCTION int native_step_out_of_trace(struct native_walk *walk)
+{
+	if (!walk || !FP_GIVES_CALLERS_SP || walk->guessed)
+		return false;
+	__u64 cfa = walk->registers.values[REGISTER_SP] + LUA_FRAME_BYTES;
+	__u64 return_addr = 0;
+
+	for (int tries = 1; !native_is_lua_frame(walk, cfa - LUA_FRAME_BYTES); tries++) {
+		if (tries == MAX_LUA_FRAME_TRIES)
+			return false;
+		cfa += 16;
+	}
+	if (native_read_word(walk, &return_addr, cfa - sizeof(return_addr)))
+		return false;
+	walk->registers.known = REGISTER_BIT(REGISTER_SP);
+	walk->unread = 0;
+	walk->guessed = true;
+	native_restore(walk, REGISTER_FP, cfa, -16);
+	native_restore(walk, REGISTER_AUX, cfa, -24);
+	native_enter_caller(walk, return_addr, cfa, 0);
+	return true;
+}
+
 STEP_INLINE int native_step_out_of_signal(struct native_walk *walk)
 {
 	static const __u8 order[] = { SIGNAL_FRAME_ORDER };
@@ -215,7 +259,7 @@ STEP_INLINE int native_find_cfa(struct native_walk *walk, const struct rule *rul
 	*cfa = walk->registers.values[REGISTER_SP];
 	int failure = rule->base == REGISTER_SP ? 0 : native_load(walk, rule->base, cfa);
 
-	*cfa += rule->cfa_offset;
+	*cfa = (*cfa + rule->cfa_offset) & ~walk->registers.excess_bits;
 	if (failure || rule->kind == RULE_OFFSET)
 		return failure;
 	if (rule->kind == RULE_PLT) {
@@ -224,7 +268,9 @@ STEP_INLINE int native_find_cfa(struct native_walk *walk, const struct rule *rul
 	}
 	failure = rule->kind == RULE_GOROUTINE ? native_find_goroutine_sp(walk, cfa)
 					       : native_read_word(walk, cfa, *cfa);
-	*cfa += rule->addend;
+	if (!failure && rule->kind == RULE_DEREF_TWICE)
+		failure = native_read_word(walk, cfa, *cfa);
+	*cfa = (*cfa + rule->addend) & ~walk->registers.excess_bits;
 	return failure;
 }
 
@@ -280,8 +326,11 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 
 	if (!rule && native_step_out_of_generated(walk))
 		return STEP_ON;
-	if (!rule || rule->kind == RULE_FRAME_POINTER)
-		return native_step_by_frame_pointer(walk);
+	if (!rule || rule->kind == RULE_FRAME_POINTER) {
+		int result = native_step_by_frame_pointer(walk);
+
+		return result != STEP_ON && !rule && native_step_out_of_trace(walk) ? STEP_ON : result;
+	}
 	if (!FP_GIVES_CALLERS_SP && walk->guessed && !native_recover_sp(&walk->registers, rule))
 		return END_NO_UNWIND_INFO;
 	walk->guessed = false;

@@ -52,8 +52,13 @@
 struct registers {
 	__u64 pc;
 	__u64 known; // a REGISTER_BIT for each value that is valid
+	// The upper half of a word in a 32-bit process, where a value may have anything. Else 0.
+	// Each of its registers has the number of the 64-bit register that extends it.
+	__u64 excess_bits;
 	__u64 values[REGISTER_COUNT];
 };
+
+#define EXCESS_OF_32_BITS 0xffffffff00000000ULL
 
 // `order` has the number of the register in each of `words`.
 STEP_INLINE void registers_set_all(struct registers *to, __u64 pc, const __u64 *words,

@@ -43,6 +43,26 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct xol_area {
+	unsigned long vaddr;
+};
+
+struct uprobes_state {
+	struct xol_area *xol_area;
+};
+
+struct return_instance {
+	unsigned long stack;
+	unsigned long orig_ret_vaddr;
+	struct return_instance *next;
+};
+
+struct uprobe_task {
+	unsigned long vaddr;
+	unsigned long xol_vaddr;
+	struct return_instance *return_instances;
+};
+
 struct mm_struct {
 	unsigned long exec_vm;
 	unsigned long start_stack;
@@ -52,6 +72,7 @@ struct mm_struct {
 		long counter;
 	} hugetlb_usage;
 	struct file *exe_file;
+	struct uprobes_state uprobes_state;
 };
 
 struct percpu_counter {
@@ -177,6 +198,7 @@ struct task_struct {
 	__u64 self_exec_id;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

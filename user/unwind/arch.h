@@ -6,6 +6,7 @@
 #include "include/registers.h"
 
 // NATIVE_MACHINE          of ELF files that can be unwound
+// NARROW_MACHINE          of 32-bit files whose .eh_frame can be followed, or -1
 // REGISTER_PC             the number by which expressions name the pc
 // CALLEE_SAVED_REGISTERS  with the link register, where there is one
 // CALL_PUSHES_BYTES       how far a call instruction lowers the stack pointer
@@ -14,6 +15,7 @@
 #ifdef SONDE_X86_64
 
 #define NATIVE_MACHINE EM_X86_64
+#define NARROW_MACHINE EM_386
 #define REGISTER_PC REGISTER_RA
 #define CALLEE_SAVED_REGISTERS (REGISTER_BIT(3) | REGISTER_BIT(6) | 0xf000ULL) // rbx, rbp, r12-r15
 #define CALL_PUSHES_BYTES 8
@@ -22,6 +24,7 @@
 #else
 
 #define NATIVE_MACHINE EM_AARCH64
+#define NARROW_MACHINE (-1)
 #define REGISTER_PC REGISTER_COUNT
 #define CALLEE_SAVED_REGISTERS 0x7ff80000ULL // x19-x30
 #define CALL_PUSHES_BYTES 0

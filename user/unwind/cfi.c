@@ -17,6 +17,7 @@ struct cfi {
 	Dwarf *dwarf;
 	Dwarf_CFI *table;
 	struct fde_index *index;
+	bool is_32_bit;
 	uint64_t entry_start; // the last range that the index gave
 	uint64_t entry_end;
 	bool entry_exists;
@@ -27,7 +28,19 @@ struct cfi {
 struct operations {
 	struct operation items[MAX_OPERATIONS];
 	uint8_t count;
+	bool is_32_bit;
 };
+
+// The number here of each register in a 32-bit table: see struct registers.
+static const uint8_t numbers_of_32_bit[] = { 0, 2, 1, 3, REGISTER_SP, REGISTER_FP, 4, 5, REGISTER_RA };
+
+// REGISTER_COUNT if unwinding does not follow it.
+static uint8_t number_of(uint64_t column, bool is_32_bit)
+{
+	if (is_32_bit)
+		return column < ARRAY_LEN(numbers_of_32_bit) ? numbers_of_32_bit[column] : REGISTER_COUNT;
+	return (uint8_t)MIN(column, REGISTER_COUNT);
+}
 
 // libdw misses a search table whose section follows .eh_frame, where gold puts it, and then reads
 // and keeps every entry up to the one wanted. Without that name it goes by the program headers.
@@ -58,7 +71,7 @@ struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
 
 	if (table == FDE_EH_FRAME) {
 		cfi->table = open_eh_frame(file);
-	} else if (!section_load(file, debug_frame, &cfi->section, NULL)) {
+	} else if (!elf_file_is_32_bit(file) && !section_load(file, debug_frame, &cfi->section, NULL)) {
 		cfi->elf = section_set_open(elf_file_header(file)->e_machine, &debug_frame,
 					    &cfi->section, 1);
 		cfi->dwarf = cfi->elf ? dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL) : NULL;
@@ -68,6 +81,7 @@ struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
 		cfi_destroy(cfi);
 		return NULL;
 	}
+	cfi->is_32_bit = elf_file_is_32_bit(file);
 	cfi->index = fde_index_create(file, table);
 	return cfi;
 }
@@ -86,7 +100,7 @@ void cfi_destroy(struct cfi *cfi)
 	free(cfi);
 }
 
-static bool convert_operation(const Dwarf_Op *op, struct operation *out)
+static bool convert_operation(const Dwarf_Op *op, bool is_32_bit, struct operation *out)
 {
 	uint64_t number = 0;
 	int64_t operand = (int64_t)op->number;
@@ -113,9 +127,9 @@ static bool convert_operation(const Dwarf_Op *op, struct operation *out)
 	default:
 		operand = 0;
 	}
-	out->register_number = (uint16_t)number;
+	out->register_number = number_of(number, is_32_bit);
 	out->operand = (int32_t)operand;
-	return number < REGISTER_COUNT && out->operand == operand;
+	return out->register_number < REGISTER_COUNT && out->operand == operand;
 }
 
 // Nearly every expression is a base, an offset, perhaps a load, and perhaps an addend.
@@ -159,15 +173,16 @@ static void convert_expression(const Dwarf_Op *ops, size_t count, struct operati
 	}
 	location->base = BASE_UNDEFINED;
 	if (count == 1 && ops->atom == DW_OP_regx) {
+		uint8_t number = number_of(ops->number, kept->is_32_bit);
+
 		location->in_memory = false;
-		location->base =
-			ops->number < REGISTER_COUNT ? (uint8_t)ops->number : BASE_UNDEFINED;
+		location->base = number < REGISTER_COUNT ? number : BASE_UNDEFINED;
 		return;
 	}
 	if (!count || count > (size_t)MAX_OPERATIONS - kept->count)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		if (!convert_operation(&ops[i], &steps[i]))
+		if (!convert_operation(&ops[i], kept->is_32_bit, &steps[i]))
 			return;
 	}
 	if (simplify(steps, steps + count, location))
@@ -184,15 +199,15 @@ enum column {
 	COLUMN_LOCATION,
 };
 
-static inline enum column convert_column(Dwarf_Frame *frame, int number, struct operations *kept,
+static inline enum column convert_column(Dwarf_Frame *frame, int column, struct operations *kept,
 					 struct register_location *location)
 {
 	Dwarf_Op room[3];
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
 
-	*location = (struct register_location){ .target = (uint8_t)number, .base = BASE_UNDEFINED };
-	if (dwarf_frame_register(frame, number, room, &ops, &count))
+	*location = (struct register_location){ .target = number_of((uint64_t)column, kept->is_32_bit), .base = BASE_UNDEFINED };
+	if (dwarf_frame_register(frame, column, room, &ops, &count))
 		return COLUMN_LOCATION;
 	if (!count)
 		return ops ? COLUMN_UNDEFINED : COLUMN_SAME;
@@ -203,15 +218,16 @@ static inline enum column convert_column(Dwarf_Frame *frame, int number, struct 
 
 static void convert_registers(Dwarf_Frame *frame, struct operations *kept, struct frame_rule *rule)
 {
-	for (uint64_t wanted = ALL_REGISTERS; wanted; wanted &= wanted - 1) {
-		int number = __builtin_ctzll(wanted);
+	int count = kept->is_32_bit ? (int)ARRAY_LEN(numbers_of_32_bit) - 1 : REAL_REGISTER_COUNT;
+
+	for (int column = 0; column < count; column++) {
 		struct register_location location;
 
 		// libdw calls most registers undefined where a table is silent about them, so an
 		// undefined one is taken to be unchanged.
-		if (convert_column(frame, number, kept, &location) != COLUMN_LOCATION)
+		if (convert_column(frame, column, kept, &location) != COLUMN_LOCATION)
 			continue;
-		if (number == REGISTER_SP) {
+		if (location.target == REGISTER_SP) {
 			if (location.base == BASE_CFA && !location.in_memory && !location.offset)
 				continue;
 			rule->flags |= RULE_SWITCHES_STACK;
@@ -254,7 +270,14 @@ static bool is_morestack(const struct frame_rule *rule)
 	       rule->cfa.offset == 3 * sizeof(uint64_t);
 }
 
-static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
+// Code that runs a callee on another stack, as OCaml does with C, keeps its own in some register.
+static bool may_have_left_its_stack(const struct frame_rule *rule)
+{
+	return rule->kind == RULE_OFFSET && rule->cfa.base < REGISTER_COUNT &&
+	       rule->cfa.base != REGISTER_SP && rule->cfa.base != REGISTER_FP;
+}
+
+static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal, bool is_32_bit,
 			  struct frame_rule *rule)
 {
 	struct operations kept;
@@ -262,6 +285,7 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 	size_t count = 0;
 
 	kept.count = 0;
+	kept.is_32_bit = is_32_bit;
 	frame_rule_reset(rule, RULE_OFFSET);
 	rule->flags = is_signal ? RULE_CALLER_INTERRUPTED | RULE_SWITCHES_STACK : 0;
 	enum column column = convert_column(frame, ra_column, &kept, &rule->return_address);
@@ -271,8 +295,8 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 		return;
 	}
 	if (column == COLUMN_SAME)
-		rule->return_address.base = (uint8_t)ra_column;
-	if (is_kernel_signal_frame(rule)) {
+		rule->return_address.base = rule->return_address.target;
+	if (!is_32_bit && is_kernel_signal_frame(rule)) {
 		frame_rule_reset(rule, RULE_SIGNAL);
 		rule->flags = RULE_ENTERED_BY_RETURN;
 		return;
@@ -281,6 +305,10 @@ static void convert_frame(Dwarf_Frame *frame, int ra_column, bool is_signal,
 		count = 0;
 	convert_expression(ops, count, &kept, &rule->cfa);
 	convert_registers(frame, &kept, rule);
+	// OCaml marks its functions that change stacks as signal frames, for debuggers' sake. Code
+	// that is interrupted gets its scratch registers back too.
+	if (rule->return_address.base == BASE_CFA && !frame_rule_location(rule, REGISTER_RESULT))
+		rule->flags &= ~RULE_CALLER_INTERRUPTED;
 	rule->operation_count = kept.count;
 	memcpy(rule->locations + rule->location_count, kept.items,
 	       kept.count * sizeof(*kept.items));
@@ -296,11 +324,11 @@ static bool ask_libdw(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rul
 		return false;
 	int ra_column = dwarf_frame_info(frame, NULL, &row_end, &is_signal);
 
-	if (ra_column < 0 || ra_column >= REGISTER_COUNT)
+	if (ra_column < 0 || number_of((uint64_t)ra_column, cfi->is_32_bit) == REGISTER_COUNT)
 		return false;
 	if (row_end > elf_addr)
 		*end = MIN(*end, row_end);
-	convert_frame(frame, ra_column, is_signal, rule);
+	convert_frame(frame, ra_column, is_signal, cfi->is_32_bit, rule);
 	return true;
 }
 
@@ -311,7 +339,7 @@ static void enter_entry(struct cfi *cfi, uint64_t elf_addr)
 	cfi->entry_exists =
 		fde_index_find(cfi->index, elf_addr, &cfi->entry_start, &cfi->entry_end);
 	cfi->plain.is_usable = false;
-	if (cfi->entry_exists &&
+	if (cfi->entry_exists && !cfi->is_32_bit &&
 	    fde_index_program(cfi->index, cfi->entry_start, cfi->entry_end, &program))
 		plain_cfi_start(&cfi->plain, &program, cfi->entry_start);
 }
@@ -325,8 +353,16 @@ bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint6
 				   !ask_libdw(cfi, elf_addr, rule, end)))
 		return false;
 	extend_frame_to_return_address(rule);
-	rule->flags |= is_morestack(rule) ? RULE_SWITCHES_STACK : 0;
+	rule->flags |= is_morestack(rule) || may_have_left_its_stack(rule) ? RULE_SWITCHES_STACK : 0;
 	return true;
+}
+
+void cfi_gap_around(const struct cfi *cfi, uint64_t elf_addr, uint64_t *start, uint64_t *end)
+{
+	if (!cfi || fde_index_find(cfi->index, elf_addr, start, end)) {
+		*start = 0;
+		*end = UINT64_MAX;
+	}
 }
 
 uint64_t cfi_covered_bytes(const struct cfi *cfi, uint64_t start, uint64_t end)

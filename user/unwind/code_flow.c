@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/vec.h"
+#include "unwind/arch.h"
 #include "unwind/frame_shape.h"
 
 #define MAX_NORETURN_CALLS 32
@@ -50,6 +51,8 @@ struct flow {
 	bool is_confirmed;     // some path returned, or met code that is known
 	bool calls_are_proper; // there are some, and the first was made as the ABI wants it
 	bool has_called;
+	// Some path took its stack pointer back from its anchor, which was then no passing copy.
+	bool has_used_anchor;
 };
 
 static struct node *node_at(struct flow *flow, uint32_t offset)
@@ -97,7 +100,7 @@ static bool begins_thread(struct flow *flow, const struct arrival *next)
 
 	return node && frame_shape_is_empty(&next->shape) &&
 	       (node->instruction.kind == INSTRUCTION_POP ||
-		node->instruction.kind == INSTRUCTION_COPY_SP);
+		(node->instruction.kind == INSTRUCTION_COPY_SP && !node->instruction.amount));
 }
 
 // A compiler aligns the stack alike for all the calls of a function.
@@ -130,6 +133,7 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 	next.offset += instruction->size;
 	if (!frame_shape_apply(&next.shape, instruction))
 		return false;
+	flow->has_used_anchor |= frame_shape_is_anchored(&at->shape) && next.shape.height != UNKNOWN_HEIGHT;
 	if (!next.shape.height && at->shape.height) {
 		next.last_call = NO_OFFSET;
 		next.has_unwound = true;
@@ -177,6 +181,7 @@ static bool visit(struct flow *flow, const struct arrival *at)
 		return leave_function(flow, &at->shape);
 	if (node->is_visited) {
 		flow->is_confirmed |= node->is_settled;
+		flow->has_used_anchor |= node->is_settled && frame_shape_is_anchored(&node->shape);
 		return at->shape.is_root || frame_shapes_agree(&node->shape, &at->shape);
 	}
 	if (!flow->effort_left)
@@ -194,7 +199,7 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 	size_t calls_done = 0;
 
 	flow->direct.count = flow->after_calls.count = flow->visited.count = 0;
-	flow->is_confirmed = flow->calls_are_proper = flow->has_called = false;
+	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_used_anchor = false;
 	VEC_PUSH(&flow->direct, *start);
 	while (flow->direct.count || calls_done < flow->after_calls.count) {
 		bool is_direct = flow->direct.count > 0;
@@ -228,8 +233,11 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 			     (needed != NEEDS_PROPER_CALLS || flow->calls_are_proper) &&
 			     (needed != NEEDS_NO_CALLS || !flow->has_called);
 
-		VEC_FOREACH(node, &flow->visited)
+		VEC_FOREACH(node, &flow->visited) {
 			(*node)->is_visited = (*node)->is_settled = holds;
+			if (!flow->has_used_anchor)
+				(*node)->shape.anchor = (struct anchor){ 0 };
+		}
 		if (holds)
 			return true;
 		if (suspect == NO_OFFSET || blamed.count == MAX_NORETURN_CALLS)
@@ -277,7 +285,7 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 {
 	const struct instruction *first = &flow->nodes[offset]->instruction;
 	const struct frame_shape entry = { 0 };
-	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER;
+	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER && (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
 
 	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_PROPER_CALLS; needed++) {
 		if ((in_switch && !is_prologue && attempt(flow, offset, in_switch, needed)) ||

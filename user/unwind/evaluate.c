@@ -5,11 +5,18 @@
 #include "base/numbers.h"
 #include "unwind/arch.h"
 
+const struct probed_returns *stack_copy_probed_returns(const struct stack_copy *stack)
+{
+	const struct stack_page_record *last = stack->page_count ? &stack->pages[stack->page_count - 1] : NULL;
+
+	return last && last->address == PROBED_RETURNS_PAGE ? (const void *)last->bytes : NULL;
+}
+
 static enum stack_end find_page(const struct stack_copy *stack, uint64_t address,
 				const struct stack_page_record **out)
 {
 	const struct stack_page_record *page = stack->pages;
-	size_t count = stack->page_count;
+	size_t count = stack->page_count - (stack_copy_probed_returns(stack) != NULL);
 	enum stack_end missing = address - stack->range.start < stack->range.bytes
 					 ? END_UNREADABLE_STACK
 					 : END_OUTSIDE_COPY;
@@ -43,12 +50,21 @@ enum stack_end stack_copy_read(const struct stack_copy *stack, void *to, size_t 
 	return END_COMPLETE;
 }
 
+// Replaces an address by the word there.
+static enum stack_end load(const struct evaluation *in, __u64 *value)
+{
+	__u64 address = *value & ~in->registers->excess_bits;
+
+	*value = 0;
+	return stack_copy_read(in->stack, value, in->registers->excess_bits ? sizeof(__u32) : sizeof(*value), address);
+}
+
 static enum stack_end read_base(const struct evaluation *in, unsigned base, __u64 *value)
 {
 	if (base == BASE_CFA && in->cfa)
 		*value = *in->cfa;
 	else if (base < REGISTER_COUNT && (in->registers->known & REGISTER_BIT(base)))
-		*value = in->registers->values[base];
+		*value = in->registers->values[base] & ~in->registers->excess_bits;
 	else
 		return END_UNSUPPORTED_RULE;
 	return END_COMPLETE;
@@ -136,7 +152,7 @@ static enum stack_end operate(const struct evaluation *in, const struct operatio
 	__u64 value = *top;
 
 	if (step->code == DW_OP_deref)
-		return stack_copy_read(in->stack, top, sizeof(*top), value);
+		return load(in, top);
 	if (step->code == DW_OP_plus_uconst) {
 		*top += (__u64)(int64_t)step->operand;
 	} else if (step->code == DW_OP_neg || step->code == DW_OP_not) {
@@ -184,7 +200,7 @@ enum stack_end evaluate_location(const struct evaluation *in,
 		*value += (__u64)(int64_t)location->offset;
 	}
 	if (!end && location->in_memory)
-		end = stack_copy_read(in->stack, value, sizeof(*value), *value);
+		end = load(in, value);
 	*value += (__u64)(int64_t)location->addend;
 	return end;
 }

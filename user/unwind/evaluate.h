@@ -1,6 +1,7 @@
 // Evaluating the locations of a full rule, over registers and a copy of the stack.
 #pragma once
 
+#include "include/probed_returns.h"
 #include "include/sample.h"
 #include "unwind/frame_rule.h"
 
@@ -17,6 +18,9 @@ struct evaluation {
 	const struct frame_rule *rule;
 	const __u64 *cfa; // null while the CFA itself is evaluated
 };
+
+// Null if the thread has met no probe.
+const struct probed_returns *stack_copy_probed_returns(const struct stack_copy *stack);
 
 // Both return END_COMPLETE, or why there is no value.
 enum stack_end stack_copy_read(const struct stack_copy *stack, void *to, size_t size,

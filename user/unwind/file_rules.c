@@ -6,13 +6,16 @@
 #include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/code_flow.h"
+#include "unwind/ghc_rules.h"
 #include "unwind/go_rules.h"
 #include "unwind/rule_page.h"
+#include "unwind/sframe.h"
 #include "unwind/signatures.h"
+#include "unwind/table_faults.h"
 #include "unwind/v8_rules.h"
 
 // Code without tables is read this far beyond a page, to take in the functions that cross it.
-#define FLOW_MARGIN_BYTES (16 * KIB)
+#define FLOW_MARGIN_BYTES (32 * KIB)
 // Shorter gaps without tables are start-up code and stubs, even in a file that has V8.
 #define MIN_V8_BYTES (4 * KIB)
 
@@ -24,6 +27,7 @@ struct file_rules {
 	uint64_t code_end;
 	struct cfi *eh_frame;
 	struct go_table *go;
+	struct sframe *sframe;
 	bool sought_v8;
 	bool has_v8;
 	bool sought_debug_frame;
@@ -58,11 +62,15 @@ struct file_rules *file_rules_create(struct elf_file *file, struct decoder *deco
 	struct file_rules *rules = NEW(struct file_rules);
 
 	rules->file = file;
-	rules->decoder = decoder;
 	rules->entry_point = true_entry_point(file);
 	elf_file_code_extent(file, &rules->code_start, &rules->code_end);
 	rules->eh_frame = cfi_create(file, FDE_EH_FRAME);
+	// A 32-bit file has only its .eh_frame, and frame pointers.
+	if (elf_file_is_32_bit(file))
+		return rules;
+	rules->decoder = decoder;
 	rules->go = go_table_create(file);
+	rules->sframe = sframe_create(file);
 	return rules;
 }
 
@@ -73,6 +81,7 @@ void file_rules_destroy(struct file_rules *rules)
 	cfi_destroy(rules->eh_frame);
 	cfi_destroy(rules->debug_frame);
 	go_table_destroy(rules->go);
+	sframe_destroy(rules->sframe);
 	elf_file_destroy(rules->debug_file);
 	elf_file_destroy(rules->file);
 	free(rules);
@@ -140,7 +149,11 @@ static bool find_in_tables(struct file_rules *rules, const struct debug_search *
 	// Go's .debug_frame says no more than its function table, and is costly to open.
 	if (!found && !rules->go && !is_padding(rules->file, elf_addr, *end) &&
 	    debug_frame_of(rules, search)) {
-		found = cfi_find(rules->debug_frame, elf_addr, rule, &own_end);
+		found = cfi_find(rules->debug_frame, elf_addr, rule, &own_end) && !ghc_rule_is_for_own_stack(rule);
+		*end = MIN(*end, own_end);
+	}
+	if (!found && rules->sframe) {
+		found = sframe_find(rules->sframe, elf_addr, rule, &own_end);
 		*end = MIN(*end, own_end);
 	}
 	return found;
@@ -167,18 +180,36 @@ static void derive_rules(struct file_rules *rules, const struct page_range *rang
 	gap.start = start;
 	gap.end = end;
 	gap.page_offset += (uint32_t)(start - range->start);
+	uint64_t first;
+	uint64_t last;
+
+	cfi_gap_around(rules->eh_frame, start, &first, &last);
 	if (start == range->start)
-		window.elf_addr -= MIN(FLOW_MARGIN_BYTES, start - range->segment_start);
-	if (end == range->end)
-		end += FLOW_MARGIN_BYTES;
+		window.elf_addr -= MIN(FLOW_MARGIN_BYTES, start - MAX(first, range->segment_start));
+	if (end == range->end && last > end)
+		end += MIN(FLOW_MARGIN_BYTES, last - end);
 	window.bytes = elf_file_bytes_at(rules->file, window.elf_addr, &window.size);
 	window.size = MIN(window.size, end - window.elf_addr);
 	if (!window.bytes)
 		return;
 	if (window.size >= MIN_V8_BYTES && has_v8(rules))
 		v8_rules_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
+	else if (ghc_rules_apply_to(&window))
+		ghc_rules_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
 	else
 		code_flow_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
+}
+
+static void write_row(struct file_rules *rules, struct page_range *range, uint64_t start, uint64_t end, const struct frame_rule *rule)
+{
+	struct code_window row = { .elf_addr = start };
+
+	set_rule(range, start, end, rule);
+	row.bytes = elf_file_bytes_at(rules->file, start, &row.size);
+	row.size = MIN(row.size, end - start);
+	// A page may begin in the middle of an instruction.
+	if (rules->decoder && row.size && start != range->start)
+		table_faults_mend(rules->decoder, &row, rule, (struct rule_sink){ set_rule, range });
 }
 
 static void write_range(struct file_rules *rules, const struct debug_search *search,
@@ -192,7 +223,7 @@ static void write_range(struct file_rules *rules, const struct debug_search *sea
 		if (!find_in_tables(rules, search, addr, &rule, &end))
 			continue;
 		derive_rules(rules, range, gap_start, addr);
-		set_rule(range, addr, end, &rule);
+		write_row(rules, range, addr, end, &rule);
 		gap_start = end;
 	}
 	derive_rules(rules, range, gap_start, range->end);
@@ -200,13 +231,14 @@ static void write_range(struct file_rules *rules, const struct debug_search *sea
 	frame_rule_reset(&rule, RULE_STOP);
 	if (rules->entry_point)
 		set_rule(range, rules->entry_point, rules->entry_point + 1, &rule);
-	signatures_find(rules->file, range->start, range->end,
+	if (!elf_file_is_32_bit(rules->file))
+		signatures_find(rules->file, range->start, range->end,
 			(struct rule_sink){ set_rule, range });
 }
 
 static bool is_native(const struct elf_file *file)
 {
-	return elf_file_header(file)->e_machine == NATIVE_MACHINE && !elf_file_is_32_bit(file);
+	return elf_file_header(file)->e_machine == (elf_file_is_32_bit(file) ? NARROW_MACHINE : NATIVE_MACHINE);
 }
 
 const struct elf_file *file_rules_file(const struct file_rules *rules)
@@ -259,7 +291,7 @@ void file_rules_describe(struct file_rules *rules, const struct debug_search *se
 			 struct buffer *out)
 {
 	if (!is_native(rules->file)) {
-		buffer_put_string(out, "none: it is not for this architecture in 64 bits");
+		buffer_put_string(out, "none: it is not for this architecture");
 		return;
 	}
 	if (rules->go) {
@@ -271,9 +303,13 @@ void file_rules_describe(struct file_rules *rules, const struct debug_search *se
 
 	describe_table(rules->debug_file ? "the debug file's .debug_frame" : ".debug_frame",
 		       covered, out);
+	GElf_Shdr text;
+
+	if (rules->sframe && elf_file_section_header(rules->file, ".text", &text))
+		describe_table(".sframe", percent(sframe_covered_bytes(rules->sframe, text.sh_addr, text.sh_addr + text.sh_size), text.sh_size), out);
 	AUTO_FREE char *rest =
 		mem_printf("%s by %s", out->count ? "the rest" : "no tables, so",
-			   rules->decoder ? "reading the instructions"
+			   rules->decoder ? "reading the instructions" : elf_file_is_32_bit(rules->file) ? "frame pointers"
 					  : "frame pointers, since Capstone is not installed");
 
 	buffer_put_string(out, rest);

@@ -71,9 +71,14 @@ static int step(struct stack_walk *walk, __u64 frame, const struct frame_rule *f
 // Adds the current frame, and moves on to its caller.
 static int visit_frame(struct stack_walk *walk, struct code_source code)
 {
+	const struct probed_returns *probed = stack_copy_probed_returns(walk->stack);
+	struct registers *registers = &walk->native.registers;
 	const struct frame_rule *rule = NULL;
 	enum stack_end why = END_BAD_RETURN_ADDRESS;
 
+	if (probed && is_probed_return(probed, &walk->native) &&
+	    !(registers->pc = probed_return_at(probed, registers->values[REGISTER_SP])))
+		return END_RETURN_PROBE;
 	if (code.is_stepped && code.is_stepped(code.context, native_lookup_addr(&walk->native)))
 		return STEP_FOR_RUNTIME;
 	__u64 frame = code.find_frame(code.context, native_lookup_addr(&walk->native), &why);

@@ -35,20 +35,45 @@ bool frame_rule_is_valid(const struct frame_rule *rule, size_t size)
 	       location_is_valid(rule, &rule->return_address);
 }
 
+// Null unless the CFA's expression has just these operations.
+static const struct operation *match_cfa(const struct frame_rule *rule, const uint16_t *codes, size_t count)
+{
+	const struct operation *steps = frame_rule_operations(rule) + rule->cfa.offset;
+
+	if (rule->cfa.operation_count != count || rule->cfa.in_memory || rule->cfa.addend)
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		if (steps[i].code != codes[i])
+			return NULL;
+	}
+	return steps;
+}
+
+// A fiber of OCaml's points at its parent, whose first word is its stack pointer.
+static bool shorten_two_loads(const struct frame_rule *rule, struct rule *out)
+{
+	static const uint16_t codes[] = { DW_OP_bregx, DW_OP_deref, DW_OP_plus_uconst, DW_OP_deref, DW_OP_plus_uconst };
+	const struct operation *steps = match_cfa(rule, codes, ARRAY_LEN(codes));
+
+	if (!steps || steps[0].register_number >= REAL_REGISTER_COUNT || steps[2].operand)
+		return false;
+	out->kind = RULE_DEREF_TWICE;
+	out->base = (uint8_t)steps[0].register_number;
+	out->cfa_offset = steps[0].operand;
+	out->addend = steps[4].operand;
+	return true;
+}
+
 // Linkers describe all stubs of a PLT at once: sp + offset + ((pc & 15) >= threshold) * 8.
 static bool shorten_plt(const struct frame_rule *rule, struct rule *out)
 {
 	static const uint16_t codes[] = { DW_OP_bregx,	DW_OP_bregx,  DW_OP_consts,
 					  DW_OP_and,	DW_OP_consts, DW_OP_ge,
 					  DW_OP_consts, DW_OP_shl,    DW_OP_plus };
-	const struct operation *steps = frame_rule_operations(rule) + rule->cfa.offset;
+	const struct operation *steps = match_cfa(rule, codes, ARRAY_LEN(codes));
 
-	if (rule->cfa.operation_count != ARRAY_LEN(codes) || rule->cfa.in_memory)
+	if (!steps)
 		return false;
-	for (size_t i = 0; i < ARRAY_LEN(codes); i++) {
-		if (steps[i].code != codes[i])
-			return false;
-	}
 	out->kind = RULE_PLT;
 	out->base = REGISTER_SP;
 	out->cfa_offset = steps[0].operand;
@@ -62,7 +87,7 @@ static bool shorten_cfa(const struct frame_rule *rule, struct rule *out)
 	const struct register_location *cfa = &rule->cfa;
 
 	if (cfa->base == BASE_EXPRESSION)
-		return shorten_plt(rule, out);
+		return shorten_two_loads(rule, out) || shorten_plt(rule, out);
 	if (rule->kind == RULE_OFFSET && cfa->in_memory)
 		out->kind = RULE_DEREF;
 	out->base = cfa->base;

@@ -8,12 +8,29 @@
 static bool move_sp(struct frame_shape *shape, int64_t height)
 {
 	shape->height = (int32_t)height;
+	shape->anchor.is_in_slot = false;
 	return height >= 0 && height < MAX_HEIGHT;
 }
 
 static bool lower_sp(struct frame_shape *shape, int64_t bytes)
 {
-	return shape->height == UNKNOWN_HEIGHT || move_sp(shape, shape->height + bytes);
+	int64_t slot = shape->anchor.slot + bytes;
+
+	if (shape->height != UNKNOWN_HEIGHT)
+		return move_sp(shape, shape->height + bytes);
+	shape->anchor.is_in_slot &= slot >= 0 && slot < MAX_HEIGHT;
+	shape->anchor.slot = (int32_t)slot;
+	return true;
+}
+
+static bool register_has_anchor(const struct frame_shape *shape, uint8_t number)
+{
+	return shape->anchor.is_in_register && shape->anchor.number == number;
+}
+
+static bool slot_has_anchor(const struct frame_shape *shape, int32_t sp_offset)
+{
+	return shape->anchor.is_in_slot && shape->anchor.slot == sp_offset;
 }
 
 static void save(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
@@ -23,6 +40,12 @@ static void save(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
 	if (number < REGISTER_COUNT && (CALLEE_SAVED_REGISTERS & REGISTER_BIT(number)) &&
 	    !shape->saved[number] && height > 0 && height < MAX_HEIGHT)
 		shape->saved[number] = (int32_t)height;
+	if (shape->height == UNKNOWN_HEIGHT && register_has_anchor(shape, number)) {
+		shape->anchor.is_in_slot = true;
+		shape->anchor.slot = sp_offset;
+	} else if (number != NO_REGISTER && slot_has_anchor(shape, sp_offset)) {
+		shape->anchor.is_in_slot = false;
+	}
 }
 
 static void overwrite(struct frame_shape *shape, uint64_t registers)
@@ -34,8 +57,12 @@ static void overwrite(struct frame_shape *shape, uint64_t registers)
 	}
 	if (registers & REGISTER_BIT(REGISTER_FP))
 		shape->fp_height = 0;
-	if (registers & REGISTER_BIT(REGISTER_SP))
+	if (registers & REGISTER_BIT(shape->anchor.number))
+		shape->anchor.is_in_register = false;
+	if (registers & REGISTER_BIT(REGISTER_SP)) {
 		shape->height = UNKNOWN_HEIGHT;
+		shape->anchor.is_in_slot = false;
+	}
 }
 
 static void restore(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
@@ -48,10 +75,30 @@ static void restore(struct frame_shape *shape, uint8_t number, int32_t sp_offset
 	overwrite(shape, REGISTER_BIT(number));
 	if (is_own)
 		shape->saved[number] = 0;
+	if (slot_has_anchor(shape, sp_offset)) {
+		shape->anchor.is_in_register = true;
+		shape->anchor.number = number;
+	}
+}
+
+static void copy_sp(struct frame_shape *shape, uint8_t number, int32_t amount)
+{
+	int64_t height = (int64_t)shape->height - amount;
+
+	overwrite(shape, REGISTER_BIT(number));
+	if (shape->height == UNKNOWN_HEIGHT || height < -CALL_PUSHES_BYTES || height >= MAX_HEIGHT)
+		return;
+	// It is a frame pointer on every path only if it points at its own saved value.
+	if (number == REGISTER_FP && height > 0 && shape->saved[REGISTER_FP] == height)
+		shape->fp_height = (int32_t)height;
+	else
+		shape->anchor = (struct anchor){ (int32_t)height, .number = number, .is_in_register = true };
 }
 
 static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32_t bytes)
 {
+	if (number == REGISTER_SP && slot_has_anchor(shape, 0))
+		return move_sp(shape, shape->anchor.height);
 	if (number == REGISTER_FP && shape->fp_height)
 		shape->height = shape->fp_height;
 	restore(shape, number, 0);
@@ -88,26 +135,25 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 		save(shape, instruction->second, instruction->amount + WORD);
 		return true;
 	case INSTRUCTION_RESTORE:
+		if (instruction->number == REGISTER_SP && slot_has_anchor(shape, instruction->amount))
+			return move_sp(shape, shape->anchor.height);
 		restore(shape, instruction->number, instruction->amount);
 		restore(shape, instruction->second, instruction->amount + WORD);
 		return true;
 	case INSTRUCTION_ADJUST_SP:
 		return lower_sp(shape, -(int64_t)instruction->amount);
-	case INSTRUCTION_SP_FROM_FP:
-		if (shape->fp_height)
+	case INSTRUCTION_SET_SP:
+		if (instruction->number == REGISTER_FP && shape->fp_height)
 			return move_sp(shape, (int64_t)shape->fp_height - instruction->amount);
+		if (!shape->fp_height && register_has_anchor(shape, instruction->number))
+			return move_sp(shape, (int64_t)shape->anchor.height - instruction->amount);
 		break;
 	case INSTRUCTION_LEAVE:
 		return (shape->fp_height || shape->height == UNKNOWN_HEIGHT) &&
 		       pop(shape, REGISTER_FP, NO_REGISTER, WORD);
 	case INSTRUCTION_COPY_SP:
-		// It is a frame pointer on every path only if it points at its own saved value.
-		if (instruction->number == REGISTER_FP && shape->height > 0 &&
-		    shape->saved[REGISTER_FP] == shape->height - instruction->amount) {
-			shape->fp_height = shape->saved[REGISTER_FP];
-			return true;
-		}
-		break;
+		copy_sp(shape, instruction->number, instruction->amount);
+		return true;
 	default:
 		break;
 	}
@@ -115,10 +161,20 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 	return true;
 }
 
+bool frame_shape_is_anchored(const struct frame_shape *shape)
+{
+	return shape->height == UNKNOWN_HEIGHT && !shape->fp_height &&
+	       (shape->anchor.is_in_slot || shape->anchor.is_in_register);
+}
+
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
 {
 	if (a->is_root || b->is_root)
 		return a->is_root == b->is_root;
+	if (frame_shape_is_anchored(a))
+		return a->anchor.height == b->anchor.height &&
+		       (a->anchor.is_in_slot ? slot_has_anchor(b, a->anchor.slot)
+					     : register_has_anchor(b, a->anchor.number));
 	return a->height == b->height || (a->fp_height && a->fp_height == b->fp_height);
 }
 
@@ -142,19 +198,30 @@ static struct register_location slot_at(int number, int32_t height)
 	return location_in_slot(number, -CALL_PUSHES_BYTES - height);
 }
 
+static struct register_location find_cfa(const struct frame_shape *shape)
+{
+	const struct anchor *anchor = &shape->anchor;
+
+	if (shape->fp_height)
+		return (struct register_location){ .base = REGISTER_FP, .offset = shape->fp_height + CALL_PUSHES_BYTES };
+	if (shape->height != UNKNOWN_HEIGHT)
+		return (struct register_location){ .base = REGISTER_SP, .offset = shape->height + CALL_PUSHES_BYTES };
+	if (anchor->is_in_slot)
+		return (struct register_location){ .base = REGISTER_SP, .in_memory = true, .offset = anchor->slot, .addend = anchor->height + CALL_PUSHES_BYTES };
+	return (struct register_location){ .base = anchor->number, .offset = anchor->height + CALL_PUSHES_BYTES };
+}
+
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 {
 	// A frame pointer that such code sets up would lead to the wrong stack pointer.
-	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT;
+	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT && !frame_shape_is_anchored(shape);
 
 	frame_rule_reset(rule, shape->is_root || is_lost ? RULE_STOP : RULE_OFFSET);
 	if (rule->kind == RULE_STOP) {
 		rule->end = shape->is_root ? END_COMPLETE : END_NO_UNWIND_INFO;
 		return;
 	}
-	rule->cfa.base = shape->fp_height ? REGISTER_FP : REGISTER_SP;
-	rule->cfa.offset =
-		(shape->fp_height ? shape->fp_height : shape->height) + CALL_PUSHES_BYTES;
+	rule->cfa = find_cfa(shape);
 	rule->return_address = slot_at(REGISTER_RA, shape->saved[REGISTER_RA]);
 	if (!CALL_PUSHES_BYTES && !shape->saved[REGISTER_RA])
 		rule->return_address =

@@ -17,7 +17,7 @@ enum instruction_kind {
 	INSTRUCTION_SAVE,	// `number` goes to sp + amount
 	INSTRUCTION_RESTORE,	// the reverse
 	INSTRUCTION_ADJUST_SP,	// sp += amount
-	INSTRUCTION_SP_FROM_FP, // sp = fp + amount
+	INSTRUCTION_SET_SP, // sp = number + amount
 	INSTRUCTION_COPY_SP,	// number = sp + amount
 	INSTRUCTION_CLEAR_FP,
 	INSTRUCTION_LEAVE,
@@ -35,7 +35,7 @@ struct instruction {
 	uint8_t size;
 	uint8_t number;
 	uint8_t second;	  // a register that goes with `number`, one word higher
-	uint32_t written; // a REGISTER_BIT for each, if callees must save it or it is sp
+	uint32_t written; // a REGISTER_BIT for each; sp only if it is an operand
 	int32_t amount;
 	bool is_landing; // it only marks a place to which a computed call or jump may lead
 	uint64_t target;

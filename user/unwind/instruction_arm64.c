@@ -133,11 +133,11 @@ static void decode_arithmetic(uint32_t word, struct instruction *out)
 	if (!adds_constant)
 		return;
 	out->amount = field(word, 30, 1) ? -constant : constant;
-	out->number = (uint8_t)to;
 	if (from == REGISTER_SP)
 		out->kind = to == REGISTER_SP ? INSTRUCTION_ADJUST_SP : INSTRUCTION_COPY_SP;
-	else if (from == REGISTER_FP && to == REGISTER_SP)
-		out->kind = INSTRUCTION_SP_FROM_FP;
+	else if (to == REGISTER_SP)
+		out->kind = INSTRUCTION_SET_SP;
+	out->number = (uint8_t)(out->kind == INSTRUCTION_SET_SP ? from : to);
 }
 
 struct instruction decoder_read(__attribute__((unused)) struct decoder *decoder,

@@ -8,6 +8,7 @@
 #include <capstone/capstone.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "os/optional_library.h"
@@ -21,14 +22,6 @@
 #define LOAD(table, name) LOAD_OPTIONAL(table, LIBRARY_OF(CS_API_MAJOR), name)
 #endif
 
-// DWARF's numbers.
-enum {
-	RBX = 3,
-	RBP = 6,
-	RSP = 7,
-	R12 = 12,
-};
-
 struct decoder {
 	__typeof__(cs_open) *cs_open;
 	__typeof__(cs_close) *cs_close;
@@ -38,7 +31,25 @@ struct decoder {
 	__typeof__(cs_disasm_iter) *cs_disasm_iter;
 	csh handle;
 	cs_insn *decoded;
+	uint8_t numbers[X86_REG_ENDING]; // DWARF's, for any part of a general register
 };
+
+static void number_registers(struct decoder *decoder)
+{
+#define LETTERED(x) { X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H }
+#define NAMED(x) { X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L }
+#define NUMBERED(n) { X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B }
+	static const x86_reg parts[REAL_REGISTER_COUNT][5] = {
+		LETTERED(A), LETTERED(D), LETTERED(C), LETTERED(B), NAMED(SI), NAMED(DI), NAMED(BP), NAMED(SP),
+		NUMBERED(8), NUMBERED(9), NUMBERED(10), NUMBERED(11), NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
+	};
+
+	memset(decoder->numbers, NO_REGISTER, sizeof(decoder->numbers));
+	for (uint8_t number = 0; number < REAL_REGISTER_COUNT; number++) {
+		for (size_t i = 0; i < ARRAY_LEN(parts[number]) && parts[number][i]; i++)
+			decoder->numbers[parts[number][i]] = number;
+	}
+}
 
 struct decoder *decoder_create(void)
 {
@@ -53,6 +64,7 @@ struct decoder *decoder_create(void)
 	}
 	decoder->cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
 	decoder->decoded = decoder->cs_malloc(decoder->handle);
+	number_registers(decoder);
 	return decoder;
 }
 
@@ -65,40 +77,41 @@ void decoder_destroy(struct decoder *decoder)
 	free(decoder);
 }
 
-// For any part of a register that unwinding follows.
-static uint8_t number_of(const cs_x86_op *operand)
+static uint8_t number_of_name(const struct decoder *decoder, unsigned name)
 {
-	static const struct {
-		uint8_t number;
-		x86_reg parts[5];
-	} registers[] = {
-		{ RBX, { X86_REG_RBX, X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH } },
-		{ RBP, { X86_REG_RBP, X86_REG_EBP, X86_REG_BP, X86_REG_BPL } },
-		{ RSP, { X86_REG_RSP, X86_REG_ESP, X86_REG_SP, X86_REG_SPL } },
-		{ R12, { X86_REG_R12, X86_REG_R12D, X86_REG_R12W, X86_REG_R12B } },
-		{ R12 + 1, { X86_REG_R13, X86_REG_R13D, X86_REG_R13W, X86_REG_R13B } },
-		{ R12 + 2, { X86_REG_R14, X86_REG_R14D, X86_REG_R14W, X86_REG_R14B } },
-		{ R12 + 3, { X86_REG_R15, X86_REG_R15D, X86_REG_R15W, X86_REG_R15B } },
-	};
+	return name < ARRAY_LEN(decoder->numbers) ? decoder->numbers[name] : NO_REGISTER;
+}
 
-	for (size_t i = 0; operand->type == X86_OP_REG && i < ARRAY_LEN(registers); i++) {
-		for (size_t part = 0; part < ARRAY_LEN(registers[i].parts); part++) {
-			if (registers[i].parts[part] == operand->reg)
-				return registers[i].number;
-		}
+// An operand, as far as unwinding tells one from another.
+struct operand {
+	uint8_t number; // if it is a general register or a part of one
+	uint8_t base; // if it is memory at a constant offset from one
+	bool is_word;
+	bool is_constant;
+	bool is_at_fixed_address;
+	int64_t value; // the constant, or the offset
+};
+
+static struct operand read_operand(const struct decoder *decoder, size_t index)
+{
+	const cs_x86 *detail = &decoder->decoded->detail->x86;
+	const cs_x86_op *from = &detail->operands[index];
+	struct operand out = { .number = NO_REGISTER, .base = NO_REGISTER };
+
+	if (index >= detail->op_count)
+		return out;
+	out.is_word = from->size == sizeof(uint64_t);
+	if (from->type == X86_OP_REG) {
+		out.number = number_of_name(decoder, from->reg);
+	} else if (from->type == X86_OP_IMM) {
+		out.is_constant = true;
+		out.value = from->imm;
+	} else if (from->type == X86_OP_MEM && !from->mem.index && !from->mem.segment) {
+		out.base = number_of_name(decoder, from->mem.base);
+		out.is_at_fixed_address = from->mem.base == X86_REG_RIP;
+		out.value = from->mem.disp;
 	}
-	return NO_REGISTER;
-}
-
-static bool is_offset_from(const cs_x86_op *operand, x86_reg base)
-{
-	return operand->type == X86_OP_MEM && operand->mem.base == base && !operand->mem.index &&
-	       !operand->mem.segment;
-}
-
-static bool is_register(const cs_x86_op *operand, x86_reg name)
-{
-	return operand->type == X86_OP_REG && operand->reg == name;
+	return out;
 }
 
 static void set(struct instruction *out, enum instruction_kind kind, uint8_t number, int64_t amount)
@@ -108,35 +121,38 @@ static void set(struct instruction *out, enum instruction_kind kind, uint8_t num
 	out->amount = (int32_t)amount;
 }
 
-static void classify_move(const cs_x86_op *to, const cs_x86_op *from, struct instruction *out)
+// For to = from + amount.
+static void classify_sum(uint8_t to, uint8_t from, int64_t amount, struct instruction *out)
 {
-	if (to->size != sizeof(uint64_t))
-		return;
-	if (is_register(to, X86_REG_RSP) && is_register(from, X86_REG_RBP))
-		set(out, INSTRUCTION_SP_FROM_FP, NO_REGISTER, 0);
-	else if (to->type == X86_OP_REG && is_register(from, X86_REG_RSP))
-		set(out, INSTRUCTION_COPY_SP, number_of(to), 0);
-	else if (is_offset_from(to, X86_REG_RSP) && number_of(from) != NO_REGISTER)
-		set(out, INSTRUCTION_SAVE, number_of(from), to->mem.disp);
-	else if (is_offset_from(from, X86_REG_RSP) && number_of(to) != NO_REGISTER &&
-		 number_of(to) != RSP)
-		set(out, INSTRUCTION_RESTORE, number_of(to), from->mem.disp);
+	if (to == REGISTER_SP && from == REGISTER_SP)
+		set(out, INSTRUCTION_ADJUST_SP, NO_REGISTER, amount);
+	else if (to == REGISTER_SP && from != NO_REGISTER)
+		set(out, INSTRUCTION_SET_SP, from, amount);
+	else if (from == REGISTER_SP && to != NO_REGISTER)
+		set(out, INSTRUCTION_COPY_SP, to, amount);
 }
 
-static void classify_arithmetic(unsigned id, const cs_x86_op *to, const cs_x86_op *from,
+static void classify_move(struct operand to, struct operand from, struct instruction *out)
+{
+	if (!to.is_word)
+		return;
+	if (to.base == REGISTER_SP && from.number != NO_REGISTER)
+		set(out, INSTRUCTION_SAVE, from.number, to.value);
+	else if (from.base == REGISTER_SP && to.number != NO_REGISTER)
+		set(out, INSTRUCTION_RESTORE, to.number, from.value);
+	else
+		classify_sum(to.number, from.number, 0, out);
+}
+
+static void classify_arithmetic(unsigned id, struct operand to, struct operand from,
 				struct instruction *out)
 {
-	if (id == X86_INS_XOR && number_of(to) == RBP && number_of(from) == RBP)
+	if (id == X86_INS_XOR && to.number == REGISTER_FP && from.number == REGISTER_FP)
 		out->kind = INSTRUCTION_CLEAR_FP;
-	if (!is_register(to, X86_REG_RSP))
-		return;
-	if ((id == X86_INS_ADD || id == X86_INS_SUB) && from->type == X86_OP_IMM)
-		set(out, INSTRUCTION_ADJUST_SP, NO_REGISTER,
-		    id == X86_INS_ADD ? from->imm : -from->imm);
-	else if (id == X86_INS_LEA && is_offset_from(from, X86_REG_RSP))
-		set(out, INSTRUCTION_ADJUST_SP, NO_REGISTER, from->mem.disp);
-	else if (id == X86_INS_LEA && is_offset_from(from, X86_REG_RBP))
-		set(out, INSTRUCTION_SP_FROM_FP, NO_REGISTER, from->mem.disp);
+	else if ((id == X86_INS_ADD || id == X86_INS_SUB) && to.is_word && from.is_constant)
+		classify_sum(to.number, to.number, id == X86_INS_ADD ? from.value : -from.value, out);
+	else if (id == X86_INS_LEA && to.is_word)
+		classify_sum(to.number, from.base, from.value, out);
 }
 
 static bool is_in_group(const cs_insn *decoded, uint8_t group)
@@ -144,21 +160,21 @@ static bool is_in_group(const cs_insn *decoded, uint8_t group)
 	return memchr(decoded->detail->groups, group, decoded->detail->groups_count) != NULL;
 }
 
-static void classify(const cs_insn *decoded, const cs_x86_op *first, const cs_x86_op *second,
+static void classify(const cs_insn *decoded, struct operand first, struct operand second,
 		     struct instruction *out)
 {
-	out->target = first->type == X86_OP_IMM ? (uint64_t)first->imm : 0;
+	out->target = first.is_constant ? (uint64_t)first.value : 0;
 	switch (decoded->id) {
 	case X86_INS_NOP:
 		out->kind = INSTRUCTION_PADDING;
 		break;
 	case X86_INS_PUSH:
 	case X86_INS_PUSHFQ:
-		set(out, INSTRUCTION_PUSH, number_of(first), sizeof(uint64_t));
+		set(out, INSTRUCTION_PUSH, first.number, sizeof(uint64_t));
 		break;
 	case X86_INS_POP:
 	case X86_INS_POPFQ:
-		set(out, INSTRUCTION_POP, number_of(first), sizeof(uint64_t));
+		set(out, INSTRUCTION_POP, first.number, sizeof(uint64_t));
 		break;
 	case X86_INS_MOV:
 		classify_move(first, second, out);
@@ -173,7 +189,7 @@ static void classify(const cs_insn *decoded, const cs_x86_op *first, const cs_x8
 		if (out->target)
 			out->kind = INSTRUCTION_JUMP;
 		else
-			out->kind = is_offset_from(first, X86_REG_RIP) ? INSTRUCTION_JUMP_IMPORTED
+			out->kind = first.is_at_fixed_address ? INSTRUCTION_JUMP_IMPORTED
 								       : INSTRUCTION_JUMP_COMPUTED;
 		break;
 	case X86_INS_RET:
@@ -196,32 +212,73 @@ static void classify(const cs_insn *decoded, const cs_x86_op *first, const cs_x8
 	}
 }
 
+static uint32_t bit_of(const struct decoder *decoder, unsigned name)
+{
+	uint8_t number = number_of_name(decoder, name);
+
+	return number == NO_REGISTER ? 0 : 1U << number;
+}
+
+static uint32_t find_written(const struct decoder *decoder)
+{
+	const cs_detail *detail = decoder->decoded->detail;
+	unsigned id = decoder->decoded->id;
+	uint32_t written = 0;
+
+	// Capstone says of some forms of these that they write.
+	if (id == X86_INS_TEST || id == X86_INS_CMP || id == X86_INS_PUSH)
+		return 0;
+	for (size_t i = 0; i < detail->regs_write_count; i++)
+		written |= bit_of(decoder, detail->regs_write[i]) & ~(1U << REGISTER_SP);
+	for (size_t i = 0; i < detail->x86.op_count; i++) {
+		const cs_x86_op *operand = &detail->x86.operands[i];
+
+		if (operand->type == X86_OP_REG && (operand->access & CS_AC_WRITE))
+			written |= bit_of(decoder, operand->reg);
+	}
+	return written;
+}
+
+// Capstone lacks many vector instructions. Their encoding is regular enough to tell the size, and
+// those that write a general register are old enough for Capstone. Returns 0 for anything else.
+static uint8_t size_of_vector_instruction(const uint8_t *bytes, size_t size)
+{
+	struct cursor code = cursor_over(bytes, size);
+	uint8_t prefix = CURSOR_READ(&code, uint8_t);
+	uint8_t map = CURSOR_READ(&code, uint8_t) & (prefix == 0x62 ? 0x0f : 0x1f);
+
+	if (prefix == 0xc5)
+		map = 1;
+	else if ((prefix == 0xc4 && map <= 3) || (prefix == 0x62 && map <= 6 && map != 4))
+		cursor_take(&code, prefix == 0xc4 ? 1 : 2);
+	else
+		return 0;
+	uint8_t opcode = CURSOR_READ(&code, uint8_t);
+	uint8_t operands = CURSOR_READ(&code, uint8_t);
+	uint8_t mode = operands >> 6;
+	uint8_t base = (mode != 3 && operands % 8 == 4 ? CURSOR_READ(&code, uint8_t) : operands) % 8;
+
+	cursor_take(&code, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+	// These end in a constant.
+	cursor_take(&code, map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode, 8)));
+	return code.failed || !map ? 0 : (uint8_t)(size - code.left);
+}
+
 struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size,
 				uint64_t elf_addr)
 {
-	static const cs_x86_op absent = { .type = X86_OP_INVALID };
-	struct instruction out = {
-		.kind = INSTRUCTION_INVALID, .size = 1, .number = NO_REGISTER, .second = NO_REGISTER
-	};
+	struct instruction out = { .kind = INSTRUCTION_PLAIN, .number = NO_REGISTER, .second = NO_REGISTER };
 
-	if (!decoder->cs_disasm_iter(decoder->handle, &bytes, &size, &elf_addr, decoder->decoded))
+	if (!decoder->cs_disasm_iter(decoder->handle, &bytes, &size, &elf_addr, decoder->decoded)) {
+		out.size = size_of_vector_instruction(bytes, size);
+		out.kind = out.size ? INSTRUCTION_PLAIN : INSTRUCTION_INVALID;
+		out.size = out.size ?: 1;
 		return out;
-	const cs_x86 *detail = &decoder->decoded->detail->x86;
-	unsigned id = decoder->decoded->id;
-	// Capstone says of some forms of these that they write.
-	bool only_reads = id == X86_INS_TEST || id == X86_INS_CMP || id == X86_INS_PUSH;
-
-	out.kind = INSTRUCTION_PLAIN;
-	out.size = (uint8_t)decoder->decoded->size;
-	out.is_landing = id == X86_INS_ENDBR64;
-	for (size_t i = 0; i < detail->op_count && !only_reads; i++) {
-		uint8_t number = number_of(&detail->operands[i]);
-
-		if (number != NO_REGISTER && (detail->operands[i].access & CS_AC_WRITE))
-			out.written |= 1U << number;
 	}
-	classify(decoder->decoded, detail->op_count ? &detail->operands[0] : &absent,
-		 detail->op_count > 1 ? &detail->operands[1] : &absent, &out);
+	out.size = (uint8_t)decoder->decoded->size;
+	out.is_landing = decoder->decoded->id == X86_INS_ENDBR64;
+	out.written = find_written(decoder);
+	classify(decoder->decoded, read_operand(decoder, 0), read_operand(decoder, 1), &out);
 	return out;
 }
 
