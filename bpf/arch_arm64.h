@@ -101,3 +101,7 @@ static __always_inline void unpack_registers(struct registers *to,
 	to->known = ALL_REGISTERS;
 	to->excess_bits = 0;
 }
+
+static __always_inline void leave_32_bit_system_call(struct registers *registers __attribute__((unused)))
+{
+}

@@ -98,3 +98,18 @@ static __always_inline void unpack_registers(struct registers *to,
 	if ((__s64)from->syscall_number >= 0 && from->rcx == from->rip)
 		to->pc -= SYSCALL_BYTES;
 }
+
+// A 32-bit process makes its system calls in a vDSO of its own, whose tables sonde does not have.
+// There it resumes at: pop %ebp; pop %edx; pop %ecx; ret. This takes it on to the caller.
+static __always_inline void leave_32_bit_system_call(struct registers *registers)
+{
+	__u32 words[4];
+
+	if (!registers->excess_bits || bpf_probe_read_user(words, sizeof(*words), (void *)registers->pc) ||
+	    words[0] != 0xc3595a5d ||
+	    bpf_probe_read_user(words, sizeof(words), (void *)registers->values[REGISTER_SP]))
+		return;
+	registers->values[REGISTER_FP] = words[0];
+	registers->values[REGISTER_SP] += sizeof(words);
+	registers->pc = words[3] - 1;
+}

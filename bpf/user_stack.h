@@ -67,7 +67,10 @@ static __always_inline enum stack_end read_user_state(struct workspace *space,
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 
 	unpack_registers(&record->registers, saved);
-	end = end ?: see_through_probes(space, task);
+	if (config.unwind_mode != UNWIND_FP && end == END_COMPLETE) {
+		end = see_through_probes(space, task);
+		leave_32_bit_system_call(&record->registers);
+	}
 	record->registers.pc -= space->is_after_call;
 	record->exec_vm = BPF_CORE_READ(mm, exec_vm);
 	describe_memory(&record->key.owner, mm);

@@ -28,6 +28,7 @@ struct node {
 	bool is_settled; // by an attempt that held
 	bool is_entry;
 	bool never_returns;
+	bool is_seen_to_return; // of an entry
 };
 
 // An instruction that is yet to be visited, and how the path got there.
@@ -51,6 +52,7 @@ struct flow {
 	bool is_confirmed;     // some path returned, or met code that is known
 	bool calls_are_proper; // there are some, and the first was made as the ABI wants it
 	bool has_called;
+	bool has_returned; // before any call
 	// Some path took its stack pointer back from its anchor, which was then no passing copy.
 	bool has_used_anchor;
 };
@@ -103,7 +105,15 @@ static bool begins_thread(struct flow *flow, const struct arrival *next)
 		(node->instruction.kind == INSTRUCTION_COPY_SP && !node->instruction.amount));
 }
 
-// A compiler aligns the stack alike for all the calls of a function.
+static bool calls_what_returns(struct flow *flow, uint32_t call)
+{
+	const struct node *callee = node_at(flow, offset_of(flow, flow->nodes[call]->instruction.target));
+
+	return callee && callee->is_seen_to_return;
+}
+
+// A compiler aligns the stack alike for all the calls of a function. Assembly need not do so for
+// its own subroutines.
 static bool note_call(struct flow *flow, const struct arrival *at)
 {
 	int32_t height = at->shape.height;
@@ -115,7 +125,7 @@ static bool note_call(struct flow *flow, const struct arrival *at)
 		return true;
 	int32_t earlier = flow->nodes[at->last_call]->shape.height;
 
-	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16;
+	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16 || (calls_what_returns(flow, at->last_call) || (calls_what_returns(flow, at->offset) && (height + CALL_PUSHES_BYTES) % 16));
 }
 
 static bool leave_function(struct flow *flow, const struct frame_shape *shape)
@@ -151,6 +161,7 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 			next.shape.height = 0;
 		// fall through
 	case INSTRUCTION_RETURN:
+		flow->has_returned |= instruction->kind == INSTRUCTION_RETURN && !flow->has_called;
 		return leave_function(flow, &next.shape);
 	case INSTRUCTION_JUMP_COMPUTED:
 	case INSTRUCTION_TRAP:
@@ -199,7 +210,7 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 	size_t calls_done = 0;
 
 	flow->direct.count = flow->after_calls.count = flow->visited.count = 0;
-	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_used_anchor = false;
+	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_returned = flow->has_used_anchor = false;
 	VEC_PUSH(&flow->direct, *start);
 	while (flow->direct.count || calls_done < flow->after_calls.count) {
 		bool is_direct = flow->direct.count > 0;
@@ -225,6 +236,7 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 		    enum evidence needed)
 {
 	const struct arrival start = { offset, NO_OFFSET, *shape, false };
+	struct node *first = node_at(flow, offset);
 	AUTO_VEC VEC(struct node *) blamed = { 0 };
 
 	for (uint32_t suspect = NO_OFFSET;; suspect = NO_OFFSET) {
@@ -238,6 +250,7 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 			if (!flow->has_used_anchor)
 				(*node)->shape.anchor = (struct anchor){ 0 };
 		}
+		first->is_seen_to_return |= holds && flow->has_returned;
 		if (holds)
 			return true;
 		if (suspect == NO_OFFSET || blamed.count == MAX_NORETURN_CALLS)

@@ -14,6 +14,8 @@
 // Room for spills, and then rbx, rbp and r12 to r15.
 #define SAVED_HEIGHT (6 * WORD)
 #define FRAME_HEIGHT (2048 * WORD + SAVED_HEIGHT)
+#define CALL 0xe8
+#define CALL_BYTES 5
 #define MAX_CALL_INSTRUCTIONS 64
 #define MAX_BYTES_PER_IDIOM 4096
 
@@ -81,10 +83,19 @@ static void follow_call(struct decoder *decoder, const struct code_window *windo
 void ghc_rules_derive(struct decoder *decoder, const struct code_window *window, struct rule_sink sink)
 {
 	static const struct idiom lower_sp = { CODE("\x48\x83\xec") }; // sub $BYTE, %rsp
+	static const struct idiom raise_sp = { CODE("\x48\x83\xc4") }; // add $BYTE, %rsp
+	const uint8_t *end = window->bytes + window->size;
 
 	set_height(sink, window->elf_addr, window->elf_addr + window->size, FRAME_HEIGHT);
 	for (const uint8_t *at = window->bytes; (at = find_idiom(window, at, lower_sp)); at++)
 		follow_call(decoder, window, (size_t)(at - window->bytes), sink);
+	// Arguments may also have been pushed. What is dropped after the call tells how many.
+	for (const uint8_t *at = window->bytes; (at = find_idiom(window, at, raise_sp)); at++) {
+		uint64_t elf_addr = window->elf_addr + (uint64_t)(at - window->bytes);
+
+		if (at - window->bytes >= CALL_BYTES && at[-CALL_BYTES] == CALL && at + raise_sp.size < end)
+			set_height(sink, elf_addr - CALL_BYTES, elf_addr + raise_sp.size + 1, FRAME_HEIGHT + at[raise_sp.size]);
+	}
 }
 
 bool ghc_rule_is_for_own_stack(const struct frame_rule *rule)

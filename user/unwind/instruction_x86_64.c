@@ -239,29 +239,51 @@ static uint32_t find_written(const struct decoder *decoder)
 	return written;
 }
 
-// Capstone lacks many vector instructions. Their encoding is regular enough to tell the size, and
-// those that write a general register are old enough for Capstone. Returns 0 for anything else.
-static uint8_t size_of_vector_instruction(const uint8_t *bytes, size_t size)
+static void skip_operands(struct cursor *code)
 {
-	struct cursor code = cursor_over(bytes, size);
-	uint8_t prefix = CURSOR_READ(&code, uint8_t);
-	uint8_t map = CURSOR_READ(&code, uint8_t) & (prefix == 0x62 ? 0x0f : 0x1f);
+	uint8_t operands = CURSOR_READ(code, uint8_t);
+	uint8_t mode = operands >> 6;
+	uint8_t base = (mode != 3 && operands % 8 == 4 ? CURSOR_READ(code, uint8_t) : operands) % 8;
+
+	if (mode == 1)
+		cursor_take(code, 1);
+	else if (mode == 2 || (mode == 0 && base == 5))
+		cursor_take(code, 4);
+}
+
+// Takes the prefix of a vector instruction. Returns its table of opcodes, or 0.
+static uint8_t read_vector_prefix(struct cursor *code)
+{
+	uint8_t prefix = CURSOR_READ(code, uint8_t);
+	uint8_t table = CURSOR_READ(code, uint8_t) & (prefix == 0x62 ? 0x0f : 0x1f);
 
 	if (prefix == 0xc5)
-		map = 1;
-	else if ((prefix == 0xc4 && map <= 3) || (prefix == 0x62 && map <= 6 && map != 4))
-		cursor_take(&code, prefix == 0xc4 ? 1 : 2);
-	else
-		return 0;
-	uint8_t opcode = CURSOR_READ(&code, uint8_t);
-	uint8_t operands = CURSOR_READ(&code, uint8_t);
-	uint8_t mode = operands >> 6;
-	uint8_t base = (mode != 3 && operands % 8 == 4 ? CURSOR_READ(&code, uint8_t) : operands) % 8;
+		return 1;
+	cursor_take(code, prefix == 0xc4 ? 1 : 2);
+	return (prefix == 0xc4 && table <= 3) || (prefix == 0x62 && table <= 6 && table != 4) ? table : 0;
+}
 
-	cursor_take(&code, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
-	// These end in a constant.
-	cursor_take(&code, map == 3 || (map == 1 && memchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode, 8)));
-	return code.failed || !map ? 0 : (uint8_t)(size - code.left);
+// Capstone lacks one of AMD's prefetches and many vector instructions. Their encoding tells their
+// size, and those that write a general register are old enough for Capstone. Otherwise returns 0.
+static uint8_t size_of_unknown(const uint8_t *bytes, size_t size)
+{
+	static const uint8_t end_in_constant[] = { 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6 };
+	struct cursor code = cursor_over(bytes, size);
+	size_t rex_bytes = size && bytes[0] >> 4 == 4;
+
+	if (size >= rex_bytes + 2 && !memcmp(bytes + rex_bytes, "\x0f\x0d", 2)) {
+		cursor_take(&code, rex_bytes + 2);
+		skip_operands(&code);
+	} else {
+		uint8_t table = read_vector_prefix(&code);
+		uint8_t opcode = CURSOR_READ(&code, uint8_t);
+
+		if (!table)
+			return 0;
+		skip_operands(&code);
+		cursor_take(&code, table == 3 || (table == 1 && memchr(end_in_constant, opcode, sizeof(end_in_constant))));
+	}
+	return code.failed ? 0 : (uint8_t)(size - code.left);
 }
 
 struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size,
@@ -270,7 +292,7 @@ struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, s
 	struct instruction out = { .kind = INSTRUCTION_PLAIN, .number = NO_REGISTER, .second = NO_REGISTER };
 
 	if (!decoder->cs_disasm_iter(decoder->handle, &bytes, &size, &elf_addr, decoder->decoded)) {
-		out.size = size_of_vector_instruction(bytes, size);
+		out.size = size_of_unknown(bytes, size);
 		out.kind = out.size ? INSTRUCTION_PLAIN : INSTRUCTION_INVALID;
 		out.size = out.size ?: 1;
 		return out;
