@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "base/scope.h"
 #include "base/vec.h"
+#include "unwind/arch.h"
 #include "unwind/frame_shape.h"
 
 #define MAX_NORETURN_CALLS 32
@@ -27,6 +28,7 @@ struct node {
 	bool is_settled; // by an attempt that held
 	bool is_entry;
 	bool never_returns;
+	bool is_seen_to_return; // of an entry
 };
 
 // An instruction that is yet to be visited, and how the path got there.
@@ -50,6 +52,9 @@ struct flow {
 	bool is_confirmed;     // some path returned, or met code that is known
 	bool calls_are_proper; // there are some, and the first was made as the ABI wants it
 	bool has_called;
+	bool has_returned; // before any call
+	// Some path took its stack pointer back from its anchor, which was then no passing copy.
+	bool has_used_anchor;
 };
 
 static struct node *node_at(struct flow *flow, uint32_t offset)
@@ -97,10 +102,18 @@ static bool begins_thread(struct flow *flow, const struct arrival *next)
 
 	return node && frame_shape_is_empty(&next->shape) &&
 	       (node->instruction.kind == INSTRUCTION_POP ||
-		node->instruction.kind == INSTRUCTION_COPY_SP);
+		(node->instruction.kind == INSTRUCTION_COPY_SP && !node->instruction.amount));
 }
 
-// A compiler aligns the stack alike for all the calls of a function.
+static bool calls_what_returns(struct flow *flow, uint32_t call)
+{
+	const struct node *callee = node_at(flow, offset_of(flow, flow->nodes[call]->instruction.target));
+
+	return callee && callee->is_seen_to_return;
+}
+
+// A compiler aligns the stack alike for all the calls of a function. Assembly need not do so for
+// its own subroutines.
 static bool note_call(struct flow *flow, const struct arrival *at)
 {
 	int32_t height = at->shape.height;
@@ -112,7 +125,7 @@ static bool note_call(struct flow *flow, const struct arrival *at)
 		return true;
 	int32_t earlier = flow->nodes[at->last_call]->shape.height;
 
-	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16;
+	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16 || (calls_what_returns(flow, at->last_call) || (calls_what_returns(flow, at->offset) && (height + CALL_PUSHES_BYTES) % 16));
 }
 
 static bool leave_function(struct flow *flow, const struct frame_shape *shape)
@@ -130,6 +143,7 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 	next.offset += instruction->size;
 	if (!frame_shape_apply(&next.shape, instruction))
 		return false;
+	flow->has_used_anchor |= frame_shape_is_anchored(&at->shape) && next.shape.height != UNKNOWN_HEIGHT;
 	if (!next.shape.height && at->shape.height) {
 		next.last_call = NO_OFFSET;
 		next.has_unwound = true;
@@ -147,6 +161,7 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 			next.shape.height = 0;
 		// fall through
 	case INSTRUCTION_RETURN:
+		flow->has_returned |= instruction->kind == INSTRUCTION_RETURN && !flow->has_called;
 		return leave_function(flow, &next.shape);
 	case INSTRUCTION_JUMP_COMPUTED:
 	case INSTRUCTION_TRAP:
@@ -177,6 +192,7 @@ static bool visit(struct flow *flow, const struct arrival *at)
 		return leave_function(flow, &at->shape);
 	if (node->is_visited) {
 		flow->is_confirmed |= node->is_settled;
+		flow->has_used_anchor |= node->is_settled && frame_shape_is_anchored(&node->shape);
 		return at->shape.is_root || frame_shapes_agree(&node->shape, &at->shape);
 	}
 	if (!flow->effort_left)
@@ -194,7 +210,7 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 	size_t calls_done = 0;
 
 	flow->direct.count = flow->after_calls.count = flow->visited.count = 0;
-	flow->is_confirmed = flow->calls_are_proper = flow->has_called = false;
+	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_returned = flow->has_used_anchor = false;
 	VEC_PUSH(&flow->direct, *start);
 	while (flow->direct.count || calls_done < flow->after_calls.count) {
 		bool is_direct = flow->direct.count > 0;
@@ -220,6 +236,7 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 		    enum evidence needed)
 {
 	const struct arrival start = { offset, NO_OFFSET, *shape, false };
+	struct node *first = node_at(flow, offset);
 	AUTO_VEC VEC(struct node *) blamed = { 0 };
 
 	for (uint32_t suspect = NO_OFFSET;; suspect = NO_OFFSET) {
@@ -228,8 +245,12 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 			     (needed != NEEDS_PROPER_CALLS || flow->calls_are_proper) &&
 			     (needed != NEEDS_NO_CALLS || !flow->has_called);
 
-		VEC_FOREACH(node, &flow->visited)
+		VEC_FOREACH(node, &flow->visited) {
 			(*node)->is_visited = (*node)->is_settled = holds;
+			if (!flow->has_used_anchor)
+				(*node)->shape.anchor = (struct anchor){ 0 };
+		}
+		first->is_seen_to_return |= holds && flow->has_returned;
 		if (holds)
 			return true;
 		if (suspect == NO_OFFSET || blamed.count == MAX_NORETURN_CALLS)
@@ -277,7 +298,7 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 {
 	const struct instruction *first = &flow->nodes[offset]->instruction;
 	const struct frame_shape entry = { 0 };
-	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER;
+	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER && (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
 
 	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_PROPER_CALLS; needed++) {
 		if ((in_switch && !is_prologue && attempt(flow, offset, in_switch, needed)) ||
