@@ -7,6 +7,7 @@
 #include "format/html.h"
 #include "format/json.h"
 #include "format/markdown.h"
+#include "format/otlp.h"
 #include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/print.h"
@@ -18,6 +19,11 @@ static int write_pprof(const struct presentation *shown, struct buffer *out, str
 	return pprof_write(shown->sides[SIDE_AFTER].profile, out, err);
 }
 
+static int write_otlp(const struct presentation *shown, struct buffer *out, struct error *err)
+{
+	return otlp_write(shown->sides[SIDE_AFTER].profile, out, err);
+}
+
 static const struct format formats[] = {
 	{ "pprof", { ".pb.gz", ".pprof" }, .is_binary = true, .write = write_pprof },
 	{ "folded", { ".folded" }, .can_compare = true, .write = folded_write },
@@ -27,6 +33,7 @@ static const struct format formats[] = {
 	{ "markdown", { ".md" }, .can_compare = true, .write = markdown_write },
 	{ "json", { ".json" }, .can_compare = true, .write = json_write },
 	{ "perf-script", { ".perf" }, .write = perf_script_write },
+	{ "otlp", { ".otlp" }, .is_binary = true, .write = write_otlp },
 };
 
 const struct format *format_default(void)

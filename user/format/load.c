@@ -5,6 +5,7 @@
 
 #include "format/folded.h"
 #include "format/gzip.h"
+#include "format/otlp.h"
 #include "format/perf_script.h"
 #include "format/pprof.h"
 #include "format/pprof_unpack.h"
@@ -50,7 +51,7 @@ static int read_plain(const uint8_t *bytes, size_t size, struct profile **out, s
 		return folded_read(bytes, size, out, err);
 	if (size && !memchr(bytes, 0, size) && !folded_read(bytes, size, out, NULL))
 		return 0;
-	return pprof_read(bytes, size, out, err);
+	return (otlp_is_request(bytes, size) ? otlp_read : pprof_read)(bytes, size, out, err);
 }
 
 static int read_any(const void *bytes, size_t size, struct profile **out, struct error *err)
