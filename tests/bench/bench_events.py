@@ -77,7 +77,8 @@ def judge_postgres(figures, bench):
 def turns_a_second(program, seconds):
     """By its CPU time, which the kernel's work on its behalf is part of."""
     def now():
-        return ask_leak(program)[1], int(Path(f"/proc/{program.pid}/schedstat").read_text().split()[0])
+        schedule = Path(f"/proc/{program.pid}/schedstat")
+        return ask_leak(program)[1], int(schedule.read_text().split()[0])
 
     turns, used_ns = now()
     time.sleep(seconds)
@@ -152,7 +153,8 @@ def judge_sites(figures, bench):
     ours = Counter()
     for sample in profile.samples:
         frame = sample.locations[0].frames[-1]
-        ours[frame.module.split(".")[0] if "+0x" in frame.name else plain(frame.name)] += sample.values[1]
+        site = frame.module.split(".")[0] if "+0x" in frame.name else plain(frame.name)
+        ours[site] += sample.values[1]
     for name, size in theirs.most_common(10):
         error = ours[name] / size - 1
         figures.judge(name[-38:], f"{error:+.1%}", abs(error) <= 0.1, "within 10%",
@@ -209,7 +211,7 @@ def judge_flood(figures, bench):
              for _ in range(7)]
     ratio = statistics.median(float(profile.stdout) / alone for alone, profile in pairs)
     figures.judge("times as slow", f"{ratio:.2f}", ratio <= 1.3, "at most 1.3",
-                  f"median of 7; a call takes {400 * min(alone for alone, _ in pairs):.0f} ns alone")
+                  f"median of 7; a call takes {400 * min(each[0] for each in pairs):.0f} ns alone")
     worst = max(abs(total(profile, "calls", "getppid") / 2.5e6 - 1) for _, profile in pairs)
     figures.show("the count's largest error", f"{worst:.1%}")
 

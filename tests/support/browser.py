@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -53,6 +54,15 @@ class Browser:
     def settle(self):
         wait_for(lambda: self.find("#graph").get_attribute("aria-busy") == "false",
                  "the graph to be drawn", timeout=30)
+
+    @contextmanager
+    def loading(self):
+        """Waits for the page to be loaded anew."""
+        self.run("window.isOld = true")
+        yield
+        wait_for(lambda: self.run("return !window.isOld && document.readyState === 'complete'"),
+                 "the page to load")
+        self.settle()
 
     def errors(self):
         return [entry["message"] for entry in self.driver.get_log("browser")

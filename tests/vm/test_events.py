@@ -50,7 +50,8 @@ def test_allocations_are_counted_by_the_library_and_by_probes(guest, program):
 
 
 def test_waits_have_causes_and_wakers_and_targets_can_go_by_name(guest, program):
-    result = guest.run(f"mkdir -p /var/tmp; {RECORD} -e wall --waker-stacks --comm 'tim*' -- ./times 1",
+    options = "-e wall --waker-stacks --comm 'tim*'"
+    result = guest.run(f"mkdir -p /var/tmp; {RECORD} {options} -- ./times 1",
                        [program("events/times", extra="-pthread")]).check()
     profile = result.profile()
     assert "lifetime" in measured_times(result.stdout) and set(profile.by("comm")) == {"times"}

@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/numbers.h"
 
-// With its origin, its node in the tree, and what the allocator adds.
+// With its origin, its place in the tree, and what the allocator adds.
 #define PIECE_BYTES 224
 
 // The sample that some pieces came from.

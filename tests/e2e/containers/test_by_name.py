@@ -83,7 +83,8 @@ def test_children_takes_the_descendants_that_run_already(spawn, record, program)
 def test_run_as_gives_the_command_that_users_ids_and_home(record):
     user = pwd.getpwnam("nobody")
     groups = " ".join(map(str, os.getgrouplist("nobody", user.pw_gid)))
-    profile = record("sh", "-c", 'echo $(id -u) $(id -G) $HOME $USER', options=["--run-as", "nobody"])
+    profile = record("sh", "-c", 'echo $(id -u) $(id -G) $HOME $USER',
+                     options=["--run-as", "nobody"])
     assert profile.stdout == f"{user.pw_uid} {groups} {user.pw_dir} nobody\n"
     refusing = ["sh", "-c", "test $(id -u) != 0"]
     assert "add --run-as USER" in record(*refusing, status=1).stderr

@@ -22,7 +22,8 @@ BUILDS = {
     "glibc": (IN_C, {}),
     "musl": (IN_C, {"compiler": "musl-gcc"}),
     "c++": (IN_CPP, {"compiler": "g++ -x c++"}),
-    "jemalloc": (IN_CPP, {"compiler": "g++ -x c++", "extra": "-Wl,--no-as-needed -l:libjemalloc.so.2"}),
+    "jemalloc": (IN_CPP, {"compiler": "g++ -x c++",
+                          "extra": "-Wl,--no-as-needed -l:libjemalloc.so.2"}),
 }
 
 
@@ -94,5 +95,6 @@ def test_a_command_that_cannot_be_preloaded_is_told_so(record, fixture):
     static = fixture("events/heap.c", extra="-static")
     assert "heap could not be preloaded" in record(static, 1, options=["-e", "alloc"]).stderr
     jemalloc, = glob.glob("/usr/lib/*/libjemalloc.so.2")
-    own = record("sh", "-c", f"LD_PRELOAD={jemalloc}:$LD_PRELOAD /bin/true", options=["-e", "alloc"])
+    own = record("sh", "-c", f"LD_PRELOAD={jemalloc}:$LD_PRELOAD /bin/true",
+                 options=["-e", "alloc"])
     assert "true has a malloc of its own" in own.stderr

@@ -19,7 +19,8 @@ WAYS = {"kept": (8, 8), "unmapped": (8, 0), "advised": (8, 0), "mapped_over": (8
 
 
 def in_mib(profile, name):
-    return tuple(round(total(profile, each, name) / MIB) for each in ("touched_space", "inuse_space"))
+    return tuple(round(total(profile, each, name) / MIB)
+                 for each in ("touched_space", "inuse_space"))
 
 
 def test_each_way_of_getting_and_giving_back_pages_is_followed(record, fixture):

@@ -38,6 +38,25 @@ def test_fractions_of_a_count_read_as_they_were_given(show, tmp_path):
     assert page.text("#tooltip").startswith("parse total 12.50, 62.50%")
 
 
+def test_the_menu_of_sample_types_shows_each_in_its_unit(show, tmp_path):
+    types = [("samples", "count"), ("cpu", "nanoseconds"), (HOSTILE[0], "count"),
+             ("inuse_space", "bytes")]
+    (MadeUp(types).add("main work", 3, 3 * 10**9, 1, 0).add("main leak", 1, 10**9, 0, 5 << 20)
+     .save(tmp_path / "profile.pb.gz"))
+    page = show("report")
+    page.point_at("leak")
+    assert page.text("#tooltip").startswith("leak total 5.00 MiB, 100.00%")
+    assert page.run("return [...document.querySelectorAll('#sample-type option')]"
+                    ".map(each => each.text)") == ["inuse_space", "cpu", HOSTILE[0]]
+    with page.loading():
+        Select(page.find("#sample-type")).select_by_visible_text("cpu")
+    page.point_at("leak")
+    assert page.text("#tooltip").startswith("leak total 1.00 s, 25.00%")
+    with page.loading():
+        page.driver.back()
+    assert page.frame("work") is None
+
+
 def test_tooltip_has_file_line_time_and_share(page):
     page.point_at("parse")
     assert page.text("#tooltip") == (

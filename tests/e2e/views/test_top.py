@@ -115,6 +115,17 @@ def test_from_a_process_to_a_function_and_a_line(top, spin):
 
 
 @pytest.mark.root
+def test_a_key_goes_through_the_sample_types_of_several_events(pane, spawn, fixture):
+    caller = spawn(fixture("events/counts"), "syscalls", 10**12)
+    pane.start("-p", caller.pid, "-e", "cpu", "-e", "syscalls")
+    pane.expect(r"\dm?s syscall a second(.*\n)+.* rate +function.*\n +100\.0% .* getppid")
+    pane.press("e", "e")
+    pane.expect(r"\d+% CPU, \d+ samples(.*\n)+.* CPU +function")
+    pane.press("e")
+    pane.expect(r"\d calls a second")
+
+
+@pytest.mark.root
 def test_pause_holds_the_samples_that_are_saved(top, tmp_path):
     top.press("p")
     shown = int(re.search(r"(\d+) samples", top.expect("PAUSED"))[1])
