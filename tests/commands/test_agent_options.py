@@ -31,6 +31,18 @@ def test_bad_usage_names_the_cause(refusal):
     assert "SONDE_THREADS: it takes 1 or 0" in refusal(2, SONDE_THREADS="maybe")
 
 
+def test_bad_variables_of_opentelemetry_name_the_cause(refusal):
+    for name, value, cause in [
+            ("PROTOCOL", "grpc", "only http/protobuf"), ("COMPRESSION", "zstd", "gzip or none"),
+            ("TIMEOUT", "10s", "milliseconds"), ("HEADERS", "a=b,hunter2", "item 2 of"),
+            ("HEADERS", "a=hunter2%0D%0Ab: c", "is no header"), ("CERTIFICATE", "no", "cannot read"),
+            ("PROFILES_ENDPOINT", "http://me:hunter2@127.0.0.1:1", "no user, password"),
+            ("CLIENT_CERTIFICATE", "no", "cannot read no"), ("CLIENT_KEY", "key", "goes with")]:
+        stderr = refusal(2, **{"OTEL_EXPORTER_OTLP_ENDPOINT": "https://127.0.0.1:1",
+                               "OTEL_EXPORTER_OTLP_" + name: value})
+        assert cause in stderr and name in stderr and "hunter2" not in stderr
+
+
 def test_credentials_in_the_wrong_place_are_refused_and_not_repeated(refusal, tmp_path):
     (tmp_path / "bad").write_text("X-Scope-OrgID: a\nBearer hunter2\n")
     for status, options, cause in [

@@ -77,6 +77,13 @@ def test_each_event_has_only_its_own_samples_and_period(convert):
         ("samples", "spin", 2, ("cpu", PERIOD))]
 
 
+def test_only_ticks_of_the_cpu_have_its_period_when_events_share_their_count(convert):
+    profile = MadeUp([("samples", "count"), ("cpu", "nanoseconds"), ("wall", "nanoseconds")])
+    points = convert(profile.add("run", 2, 2 * PERIOD, 2 * PERIOD).add("wait", 5, 0, 5 * PERIOD))
+    assert [(point.stack[0], point.value, point.period) for point in points
+            if point.type == "samples"] == [("run", 2, ("cpu", PERIOD)), ("wait", 5, ("samples", 1))]
+
+
 def test_frames_have_their_type_and_build_id_and_a_marker_has_neither(convert):
     profile = MadeUp().add(["[truncated]", "main", At("f", module="[python]"),
                             At("sys_read", module=KERNEL)], 1)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from support import FIXTURES, SONDE, made_up
 from support.containers import new_id
+from support.otlp import foreign_request, partial_success
 from support.processes import run
 from support.symbols.examples import build_chain, keep_debug, strip
 from support.symbols.oracle import section
@@ -42,6 +43,18 @@ def folded(fixture, folder):
     for profile in _profiles():
         path = profile.save(folder / "profile.pb.gz")
         yield run(SONDE, "report", path, "-f", "folded", "-o", "-").check().data
+
+
+def otlp(fixture, folder):
+    yield from (foreign_request().SerializeToString(), partial_success(2, "over the quota"))
+    for profile in [*_profiles(), made_up.MadeUp().tick(
+            "main", [1, 5], trace_id="ab" * 16, span_id="cd" * 8, image="shop:2").lasting(10)]:
+        path = profile.save(folder / "profile.pb.gz")
+        yield run(SONDE, "report", path, "-f", "otlp", "-o", "-").check().data
+
+
+def otel_variables(fixture, folder):
+    yield from (b"Authorization=Basic%20a%2Cb== , x = y", b"https://localhost:4318/base/", b"1000")
 
 
 def rule_page(fixture, folder):

@@ -4,6 +4,7 @@ import http.client
 import os
 import re
 import signal
+import time
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -99,6 +100,16 @@ class Agent(Process):
         wait_for(lambda: b'"outer"' in self.get(f"/?comm={quote(process)}").body,
                  f"names for {process}")
         return self
+
+    def wait_until_sent(self, store, *exporters):
+        """Until each exporter, such as "push", has sent all that was sampled up to now."""
+        now = time.time_ns()
+        wait_for(lambda: any(Profile.load(path).time_ns > now for path in window_paths(store)[-1:]),
+                 "a later window")
+        count = len(window_paths(store))
+        for name in exporters:
+            results = [f"{name}_windows_total:{result}" for result in ("sent", "empty")]
+            wait_for(lambda: sum(map(self.metrics().get, results)) >= count, f"{name} to send all")
 
     def names_worker(self):
         """Its pid, or None."""

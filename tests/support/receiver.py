@@ -108,10 +108,14 @@ class Receiver:
         self.port = self._server.socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def listen(self, certificate=None, key=None):
+    def listen(self, certificate=None, key=None, clients=None):
+        """With `clients`, a client must show a certificate that this file vouches for."""
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate, key)
+            if clients:
+                context.load_verify_locations(clients)
+                context.verify_mode = ssl.CERT_REQUIRED
             self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
         self._server.socket.listen(socket.SOMAXCONN)
         self._thread.start()

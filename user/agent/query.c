@@ -9,11 +9,14 @@
 #define MAX_PAGE_SECONDS 1000000000
 #define MAX_TIME_SECONDS 9e9
 
-bool label_is_own(const char *key)
+static bool label_is_own(const char *key)
 {
-	static const char *const own[] = { "comm",  "process", "thread",    "pid",
-					   "tid",   "cgroup",  "container", "container_id",
-					   "image", "pod",     "namespace", LABEL_TRUNCATED };
+	static const char *const own[] = { "comm",    "process",      "thread",	   "pid",
+					   "tid",     "cgroup",	      "container", "container_id",
+					   "image",   "pod",	      "namespace", "unit",
+					   "service", "trace_id",     "span_id",   "event",
+					   "state",   "wait",	      "idle",	   "waker",
+					   "memory",  LABEL_TRUNCATED };
 
 	for (size_t i = 0; i < ARRAY_LEN(own); i++) {
 		if (!strcmp(key, own[i]))

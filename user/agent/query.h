@@ -23,6 +23,3 @@ struct query {
 // ends of its ranges, into a query that is all zeros. Fails with -EINVAL. Either way the caller
 // frees the filter.
 int query_parse(const struct http_request *request, struct query *query, struct error *err);
-
-// Whether sonde itself gives samples a label of that name.
-bool label_is_own(const char *key);

@@ -1,5 +1,6 @@
 #include "agent/sum.h"
 
+#include "base/numbers.h"
 #include "capture/result.h"
 #include "profile/excerpt.h"
 
@@ -16,6 +17,27 @@ static struct profile *choose(const struct profile *profile, const struct filter
 	filter_by_labels(filter, copy);
 	// The frames of the samples that were left out would still take memory.
 	return excerpt_make(copy, NULL, 0, &whole);
+}
+
+// The profile does not say how many samples gave a number of bytes or of events. Those count as one
+// for each stack.
+static uint64_t count_samples(const struct profile *profile)
+{
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
+		int64_t count = 1;
+
+		for (size_t type = 0; type < profile->sample_types.count; type++) {
+			const char *name =
+				profile_string(profile, profile->sample_types.items[type].type);
+
+			if (!strcmp(name, "samples") || !strcmp(name, "switches"))
+				count = MAX(count, profile_values(profile, i)[type]);
+		}
+		sum += (uint64_t)count;
+	}
+	return sum;
 }
 
 void sum_add(struct sum *sum, const struct profile *profile, const struct label_pairs *fixed)
@@ -37,7 +59,7 @@ void sum_add(struct sum *sum, const struct profile *profile, const struct label_
 	else if (sheds)
 		style = (struct excerpt_style){ 1, .reason = stack_end_name(END_MEMORY_BUDGET) };
 	if (sheds) {
-		budget->shed_samples += (uint64_t)profile_total(profile, 0);
+		budget->shed_samples += count_samples(profile);
 		profile = reduced = excerpt_make(profile, NULL, 0, &style);
 	}
 

@@ -260,7 +260,8 @@ static int take_given_option(void *context, int option, const char *value, struc
 
 static bool is_target(int option)
 {
-	return option == 'a' || option == 'p' || option == OPTION_CGROUP ||
+	return option == 'a' || option == 'p' || option == OPTION_CHILDREN ||
+	       option == OPTION_COMM || option == OPTION_UNIT || option == OPTION_CGROUP ||
 	       option == OPTION_CONTAINER || option == OPTION_POD;
 }
 
@@ -273,11 +274,13 @@ static bool was_given(const struct agent_arguments *arguments, int option)
 	return false;
 }
 
-// The command line wins, and a target on it replaces all those of the environment.
+// The command line wins, and a target on it replaces all those of the environment. --children is
+// no target by itself, so it replaces none.
 static bool is_left_to_environment(void *context, int option)
 {
 	VEC_FOREACH(given, &((struct agent_arguments *)context)->given) {
-		if (*given == option || (is_target(*given) && is_target(option)))
+		if (*given == option ||
+		    (is_target(*given) && *given != OPTION_CHILDREN && is_target(option)))
 			return false;
 	}
 	return option != 'h';

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 
@@ -109,6 +110,30 @@ static int check_protocol(struct error *err)
 			    "receiver's HTTP port, which is usually 4318.");
 }
 
+static int read_path(struct variable variable, const char **path, struct error *err)
+{
+	AUTO_FCLOSE FILE *file = variable.value ? fopen(variable.value, "re") : NULL;
+
+	*path = variable.value;
+	if (file || !variable.value)
+		return 0;
+	return error_remedy(
+		err, error_set(err, -errno, "%s: cannot read %s", variable.name, variable.value),
+		"Name a file in PEM format that the agent may read.");
+}
+
+static int read_certificates(struct http_client_options *http, struct error *err)
+{
+	struct variable key = VARIABLE("CLIENT_KEY");
+	int ret = http->ca_path ? 0 : read_path(VARIABLE("CERTIFICATE"), &http->ca_path, err);
+
+	ret = ret ?: read_path(VARIABLE("CLIENT_CERTIFICATE"), &http->certificate_path, err);
+	if (!ret && key.value && !http->certificate_path)
+		return error_say(err, -EINVAL, "%s goes with " PREFIX "CLIENT_CERTIFICATE",
+				 key.name);
+	return ret ?: read_path(key, &http->key_path, err);
+}
+
 static int read_compression(struct http_client_options *http, struct error *err)
 {
 	struct variable compression = VARIABLE("COMPRESSION");
@@ -185,9 +210,9 @@ int otel_variables_read(struct otel_variables *variables, struct exporter_option
 
 	if (ret || !http->url)
 		return ret;
-	if (!http->ca_path && text_starts_with(http->url, "https:"))
-		http->ca_path = VARIABLE("CERTIFICATE").value;
-	ret = check_protocol(err) ?: read_compression(http, err) ?: read_timeout(http, err);
+	if (text_starts_with(http->url, "https:"))
+		ret = read_certificates(http, err);
+	ret = ret ?: check_protocol(err) ?: read_compression(http, err) ?: read_timeout(http, err);
 	ret = ret ?: read_headers(variables, http, err);
 	return ret ?: read_attributes(variables, &exporter->labels, err);
 }

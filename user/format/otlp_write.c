@@ -6,6 +6,8 @@
 #include "format/otlp_names.h"
 #include "profile/sample_types.h"
 
+#define NO_TYPE SIZE_MAX
+
 struct sample_list {
 	uint32_t *items; // laid out as a VEC
 	size_t count;
@@ -19,6 +21,7 @@ struct writer {
 	struct otlp_labeller labeller;
 	VEC(struct sample_list) samples; // of each resource
 	VEC(size_t) types;		 // in the order of writing
+	size_t timed_type;		 // which the period is of, or NO_TYPE
 
 	// Those of sample N are from first_spans[N] up to first_spans[N + 1], by time.
 	struct span *spans;
@@ -159,33 +162,55 @@ static Otlp__ValueType *put_value_type(struct writer *writer, struct profile_val
 	return keep(writer, &out, sizeof(out));
 }
 
-// With several events, the period is that of one: of its weight, and of its count just before that.
-static bool has_period(const struct profile *profile, size_t type)
+// With several events, the period is the timer's, which is that of CPU time if there is such a
+// type.
+static size_t find_timed_type(const struct profile *profile)
 {
-	const struct profile_value_type *types = profile->sample_types.items;
+	size_t found = NO_TYPE;
 
 	for (size_t i = 0; i < profile->sample_types.count; i++) {
-		if (!memcmp(&types[i], &profile->period_type, sizeof(*types)))
-			return i == type ||
-			       (i == type + 1 &&
-				!strcmp(profile_string(profile, types[type].unit), "count"));
+		const struct profile_value_type *type = &profile->sample_types.items[i];
+
+		if (type->unit != profile->period_type.unit)
+			continue;
+		if (!strcmp(profile_string(profile, type->type), "cpu"))
+			return i;
+		if (type->type == profile->period_type.type)
+			found = i;
 	}
-	return true;
+	return found;
+}
+
+static bool counts_ticks(const struct writer *writer, size_t type)
+{
+	const struct profile *profile = writer->profile;
+
+	return !strcmp(profile_string(profile, profile->sample_types.items[type].type), "samples");
+}
+
+// Servers multiply ticks by the period. Other events may count in the same type, so whether the
+// period applies depends on the sample's `values`. They are null for a profile with no samples.
+static bool has_period(const struct writer *writer, size_t type, const int64_t *values)
+{
+	size_t timed = writer->timed_type;
+
+	return timed == NO_TYPE || type == timed ||
+	       (counts_ticks(writer, type) && (!values || values[timed]));
 }
 
 // NULL if it has no samples, unless it `may_be_empty`.
 static Otlp__Profile *put_profile(struct writer *writer, const struct sample_list *samples,
-				  size_t type, bool may_be_empty)
+				  size_t type, bool with_period, bool may_be_empty)
 {
 	const struct profile *profile = writer->profile;
 	Otlp__Profile out = writer->header;
 
 	writer->written.count = 0;
 	VEC_FOREACH(sample, samples) {
-		const int64_t *value = &profile_values(profile, *sample)[type];
+		const int64_t *values = profile_values(profile, *sample);
 
-		if (*value)
-			put_sample(writer, *sample, value);
+		if (values[type] && has_period(writer, type, values) == with_period)
+			put_sample(writer, *sample, &values[type]);
 	}
 	if (!writer->written.count && !may_be_empty)
 		return NULL;
@@ -194,8 +219,11 @@ static Otlp__Profile *put_profile(struct writer *writer, const struct sample_lis
 	out.period_type = out.sample_type =
 		put_value_type(writer, profile->sample_types.items[type]);
 	out.period = 1;
-	if (has_period(profile, type)) {
-		out.period_type = put_value_type(writer, profile->period_type);
+	if (with_period) {
+		out.period_type = put_value_type(
+			writer, writer->timed_type == NO_TYPE
+					? profile->period_type
+					: profile->sample_types.items[writer->timed_type]);
 		out.period = profile->period;
 	}
 	return keep(writer, &out, sizeof(out));
@@ -211,11 +239,16 @@ static void write_resource(struct writer *writer, uint32_t resource, struct buff
 
 	// The first resource of a file has every sample type, which keeps them and their order.
 	VEC_FOREACH(type, &writer->types) {
-		Otlp__Profile *profile = put_profile(writer, &writer->samples.items[resource],
-						     *type, !resource && !writer->is_for_server);
+		const struct sample_list *samples = &writer->samples.items[resource];
+		bool usual = has_period(writer, *type, NULL);
+		Otlp__Profile *own = put_profile(writer, samples, *type, usual,
+						 !resource && !writer->is_for_server);
+		Otlp__Profile *of_other_events = put_profile(writer, samples, *type, !usual, false);
 
-		if (profile)
-			VEC_PUSH(&profiles, profile);
+		if (own)
+			VEC_PUSH(&profiles, own);
+		if (of_other_events)
+			VEC_PUSH(&profiles, of_other_events);
 	}
 	scope.name = otlp_bytes("sonde");
 	scope.version = otlp_bytes(SONDE_VERSION);
@@ -336,6 +369,7 @@ static int write_request(const struct profile *profile, const struct label_pairs
 		return ret;
 	otlp_tables_init(&writer.tables, profile);
 	writer.labeller = (struct otlp_labeller){ &writer.tables, .fixed = fixed };
+	writer.timed_type = find_timed_type(profile);
 	index_spans(&writer);
 	make_header(&writer);
 	group_samples(&writer);

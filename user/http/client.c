@@ -150,6 +150,10 @@ static int configure(struct http_client *client, struct error *err)
 	    !(SET(client, URL, options->url) || SET(client, NOSIGNAL, 1L) ||
 	      SET(client, SSL_VERIFYPEER, 1L) || SET(client, SSL_VERIFYHOST, 2L) ||
 	      (options->ca_path && SET(client, CAINFO, options->ca_path)) ||
+	      (options->certificate_path && SET(client, SSLCERT, options->certificate_path)) ||
+	      (options->key_path && SET(client, SSLKEY, options->key_path)) ||
+	      // Otherwise OpenSSL would ask the terminal for the password of an encrypted key.
+	      (options->certificate_path && SET(client, KEYPASSWD, "")) ||
 	      SET(client, USERAGENT, "sonde/" SONDE_VERSION) ||
 	      SET(client, TIMEOUT_MS, timeout_ms) || SET(client, ERRORBUFFER, client->failure) ||
 	      SET(client, WRITEFUNCTION, on_body) || SET(client, WRITEDATA, &client->body) ||

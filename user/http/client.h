@@ -11,6 +11,9 @@ struct http_client_options {
 	const char *url;	  // from http_url_parse()
 	const char *headers_path; // may be null
 	const char *ca_path;	  // null for the system's certificates
+	// For a server that asks for a certificate. Both may be null.
+	const char *certificate_path;
+	const char *key_path;
 	uint64_t timeout_ns;
 	bool is_uncompressed; // for http_post_gzip()
 	// In place of a file. May be null.

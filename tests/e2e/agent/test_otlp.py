@@ -115,10 +115,11 @@ def test_variables_set_the_exporter_up(agent, receiver, spooled, tmp_path):
         "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate,
         "-keyout", key).check()
     receiver.script = [Answer(None)]
-    url = receiver.listen(certificate, key).url.replace("http:", "https:")
+    url = receiver.listen(certificate, key, clients=certificate).url.replace("http:", "https:")
     window = MadeUp().add("main", 3, comm="app", service="own", team="own")
     running = agent(*spooled(window), "--label", "region=eu", env={
         PREFIX + "ENDPOINT": url + "/base/", PREFIX + "CERTIFICATE": certificate,
+        PREFIX + "CLIENT_CERTIFICATE": certificate, PREFIX + "PROFILES_CLIENT_KEY": key,
         PREFIX + "HEADERS": "x-lost=1", PREFIX + "PROTOCOL": "grpc", PREFIX + "TIMEOUT": "1000",
         PREFIX + "PROFILES_HEADERS": "Authorization=Basic%20a%2Cb== , x-tenant = t",
         PREFIX + "PROFILES_PROTOCOL": "http/protobuf", PREFIX + "COMPRESSION": "none",
@@ -154,3 +155,20 @@ def test_a_large_window_takes_several_requests(agent, receiver, spooled):
     assert max(len(gzip.decompress(push.body)) for push in receiver.pushes) <= 1 << 20
     assert otlp.totals(receiver.points, lambda point: int(point.stack[0][:5])) == {
         number: number + 1 for number in range(300)}
+
+
+def test_traces_become_links_and_a_fixed_label_replaces_the_programs_own(
+        agent, receiver, store, cgroups, spawn, fixture):
+    program = fixture("events/traces", extra="-DOWN_VARIABLE")
+    running = agent("--dir", store, "--otlp", receiver.listen().url, "--label", "service=fixed")
+    spawn(*cgroups.command("/work", program), env={"OTEL_SERVICE_NAME": "own"}).wait().check()
+    running.wait_until_sent(store, "otlp")
+    running.stop()
+    stored = sum((window.by(lambda sample: (sample.labels.get("trace_id", ""),
+                                            sample.labels.get("span_id", "")))
+                  for window in windows(store)), Counter())
+    assert len(stored.keys() - {("", "")}) == 2
+    assert otlp.totals(receiver.points, lambda point: point.link) == stored
+    assert {point.resource["service.name"] for point in receiver.points} == {"fixed"}
+    assert {key for point in receiver.points for key in point.attributes} <= {
+        "thread.name", "truncated", "unit"}

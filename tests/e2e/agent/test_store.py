@@ -237,3 +237,17 @@ def test_variables_are_options_and_the_command_line_comes_first(started, work, s
     window = max(windows(store), key=lambda each: each.total)
     assert window.period == 2 * 10**6
     assert {"a": "1", "b": "x=y", "tid": process.pid}.items() <= window.samples[0].labels.items()
+
+
+@pytest.mark.parametrize("options, variables, target", [
+    ("--cgroup {top}", {"SONDE_COMM": "none", "SONDE_UNIT": "none", "SONDE_CHILDREN": 1}, "{top}"),
+    ("--comm only-this", {"SONDE_PID": "{pid}"}, "only-this"),
+    ("--children", {"SONDE_PID": "{pid}"}, "process {pid} and its descendants"),
+    ("", {"SONDE_COMM": "only-this, or-that"}, "2 targets")])
+def test_a_target_on_the_command_line_replaces_those_of_variables(
+        started, cgroups, work, options, variables, target):
+    known = {"top": cgroups.top, "pid": work("only-this").pid}
+    running = started.enter_context(Agent(*options.format(**known).split(), "--listen", 0, env={
+        name: str(value).format(**known) for name, value in variables.items()}))
+    line = running.wait_until_sampling().stderr.partition("Sampling ")[2].partition(" at ")[0]
+    assert target.format(**known) in line, line

@@ -46,6 +46,19 @@ TEST(detail_goes_in_two_steps_and_the_total_stays)
 	assert_int_equal(budget.used_bytes, 0);
 }
 
+TEST(bytes_that_are_shed_do_not_count_as_samples)
+{
+	AUTO_DESTROY(profile) struct profile *profile = slice();
+	struct sum_budget budget = { .max_bytes = 1 };
+	struct sum sum = { .budget = &budget };
+
+	profile->sample_types.items[0].type = profile_add_string(profile, "touched_space");
+	sum_add(&sum, profile, NULL);
+	sum_add(&sum, profile, NULL);
+	assert_int_equal(budget.shed_samples, 2);
+	sum_free(&sum);
+}
+
 TEST(samples_that_are_filtered_out_take_no_memory)
 {
 	AUTO_DESTROY(profile) struct profile *profile = slice();

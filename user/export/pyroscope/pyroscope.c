@@ -22,6 +22,7 @@
 
 struct series_encoder {
 	const struct profile *window;
+	const struct family *family;
 	const struct series *series;
 	struct buffer *parts;
 	uint64_t part_count;
@@ -73,6 +74,7 @@ static int write_pprof(const struct series_encoder *encoder, const uint32_t *sam
 	AUTO_DESTROY(profile)
 	struct profile *part = excerpt_make(encoder->window, samples, count, &style);
 
+	family_narrow(encoder->family, part);
 	// The server may take two profiles of one series and one millisecond for duplicates.
 	part->time_ns = (int64_t)((uint64_t)part->time_ns + encoder->part_count * NS_PER_MS);
 	return pprof_write_untimed(part, out, err);
@@ -98,20 +100,32 @@ static int encode_samples(struct series_encoder *encoder, const uint32_t *sample
 	return 0;
 }
 
-static int pyroscope_encode(const struct profile *window, const struct label_pairs *labels,
-			    struct buffer *parts, struct error *err)
+static int encode_family(const struct profile *window, const struct family *family,
+			 const struct label_pairs *labels, struct buffer *parts, struct error *err)
 {
 	AUTO(series_list_free) struct series_list list = { 0 };
 	int ret = 0;
 
-	series_list_make(&list, window, labels);
+	series_list_make(&list, window, family, labels);
 	VEC_FOREACH(series, &list.series) {
-		struct series_encoder encoder = { window, series, .parts = parts };
+		struct series_encoder encoder = { window, family, series, .parts = parts };
 
 		if (!ret && series->samples.count)
 			ret = encode_samples(&encoder, series->samples.items, series->samples.count,
 					     err);
 	}
+	return ret;
+}
+
+static int pyroscope_encode(const struct profile *window, const struct label_pairs *labels,
+			    struct buffer *parts, struct error *err)
+{
+	AUTO(family_list_free) struct family_list families = { 0 };
+	int ret = 0;
+
+	family_list_make(&families, window);
+	VEC_FOREACH(family, &families)
+		ret = ret ?: encode_family(window, family, labels, parts, err);
 	return ret;
 }
 

@@ -30,7 +30,10 @@ static uint32_t find_series(struct series_list *list, const struct profile *prof
 	AUTO_FREE char *service = service_name(profile, set, is_kernel);
 	AUTO_BUFFER struct buffer labels = { 0 };
 
-	put_label(&labels, "__name__", "process_cpu");
+	put_label(&labels, "__name__", list->family_name);
+	// The server would take allocations for running totals, and subtract the window before.
+	if (!strcmp(list->family_name, "memory"))
+		put_label(&labels, "__delta__", "false");
 	if (!label_pairs_have(fixed, LABEL_SERVICE_NAME))
 		put_label(&labels, LABEL_SERVICE_NAME, service);
 	for (size_t i = 0; i < ARRAY_LEN(kept_labels); i++)
@@ -67,16 +70,17 @@ static void keep_heaviest(struct series_list *list)
 }
 
 void series_list_make(struct series_list *list, const struct profile *profile,
-		      const struct label_pairs *fixed)
+		      const struct family *family, const struct label_pairs *fixed)
 {
 	// For each label set, without and with `is_kernel`: its series plus 1, or 0 until needed.
 	AUTO_FREE uint32_t *known =
 		mem_alloc(2 * (size_t)pool_count(&profile->label_sets), sizeof(*known));
 
+	list->family_name = family->name;
 	// The empty label set belongs to the service "other".
 	find_series(list, profile, 0, false, fixed);
-	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
-		const struct profile_sample *sample = profile_sample(profile, i);
+	VEC_FOREACH(index, &family->samples) {
+		const struct profile_sample *sample = profile_sample(profile, *index);
 		bool is_kernel = stack_has_only_kernel_frames(profile, sample->stack);
 		uint32_t *number = &known[2 * (size_t)sample->labels + is_kernel];
 
@@ -84,9 +88,8 @@ void series_list_make(struct series_list *list, const struct profile *profile,
 			*number = find_series(list, profile, sample->labels, is_kernel, fixed) + 1;
 		struct series *series = &list->series.items[*number - 1];
 
-		VEC_PUSH(&series->samples, i);
-		series->weight +=
-			(uint64_t)profile_values(profile, i)[profile->sample_types.count - 1];
+		VEC_PUSH(&series->samples, *index);
+		series->weight += (uint64_t)profile_values(profile, *index)[family->weight_type];
 	}
 	keep_heaviest(list);
 }
