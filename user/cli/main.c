@@ -12,6 +12,7 @@
 #include "runtime/runtimes.h"
 #include "source/probes.h"
 #include "symbolize/debuginfod.h"
+#include "symbolize/instructions.h"
 #include "symbolize/symbolizer.h"
 #include "unwind/rule_worker.h"
 
@@ -49,6 +50,8 @@ static void serve_if_worker(int argc, char **argv)
 		probe_worker_main(argc, argv);
 	if (!strcmp(argv[2], LABEL_WORKER_ROLE))
 		label_worker_main(argc, argv);
+	if (!strcmp(argv[2], INSTRUCTIONS_ROLE))
+		instructions_worker_main(argc, argv);
 	runtimes_worker_main(argv[2], argc, argv);
 }
 
