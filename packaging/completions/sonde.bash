@@ -50,7 +50,7 @@ _sonde() {
 	EVENT) _sonde_offer -W "$("$sonde" events 2>/dev/null | grep -o '^[a-z][^ A-Z]*\( \|$\)')" ;;
 	USER) _sonde_offer -u ;;
 	MODE) _sonde_offer -W "auto copy fp" ;;
-	FORMAT) _sonde_offer -W "pprof folded html svg txt" ;;
+	FORMAT) _sonde_offer -W "pprof folded html svg txt markdown json perf-script otlp" ;;
 	PID*) _sonde_offer -W "$(cd /proc && echo [0-9]*)" ;;
 	DIR | PATH) _sonde_paths -d ;;
 	FILE | BINARY) _sonde_paths -f ;;

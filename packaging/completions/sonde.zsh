@@ -31,7 +31,7 @@ for line in ${(f)"$($sonde $words[2] --help 2>/dev/null)"}; do
 	EVENT) action=':event:(cpu wall off-cpu memory alloc syscalls faults major-faults)' ;;
 	USER) action=':user:_users' ;;
 	MODE) action=':mode:(auto copy fp)' ;;
-	FORMAT) action=':format:(pprof folded html svg txt)' ;;
+	FORMAT) action=':format:(pprof folded html svg txt markdown json perf-script otlp)' ;;
 	PID*) action=':process:_pids' ;;
 	DIR | PATH) action=':folder:_directories' ;;
 	FILE | BINARY) action=':file:_files' ;;

@@ -121,7 +121,7 @@ DAMAGED = {
         lambda: b"a 20\na;b 1.000",
     "a decimal comma or a thousands separator in its count: 'a;b 1,000'": lambda: b"a;b 1,000",
     "a negative count: 'a;b -1'": lambda: b"a;b -1",
-    "not folded stacks: line 1": lambda: b"perf 12 [000] 1.5: cpu-clock:\n\t7f main\n",
+    "not folded stacks: line 1": lambda: b"Call graph:\n  main\n",
     "line 101 has a zero byte": lambda: b"main;f 1\n" * 100 + b"a\0b 1",
     "line 2 brings the counts to more than 2^62": lambda: b"a 1\na " + b"9" * 30,
     "line 1 has more frames than the limit of 65536": lambda: b"f;" * 65537 + b" 1",

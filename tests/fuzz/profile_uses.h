@@ -22,7 +22,7 @@ static inline void require_round_trip(const struct profile *profile)
 // One input gets one of the many ways to show it, by the bits of `choice`.
 static inline void show(struct presentation *shown, uint64_t choice)
 {
-	static const char *const formats[] = { "folded", "html", "svg", "txt", "txt", "txt" };
+	static const char *const formats[] = { "folded", "html", "svg", "txt", "txt", "txt", "json", "markdown", "perf-script" };
 	static const char *const keys[] = { NULL, "line", "module", "comm" };
 	AUTO_BUFFER struct buffer out = { 0 };
 	struct error err = { 0 };

@@ -8,7 +8,7 @@ import struct
 import zlib
 from pathlib import Path
 
-from support import FIXTURES, SONDE, made_up
+from support import FIXTURES, SONDE, made_up, perf_texts
 from support.containers import new_id
 from support.processes import run
 from support.symbols.examples import build_chain, keep_debug, strip
@@ -42,6 +42,19 @@ def folded(fixture, folder):
     for profile in _profiles():
         path = profile.save(folder / "profile.pb.gz")
         yield run(SONDE, "report", path, "-f", "folded", "-o", "-").check().data
+
+
+def perf_script(fixture, folder):
+    yield from (text.encode() for text in perf_texts.SPELLINGS.values())
+    yield from (perf_texts.TWO_EVENTS.encode(), perf_texts.WITH_SOURCE.encode())
+
+
+def instructions_reply(fixture, folder):
+    yield b"".join(struct.pack("<3Q2I", at, at, 64, 2, at == 0) + b"nop\0" for at in (0, 2, 8))
+
+
+def elf_instructions(fixture, folder):
+    yield from (build_chain(fixture, f"{flags} {SMALL}").read_bytes() for flags in ("-g0", "-s"))
 
 
 def rule_page(fixture, folder):

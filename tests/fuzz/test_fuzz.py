@@ -15,7 +15,7 @@ TARGETS = sorted(path.stem.removesuffix("_fuzz") for path in Path(__file__).pare
 SECONDS = int(os.environ.get("SONDE_FUZZ_SECONDS", 0))
 # The sanitized build has no coverage to steer by, but it can run given inputs.
 FOLDER = BUILD / ("fuzz" if SECONDS else "sanitized")
-IN_A_WORKER = {"elf_names", "elf_probes", "elf_rules", "go_table"}
+IN_A_WORKER = {"elf_instructions", "elf_names", "elf_probes", "elf_rules", "go_table"}
 LIMITS = ["-timeout=20", "-rss_limit_mb=3072", "-malloc_limit_mb=2560"]
 
 

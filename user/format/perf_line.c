@@ -1,5 +1,7 @@
 #include "format/perf_line.h"
 
+#include "base/numbers.h"
+
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdef"
 // The widths to which perf pads these.
@@ -74,10 +76,22 @@ static struct piece without_last_word(struct piece text)
 	return trim((struct piece){ text.start, last_word(text).start });
 }
 
+// -F +tod prints "2026-01-31 09:30:05.250000" before the time.
+static struct piece without_time_of_day(struct piece text)
+{
+	struct piece before = without_last_word(text);
+	struct piece day = last_word(before);
+
+	return length_of(day) == strlen("2026-01-31") && has_only(day, DIGITS "-") &&
+			       day.start[4] == '-' && has_only(last_word(text), DIGITS ":.")
+		       ? without_last_word(before)
+		       : text;
+}
+
 // From the right, since a name may have spaces and digits.
 static void parse_task(struct piece text, struct perf_heading *out)
 {
-	struct piece before = without_last_word(text = trim(text));
+	struct piece before = without_last_word(text = without_time_of_day(trim(text)));
 	struct piece pid;
 	struct piece tid;
 
@@ -174,13 +188,22 @@ static const char *find_module(struct piece text)
 	return NULL;
 }
 
+static struct piece without_offset(struct piece text)
+{
+	struct piece name;
+	struct piece offset;
+
+	return split(text, '+', &name, &offset) && piece_starts_with(offset, "0x") &&
+			       has_only((struct piece){ offset.start + 2, offset.end }, HEX_DIGITS)
+		       ? name
+		       : text;
+}
+
 bool perf_parse_frame(struct piece line, struct perf_frame *out)
 {
 	struct piece word = first_word(line);
 	struct piece text = trim((struct piece){ word.end, line.end });
 	const char *module = find_module(text);
-	struct piece name;
-	struct piece offset;
 
 	if (!length_of(word) || length_of(word) > ADDRESS_COLUMNS || !has_only(word, HEX_DIGITS))
 		return false;
@@ -191,9 +214,8 @@ bool perf_parse_frame(struct piece line, struct perf_frame *out)
 	for (; word.start < word.end; word.start++)
 		out->address = out->address << 4 |
 			       (uint64_t)(*word.start - (*word.start < 'a' ? '0' : 'a' - 10));
-	if (split(out->symbol, '+', &name, &offset) && piece_starts_with(offset, "0x") &&
-	    has_only((struct piece){ offset.start + 2, offset.end }, HEX_DIGITS))
-		out->symbol = name;
+	out->symbol = without_offset(out->symbol);
+	out->module = without_offset(out->module);
 	out->is_inlined = piece_equals(out->module, "inlined");
 	if (out->is_inlined || piece_equals(out->module, "[unknown]"))
 		out->module.end = out->module.start;
@@ -202,9 +224,20 @@ bool perf_parse_frame(struct piece line, struct perf_frame *out)
 	return true;
 }
 
+const char *perf_find_extra_field(struct piece line)
+{
+	static const char *const names[] = { " insn:", " ilen:", " ABI:" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++)
+		line.end =
+			memmem(line.start, length_of(line), names[i], strlen(names[i])) ?: line.end;
+	return line.end;
+}
+
 // It is the last field of an address's width: -F +addr puts the data's address before it.
 bool perf_parse_own_frame(struct piece rest, struct perf_frame *out)
 {
+	rest.end = perf_find_extra_field(rest);
 	const char *found = piece_ends_with(trim(rest), ")") ? rest.start : NULL;
 
 	for (struct piece left = rest, word; length_of(word = first_word(left));

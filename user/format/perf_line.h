@@ -30,6 +30,8 @@ struct perf_frame {
 // an event, and so can be nothing else.
 bool perf_parse_heading(struct piece line, struct perf_heading *out);
 bool perf_parse_frame(struct piece line, struct perf_frame *out);
+// Where the bytes of -F +insn or the registers of +iregs begin, or else the line's end.
+const char *perf_find_extra_field(struct piece line);
 // From a heading's `rest`.
 bool perf_parse_own_frame(struct piece rest, struct perf_frame *out);
 // "  FILE:LINE", which follows its frame. Gives no file if perf found none.

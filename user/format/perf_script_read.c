@@ -49,6 +49,7 @@ struct reader {
 	struct pool modules;   // numbered as the profile's mappings
 	struct pool locations; // and as its locations
 	int64_t lost;
+	bool has_empty_headings; // as with -F ip,sym
 
 	// The sample that is being read.
 	bool in_sample;
@@ -246,16 +247,11 @@ static void add_source(struct reader *reader, struct piece line)
 	frame->text.is_inlined |= is_inlined;
 }
 
-// What -F +insn, +iregs, +srccode and the like print after a stack.
-static bool is_extra_field(struct piece line)
+// What -F +insn, +iregs, +srccode and the like print after a stack, and --show-round-events.
+static bool is_of_no_use(struct piece line)
 {
-	static const char *const starts[] = { " insn:", " ilen:", " ABI:", "|" };
-
-	for (size_t i = 0; i < ARRAY_LEN(starts); i++) {
-		if (piece_starts_with(line, starts[i]))
-			return true;
-	}
-	return false;
+	return perf_find_extra_field(line) == line.start || *line.start == '|' ||
+	       piece_equals(line, "PERF_RECORD_FINISHED_ROUND");
 }
 
 static int refuse(const struct reader *reader, struct piece line, const char *cause,
@@ -277,8 +273,14 @@ static int read_line(struct reader *reader, struct piece line, struct error *err
 
 	if (memchr(line.start, 0, length_of(line)))
 		return refuse(reader, line, "has a zero byte", err);
-	if (!length_of(trim(line)))
-		return end_sample(reader, err);
+	if (!length_of(trim(line))) {
+		reader->has_empty_headings |=
+			reader->lines.number == 1 && has_frame_next(reader->lines);
+		perf_parse_heading(trim(line), &heading);
+		return reader->has_empty_headings && has_frame_next(reader->lines)
+			       ? begin_sample(reader, &heading, err)
+			       : end_sample(reader, err);
+	}
 	bool is_frame = perf_parse_frame(line, &frame);
 
 	if (is_frame && *line.start == '\t')
@@ -290,7 +292,7 @@ static int read_line(struct reader *reader, struct piece line, struct error *err
 		return 0;
 	if (perf_parse_heading(line, &heading))
 		return begin_sample(reader, &heading, err);
-	if (*line.start == '#' || is_extra_field(line))
+	if (*line.start == '#' || is_of_no_use(line))
 		return 0;
 	if (reader->in_sample && is_source_line(line) && (!is_frame || !length_of(frame.symbol))) {
 		add_source(reader, line);
@@ -302,6 +304,16 @@ static int read_line(struct reader *reader, struct piece line, struct error *err
 	if (has_frame_next(reader->lines))
 		return begin_sample(reader, &heading, err);
 	return refuse(reader, line, "is no heading and no frame", err);
+}
+
+// Perf ends a stack with an empty line. An editor may drop that, but not a frame's module.
+static int check_ending(const struct reader *reader, struct piece line, struct error *err)
+{
+	if (!reader->in_sample || !reader->frames.count || line.end != reader->lines.left.end ||
+	    !pool_count(&reader->modules) || piece_ends_with(trim(line), ")") ||
+	    is_source_line(line))
+		return 0;
+	return refuse(reader, line, "is cut short", err);
 }
 
 static bool has_type(const struct profile *profile, uint32_t name)
@@ -449,7 +461,7 @@ int perf_script_read(const void *bytes, size_t size, struct profile **out, struc
 	int ret = 0;
 
 	while (!ret && lines_take(&reader.lines, &line))
-		ret = read_line(&reader, line, err);
+		ret = read_line(&reader, line, err) ?: check_ending(&reader, line, err);
 	if ((ret = ret ?: end_sample(&reader, err)))
 		return ret;
 	if (!reader.records.count) {

@@ -48,11 +48,26 @@ static struct row make_row(const struct text_page *page, const struct moments *m
 	return row;
 }
 
+// Perf's times count from boot, and give no date.
+static bool has_date(const struct text_page *page)
+{
+	return page->view->sides[SIDE_AFTER].time_ns > 0;
+}
+
+static const char *clock_heading(const struct text_page *page)
+{
+	return has_date(page) ? "local time" : "clock";
+}
+
 static void print_clock(const struct text_page *page, int64_t time_ms)
 {
 	time_t seconds = (time_t)(time_ms / 1000);
 	struct tm parts = { 0 };
 
+	if (!has_date(page)) {
+		print_format(page->out, " %-12.3f", (double)time_ms / 1000);
+		return;
+	}
 	localtime_r(&seconds, &parts);
 	print_format(page->out, " %02d:%02d:%02d.%03d", parts.tm_hour, parts.tm_min, parts.tm_sec,
 		     (int)(time_ms % 1000));
@@ -89,7 +104,7 @@ static void print_rows(const struct text_page *page, const struct timeline *time
 		VEC_PUSH(&rows, make_row(page, moments, at_ms, at_ms + step_ms));
 		highest = fmax(highest, VEC_LAST(&rows)->total);
 	}
-	print_format(page->out, " %-12s %12s %*s  %-*s %5s %s\n", "local time", "from",
+	print_format(page->out, " %-12s %12s %*s  %-*s %5s %s\n", clock_heading(page), "from",
 		     page->value_columns, "total", BAR_COLUMNS, "", "self%", "leading function");
 	VEC_FOREACH(row, &rows) {
 		int filled = highest > 0 ? (int)ceil(BAR_COLUMNS * row->total / highest) : 0;
@@ -116,7 +131,7 @@ static void print_bursts(const struct text_page *page, const struct timeline *ti
 	}
 	print_format(page->out,
 		     "\nBursts. --since and --until cut one out.\n\n %-12s %12s %12s %*s  %5s %s\n",
-		     "local time", "since", "until", page->value_columns, "total", "self%",
+		     clock_heading(page), "since", "until", page->value_columns, "total", "self%",
 		     "leading function");
 	for (size_t i = 0; i < count; i++) {
 		struct row row = make_row(page, moments, bursts[i].start_ms, bursts[i].end_ms);
