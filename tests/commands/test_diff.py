@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.made_up import MadeUp
+from support.made_up import At, MadeUp
 
 BEFORE = "main;parse 2000\nmain;emit 5000\nmain;steady 2000\nmain;gone 1000\n"
 # Twice as long a recording.
@@ -80,6 +80,32 @@ def test_names_match_across_rebuilds_and_formats(diff):
     after = "parse.constprop.3 400\nparse.cold 100\napp::run::hfedcba9876543210 500"
     assert [row[3::2] for row in table(diff(before, after))] == [
         ["same", "app::run"], ["same", "parse"]]
+
+
+def checkout(top, moved=0, hot=100):
+    def at(name, file, line, start):
+        return At(name, file, line + moved, start + moved)
+
+    return (MadeUp().add([at("parse", f"{top}/src/parse.c", 14, 10)], hot)
+            .add([at("init", f"{top}/a/setup.c", 3, 1)], 200)
+            .add([at("init", f"{top}/b/setup.c", 3, 1)], 400)
+            .add([At("memcpy", "/usr/include/string.h", 5, 4)], 300))
+
+
+@pytest.mark.parametrize("old, new, moved", [
+    ("/ci/base", "/home/me/pr-7", 0), ("/ci/x", "/ci/x/worktree", 0), (".", "/ci", 0),
+    ("/ci", "/ci", 5), ("/ci/base", "/ci/head", 5)])
+def test_lines_match_across_checkouts(diff, old, new, moved):
+    rows = table(diff(checkout(old), checkout(new, moved, hot=500), "--by", "line", "--absolute"))
+    assert [row[3] for row in rows] == ["slower", "same", "same", "same"]
+    assert rows[0][-1] == f"{new}/src/parse.c:{14 + moved}"
+
+
+def test_lines_of_namesakes_in_one_file_are_left_alone(diff):
+    before = MadeUp().add([At("f", "a.c", 11, 10)], 5).add([At("g", "a.c", 21, 20)], 5)
+    before.message.function[1].name = before.string("f")
+    rows = table(diff(before, MadeUp().add([At("f", "a.c", 31, 30)], 5), "--by", "line"))
+    assert sorted(row[-1] for row in rows) == ["a.c:11", "a.c:21", "a.c:31"]
 
 
 def test_label_picks_the_whole_and_focus_does_not(diff):

@@ -63,7 +63,7 @@ def test_folded_stacks_that_resemble_it_stay_folded(report):
 
 
 @pytest.mark.parametrize("text, words", [
-    (printed()[:-30], "line 14 is cut short"),
+    (printed()[:-30], "line 13 is cut short"),
     (printed().partition("\n")[2], "line 1 is a frame that follows no heading"),
     ("Warning:\n" + printed(), "line 1 is no heading and no frame: 'Warning:'"),
     (printed() + SPELLINGS["-F -period"], "some samples of one event have a period"),

@@ -4,8 +4,10 @@
 #include "base/numbers.h"
 #include "format/format.h"
 #include "format/pprof.h"
+#include "profile/checkouts.h"
 #include "profile/merge.h"
 #include "profile/prune.h"
+#include "profile/sample_types.h"
 #include "tests/fuzz/fuzz.h"
 
 static inline void require_round_trip(const struct profile *profile)
@@ -22,7 +24,8 @@ static inline void require_round_trip(const struct profile *profile)
 // One input gets one of the many ways to show it, by the bits of `choice`.
 static inline void show(struct presentation *shown, uint64_t choice)
 {
-	static const char *const formats[] = { "folded", "html", "svg", "txt", "txt", "txt", "json", "markdown", "perf-script" };
+	static const char *const formats[] = { "folded", "html", "svg",	     "txt",	   "txt",
+					       "txt",	 "json", "markdown", "perf-script" };
 	static const char *const keys[] = { NULL, "line", "module", "comm" };
 	AUTO_BUFFER struct buffer out = { 0 };
 	struct error err = { 0 };
@@ -35,7 +38,13 @@ static inline void show(struct presentation *shown, uint64_t choice)
 	shown->is_absolute = choice & 64;
 	shown->columns = (choice >> 8) % 128;
 	shown->rows = choice & 128 ? 2 : ALL_ROWS;
-	if (format_by_name(formats[(choice >> 16) % ARRAY_LEN(formats)])->write(shown, &out, &err))
+	const struct profile *profile = shown->sides[SIDE_AFTER].profile;
+	size_t count = ARRAY_LEN(formats);
+
+	// The last format has lines for each tick of a timer, and a few digits can claim millions.
+	for (size_t i = 0; i < profile->sample_types.count; i++)
+		count = sample_type_ticks(profile, i) > 1000 ? ARRAY_LEN(formats) - 1 : count;
+	if (format_by_name(formats[(choice >> 16) % count])->write(shown, &out, &err))
 		REQUIRE(err.message[0]);
 	else
 		REQUIRE(!out.count || !memchr(out.items, '\x1b', out.count));
@@ -52,6 +61,7 @@ static inline void use_profile(struct profile *profile, uint64_t choice)
 	for (int i = 0; i < 2; i++)
 		REQUIRE(!merger_add(&merger, profile, NULL));
 	profile_prune(merger.sum);
+	checkouts_match(merger.sum, profile);
 	shown.sides[SIDE_BEFORE].profile = choice >> 63 ? merger.sum : NULL;
 	show(&shown, choice);
 }

@@ -161,12 +161,35 @@ static char *moved_path(const struct matcher *matcher, const char *path)
 	return TAKE(first);
 }
 
+// `functions` has the new index of each. A line keeps its distance from its function's start.
+static void replace_functions(struct profile *profile, const uint32_t *functions)
+{
+	AUTO_VEC VEC(struct profile_line) copy = { 0 };
+
+	for (uint32_t location = 0; location < profile->locations.count; location++) {
+		size_t depth;
+		const struct profile_line *lines = profile_lines(profile, location, &depth);
+		bool differs = false;
+
+		copy.count = 0;
+		for (const struct profile_line *old = lines; old < lines + depth; old++) {
+			uint32_t function = functions[old->function];
+			uint32_t start = profile_function(profile, old->function)->start_line;
+			uint32_t shift = profile_function(profile, function)->start_line - start;
+
+			VEC_PUSH(&copy, { function, old->line + (old->line >= start ? shift : 0) });
+			differs |= function != old->function;
+		}
+		if (differs)
+			profile_set_lines(profile, location, copy.items, depth);
+	}
+}
+
 static void apply_moves(const struct matcher *matcher, struct profile *profile)
 {
 	uint32_t count = pool_count(&profile->functions);
 	AUTO_FREE uint32_t *functions = mem_alloc(count, sizeof(*functions));
 	AUTO_FREE uint32_t *paths = mem_alloc(pool_count(&profile->strings), sizeof(*paths));
-	AUTO_VEC VEC(struct profile_line) copy = { 0 };
 
 	for (uint32_t i = 0; i < count; i++) {
 		struct profile_function function = *profile_function(profile, i);
@@ -180,18 +203,10 @@ static void apply_moves(const struct matcher *matcher, struct profile *profile)
 		function.filename = paths[function.filename] ?: function.filename;
 		functions[i] = profile_add_function(profile, &function);
 	}
-	for (uint32_t location = 0; location < profile->locations.count; location++) {
-		size_t depth;
-		const struct profile_line *lines = profile_lines(profile, location, &depth);
-
-		copy.count = 0;
-		for (size_t i = 0; i < depth; i++)
-			VEC_PUSH(&copy, { functions[lines[i].function], lines[i].line });
-		profile_set_lines(profile, location, copy.items, depth);
-	}
+	replace_functions(profile, functions);
 }
 
-void checkouts_match(struct profile *profile, const struct profile *model)
+static void match_folders(struct profile *profile, const struct profile *model)
 {
 	AUTO(matcher_free) struct matcher matcher = { 0 };
 	AUTO_FREE bool *is_own = used_functions(profile);
@@ -211,4 +226,65 @@ void checkouts_match(struct profile *profile, const struct profile *model)
 	VEC_SORT(&matcher.moves, compare_moves);
 	if (matcher.moves.count)
 		apply_moves(&matcher, profile);
+}
+
+// The first line of each function, by its name and file. It is 0 where namesakes disagree.
+struct starts {
+	struct pool places;
+	VEC(uint32_t) lines;
+};
+
+static void starts_free(struct starts *starts)
+{
+	pool_free(&starts->places);
+	VEC_FREE(&starts->lines);
+}
+
+// The first function that asks for a place gives it its line.
+static uint32_t *start_of(struct starts *starts, struct place place, uint32_t line)
+{
+	AUTO_FREE char *key = mem_printf("%s\n%s", place.function, place.path);
+	uint32_t index = pool_add_string(&starts->places, key);
+
+	if (index == starts->lines.count)
+		VEC_PUSH(&starts->lines, line);
+	return &starts->lines.items[index];
+}
+
+static void list_starts(const struct profile *profile, struct starts *starts)
+{
+	AUTO_FREE bool *is_used = used_functions(profile);
+
+	for (uint32_t i = 0; i < pool_count(&profile->functions); i++) {
+		uint32_t line = profile_function(profile, i)->start_line;
+		uint32_t *start = is_used[i] ? start_of(starts, place_of(profile, i), line) : &line;
+
+		*start = *start == line ? line : 0;
+	}
+}
+
+static void match_lines(struct profile *profile, const struct profile *model)
+{
+	AUTO(starts_free) struct starts own = { 0 };
+	AUTO(starts_free) struct starts models = { 0 };
+	uint32_t count = pool_count(&profile->functions);
+	AUTO_FREE uint32_t *functions = mem_alloc(count, sizeof(*functions));
+
+	list_starts(profile, &own);
+	list_starts(model, &models);
+	for (uint32_t i = 0; i < count; i++) {
+		struct profile_function function = *profile_function(profile, i);
+		struct place place = place_of(profile, i);
+
+		if (*start_of(&own, place, 0))
+			function.start_line = *start_of(&models, place, 0) ?: function.start_line;
+		functions[i] = profile_add_function(profile, &function);
+	}
+	replace_functions(profile, functions);
+}
+
+void checkouts_match(struct profile *profile, const struct profile *model)
+{
+	match_folders(profile, model);
+	match_lines(profile, model);
 }

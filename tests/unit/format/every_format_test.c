@@ -10,7 +10,7 @@ static const char example[] =
 
 static void write_all(const struct presentation *shown)
 {
-	static const char *const names[] = { "folded", "html", "svg", "txt" };
+	static const char *const names[] = { "folded", "html", "svg", "txt", "json", "markdown" };
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
 		AUTO_BUFFER struct buffer out = { 0 };
