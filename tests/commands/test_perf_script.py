@@ -25,7 +25,7 @@ def test_stacks_without_headings(report):
     assert figures(report("-", input=printed(""))) == EXPECTED
 
 
-@pytest.mark.parametrize("after", ["", " insn: 48 39 c8", " ABI:2    AX:0x1 "])
+@pytest.mark.parametrize("after", ["", " insn: 48 39 c8", " ABI:2    AX:0x1 ", " 0x1/0x2/P/-/-/0"])
 def test_samples_without_stacks(report, after):
     assert figures(report("-", *COUNTS, input=without_stacks(after))) == {
         "vfs_read": (2, 2), PARSE: (1, 1)}

@@ -234,10 +234,20 @@ const char *perf_find_extra_field(struct piece line)
 	return line.end;
 }
 
+// Many options of -F print more fields after the module.
+static const char *end_of_module(struct piece text)
+{
+	const char *end = length_of(text) ? memrchr(text.start, ')', length_of(text)) : NULL;
+	const char *module = end ? find_module((struct piece){ text.start, end + 1 }) : NULL;
+
+	return module && (module[1] == '/' || module[1] == '[') ? end + 1 : text.end;
+}
+
 // It is the last field of an address's width: -F +addr puts the data's address before it.
 bool perf_parse_own_frame(struct piece rest, struct perf_frame *out)
 {
 	rest.end = perf_find_extra_field(rest);
+	rest.end = end_of_module(rest);
 	const char *found = piece_ends_with(trim(rest), ")") ? rest.start : NULL;
 
 	for (struct piece left = rest, word; length_of(word = first_word(left));
