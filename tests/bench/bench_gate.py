@@ -50,23 +50,32 @@ def failing(report):
     return [row["name"] for row in report["rows"] if row["verdict"] == "fail"]
 
 
+def count(figures, what, trials, name):
+    """A trial is caught if the stage that is slower fails, or with "all", if anything does."""
+    def is_caught(folder, slower):
+        report = judge(folder, name)
+        return report["failed"] if name == "all" else slower in failing(report)
+
+    caught = [slower for folder, slower in trials if is_caught(folder, slower)]
+    figures.judge(what, f"{len(caught)} of {len(trials)}", 20 * len(caught) >= 19 * len(trials),
+                  "19 in 20", "" if name == "all" else
+                  ", ".join(f"{stage} {caught.count(stage)}" for stage in STAGES))
+
+
 def show(figures, trials):
     """Each trial is its folder and the stage that was slower."""
-    same, one, everything = ([judge(folder, name) for folder, _ in trials]
-                             for name in ("same", "one", "all"))
-    named = sum(slower in failing(report) for report, (_, slower) in zip(one, trials))
+    same = [judge(folder, "same") for folder, _ in trials]
     alarms = sum(report["failed"] for report in same)
-    caught = sum(report["failed"] for report in everything)
-    count = len(trials)
-    figures.judge("no change: false alarms", f"{alarms} of {count}", 20 * alarms <= count,
+    figures.judge("false alarms", f"{alarms} of {len(same)}", 20 * alarms <= len(same),
                   "at most 1 in 20")
-    figures.judge("one function 10% slower: caught", f"{named} of {count}",
-                  20 * named >= 19 * count, "19 in 20", "its own row must fail")
-    figures.judge("every function 10% slower: caught", f"{caught} of {count}",
-                  20 * caught >= 19 * count, "19 in 20")
-    noise = [report["noise_percent"] for report in same]
-    figures.show("the noise of the whole, median", f"{statistics.median(noise):.1f}%",
-                 f"{min(noise):.1f}% to {max(noise):.1f}%")
+    count(figures, "10% more work, all in one function", trials, "quarter")
+    count(figures, "10% more work in every function", trials, "all")
+    count(figures, "10% more work in one function alone", trials, "one")
+    for name in ["", *STAGES]:
+        noise = [row["noise_percent"] for report in same for row in [report, *report["rows"]]
+                 if row.get("name", "") == name]
+        figures.show(f"the noise of {name or 'the whole'}, median",
+                     f"{statistics.median(noise):.1f}%", f"{min(noise):.1f}% to {max(noise):.1f}%")
 
 
 def main():

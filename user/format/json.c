@@ -125,6 +125,7 @@ static void put_judged(json_object *object, const struct gate_row *row, json_obj
 	put_real(before, "total", row->total[SIDE_BEFORE]);
 	put_real(object, "change_percent", row->growth);
 	put_real(object, "noise_percent", row->noise);
+	put(object, "corrected", json_object_new_boolean(row->is_corrected));
 	put_text(object, "verdict", verdict_name(row->verdict));
 }
 
@@ -135,7 +136,6 @@ static void put_gate(json_object *report, const struct gate *gate, size_t limit)
 	put_judged(report, &gate->whole, before);
 	put_whole(report, "runs", (int64_t)gate->options.runs[SIDE_AFTER]);
 	put_whole(before, "runs", (int64_t)gate->options.runs[SIDE_BEFORE]);
-	put(report, "uses_baseline", json_object_new_boolean(gate->uses_baseline));
 	put(report, "failed", json_object_new_boolean(gate->failures > 0));
 
 	json_object *rows = put(report, "rows", json_object_new_array());

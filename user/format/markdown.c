@@ -53,16 +53,27 @@ static void print_verdict(const struct text_page *page, const struct gate *gate)
 		print_format(page->out, "**Failed:** %zu %s", count, count == 1 ? "row" : "rows");
 	else
 		print_text(page->out, "**Passed:** nothing");
-	print_format(page->out, " grew by more than %g%% and beyond its noise.\n\n",
+	print_format(page->out, " grew by more than %g%% and beyond its noise.\n",
 		     options->limit_percent);
+	size_t blurred = gate->whole.noise > options->limit_percent;
+
+	VEC_FOREACH(row, &gate->rows)
+		blurred += row->noise > options->limit_percent;
+	if (!count && blurred)
+		print_format(page->out,
+			     "In %zu of %zu rows the noise is larger than that limit. More runs "
+			     "would show smaller changes.\n",
+			     blurred, gate->rows.count + 1);
+	print_text(page->out, "\n");
 }
 
 static void print_row(const struct text_page *page, const struct gate *gate,
 		      const struct gate_row *row)
 {
 	const double *means = gate->options.by_total ? row->total : row->self;
-	AUTO_FREE char *growth =
-		isinf(row->growth) ? mem_strdup("new") : mem_printf("%+.1f%%", row->growth);
+	AUTO_FREE char *growth = isinf(row->growth) ? mem_strdup("new")
+						    : mem_printf("%+.1f%%%s", row->growth,
+								 row->is_corrected ? "^" : " ");
 	AUTO_FREE char *noise = isinf(row->growth)  ? mem_strdup("")
 				: row->noise < 1000 ? mem_printf("%.1f%%", row->noise)
 						    : mem_strdup(">1000%");
@@ -91,9 +102,13 @@ static void print_key(const struct text_page *page, const struct gate *gate)
 	}
 	print_format(page->out, ". Rows below %.3g%% are not judged.\n",
 		     gate->options.min_percent < 1e-20 ? 0 : gate->options.min_percent);
-	if (gate->uses_baseline)
-		print_text(page->out, "But for \"all\", a change is measured against the code that "
-				      "did not change, so the machine's speed cancels out.\n");
+	VEC_FOREACH(row, &gate->rows) {
+		if (!row->is_corrected)
+			continue;
+		print_text(page->out, "^ marks a change that is corrected for the machine's speed, "
+				      "as the rows that did not change show it.\n");
+		break;
+	}
 }
 
 void markdown_print_gate(const struct text_page *page)

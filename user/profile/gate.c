@@ -8,10 +8,14 @@
 
 // How often chance alone makes something look larger. The rows share theirs by their sizes, so that
 // many small rows do not blunt the test of a large one.
-#define CHANCE_OF_ROWS 0.03
+#define CHANCE_OF_ROWS 0.02
 #define CHANCE_OF_WHOLE 0.005
-// Smaller rows always stay in the baseline.
-#define MIN_SHARE_TO_LEAVE 0.01
+// Smaller rows count as one in the baseline, and never leave it.
+#define MIN_OWN_SHARE 0.01
+// Larger rows count alike in it, so that one which waits for memory cannot drown the others.
+#define FULL_WEIGHT_SHARE 0.1
+// With fewer runs, a correction adds more doubt than it takes away.
+#define MIN_RUNS_TO_CORRECT 6
 // Of two rows, either has grown or the other has shrunk, with about the same certainty.
 #define ABOUT_AS_CERTAIN 0.8
 
@@ -20,7 +24,7 @@ struct series {
 	double *self;
 	double *total;
 	double share;  // of the self value, on the side where that is larger
-	bool has_left; // the baseline
+	double weight; // of its self value in the baseline; 0 if it is not there by itself
 };
 
 struct job {
@@ -29,7 +33,7 @@ struct job {
 	size_t count; // of runs
 	double *kept;
 	double *whole;
-	double *baseline;
+	double *baseline;	 // all zeros if no row is to be corrected
 	VEC(struct series) rows; // as in the tally
 };
 
@@ -37,6 +41,7 @@ struct difference {
 	double log_ratio;
 	double log_noise;
 	bool is_new;
+	bool is_corrected;
 };
 
 const char *verdict_name(enum verdict verdict)
@@ -129,7 +134,7 @@ static int collect(struct job *job, struct tally *tally, struct error *err)
 		bool is_before = run >= first_run(job, SIDE_BEFORE);
 
 		collect_run(job, run, tally);
-		job->baseline[run] = job->whole[run] += job->kept[run];
+		job->whole[run] += job->kept[run];
 		if (job->whole[run] > 0)
 			continue;
 		error_say(err, -ENODATA, "run %zu of --%s has no samples to compare",
@@ -147,38 +152,69 @@ static int collect(struct job *job, struct tally *tally, struct error *err)
 	return 0;
 }
 
-// Tests the ratio of the sides' means, of `values` as they are or as parts of `bases`. Few runs
-// may agree by luck, so the noise is never taken to be less than that of sampling.
-static struct difference compare(const struct job *job, const double *values, const double *bases,
-				 double chance)
+// No sample at all means less than about one.
+static double positive_mean(const struct job *job, const double *values, enum side side)
 {
-	AUTO_FREE double *scaled = mem_alloc(job->count, sizeof(*scaled));
-	struct difference out = { .is_new = !(mean(job, values, SIDE_BEFORE) > 0) };
-	double usual_base = bases ? fmax(mean(job, bases, SIDE_BEFORE), 1) : 0;
-	double squares = 0;
-	double sampling = 0;
-	double inverse_runs = 0;
+	double ticks = change_ticks_per_value(job->view, side);
+
+	return fmax(mean(job, values, side),
+		    1 / (ticks > 0 ? ticks : 1) / (double)job->options->runs[side] / 2);
+}
+
+// From the mean of its side, as a part of that.
+static double deviation(const struct job *job, const double *values, size_t run)
+{
+	double middle =
+		mean(job, values, run < first_run(job, SIDE_BEFORE) ? SIDE_AFTER : SIDE_BEFORE);
+
+	return middle > 0 ? values[run] / middle - 1 : 0;
+}
+
+static double sum_of_products(const struct job *job, const double *a, const double *b)
+{
+	double sum = 0;
 
 	for (size_t run = 0; run < job->count; run++)
-		scaled[run] = values[run] * (bases ? usual_base / bases[run] : 1);
+		sum += deviation(job, a, run) * deviation(job, b, run);
+	return sum;
+}
+
+// Tests the ratio of the sides' means, which `baseline` corrects unless it is NULL. Few runs may
+// agree by luck, so the noise is never taken to be less than that of sampling.
+static struct difference compare(const struct job *job, const double *values,
+				 const double *baseline, double chance)
+{
+	struct difference out = { .is_new = !(mean(job, values, SIDE_BEFORE) > 0) };
+	double squares = sum_of_products(job, values, values);
+	size_t freedom = job->count - SIDE_COUNT;
+	double sampling = 0;
+	double leverage = 0;
+
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		double runs = (double)job->options->runs[side];
 		double ticks = change_ticks_per_value(job->view, side);
-		// No sample at all means less than about one.
-		double least = 1 / (ticks > 0 ? ticks : 1) / runs / 2;
-		double middle = fmax(mean(job, scaled, side), least);
+		double middle = positive_mean(job, values, side);
 
-		for (size_t i = 0; middle > least && i < job->options->runs[side]; i++)
-			squares += pow(scaled[first_run(job, side) + i] / middle - 1, 2);
-		if (ticks > 0)
-			sampling += (1 / fmax(mean(job, values, side), least) +
-				     (bases ? 1 / mean(job, bases, side) : 0)) /
-				    ticks / runs;
+		sampling += ticks > 0 ? 1 / (middle * ticks * runs) : 0;
 		out.log_ratio += side == SIDE_AFTER ? log(middle) : -log(middle);
-		inverse_runs += 1 / runs;
+		leverage += 1 / runs;
 	}
-	size_t freedom = job->count - SIDE_COUNT;
-	double spread = freedom ? squares / (double)freedom * inverse_runs : 0;
+	double together = baseline ? sum_of_products(job, values, baseline) : 0;
+
+	if (together > 1e-12) {
+		double its_squares = sum_of_products(job, baseline, baseline);
+		double shift =
+			log(mean(job, baseline, SIDE_AFTER) / mean(job, baseline, SIDE_BEFORE));
+		// A steeper one would make some rows look slower when all of them got faster.
+		double slope = fmin(together / its_squares, 1);
+
+		out.log_ratio -= slope * shift;
+		out.is_corrected = true;
+		squares = fmax(squares - slope * (2 * together - slope * its_squares), 0);
+		leverage += slope < 1 ? shift * shift / its_squares : 0;
+		freedom--;
+	}
+	double spread = freedom ? squares / (double)freedom * leverage : 0;
 
 	out.log_noise = fmax(student_limit(chance, freedom) * sqrt(spread),
 			     student_limit(chance, 0) * sqrt(sampling));
@@ -193,8 +229,8 @@ static struct difference compare_to_baseline(const struct job *job, const struct
 	bool has_rest = true;
 
 	for (size_t run = 0; run < job->count; run++) {
-		rest[run] = job->baseline[run] - (row->has_left ? 0 : row->self[run]);
-		has_rest &= rest[run] > MIN_SHARE_TO_LEAVE * job->whole[run];
+		rest[run] = job->baseline[run] - row->weight * row->self[run];
+		has_rest &= rest[run] > 1e-6;
 	}
 	return compare(job, values, has_rest ? rest : NULL, chance);
 }
@@ -217,7 +253,7 @@ static struct series *find_changed(const struct job *job)
 	for (size_t i = 0; i < job->rows.count; i++) {
 		const struct series *row = &job->rows.items[i];
 
-		if (!row->has_left && row->share >= MIN_SHARE_TO_LEAVE)
+		if (row->weight > 0)
 			certainties[i] = certainty(compare_to_baseline(
 				job, row, row->self, CHANCE_OF_ROWS * row->share));
 		highest = fmax(highest, certainties[i]);
@@ -236,18 +272,43 @@ static struct series *find_changed(const struct job *job)
 	return found;
 }
 
-// Returns whether it can stand for the machine's speed.
-static bool settle_baseline(struct job *job)
+// Returns the weight that the values got.
+static double add_to_baseline(struct job *job, const double *values)
 {
-	for (struct series *row; (row = find_changed(job));) {
-		row->has_left = true;
-		for (size_t run = 0; run < job->count; run++) {
-			job->baseline[run] -= row->self[run];
-			if (job->baseline[run] <= MIN_SHARE_TO_LEAVE * job->whole[run])
-				return false;
-		}
+	double usual = fmax(mean(job, values, SIDE_BEFORE), mean(job, values, SIDE_AFTER));
+	double part = fmin(larger_share(job, values) / FULL_WEIGHT_SHARE, 1);
+	double weight = usual > 0 ? part * part / usual : 0;
+
+	for (size_t run = 0; run < job->count; run++)
+		job->baseline[run] += weight * values[run];
+	return weight;
+}
+
+static void settle_baseline(struct job *job)
+{
+	AUTO_FREE double *others = mem_copy(job->whole, job->count * sizeof(*others));
+
+	VEC_FOREACH(row, &job->rows) {
+		if (row->share < MIN_OWN_SHARE)
+			continue;
+		row->weight = add_to_baseline(job, row->self);
+		for (size_t run = 0; run < job->count; run++)
+			others[run] -= row->self[run];
 	}
-	return certainty(compare(job, job->baseline, NULL, CHANCE_OF_WHOLE)) <= 1;
+	add_to_baseline(job, others);
+	for (struct series *row; (row = find_changed(job)); row->weight = 0) {
+		for (size_t run = 0; run < job->count; run++)
+			job->baseline[run] -= row->weight * row->self[run];
+	}
+}
+
+// If all rows grew, a correction would hide that. So a change that is certain as measured stands.
+static struct difference judge(const struct job *job, const struct series *row,
+			       const double *values, double chance)
+{
+	struct difference measured = compare(job, values, NULL, chance);
+
+	return certainty(measured) > 1 ? measured : compare_to_baseline(job, row, values, chance);
 }
 
 static struct gate_row make_row(const struct job *job, const char *name, const struct series *row,
@@ -258,7 +319,8 @@ static struct gate_row make_row(const struct job *job, const char *name, const s
 				.growth = difference.is_new && difference.log_ratio > 0
 						  ? INFINITY
 						  : 100 * expm1(difference.log_ratio),
-				.noise = 100 * expm1(difference.log_noise) };
+				.noise = 100 * expm1(difference.log_noise),
+				.is_corrected = difference.is_corrected };
 
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		out.self[side] = mean(job, row->self, side);
@@ -313,11 +375,8 @@ static void judge_rows(const struct job *job, struct gate *gate)
 			continue;
 		double chance = CHANCE_OF_ROWS * judged_share(job, row) / shares;
 
-		VEC_PUSH(&gate->rows,
-			 make_row(job, gate->tally.rows.items[i].name, row,
-				  gate->uses_baseline
-					  ? compare_to_baseline(job, row, values, chance)
-					  : compare(job, values, NULL, chance)));
+		VEC_PUSH(&gate->rows, make_row(job, gate->tally.rows.items[i].name, row,
+					       judge(job, row, values, chance)));
 		gate->failures += VEC_LAST(&gate->rows)->verdict == VERDICT_FAIL;
 	}
 	VEC_SORT(&gate->rows, compare_rows);
@@ -339,7 +398,8 @@ int gate_judge(struct gate *gate, const struct view *view, const struct gate_opt
 	if (ret)
 		return ret;
 	gate->options = *options;
-	gate->uses_baseline = !view->is_absolute && settle_baseline(&job);
+	if (!view->is_absolute && count >= MIN_RUNS_TO_CORRECT)
+		settle_baseline(&job);
 	gate->whole = make_row(&job, "", &(struct series){ .self = job.kept, .total = job.kept },
 			       compare(&job, job.kept, NULL, CHANCE_OF_WHOLE));
 	gate->failures = gate->whole.verdict == VERDICT_FAIL;

@@ -2,9 +2,9 @@
 // runs' own spread explains.
 //
 // On a shared machine whole runs are faster or slower by chance, which would hide a change in one
-// function. So each run is measured against its *baseline*: all of it but the rows that changed.
-// If the baseline itself differs beyond its noise, or the view is absolute, values count as they
-// are.
+// function. The rows that did not change, the *baseline*, show how fast each run's machine was. As
+// in an analysis of covariance, each row is corrected by as much as it follows them from run to
+// run.
 #pragma once
 
 #include "profile/tally.h"
@@ -39,17 +39,17 @@ struct gate_row {
 	// Of the value that is judged, in percent of what it was. The first is infinite for a new
 	// row.
 	double growth;
-	double noise; // the growth that chance explains
+	double noise;	   // the growth that chance explains
+	bool is_corrected; // for the machine's speed
 	enum verdict verdict;
 };
 
 // All zeros is an empty one.
 struct gate {
 	struct gate_options options;
-	struct gate_row whole;	   // always of values as they are
+	struct gate_row whole;	   // never corrected
 	VEC(struct gate_row) rows; // by their verdicts, then the largest change first
-	bool uses_baseline;
-	size_t failures; // among the rows and the whole
+	size_t failures;	   // among the rows and the whole
 	struct tally tally;
 };
 
