@@ -77,6 +77,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(detail_goes_in_two_steps_and_the_total_stays),
+		cmocka_unit_test(bytes_that_are_shed_do_not_count_as_samples),
 		cmocka_unit_test(samples_that_are_filtered_out_take_no_memory),
 	};
 
