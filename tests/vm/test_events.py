@@ -14,8 +14,8 @@ OWN_HEADERS = f"-idirafter /usr/include/{platform.machine()}-linux-gnu"
 
 
 def test_faults_calls_tracepoints_and_probes_are_counted(guest, program):
-    events = ("-e faults -e syscalls -e syscalls:sys_enter_getppid -e uprobe:./counts:probed "
-              "-e usdt:./counts:shop:sale")
+    events = ("-e faults -e syscalls -e syscalls:sys_enter_getppid -e uprobe:/bin/counts:probed "
+              "-e usdt:/bin/counts:shop:sale")
     script = "for what in faults syscalls probes; do ./counts $what 8; done"
     profile = guest.run(f"{RECORD} -c 1 {events} -- sh -c '{script}'",
                         [program("events/counts", extra=OWN_HEADERS)]).check().profile()
@@ -24,7 +24,7 @@ def test_faults_calls_tracepoints_and_probes_are_counted(guest, program):
 
 
 def test_memory_is_followed_by_the_kernels_own_counts(guest, program):
-    profile = guest.run(f"mkdir -p /var/tmp; {RECORD} -e memory -c 256K -- ./pages",
+    profile = guest.run(f"mkdir -p /var/tmp; {RECORD} -e memory -c 256K -- pages",
                         [program("events/pages")]).check().profile()
     # Sums of several functions, which have enough samples between them.
     for names, kept in [(["kept", "huge", "shared", "populated", "of_file"], 40),
