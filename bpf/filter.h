@@ -77,7 +77,7 @@ __noinline int is_under_target_v1_cgroup(__u64 set_address, __u64 hierarchies)
 	return 0;
 }
 
-__noinline int has_target_name(__u64 task_address)
+__noinline int has_target_name(__u64 leader_address)
 {
 	const struct pattern_bits *start = array_at(&target_names, ROW_START);
 	const struct pattern_bits *stars = array_at(&target_names, ROW_STARS);
@@ -88,7 +88,7 @@ __noinline int has_target_name(__u64 task_address)
 		return 0;
 	struct pattern_bits state = *start;
 
-	BPF_CORE_READ_STR_INTO(&name, (struct task_struct *)task_address, group_leader, comm);
+	BPF_CORE_READ_STR_INTO(&name, (struct task_struct *)leader_address, comm);
 	for (int i = 0; i < TASK_NAME_BYTES && name[i]; i++) {
 		const struct pattern_bits *of_byte = array_at(&target_names, name[i]);
 
@@ -103,7 +103,7 @@ static __always_inline bool is_target(struct task_struct *task, __u32 pid)
 {
 	if (!config.filter_pids && !config.filter_cgroups && !config.filter_names)
 		return true;
-	if (config.filter_names && pid && has_target_name((__u64)task))
+	if (config.filter_names && pid && has_target_name((__u64)BPF_CORE_READ(task, group_leader)))
 		return true;
 	if (config.filter_pids && is_target_pid(pid))
 		return true;

@@ -16,7 +16,7 @@ OWN_HEADERS = f"-idirafter /usr/include/{platform.machine()}-linux-gnu"
 def test_faults_calls_tracepoints_and_probes_are_counted(guest, program):
     events = ("-e faults -e syscalls -e syscalls:sys_enter_getppid -e uprobe:/bin/counts:probed "
               "-e usdt:/bin/counts:shop:sale")
-    script = "for what in faults syscalls probes; do ./counts $what 8; done"
+    script = "for what in faults syscalls probes; do counts $what 8; done"
     profile = guest.run(f"{RECORD} -c 1 {events} -- sh -c '{script}'",
                         [program("events/counts", extra=OWN_HEADERS)]).check().profile()
     seen = {name: total(profile, name, "often") for name, _ in profile.sample_types[:6]}
@@ -37,9 +37,9 @@ def test_memory_is_followed_by_the_kernels_own_counts(guest, program):
 
 def test_allocations_are_counted_by_the_library_and_by_probes(guest, program):
     heap = program("events/heap.c", extra="-pthread")
-    launched = guest.run(f"{RECORD} -e alloc -c 1 -- ./heap 5", [heap]).check().profile()
+    launched = guest.run(f"{RECORD} -e alloc -c 1 -- heap 5", [heap]).check().profile()
     attached = guest.run(f"""
-        mkfifo go; ./heap 5 wait <go >said & pid=$!; exec 7>go
+        mkfifo go; heap 5 wait <go >said & pid=$!; exec 7>go
         until [ -s said ]; do sleep 0.1; done
         {RECORD} -e alloc -c 1 -d 200 -p $pid 2>log &
         until grep -q Recording log || ! kill -0 $!; do sleep 0.1; done
@@ -51,7 +51,7 @@ def test_allocations_are_counted_by_the_library_and_by_probes(guest, program):
 
 def test_waits_have_causes_and_wakers_and_targets_can_go_by_name(guest, program):
     options = "-e wall --waker-stacks --comm 'tim*'"
-    result = guest.run(f"mkdir -p /var/tmp; {RECORD} {options} -- ./times 1",
+    result = guest.run(f"mkdir -p /var/tmp; {RECORD} {options} -- times 1",
                        [program("events/times", extra="-pthread")]).check()
     profile = result.profile()
     assert "lifetime" in measured_times(result.stdout) and set(profile.by("comm")) == {"times"}
@@ -64,7 +64,7 @@ def test_waits_have_causes_and_wakers_and_targets_can_go_by_name(guest, program)
 def test_a_hardware_counter(guest, program):
     """The emulator has a counter of cycles."""
     assert re.search(r"^cycles ", guest.run("sonde events cycles").check().stdout, re.M)
-    profile = guest.run(f"{RECORD} -e cycles -c 20M -- ./spin 1000",
+    profile = guest.run(f"{RECORD} -e cycles -c 20M -- spin 1000",
                         [program("spin")]).check().profile()
     assert profile.sample_types == [("samples", "count"), ("events", "count")]
     assert profile.count("hot") > 5

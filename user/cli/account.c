@@ -7,8 +7,19 @@
 
 #include "cli/arguments.h"
 
+#if defined(SONDE_STATIC) && defined(__GLIBC__)
+#include <nss.h>
+// For any other source glibc would load the host's modules, which can crash a static program.
+#define USE_ONLY_FILES(database) __nss_configure_lookup(database, "files")
+#else
+#define USE_ONLY_FILES(database) (void)(database)
+#endif
+
 int account_find(struct account *account, const char *text, struct error *err)
 {
+	USE_ONLY_FILES("passwd");
+	USE_ONLY_FILES("group");
+	USE_ONLY_FILES("initgroups");
 	const struct passwd *entry = getpwnam(text);
 	uint64_t number;
 	int count = 0;
