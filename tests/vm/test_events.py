@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.events import measured_times, total
+from support.events import by_label, measured_times, total
 from vm.captures import RECORD
 
 MIB = 1 << 20
@@ -20,6 +20,8 @@ def test_faults_calls_tracepoints_and_probes_are_counted(guest, program):
     profile = guest.run(f"{RECORD} -c 1 {events} -- sh -c '{script}'",
                         [program("events/counts", extra=OWN_HEADERS)]).check().profile()
     seen = {name: total(profile, name, "often") for name, _ in profile.sample_types[:6]}
+    # The first hit of a probe has a fault too, on the page where the kernel steps over it.
+    seen["faults"] = min(by_label(profile, "faults", "pid", "often").items())[1]
     assert seen.pop("syscall") > 0 and list(seen.values()) == [8] * 5, (seen, profile)
 
 
