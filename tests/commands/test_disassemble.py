@@ -26,16 +26,19 @@ def listed(text):
             re.findall(r"^ +(?:(\d+) +\S+% +(\d+) +\S+% +)?([0-9a-f]+):  (.*)", text, re.M)}
 
 
+def file_offset(program, address):
+    return address - section(program, ".text").start + section(program, ".text", in_file=True).start
+
+
 def save_profile(program, folder, path=None):
     """3 samples in one instruction of hot() and 1 in another, under the call in mid()."""
     hot = [at for at, _ in objdump(program, "hot")]
     call = next(at for at, text in objdump(program, "mid") if "<hot>" in text)
-    shift = section(program, ".text", in_file=True).start - section(program, ".text").start
     profile = MadeUp()
     for line, count in (1, 3), (2, 1):
         profile.add([At("mid"), At("hot", line=line)], count)
     for location, address in zip(profile.message.location, [call + 1, hot[5], hot[7]]):
-        location.address = BASE + address + shift
+        location.address = BASE + file_offset(program, address)
     (mapping,) = profile.message.mapping
     mapping.memory_start, mapping.memory_limit = BASE, BASE + (1 << 20)
     mapping.filename = profile.string(str(path or program))
@@ -59,6 +62,18 @@ def test_stripped_function_ends_where_its_unwind_table_says(report, fixture, tmp
     program = build_chain(fixture)
     hot, _ = save_profile(program, tmp_path, strip(program, tmp_path / "stripped"))
     assert list(listed(report(*OPTIONS, "^hot$"))) == hot
+
+
+def test_nothing_is_guessed_after_bytes_that_are_no_instruction(report, fixture, tmp_path):
+    program = build_chain(fixture)
+    hot, _ = save_profile(program, tmp_path, tmp_path / "changed")
+    content = bytearray(program.read_bytes())
+    start = file_offset(program, hot[0])
+    content[start:start + 4] = b"\xff" * 4
+    (tmp_path / "changed").write_bytes(content)
+    rows = listed(report(*OPTIONS, "^hot$"))
+    assert "cannot decode" in rows[hot[0]][2] and rows[hot[5]][0] == 3
+    assert set(hot[5:]) <= set(rows) <= set(hot)
 
 
 def test_only_the_recorded_build_is_shown(sonde, report, fixture, tmp_path):

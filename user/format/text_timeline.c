@@ -75,7 +75,7 @@ static void print_clock(const struct text_page *page, int64_t time_ms)
 
 static void print_offset(const struct text_page *page, int64_t offset_ms)
 {
-	AUTO_FREE char *text = mem_printf("+%.3fs", (double)offset_ms / 1000);
+	AUTO_FREE char *text = mem_printf("%+.3fs", (double)offset_ms / 1000);
 
 	print_format(page->out, " %12s", text);
 }
