@@ -48,6 +48,7 @@ struct capture {
 	struct namer *namer;
 	struct runtimes runtimes;
 	struct labels *labels;
+	struct code_finder *finder;
 	struct resolver *resolver;
 	struct windows windows;
 	int epoll_fd;
@@ -278,6 +279,7 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.context = capture,
 	};
 	capture->labels = labels_create(&capture->runtimes.host, capture->sampler);
+	capture->finder = code_finder_create(&capture->runtimes.host);
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.plan = plan,
 		.tables = sampler_tables(capture->sampler),
@@ -285,6 +287,7 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.files = capture->files,
 		.rules = capture->rules,
 		.runtimes = &capture->runtimes,
+		.finder = capture->finder,
 		.max_waiting_bytes = shares->waiting_bytes,
 		.take_final = take_final,
 		.context = capture,
@@ -361,6 +364,7 @@ void capture_destroy(struct capture *capture)
 	namer_destroy(capture->namer);
 	runtimes_free(&capture->runtimes);
 	labels_destroy(capture->labels);
+	code_finder_destroy(capture->finder);
 	targets_destroy(capture->targets);
 	processes_destroy(capture->processes);
 	side_band_destroy(capture->side_band);
@@ -614,6 +618,7 @@ struct capture_costs capture_costs(const struct capture *capture)
 	const struct worker_usage workers[] = { rule_store_usage(capture->rules),
 						namer_usage(capture->namer),
 						runtimes_usage(&capture->runtimes),
+						code_finder_usage(capture->finder),
 						labels_usage(capture->labels) };
 	struct worker_usage used = { clock_ns(CLOCK_PROCESS_CPUTIME_ID),
 				     small_file_peak_rss_bytes(getpid()),

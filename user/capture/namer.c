@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/text.h"
 #include "capture/module_binary.h"
 #include "os/job_thread.h"
 #include "profile/profile.h"
@@ -86,10 +85,6 @@ static void name_file(struct name_job *job)
 	}
 	bool is_intact = mapped_file_is_intact(job->file, fd);
 
-	if (!is_intact && text_starts_with(binary.path, "/memfd:")) {
-		explain(&job->names, "the code was made at run time", "");
-		return;
-	}
 	if (is_intact)
 		symbolizer_name_offsets(namer->symbolizer, &binary, batch->addresses.items,
 					namer->build_ids_only ? 0 : batch->addresses.count,

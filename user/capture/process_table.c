@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/numbers.h"
+#include "capture/code_finder.h"
 
 // Past this a process's files are opened only as samples need them.
 #define MAX_MAPPINGS_OPENED_AT_ONCE 512
@@ -13,7 +14,7 @@
 
 __u64 mapping_frame(const struct mapping *mapping, uint64_t process_addr)
 {
-	if (!mapping->source)
+	if (!mapping_has_binary(mapping))
 		return frame_kind(process_addr) == FRAME_ANONYMOUS ? process_addr : 0;
 	if (!mapping->source->file)
 		return 0;
@@ -91,7 +92,8 @@ void process_table_install(struct tables *tables, struct process *process,
 	VEC_FOREACH(item, &space->current) {
 		const struct mapping *mapping = *item;
 		bool is_ready = (is_small || mapping->was_sampled) &&
-				(!mapping->source || mapping->source->file);
+				(!mapping->source || mapping->source->file) &&
+				code_finder_is_settled(process, mapping);
 		__u64 frame = is_ready ? mapping_frame(mapping, mapping->start) : 0;
 
 		if (frame && mappings.count < tables_max_mappings(tables))
@@ -112,13 +114,13 @@ void process_table_install(struct tables *tables, struct process *process,
 	tables_install_process(tables, process->pid, &header, mappings.items);
 }
 
-// Whether the mapping's successor has the same frames, as after mprotect().
-static bool lives_on(const struct process *process, const struct mapping *old, uint64_t time_ns)
+// Whether the mapping's successor has the same frame there, as after mprotect().
+static bool lives_on(const struct process *process, const struct mapping *old,
+		     uint64_t process_addr)
 {
-	const struct mapping *next = process_code_find(&process->code, old->start, time_ns);
+	const struct mapping *next = process_code_find(&process->code, process_addr, old->until_ns);
 
-	return next && next->end >= old->end &&
-	       mapping_frame(next, old->start) == mapping_frame(old, old->start);
+	return next && mapping_frame(next, process_addr) == mapping_frame(old, process_addr);
 }
 
 size_t process_table_fresh_frames(const struct process *process, const struct sample *sample,
@@ -133,12 +135,15 @@ size_t process_table_fresh_frames(const struct process *process, const struct sa
 		if (old->until_version <= sample->generation)
 			break;
 		if (old->from_version > sample->generation || old->until_ns > sample->last_ns ||
-		    (old->source && !old->source->file) || lives_on(process, old, old->until_ns))
+		    (old->source && !old->source->file))
 			continue;
 		__u64 first_frame = mapping_frame(old, old->start);
 
 		for (size_t depth = 0; first_frame && depth < sample->user.count; depth++) {
-			if (sample->user.items[depth] - first_frame < old->end - old->start) {
+			uint64_t inside = sample->user.items[depth] - first_frame;
+
+			if (inside < old->end - old->start &&
+			    !lives_on(process, old, old->start + inside)) {
 				fresh = MIN(fresh, depth);
 				*stale_ns = MIN(*stale_ns, old->until_ns);
 			}

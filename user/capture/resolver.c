@@ -18,6 +18,7 @@ struct resolver {
 	struct pending_sample *current;
 	struct stepper stepper; // of its process
 	bool awaits_listing;
+	uint64_t awaited_search; // the request of the finder, or 0
 	size_t frames_before_miss;
 };
 
@@ -27,6 +28,34 @@ struct page_fetch {
 	uint32_t module_id;
 	struct mapped_file *file; // null if the module is no longer open
 };
+
+static void take_new_code(struct resolver *resolver, const struct process *process)
+{
+	runtimes_on_new_code(resolver->parts.runtimes, process);
+	resolver->stepper = runtimes_find_stepper(resolver->parts.runtimes, process);
+}
+
+// Opens the mapping's file. Returns a request of the finder's if its code is still in doubt.
+static uint64_t prepare_mapping(struct resolver *resolver, struct mapping *mapping)
+{
+	struct process *process = resolver->current->process;
+	uint32_t tid = resolver->current->sample.owner.tid;
+	uint32_t version = process->code.space->version;
+	uint32_t opened = process->files.opened;
+
+	process->code.sampled_mappings += !mapping->was_sampled;
+	mapping->was_sampled = true;
+	processes_open_file(resolver->parts.processes, process, tid, mapping, false);
+	uint64_t request = resolver->abandoned ? 0
+					       : code_finder_settle(resolver->parts.finder, process,
+								    tid, mapping);
+
+	// There was no time to open it with the others, and it may hold a runtime.
+	if ((process->files.opened != opened || process->code.space->version != version) &&
+	    !process->code.is_sparse)
+		take_new_code(resolver, process);
+	return request;
+}
 
 static struct mapping *find_code(struct resolver *resolver, __u64 process_addr, bool is_certain)
 {
@@ -38,7 +67,8 @@ static struct mapping *find_code(struct resolver *resolver, __u64 process_addr, 
 
 	resolver->awaits_listing = search.may_wait;
 	resolver->frames_before_miss = pending->walk.frame_count;
-	return mapping;
+	resolver->awaited_search = mapping ? prepare_mapping(resolver, mapping) : 0;
+	return resolver->awaited_search ? NULL : mapping;
 }
 
 static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 process_addr,
@@ -47,22 +77,12 @@ static __u64 frame_in(struct resolver *resolver, struct mapping *mapping, __u64 
 	struct pending_sample *pending = resolver->current;
 
 	if (!mapping) {
-		if (!process_code_is_known_at(&pending->process->code, pending->sample.first_ns))
+		if (resolver->awaited_search ||
+		    !process_code_is_known_at(&pending->process->code, pending->sample.first_ns))
 			*why = END_UNKNOWN_MAPPING;
 		return 0;
 	}
-	pending->process->code.sampled_mappings += !mapping->was_sampled;
-	mapping->was_sampled = true;
-	uint32_t opened = pending->process->files.opened;
-
-	processes_open_file(resolver->parts.processes, pending->process, pending->sample.owner.tid,
-			    mapping, false);
-	// There was no time to open it with the others, and it may hold a runtime.
-	if (pending->process->files.opened != opened && !pending->process->code.is_sparse) {
-		runtimes_on_new_code(resolver->parts.runtimes, pending->process);
-		resolver->stepper =
-			runtimes_find_stepper(resolver->parts.runtimes, pending->process);
-	}
+	prepare_mapping(resolver, mapping);
 	*why = mapping->source && !mapping->source->file ? END_UNREADABLE_FILE
 							 : END_UNKNOWN_MAPPING;
 	return mapping_frame(mapping, process_addr);
@@ -127,7 +147,7 @@ static bool is_address(const struct resolver *resolver, const struct pending_sam
 		!(resolver->stepper.ops && frame_runtime(*address) == resolver->stepper.index));
 }
 
-// False if a listing that is on its way may have the mapping of one of the addresses.
+// False if a listing or a search that is on its way may have the mapping of one of the addresses.
 static bool has_mappings(struct resolver *resolver, const struct pending_sample *pending)
 {
 	__u64 address;
@@ -135,7 +155,7 @@ static bool has_mappings(struct resolver *resolver, const struct pending_sample 
 	for (size_t depth = 0; depth < pending->walk.frame_count; depth++) {
 		if (is_address(resolver, pending, depth, &address) &&
 		    !find_code(resolver, address, false))
-			return !resolver->awaits_listing;
+			return !resolver->awaits_listing && !resolver->awaited_search;
 	}
 	return true;
 }
@@ -336,14 +356,15 @@ static void request_page(struct resolver *resolver, __u64 frame)
 			   });
 }
 
-// Returns whether the sample now waits for a listing. Otherwise it goes on as it is.
-static bool await_listing(struct resolver *resolver, struct pending_sample *pending)
+// Returns whether the sample now waits for a listing or a search. Otherwise it goes on as it is.
+static bool await_mapping(struct resolver *resolver, struct pending_sample *pending)
 {
-	struct pending_sample *kept =
-		resolver->awaits_listing
-			? keep(resolver, pending, CAUSE_LISTING, (uintptr_t)pending->process)
-			: NULL;
+	struct pending_sample *kept = NULL;
 
+	if (resolver->awaited_search)
+		kept = keep(resolver, pending, CAUSE_CODE_FINDER, resolver->awaited_search);
+	else if (resolver->awaits_listing)
+		kept = keep(resolver, pending, CAUSE_LISTING, (uintptr_t)pending->process);
 	if (kept)
 		kept->walk.frame_count = resolver->frames_before_miss;
 	return kept != NULL;
@@ -388,6 +409,9 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 	resolver->current = pending;
 	resolver->stepper = runtimes_find_stepper(resolver->parts.runtimes, pending->process);
 	resolver->awaits_listing = false;
+	resolver->awaited_search = 0;
+	if (pending->is_waiting && pending->cause == CAUSE_CODE_FINDER)
+		take_new_code(resolver, pending->process);
 	if (pending->is_walked) {
 		has_rules = true;
 	} else if (sample->flags & SAMPLE_UNFINISHED) {
@@ -400,7 +424,7 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 			&pending->walk, &stack,
 			(struct code_source){ find_frame, find_rule, resolver, is_stepped,
 					      resolver->stepper.stepping == STEPS_RULELESS });
-		if (has_rules && await_listing(resolver, pending))
+		if (has_rules && await_mapping(resolver, pending))
 			return;
 		if (!has_rules && pending->walk.is_for_runtime) {
 			await_step(resolver, pending);
@@ -408,7 +432,7 @@ static void advance(struct resolver *resolver, struct pending_sample *pending)
 		}
 	} else {
 		if (!pending->is_translated && !has_mappings(resolver, pending) &&
-		    await_listing(resolver, pending))
+		    await_mapping(resolver, pending))
 			return;
 		translate_addresses(resolver, pending);
 		has_rules = check_outermost_frame(resolver, pending);

@@ -3,6 +3,7 @@
 // comes out later.
 #pragma once
 
+#include "capture/code_finder.h"
 #include "runtime/runtimes.h"
 #include "unwind/rule_store.h"
 
@@ -15,6 +16,7 @@ struct resolver_parts {
 	struct files *files;
 	struct rule_store *rules;
 	struct runtimes *runtimes;
+	struct code_finder *finder;
 	size_t max_waiting_bytes; // of samples that wait
 	void (*take_final)(void *context, const struct sample *sample);
 	void *context;
@@ -25,7 +27,7 @@ struct resolver;
 struct resolver *resolver_create(const struct resolver_parts *parts);
 void resolver_destroy(struct resolver *resolver);
 
-// Every sample that goes in comes out of `take_final`, in one part or two.
+// Every sample that goes in comes out of `take_final`, in one part or several.
 void resolver_take(struct resolver *resolver, const struct sample *sample);
 // Goes on with the samples that wait for that process's listing.
 void resolver_take_listing(struct resolver *resolver, struct process *process);

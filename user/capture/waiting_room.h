@@ -10,6 +10,7 @@
 
 // In place of the id of the module whose rules a sample waits for.
 #define CAUSE_LISTING 0
+#define CAUSE_CODE_FINDER (1U << 31)
 #define CAUSE_RUNTIME(pid) (1U << 31 | (pid))
 
 // A sample on its way to a final stack.

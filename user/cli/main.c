@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/nearest.h"
 #include "base/numbers.h"
+#include "capture/code_finder.h"
 #include "cli/command.h"
 #include "cli/perf_habits.h"
 #include "labels/examine.h"
@@ -49,6 +50,8 @@ static void serve_if_worker(int argc, char **argv)
 		probe_worker_main(argc, argv);
 	if (!strcmp(argv[2], LABEL_WORKER_ROLE))
 		label_worker_main(argc, argv);
+	if (!strcmp(argv[2], CODE_WORKER_ROLE))
+		code_worker_main(argc, argv);
 	runtimes_worker_main(argv[2], argc, argv);
 }
 

@@ -1,6 +1,7 @@
 #include "elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -11,6 +12,10 @@ struct elf_file {
 	int fd;
 	void *memory;
 	const void *mapping;
+	// For one that lies inside another file, which libelf cannot map by itself.
+	uint64_t start;
+	void *pages;
+	size_t pages_size;
 	Elf *elf;
 	GElf_Ehdr header;
 	VEC(GElf_Phdr) segments;
@@ -26,6 +31,34 @@ static void read_segments(struct elf_file *file)
 		return;
 	for (size_t i = 0; i < count && gelf_getphdr(file->elf, (int)i, &segment); i++)
 		VEC_PUSH(&file->segments, segment);
+}
+
+// An object file has no segments and no addresses. A runtime that compiles ahead of time may still
+// run one, by mapping it whole. Its symbols count from the start of its one section of code.
+static void place_sections(struct elf_file *file)
+{
+	GElf_Shdr header;
+	GElf_Shdr text = { 0 };
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at)) && gelf_getshdr(at, &header);) {
+		if ((header.sh_flags & SHF_EXECINSTR) && text.sh_size)
+			return;
+		if (header.sh_flags & SHF_EXECINSTR)
+			text = header;
+	}
+	if (!text.sh_size || text.sh_offset % (4 * KIB))
+		return;
+	VEC_PUSH(&file->segments, { .p_type = PT_LOAD,
+				    .p_flags = PF_R | PF_X,
+				    .p_offset = text.sh_offset,
+				    .p_filesz = text.sh_size,
+				    .p_memsz = text.sh_size });
+	Elf_Scn *tables = elf_file_section(file, ".eh_frame", &header);
+
+	if (tables) {
+		header.sh_addr = header.sh_offset - text.sh_offset;
+		gelf_update_shdr(tables, &header);
+	}
 }
 
 static void read_build_id(struct elf_file *file)
@@ -49,20 +82,43 @@ static int parse(struct elf_file *file, struct error *err)
 	return 0;
 }
 
+static Elf *map_member(struct elf_file *file)
+{
+	uint64_t skipped = file->start % (uint64_t)getpagesize();
+	struct stat status;
+
+	if (fstat(file->fd, &status) || (uint64_t)status.st_size <= file->start)
+		return NULL;
+	file->pages_size = (uint64_t)status.st_size - file->start + skipped;
+	void *pages = mmap(NULL, file->pages_size, PROT_READ, MAP_PRIVATE, file->fd,
+			   (off_t)(file->start - skipped));
+
+	if (pages == MAP_FAILED)
+		return NULL;
+	file->pages = pages;
+	return elf_memory((char *)pages + skipped, file->pages_size - skipped);
+}
+
 int elf_file_create(int fd, struct elf_file **out, struct error *err)
 {
 	AUTO_DESTROY(elf_file) struct elf_file *file = NEW(struct elf_file);
 
 	file->fd = fd;
+	off_t start = lseek(fd, 0, SEEK_CUR);
+
+	file->start = (uint64_t)MAX(start, 0);
 	elf_version(EV_CURRENT);
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	file->elf = file->start ? map_member(file) : elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	// Or else libelf would read a file that it could not map into the heap.
-	if (file->elf)
+	if (file->elf && !file->start)
 		elf_cntl(file->elf, ELF_C_FDDONE);
 	int ret = parse(file, err);
 
 	if (ret)
 		return ret;
+	// libelf has a copy of the section headers only if it mapped the file itself.
+	if (file->header.e_type == ET_REL && !file->segments.count && !file->start)
+		place_sections(file);
 	size_t size;
 
 	file->mapping = elf_file_bytes(file, &size);
@@ -94,6 +150,8 @@ void elf_file_destroy(struct elf_file *file)
 		return;
 	file_pages_untrack(file->mapping);
 	elf_end(file->elf);
+	if (file->pages)
+		munmap(file->pages, file->pages_size);
 	close_fd(&file->fd);
 	VEC_FREE(&file->segments);
 	free(file->memory);
@@ -112,7 +170,8 @@ bool elf_file_identity(const struct elf_file *file, struct file_identity *out)
 
 	if (fstat(file->fd, &status))
 		return false;
-	*out = (struct file_identity){ status.st_dev, status.st_ino, (uint64_t)status.st_size,
+	*out = (struct file_identity){ status.st_dev, status.st_ino,
+				       (uint64_t)status.st_size - file->start,
 				       timespec_ns(status.st_mtim), timespec_ns(status.st_ctim) };
 	return true;
 }

@@ -15,7 +15,7 @@
 
 struct elf_file;
 
-// Takes over `fd`, on failure too.
+// The ELF file begins at the position of `fd`. Takes over `fd`, on failure too.
 int elf_file_create(int fd, struct elf_file **out, struct error *err);
 // The same for a file in memory. Takes over `bytes`, which came from malloc().
 int elf_file_create_in_memory(void *bytes, size_t size, struct elf_file **out, struct error *err);

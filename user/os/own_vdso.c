@@ -18,7 +18,7 @@ int own_vdso_open(void)
 
 	if (fd < 0)
 		return -errno;
-	if (write(fd, image, size) != (ssize_t)size)
+	if (pwrite(fd, image, size, 0) != (ssize_t)size)
 		return -EIO;
 	return take_fd(&fd);
 }

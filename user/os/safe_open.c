@@ -20,11 +20,14 @@
 #define RESOLVE_CACHED 0x20
 #endif
 
+#define ANY_CONTENTS UINT64_MAX
+
 struct attempt {
 	struct timed_call call;
-	int (*open)(int fd, const char *path);
+	int (*open)(const struct attempt *attempt);
 	int fd;
 	char *path;
+	uint64_t elf_start; // or ANY_CONTENTS
 	int result;
 };
 
@@ -32,7 +35,7 @@ static void attempt_run(struct timed_call *call)
 {
 	struct attempt *attempt = (struct attempt *)call;
 
-	attempt->result = attempt->open(attempt->fd, attempt->path);
+	attempt->result = attempt->open(attempt);
 }
 
 static void attempt_destroy(struct timed_call *call)
@@ -61,8 +64,8 @@ static struct stall blame_filesystem(const struct timed_call *call)
 static const struct timed_call_kind attempts = { attempt_run, attempt_destroy, blame_filesystem,
 						 .max_stuck = 16 };
 
-static int open_within(int (*open_file)(int, const char *), int fd, const char *path,
-		       uint64_t timeout_ns)
+static int open_within(int (*open_file)(const struct attempt *), int fd, const char *path,
+		       uint64_t elf_start, uint64_t timeout_ns)
 {
 	int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 
@@ -70,7 +73,8 @@ static int open_within(int (*open_file)(int, const char *), int fd, const char *
 		return -errno;
 	struct attempt *attempt = NEW(struct attempt);
 
-	*attempt = (struct attempt){ { &attempts }, open_file, own_fd, mem_strdup(path), -1 };
+	*attempt = (struct attempt){ { &attempts },    open_file, own_fd,
+				     mem_strdup(path), elf_start, -1 };
 	int ret = timed_call_run(&attempt->call, timeout_ns);
 
 	if (ret)
@@ -98,11 +102,11 @@ static bool is_answer(int result)
 	return result != -ENOSYS && result != -EPERM && result != -EAGAIN;
 }
 
-static int locate_blocking(int root_fd, const char *path)
+static int locate_blocking(const struct attempt *attempt)
 {
-	int fd = locate_with(root_fd, path, 0);
+	int fd = locate_with(attempt->fd, attempt->path, 0);
 
-	return is_answer(fd) ? fd : path_walk(root_fd, path);
+	return is_answer(fd) ? fd : path_walk(attempt->fd, attempt->path);
 }
 
 int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
@@ -112,7 +116,7 @@ int safe_locate(int root_fd, const char *path, uint64_t timeout_ns)
 	// EINVAL is a kernel that does not know the flag.
 	if (is_answer(fd) && fd != -EINVAL)
 		return fd;
-	return open_within(locate_blocking, root_fd, path, timeout_ns);
+	return open_within(locate_blocking, root_fd, path, ANY_CONTENTS, timeout_ns);
 }
 
 // These call their files regular, but reading one can block or change the host.
@@ -129,8 +133,9 @@ static bool is_kernel_interface(const struct statfs *filesystem)
 	}
 }
 
-static int open_elf_blocking(int fd, __attribute__((unused)) const char *no_path)
+static int open_blocking(const struct attempt *attempt)
 {
+	int fd = attempt->fd;
 	struct statfs filesystem;
 	char magic[SELFMAG];
 	struct stat status;
@@ -147,9 +152,12 @@ static int open_elf_blocking(int fd, __attribute__((unused)) const char *no_path
 
 	if (opened < 0)
 		return -errno;
-	ssize_t got = pread(opened, magic, sizeof(magic), 0);
+	if (attempt->elf_start == ANY_CONTENTS)
+		return take_fd(&opened);
+	off_t start = (off_t)attempt->elf_start;
+	ssize_t got = pread(opened, magic, sizeof(magic), start);
 
-	if (got < 0)
+	if (got < 0 || (start && lseek(opened, start, SEEK_SET) < 0))
 		return -errno;
 	if (got != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return -ENOEXEC;
@@ -158,5 +166,15 @@ static int open_elf_blocking(int fd, __attribute__((unused)) const char *no_path
 
 int safe_open_elf(int fd, uint64_t timeout_ns)
 {
-	return open_within(open_elf_blocking, fd, "", timeout_ns);
+	return safe_open_elf_at(fd, 0, timeout_ns);
+}
+
+int safe_open_elf_at(int fd, uint64_t start, uint64_t timeout_ns)
+{
+	return open_within(open_blocking, fd, "", start, timeout_ns);
+}
+
+int safe_open_regular(int fd, uint64_t timeout_ns)
+{
+	return open_within(open_blocking, fd, "", ANY_CONTENTS, timeout_ns);
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/numbers.h"
+#include "base/scope.h"
 #include "base/text.h"
 
 // Ranges that overlap compare as equal.
@@ -28,6 +29,8 @@ static struct mapping hold_source(struct mapping mapping)
 {
 	if (mapping.source)
 		mapping.source->users++;
+	if (mapping.original)
+		mapping.original->users++;
 	return mapping;
 }
 
@@ -38,6 +41,23 @@ static void release_source(struct mapping_source *source)
 	mapped_file_release(source->file);
 	free((void *)source->region.path);
 	free(source);
+}
+
+static void release_sources(struct mapping mapping)
+{
+	release_source(mapping.source);
+	release_source(mapping.original);
+}
+
+static struct mapping_source *create_source(const struct code_region *region, uint64_t mapped_ns)
+{
+	struct mapping_source *source = NEW(struct mapping_source);
+
+	source->region = *region;
+	source->region.path = mem_strdup(region->path);
+	source->region.next_file = NULL;
+	source->mapped_ns = mapped_ns;
+	return source;
 }
 
 static void insert(struct address_space *space, struct mapping mapping)
@@ -81,7 +101,7 @@ void address_space_release(struct address_space *space)
 	if (--space->users)
 		return;
 	while (space->current.count)
-		release_source(take_out(space, *VEC_LAST(&space->current)).source);
+		release_sources(take_out(space, *VEC_LAST(&space->current)));
 	address_space_forget(space, NO_DEADLINE);
 	VEC_FREE(&space->current);
 	VEC_FREE(&space->replaced);
@@ -120,9 +140,16 @@ bool code_region_is_anonymous(const struct code_region *region)
 	return !region->inode && strcmp(region->path, VDSO_PATH) != 0;
 }
 
+bool code_region_may_be_copy(const struct code_region *region)
+{
+	return code_region_is_anonymous(region) || text_ends_with(region->path, " (deleted)");
+}
+
 // Whether the mapping has the same bytes of the same inode at those addresses that they share.
 static bool agrees(const struct mapping *mapping, const struct code_region *region)
 {
+	if (mapping->kind == MAPPING_COPY)
+		return code_region_may_be_copy(region) && !region->may_change;
 	if (!mapping->source || code_region_is_anonymous(region))
 		return !mapping->source && code_region_is_anonymous(region);
 	const struct code_region *own = &mapping->source->region;
@@ -166,26 +193,40 @@ static void retire(struct address_space *space, struct mapping *mapping, struct 
 	VEC_PUSH(&space->replaced, old);
 }
 
+// The binary whose code the region takes the place of, or NULL.
+static struct mapping_source *find_original(const struct address_space *space,
+					    const struct code_region *region, struct change change)
+{
+	const struct mapping *old = address_space_overlap(space, change.start, change.end);
+
+	if (region->next_file)
+		return create_source(region->next_file, 0);
+	if (!old || !code_region_may_be_copy(region))
+		return NULL;
+	if (old->original || !mapping_has_binary(old))
+		return old->original;
+	return old->source->region.inode && old->source->region.inode != region->inode ? old->source
+										       : NULL;
+}
+
 static void replace(struct address_space *space, const struct code_region *region,
 		    struct change change)
 {
 	struct mapping mapping = {
 		.start = change.start,
 		.end = change.end,
+		.original = find_original(space, region, change),
 		.from_ns = change.new_from_ns,
 		.until_ns = NO_DEADLINE,
 		.from_version = ++space->version,
 		.until_version = UINT32_MAX,
+		.may_change = region->may_change,
 	};
 
 	for (struct mapping *old; (old = address_space_overlap(space, change.start, change.end));)
 		retire(space, old, change);
-	if (!code_region_is_anonymous(region)) {
-		mapping.source = NEW(struct mapping_source);
-		mapping.source->region = *region;
-		mapping.source->region.path = mem_strdup(region->path);
-		mapping.source->mapped_ns = change.mapped_ns;
-	}
+	if (!code_region_is_anonymous(region))
+		mapping.source = create_source(region, change.mapped_ns);
 	insert(space, mapping);
 	space->changed_ns = MAX(space->changed_ns, change.new_from_ns);
 }
@@ -196,12 +237,21 @@ static bool is_unchanged(const struct mapping_source *source)
 	return !source || (source->file && mapped_file_is_held_intact(source->file));
 }
 
+// Whether the record of a region tells of nothing new. It may follow a write to a copy of a binary.
+static bool is_repeated(const struct mapping *old, const struct code_region *region)
+{
+	if (!covers(old, region) || old->kind == MAPPING_COPY ||
+	    (old->original && !(old->may_change && region->may_change)))
+		return false;
+	return is_unchanged(old->source);
+}
+
 bool address_space_map(struct address_space **space, const struct code_region *region,
 		       uint64_t time_ns)
 {
 	const struct mapping *old = address_space_overlap(*space, region->start, region->end);
 
-	if (region->start >= region->end || (covers(old, region) && is_unchanged(old->source)))
+	if (region->start >= region->end || is_repeated(old, region))
 		return false;
 	replace(make_private(space), region,
 		(struct change){ region->start, region->end, time_ns, time_ns, time_ns });
@@ -257,14 +307,95 @@ bool address_space_displace(struct address_space **space, const struct code_regi
 {
 	struct mapping *old = address_space_overlap(*space, region->start, region->end);
 
-	if (!old || region->start >= region->end ||
-	    (covers(old, region) && is_unchanged(old->source)))
+	if (!old || region->start >= region->end || is_repeated(old, region))
 		return false;
 	make_private(space)->version++;
 	while ((old = address_space_overlap(*space, region->start, region->end)))
 		retire_whole(*space, old, time_ns);
 	(*space)->changed_ns = MAX((*space)->changed_ns, time_ns);
 	return true;
+}
+
+// A source without users, for that code in the mapping.
+static struct mapping_source *source_of_found(const struct mapping *mapping,
+					      const struct found_code *found,
+					      enum mapping_kind kind)
+{
+	const struct mapping_source *whole =
+		kind == MAPPING_COPY ? mapping->original : mapping->source;
+	struct mapping_source *source = create_source(&whole->region, whole->mapped_ns);
+
+	source->elf_start = found->file->elf_start;
+	source->region.start = found->start;
+	source->region.end = found->end;
+	source->region.file_offset = found->file_offset + source->elf_start;
+	source->file = mapped_file_hold(found->file);
+	return source;
+}
+
+// The parts of `whole`, which the caller gets holds on.
+static void split(struct mapping whole, const struct found_code *found, size_t count,
+		  enum mapping_kind kind, struct mapping *parts, size_t *part_count)
+{
+	struct mapping rest = whole;
+
+	// Where no copy was found, later code is not compared again.
+	if (!count)
+		rest.original = NULL;
+	for (const struct found_code *at = found; at < found + count; at++) {
+		struct mapping part = rest;
+
+		part.start = MAX(at->start, rest.start);
+		part.end = MIN(at->end, whole.end);
+		if (part.start >= part.end)
+			continue;
+		rest.end = part.start;
+		if (rest.start < rest.end)
+			parts[(*part_count)++] = hold_source(rest);
+		part.source = source_of_found(&whole, at, kind);
+		part.kind = kind;
+		parts[(*part_count)++] = hold_source(part);
+		rest.start = part.end;
+	}
+	rest.end = whole.end;
+	if (rest.start < rest.end)
+		parts[(*part_count)++] = hold_source(rest);
+}
+
+void address_space_settle(struct address_space *space, const struct mapping *mapping,
+			  const struct found_code *found, size_t count, enum mapping_kind kind,
+			  enum mapping_kind kind_of_rest)
+{
+	AUTO_FREE struct mapping *parts = mem_alloc(2 * count + 1, sizeof(*parts));
+	AUTO_VEC VEC(struct mapping) remains = { 0 };
+
+	VEC_APPEND(&remains, space->replaced.items, space->replaced.count);
+	space->replaced.count = 0;
+	for (size_t i = space->current.count; i--;) {
+		if (mapping_is_part_of(space->current.items[i], mapping))
+			VEC_PUSH(&remains, take_out(space, space->current.items[i]));
+	}
+	VEC_FOREACH(whole, &remains) {
+		bool is_current = whole->until_version == UINT32_MAX;
+		size_t part_count = 0;
+
+		if (whole->kind != MAPPING_UNSETTLED || !mapping_is_part_of(whole, mapping)) {
+			parts[part_count++] = hold_source(*whole);
+		} else {
+			whole->kind = kind_of_rest;
+			split(*whole, found, is_current || kind != MAPPING_COPY ? count : 0, kind,
+			      parts, &part_count);
+		}
+		for (size_t i = 0; i < part_count; i++) {
+			if (is_current)
+				insert(space, parts[i]);
+			else
+				VEC_PUSH(&space->replaced, hold_source(parts[i]));
+			release_sources(parts[i]);
+		}
+		release_sources(*whole);
+	}
+	space->version++;
 }
 
 struct mapping *address_space_find(const struct address_space *space, uint64_t process_addr,
@@ -292,7 +423,7 @@ void address_space_forget(struct address_space *space, uint64_t before_ns)
 
 	VEC_FOREACH(mapping, &space->replaced) {
 		if (mapping->until_ns < before_ns)
-			release_source(mapping->source);
+			release_sources(*mapping);
 		else
 			space->replaced.items[kept++] = *mapping;
 	}

@@ -1,6 +1,7 @@
 // What the kernel says of processes and their code.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 // Executable memory. Addresses are the process's, and the range is half-open.
@@ -11,6 +12,10 @@ struct code_region {
 	uint64_t device;
 	uint64_t inode;	  // 0 unless a file is mapped
 	const char *path; // may end in " (deleted)"
+	bool may_change;  // it is writable or shared, so no record tells of new code in it
+	// Only from /proc: a file's mapping that follows, if this seems to fill a gap in that
+	// file's.
+	const struct code_region *next_file;
 };
 
 struct process_event {

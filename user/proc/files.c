@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -49,6 +50,7 @@ static void close_file(struct files *files, struct mapped_file *file)
 	list_remove(&files->idle, &file->idle);
 	close_fd(&file->fd);
 	root_release(file->root);
+	mapped_file_release(file->outer);
 	VEC_FREE(&file->ranges);
 	free(file->path);
 	free(file);
@@ -78,17 +80,23 @@ struct modules *files_modules(struct files *files)
 	return &files->modules;
 }
 
-static void note_range(struct mapped_file *file, const struct code_region *region)
+static void note_range(struct mapped_file *file, struct file_range added)
 {
-	uint64_t last_offset = region->file_offset + (region->end - region->start);
+	uint64_t last_offset = added.file_offset + (added.end - added.start);
 
 	VEC_FOREACH(range, &file->ranges) {
-		if (range->file_offset <= region->file_offset &&
+		if (range->file_offset <= added.file_offset &&
 		    range->file_offset + (range->end - range->start) >= last_offset)
 			return;
 	}
 	if (file->ranges.count < MAX_FILE_RANGES)
-		VEC_PUSH(&file->ranges, { region->start, region->end, region->file_offset });
+		VEC_PUSH(&file->ranges, added);
+}
+
+static void enter(struct files *files, struct mapped_file *file)
+{
+	hashmap_put(&files->by_key, file->key, file);
+	file->twin = hashmap_put(&files->by_module, file->module_id, file);
 }
 
 // Each container's overlay is a device of its own, but shows the inode of the image's file. Its
@@ -151,8 +159,7 @@ static struct mapped_file *adopt(struct files *files, int fd, const struct code_
 	};
 	if (region->inode && fd >= 0 && !descriptors_may_hold(fd, DESCRIPTOR_OF_FILE))
 		close_fd(&file->fd);
-	hashmap_put(&files->by_key, key, file);
-	file->twin = hashmap_put(&files->by_module, file->module_id, file);
+	enter(files, file);
 	return file;
 }
 
@@ -176,8 +183,61 @@ struct mapped_file *files_open(struct files *files, const struct file_search *se
 		file = files->vdso ? mapped_file_hold(files->vdso) : NULL;
 	}
 	if (file)
-		note_range(file, region);
+		note_range(file,
+			   (struct file_range){ region->start, region->end, region->file_offset });
 	return file;
+}
+
+static struct mapped_file *adopt_member(struct mapped_file *outer, uint64_t elf_start, uint64_t key)
+{
+	// No file has this device, and the outer file's id stands for its contents.
+	const struct file_identity contents = { UINT64_MAX, outer->module_id, elf_start,
+						outer->identity.modified_ns,
+						outer->identity.changed_ns };
+	struct mapped_file *member = NEW(struct mapped_file);
+
+	*member = (struct mapped_file){
+		.module_id = modules_hold(&outer->owner->modules, &contents),
+		.root = root_hold(outer->root),
+		.path = mem_printf("%s!%#" PRIx64, outer->path, elf_start),
+		.format = FORMAT_ELF,
+		.outer = mapped_file_hold(outer),
+		.elf_start = elf_start,
+		.owner = outer->owner,
+		.fd = -1,
+		.identity = outer->identity,
+		.key = key,
+		.users = 1,
+	};
+	enter(outer->owner, member);
+	return member;
+}
+
+struct mapped_file *mapped_file_open_member(struct mapped_file *file, uint64_t elf_start,
+					    struct file_range range)
+{
+	struct mapped_file *outer = file->outer ?: file;
+	uint64_t key = hash_u64(elf_start) ^ outer->key;
+	struct mapped_file *member = elf_start ? hashmap_get(&outer->owner->by_key, key) : outer;
+
+	member = member ? mapped_file_hold(member) : adopt_member(outer, elf_start, key);
+	note_range(member, range);
+	return member;
+}
+
+enum file_format mapped_file_format(struct mapped_file *file, uint64_t timeout_ns)
+{
+	if (file->format != FORMAT_UNKNOWN || file->was_glanced_at)
+		return file->format;
+	AUTO_CLOSE int located = mapped_file_open(file);
+	AUTO_CLOSE int fd = located < 0 ? located : safe_open_elf(located, timeout_ns);
+
+	file->was_glanced_at = !error_is_shortage(fd);
+	if (fd >= 0)
+		file->format = FORMAT_ELF;
+	else if (fd == -ENOEXEC || fd == -EINVAL)
+		file->format = FORMAT_OTHER;
+	return file->format;
 }
 
 struct mapped_file *files_find(const struct files *files, uint32_t module_id)
@@ -213,7 +273,7 @@ static int keep_if_same_inode(int fd, const struct mapped_file *file)
 	return -ESTALE;
 }
 
-int mapped_file_open(const struct mapped_file *file)
+static int locate_again(const struct mapped_file *file)
 {
 	int fd = -ENOENT;
 
@@ -232,6 +292,15 @@ int mapped_file_open(const struct mapped_file *file)
 	return fd;
 }
 
+int mapped_file_open(const struct mapped_file *file)
+{
+	AUTO_CLOSE int fd = locate_again(file->outer ?: file);
+
+	if (fd < 0 || !file->outer)
+		return take_fd(&fd);
+	return safe_open_elf_at(fd, file->elf_start, REOPEN_TIMEOUT_NS);
+}
+
 bool mapped_file_is_intact(const struct mapped_file *file, int fd)
 {
 	struct file_status status;
@@ -242,6 +311,7 @@ bool mapped_file_is_intact(const struct mapped_file *file, int fd)
 
 bool mapped_file_is_held_intact(const struct mapped_file *file)
 {
+	file = file->outer ?: file;
 	return file->fd >= 0 && mapped_file_is_intact(file, file->fd);
 }
 

@@ -19,6 +19,12 @@ struct file_range {
 	uint64_t file_offset;
 };
 
+enum file_format {
+	FORMAT_UNKNOWN,
+	FORMAT_ELF,
+	FORMAT_OTHER,
+};
+
 // Read the first fields directly.
 struct mapped_file {
 	// Equal for equal contents. There is one struct for each root and path under which they are
@@ -28,6 +34,10 @@ struct mapped_file {
 	struct root *root;
 	char *path;
 	VEC(struct file_range) ranges;
+	enum file_format format; // as far as mapped_file_format() has found
+	// For an ELF file inside another file. Its offsets count from its own start.
+	struct mapped_file *outer;
+	uint64_t elf_start;
 
 	struct files *owner;
 	int fd; // O_PATH; negative if it is not held
@@ -38,6 +48,7 @@ struct mapped_file {
 	uint64_t key;
 	bool keeps_nothing_busy;
 	bool lingers;
+	bool was_glanced_at;
 	unsigned users;
 	struct mapped_file *twin; // the next with the same module id
 	struct list_link idle;	  // while it has no users
@@ -64,7 +75,14 @@ struct mapped_file *files_find(const struct files *files, uint32_t module_id);
 struct mapped_file *mapped_file_hold(struct mapped_file *file);
 // Accepts NULL.
 void mapped_file_release(struct mapped_file *file);
-// For any thread. An O_PATH descriptor of the caller's own, or -errno.
+// The ELF file that begins at `elf_start` on the disk, of which that range is mapped. It may be
+// `file` itself. The caller releases it.
+struct mapped_file *mapped_file_open_member(struct mapped_file *file, uint64_t elf_start,
+					    struct file_range range);
+// Looks at its first bytes, once. The format stays unknown if they do not come in time.
+enum file_format mapped_file_format(struct mapped_file *file, uint64_t timeout_ns);
+// For any thread. A descriptor of the caller's own, or -errno. It is O_PATH unless the ELF file
+// lies inside another file, and then has that as its position.
 int mapped_file_open(const struct mapped_file *file);
 // `fd` is from mapped_file_open(). False once the contents have been written to.
 bool mapped_file_is_intact(const struct mapped_file *file, int fd);

@@ -131,7 +131,7 @@ bool listing_apply(const struct listing *listing, struct process_code *code, siz
 	VEC_FOREACH(region, &listing->list.regions) {
 		bool is_known = address_space_overlap(code->space, region->start, region->end);
 
-		if (!code->program_addr && region->inode)
+		if (!code->program_addr && (region->inode || region->next_file))
 			code->program_addr = region->start;
 		if (is_known && !listing->is_own)
 			continue;

@@ -4,10 +4,15 @@
 #include <limits.h>
 #include <sys/sysmacros.h>
 
+#include "base/numbers.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "proc/address_space.h"
 #include "proc/blame.h"
 #include "proc/procfs.h"
+
+// How much further apart a binary's segments may be in memory than in its file.
+#define MAX_SEGMENT_GAP_BYTES (16 * MIB)
 
 // Reads a number and the one character after it.
 static bool take_number(char **next, int base, char separator, uint64_t *value)
@@ -21,7 +26,8 @@ static bool take_number(char **next, int base, char separator, uint64_t *value)
 	return true;
 }
 
-bool memory_map_parse_line(char *line, struct code_region *region)
+// `*permissions` is then the four letters, such as r-xp.
+static bool parse_line(char *line, struct code_region *region, const char **permissions)
 {
 	uint64_t device_major;
 	uint64_t device_minor;
@@ -29,8 +35,11 @@ bool memory_map_parse_line(char *line, struct code_region *region)
 
 	line[strcspn(line, "\n")] = '\0';
 	if (!take_number(&next, 16, '-', &region->start) ||
-	    !take_number(&next, 16, ' ', &region->end) || strnlen(next, 5) < 5 || next[2] != 'x')
+	    !take_number(&next, 16, ' ', &region->end) || strnlen(next, 5) < 5)
 		return false;
+	*permissions = next;
+	region->may_change = next[1] == 'w' || next[3] == 's';
+	region->next_file = NULL;
 	next += 5;
 	if (!take_number(&next, 16, ' ', &region->file_offset) ||
 	    !take_number(&next, 16, ':', &device_major) ||
@@ -42,6 +51,38 @@ bool memory_map_parse_line(char *line, struct code_region *region)
 	return region->start < region->end;
 }
 
+bool memory_map_parse_line(char *line, struct code_region *region)
+{
+	const char *permissions;
+
+	return parse_line(line, region, &permissions) && permissions[2] == 'x';
+}
+
+static const char *keep_path(struct region_list *list, const char *path, const char *root)
+{
+	return pool_get(&list->paths,
+			pool_add_string(&list->paths, text_path_within(path, root) ?: path));
+}
+
+// A file's first mapping has offset 0. So code that comes right before one with another offset may
+// have taken the place of a part of that file. The regions from `first` on precede `file`.
+static void note_next_file(struct region_list *list, size_t first, const struct code_region *file,
+			   const char *root)
+{
+	for (size_t i = first; file->file_offset && i < list->regions.count; i++) {
+		struct code_region *region = &list->regions.items[i];
+
+		if (!code_region_may_be_copy(region) || region->inode == file->inode ||
+		    file->start - region->start > file->file_offset + MAX_SEGMENT_GAP_BYTES)
+			continue;
+		struct code_region *kept = mem_copy(file, sizeof(*file));
+
+		kept->path = keep_path(list, file->path, root);
+		VEC_PUSH(&list->next_files, kept);
+		region->next_file = kept;
+	}
+}
+
 static int read_regions(uint32_t tid, struct memory_map_limits limits, struct region_list *list)
 {
 	AUTO_FREE char *maps_path = mem_printf("/proc/%u/maps", tid);
@@ -49,6 +90,7 @@ static int read_regions(uint32_t tid, struct memory_map_limits limits, struct re
 	AUTO_FCLOSE FILE *maps = fopen(maps_path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
+	size_t since_file = 0; // the first region from the last private mapping of a file on
 	char root[PATH_MAX] = "";
 
 	if (!maps)
@@ -57,15 +99,22 @@ static int read_regions(uint32_t tid, struct memory_map_limits limits, struct re
 	(void)!readlink(root_path, root, sizeof(root) - 1);
 	while (getline(&line, &capacity, maps) > 0) {
 		struct code_region region;
+		const char *permissions;
 
 		if (++list->line_count > limits.max_lines ||
-		    list->regions.capacity * sizeof(region) + pool_memory(&list->paths) >
+		    (list->regions.capacity + list->next_files.count) * sizeof(region) +
+				    pool_memory(&list->paths) >
 			    limits.max_bytes)
 			return -E2BIG;
-		if (!memory_map_parse_line(line, &region))
+		if (!parse_line(line, &region, &permissions))
 			continue;
-		region.path = text_path_within(region.path, root) ?: region.path;
-		region.path = pool_get(&list->paths, pool_add_string(&list->paths, region.path));
+		if (region.inode && permissions[3] == 'p' && !code_region_is_anonymous(&region)) {
+			note_next_file(list, since_file, &region, root);
+			since_file = list->regions.count;
+		}
+		if (permissions[2] != 'x')
+			continue;
+		region.path = keep_path(list, region.path, root);
 		VEC_PUSH(&list->regions, region);
 	}
 	return list->regions.count && !ferror(maps) ? 0 : -ESRCH;
@@ -74,6 +123,9 @@ static int read_regions(uint32_t tid, struct memory_map_limits limits, struct re
 void region_list_free(struct region_list *list)
 {
 	VEC_FREE(&list->regions);
+	VEC_FOREACH(file, &list->next_files)
+		free(*file);
+	VEC_FREE(&list->next_files);
 	pool_free(&list->paths);
 	list->line_count = 0;
 }

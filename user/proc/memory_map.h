@@ -13,7 +13,8 @@
 struct region_list {
 	VEC(struct code_region) regions;
 	struct pool paths;
-	size_t line_count; // that were read, of code or not
+	VEC(struct code_region *) next_files; // that regions point to
+	size_t line_count;		      // that were read, of code or not
 };
 
 struct memory_map_limits {

@@ -4,7 +4,7 @@
 #include "proc/address_space.h"
 
 // With its source, path and node in the tree.
-#define MAPPING_BYTES 288
+#define MAPPING_BYTES 320
 
 struct listing;
 

@@ -364,6 +364,12 @@ void processes_open_file(struct processes *processes, struct process *process, u
 	opener_open_file(&opener, process, tid, mapping->source, is_cursory);
 }
 
+void processes_open_source(struct processes *processes, struct process *process, uint32_t tid,
+			   struct mapping_source *source)
+{
+	processes_open_file(processes, process, tid, &(struct mapping){ .source = source }, false);
+}
+
 void processes_list_running(const struct processes *processes,
 			    void (*take)(void *context, uint32_t pid), void *context)
 {

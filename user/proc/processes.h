@@ -69,6 +69,9 @@ const struct process *processes_latest(const struct processes *processes, uint32
 // without one.
 void processes_open_file(struct processes *processes, struct process *process, uint32_t tid,
 			 const struct mapping *mapping, bool is_cursory);
+// The same for the file that a mapping may be a copy of, or for any that a runtime needs.
+void processes_open_source(struct processes *processes, struct process *process, uint32_t tid,
+			   struct mapping_source *source);
 // Those that were added or sampled, their descendants, and with `follow_all` any that was seen.
 // Each is listed until it has been found to have ended.
 void processes_list_running(const struct processes *processes,

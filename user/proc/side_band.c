@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
@@ -221,9 +222,13 @@ static bool decode_mapping(struct cursor body, struct code_region *region)
 	if (!map)
 		return false;
 	*region = (struct code_region){
-		map->start,	  map->start + map->size,
-		map->file_offset, makedev(map->device_major, map->device_minor),
-		map->inode,	  cursor_string(&body)
+		map->start,
+		map->start + map->size,
+		map->file_offset,
+		makedev(map->device_major, map->device_minor),
+		map->inode,
+		cursor_string(&body),
+		.may_change = (map->protection & PROT_WRITE) || (map->flags & MAP_SHARED),
 	};
 	return !body.failed;
 }

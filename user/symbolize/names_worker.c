@@ -78,7 +78,7 @@ static int translate(const struct elf_file *binary, const struct name_request *r
 	uint64_t bias = 0;
 	int ret = 0;
 
-	if (elf_file_header(binary)->e_type == ET_REL)
+	if (elf_file_header(binary)->e_type == ET_REL && !by_segments)
 		return error_say(err, -ENOEXEC,
 				 "an object file, which is not linked and has no addresses yet");
 	if (request->kind == ADDRESS_KERNEL_TEXT) {

@@ -9,7 +9,8 @@
 
 static bool has_dwarf(const struct elf_file *file)
 {
-	return section_exists(file, ".debug_info");
+	// An object file's DWARF is right only once a linker has filled it in.
+	return section_exists(file, ".debug_info") && !section_exists(file, ".rela.debug_info");
 }
 
 static bool has_symbols(const struct elf_file *file)

@@ -46,11 +46,18 @@ static int open_in(int root_fd, const char *path)
 	return located < 0 ? located : safe_open_elf(located, OPEN_TIMEOUT_NS);
 }
 
+static int open_binary(int fd)
+{
+	off_t start = lseek(fd, 0, SEEK_CUR);
+
+	return safe_open_elf_at(fd, start < 0 ? 0 : (uint64_t)start, OPEN_TIMEOUT_NS);
+}
+
 static int open_in_folder(const struct debug_dir *searched, const struct binary *binary,
 			  uint32_t folder, const char *path)
 {
 	if (folder == FOLDER_BINARY)
-		return binary->fd < 0 ? -ENOENT : safe_open_elf(binary->fd, OPEN_TIMEOUT_NS);
+		return binary->fd < 0 ? -ENOENT : open_binary(binary->fd);
 	if (folder == FOLDER_TARGET_ROOT)
 		return open_in(binary->root_fd, path);
 	if (!searched)

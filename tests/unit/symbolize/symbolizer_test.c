@@ -51,7 +51,7 @@ static int tiny_binary(unsigned number)
 	int fd = memfd_create("tiny", MFD_CLOEXEC);
 
 	snprintf(image.names + 1, sizeof(image.names) - 1, "work_%u", number);
-	assert_int_equal(write(fd, &image, sizeof(image)), sizeof(image));
+	assert_int_equal(pwrite(fd, &image, sizeof(image), 0), sizeof(image));
 	return fd;
 }
 

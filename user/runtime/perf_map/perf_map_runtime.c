@@ -21,19 +21,11 @@
 #define LOCATION_BYTES 96
 #define NO_NAME UINT32_MAX
 
-// Some runtimes keep their code in a file in memory, and map it twice.
-struct code_view {
-	__u64 first_frame;
-	uint64_t start;
-	uint64_t end;
-};
-
 struct jit_process {
 	uint32_t pid;
 	struct map_file file;
 	uint64_t updated_ns;
 	const struct runtime_module *advice_for_runtime;
-	VEC(struct code_view) views;
 	VEC(size_t) unnamed_locations;
 };
 
@@ -70,7 +62,6 @@ static void known_destroy(struct jit *jit, struct jit_process *known)
 	jit->map_bytes -= known->file.map.bytes;
 	map_file_close(&known->file);
 	perf_map_free(&known->file.map);
-	VEC_FREE(&known->views);
 	VEC_FREE(&known->unnamed_locations);
 	free(known);
 }
@@ -97,16 +88,10 @@ static void destroy(void *context)
 	free(jit);
 }
 
-static bool is_view(const struct mapping *mapping)
-{
-	return mapping->source && mapping->source->file &&
-	       text_starts_with(mapping->source->region.path, "/memfd:");
-}
-
 static bool has_generated_code(const struct process *process)
 {
 	VEC_FOREACH(mapping, &process->code.space->current) {
-		if (is_view(*mapping) || mapping_is_generated(*mapping))
+		if (mapping_is_generated(*mapping))
 			return true;
 	}
 	return false;
@@ -126,17 +111,6 @@ static void on_new_code(void *context, const struct process *process)
 		hashmap_put(&jit->processes, process->exec_id, known);
 	}
 	known->advice_for_runtime = jit_advice_for_runtime(process);
-	known->views.count = 0;
-	VEC_FOREACH(item, &process->code.space->current) {
-		const struct mapping *mapping = *item;
-
-		if (is_view(mapping))
-			VEC_PUSH(&known->views,
-				 { file_frame(mapping->source->file->module_id,
-					      mapping_file_offset(mapping, mapping->start) &
-						      MAX_FILE_OFFSET),
-				   mapping->start, mapping->end });
-	}
 }
 
 static uint32_t look_up(struct jit *jit, const struct jit_process *known, uint64_t address)
@@ -188,16 +162,17 @@ static void settle(struct jit *jit, struct jit_process *known, uint64_t allowanc
 	known->unnamed_locations.count = 0;
 }
 
-// 0 unless the frame is in generated code.
-static uint64_t address_of(const struct jit_process *known, __u64 frame)
+// Code without a name is better told by its file and offset than by its address. 0 if it has no
+// file on a disk.
+static __u64 frame_in_file(const struct process *process, uint64_t address, uint64_t time_ns)
 {
-	if (frame_kind(frame) == FRAME_ANONYMOUS)
-		return frame;
-	VEC_FOREACH(view, &known->views) {
-		if (frame - view->first_frame < view->end - view->start)
-			return view->start + (frame - view->first_frame);
-	}
-	return 0;
+	const struct mapping *mapping = process_code_find(&process->code, address, time_ns);
+	const struct mapping_source *source = mapping ? mapping->source : NULL;
+
+	if (!source || !source->file || text_starts_with(source->region.path, "/memfd:") ||
+	    source->region.may_change || mapping_file_offset(mapping, address) > MAX_FILE_OFFSET)
+		return 0;
+	return file_frame(source->file->module_id, mapping_file_offset(mapping, address));
 }
 
 static __u64 find_location(struct jit *jit, struct jit_process *known, uint64_t key,
@@ -235,7 +210,7 @@ static void rewrite(void *context, const struct process *process, struct sample 
 	struct jit_process *known = hashmap_get(&jit->processes, exec_id);
 
 	for (size_t i = 0; known && i < sample->user.count; i++) {
-		uint64_t address = address_of(known, frames[i]);
+		uint64_t address = frame_kind(frames[i]) == FRAME_ANONYMOUS ? frames[i] : 0;
 
 		if (!address || jit->locations.count * LOCATION_BYTES + pool_memory(&jit->names) >
 					jit->host->max_bytes)
@@ -246,9 +221,12 @@ static void rewrite(void *context, const struct process *process, struct sample 
 		const struct jit_location wanted = { .address = address,
 						     .name = look_up(jit, known, address) };
 
-		// A file in memory may as well be a program, with symbols of its own.
-		if (wanted.name != NO_NAME || frame_kind(frames[i]) == FRAME_ANONYMOUS)
-			frames[i] = find_location(jit, known, hash_u64(address) ^ exec_id, wanted);
+		__u64 in_file = wanted.name == NO_NAME
+					? frame_in_file(process, address, sample->first_ns)
+					: 0;
+
+		frames[i] =
+			in_file ?: find_location(jit, known, hash_u64(address) ^ exec_id, wanted);
 	}
 }
 
