@@ -223,11 +223,41 @@ static uint64_t count_after(const struct sample *sample, uint64_t time_ns)
 	return MIN(1 + (uint64_t)(share * (double)(sample->count - 1)), sample->count);
 }
 
+// Takes the events from that time on out of the sample.
+static struct sample split_at(struct sample *sample, uint64_t time_ns)
+{
+	struct sample later = *sample;
+
+	later.count = count_after(sample, time_ns);
+	later.weight = sample->weight / sample->count * later.count;
+	later.first_ns = MAX(sample->first_ns, time_ns);
+	sample->count -= later.count;
+	sample->weight -= later.weight;
+	sample->last_ns = later.first_ns;
+	if (sample->times_ns && later.count) {
+		later.times_ns += sample->count;
+		later.first_ns = MAX(later.first_ns, later.times_ns[0]);
+	}
+	return later;
+}
+
 static void pass_on(struct resolver *resolver, const struct process *process, struct sample sample)
 {
-	if (sample.user.count)
-		runtimes_rewrite(resolver->parts.runtimes, process, &sample);
-	resolver->parts.take_final(resolver->parts.context, &sample);
+	struct runtimes *runtimes = resolver->parts.runtimes;
+
+	while (sample.count) {
+		uint64_t change_ns = sample.count > 1
+					     ? runtimes_next_change_ns(runtimes, process, &sample)
+					     : NO_DEADLINE;
+		struct sample later = change_ns <= sample.last_ns ? split_at(&sample, change_ns)
+								  : (struct sample){ 0 };
+
+		if (sample.count && sample.user.count)
+			runtimes_rewrite(runtimes, process, &sample);
+		if (sample.count)
+			resolver->parts.take_final(resolver->parts.context, &sample);
+		sample = later;
+	}
 }
 
 // Events that the kernel walked with a table that had gone stale become a sample of their own,
@@ -235,20 +265,15 @@ static void pass_on(struct resolver *resolver, const struct process *process, st
 static void split_off_stale(struct resolver *resolver, const struct process *process,
 			    struct sample *sample)
 {
-	struct sample stale = *sample;
 	uint64_t stale_ns;
+	size_t fresh_count = process_table_fresh_frames(process, sample, &stale_ns);
 
-	stale.user.count = process_table_fresh_frames(process, sample, &stale_ns);
 	if (stale_ns == NO_DEADLINE)
 		return;
+	struct sample stale = split_at(sample, stale_ns);
+
+	stale.user.count = fresh_count;
 	stale.end = END_STALE_MAPPING;
-	stale.count = count_after(sample, stale_ns);
-	stale.weight = sample->weight / sample->count * stale.count;
-	stale.first_ns = MAX(sample->first_ns, stale_ns);
-	sample->count -= stale.count;
-	stale.times_ns = sample->times_ns ? sample->times_ns + sample->count : NULL;
-	sample->weight -= stale.weight;
-	sample->last_ns = stale.first_ns;
 	pass_on(resolver, process, stale);
 }
 
@@ -293,8 +318,7 @@ static void finish(struct resolver *resolver, struct pending_sample *pending)
 	sample.end = walk->end;
 	if (sample.generation)
 		split_off_stale(resolver, pending->process, &sample);
-	if (sample.count)
-		pass_on(resolver, pending->process, sample);
+	pass_on(resolver, pending->process, sample);
 	if (pending->is_waiting)
 		waiting_room_leave(&resolver->room, pending);
 }

@@ -107,6 +107,10 @@ struct runtime_ops {
 	size_t (*read_frames)(void *runtime, const struct stopped_thread *thread, __u64 *frames);
 	// Whether it names the process's generated code by address.
 	bool (*names_generated_code)(void *runtime, const struct process *process);
+	// The first time after the sample's first event at which one of its frames came to mean
+	// other code, or NO_DEADLINE. The events from then on are rewritten apart.
+	uint64_t (*next_change_ns)(void *runtime, const struct process *process,
+				   const struct sample *sample);
 	// Called once all frames of a window have been named.
 	void (*end_window)(void *runtime);
 	// What a worker that lasts has used. For any thread.

@@ -2,8 +2,10 @@
 
 #include <poll.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/numbers.h"
 
 #define DECLARE_OPS(name) extern const struct runtime_ops name##_runtime;
 #define LIST_OPS(name) &name##_runtime,
@@ -129,6 +131,22 @@ size_t runtimes_read_frames(struct runtimes *runtimes, const struct stopped_thre
 		count = ops[i]->read_frames ? ops[i]->read_frames(runtimes->each[i], thread, frames)
 					    : 0;
 	return count;
+}
+
+uint64_t runtimes_next_change_ns(struct runtimes *runtimes, const struct process *process,
+				 const struct sample *sample)
+{
+	uint64_t first_ns = NO_DEADLINE;
+
+	for (size_t i = 0; i < RUNTIME_COUNT; i++) {
+		uint64_t change_ns =
+			ops[i]->next_change_ns
+				? ops[i]->next_change_ns(runtimes->each[i], process, sample)
+				: NO_DEADLINE;
+
+		first_ns = MIN(first_ns, change_ns);
+	}
+	return first_ns;
 }
 
 void runtimes_rewrite(struct runtimes *runtimes, const struct process *process,

@@ -27,6 +27,8 @@ size_t runtimes_read_frames(struct runtimes *runtimes, const struct stopped_thre
 // The sample's new user frames last until the next call.
 void runtimes_rewrite(struct runtimes *runtimes, const struct process *process,
 		      struct sample *sample);
+uint64_t runtimes_next_change_ns(struct runtimes *runtimes, const struct process *process,
+				 const struct sample *sample);
 bool runtimes_has_final_name(struct runtimes *runtimes, __u64 frame);
 const struct runtime_module *runtimes_name_frame(struct runtimes *runtimes, __u64 frame,
 						 struct names *names, uint64_t *address);

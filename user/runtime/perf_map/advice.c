@@ -60,7 +60,7 @@ const struct runtime_module *jit_advice_for_runtime(const struct process *proces
 	return &unknown;
 }
 
-const struct runtime_module *jit_advice(const struct map_file *file,
+const struct runtime_module *jit_advice(const struct map_file *file, const struct dump_file *dump,
 					const struct runtime_module *for_runtime)
 {
 	static const struct runtime_module by_state[] = {
@@ -82,6 +82,18 @@ const struct runtime_module *jit_advice(const struct map_file *file,
 							 "the perf maps have more names than fit",
 							 "For the agent, raise --max-memory." };
 
+	static const struct runtime_module of_dump[] = {
+		[MAP_READ] = { ANONYMOUS_MODULE,
+			       "the process's jitdump file does not list the code", "" },
+		[MAP_BEHIND] = { ANONYMOUS_MODULE, "the process's jitdump file is still being read",
+				 "Record for longer." },
+		[MAP_UNREADABLE] = { ANONYMOUS_MODULE,
+				     "the process's jitdump file is damaged, or could not be read",
+				     "Have the process write a perf map instead." },
+	};
+
+	if (dump->state != MAP_MISSING)
+		return dump->history.is_incomplete ? &too_large : &of_dump[dump->state];
 	if (file->state == MAP_MISSING)
 		return for_runtime;
 	return file->state == MAP_READ && file->map.is_incomplete ? &too_large
