@@ -34,8 +34,9 @@ static void read_segments(struct elf_file *file)
 }
 
 // An object file has no segments and no addresses. A runtime that compiles ahead of time may still
-// run one, by mapping it whole. Its symbols count from the start of its one section of code.
-static void place_sections(struct elf_file *file)
+// run one, by mapping it whole. Its symbols count from the start of its one section of code. Its
+// unwind tables are left where they match nothing, since wasmtime's say nothing of epilogues.
+static void add_segment_for_code(struct elf_file *file)
 {
 	GElf_Shdr header;
 	GElf_Shdr text = { 0 };
@@ -53,12 +54,6 @@ static void place_sections(struct elf_file *file)
 				    .p_offset = text.sh_offset,
 				    .p_filesz = text.sh_size,
 				    .p_memsz = text.sh_size });
-	Elf_Scn *tables = elf_file_section(file, ".eh_frame", &header);
-
-	if (tables) {
-		header.sh_addr = header.sh_offset - text.sh_offset;
-		gelf_update_shdr(tables, &header);
-	}
 }
 
 static void read_build_id(struct elf_file *file)
@@ -78,6 +73,8 @@ static int parse(struct elf_file *file, struct error *err)
 	if (file->header.e_ident[EI_DATA] != HOST_BYTE_ORDER)
 		return error_say(err, -ENOEXEC, "its byte order is not this machine's");
 	read_segments(file);
+	if (file->header.e_type == ET_REL && !file->segments.count)
+		add_segment_for_code(file);
 	read_build_id(file);
 	return 0;
 }
@@ -116,9 +113,6 @@ int elf_file_create(int fd, struct elf_file **out, struct error *err)
 
 	if (ret)
 		return ret;
-	// libelf has a copy of the section headers only if it mapped the file itself.
-	if (file->header.e_type == ET_REL && !file->segments.count && !file->start)
-		place_sections(file);
 	size_t size;
 
 	file->mapping = elf_file_bytes(file, &size);
