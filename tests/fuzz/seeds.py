@@ -8,8 +8,9 @@ import struct
 import zlib
 from pathlib import Path
 
-from support import FIXTURES, SONDE, made_up
+from support import FIXTURES, SONDE, made_up, perf_texts
 from support.containers import new_id
+from support.otlp import foreign_request, partial_success
 from support.processes import run
 from support.symbols.examples import build_chain, keep_debug, strip
 from support.symbols.oracle import section
@@ -42,6 +43,31 @@ def folded(fixture, folder):
     for profile in _profiles():
         path = profile.save(folder / "profile.pb.gz")
         yield run(SONDE, "report", path, "-f", "folded", "-o", "-").check().data
+
+
+def otlp(fixture, folder):
+    yield from (foreign_request().SerializeToString(), partial_success(2, "over the quota"))
+    for profile in [*_profiles(), made_up.MadeUp().tick(
+            "main", [1, 5], trace_id="ab" * 16, span_id="cd" * 8, image="shop:2").lasting(10)]:
+        path = profile.save(folder / "profile.pb.gz")
+        yield run(SONDE, "report", path, "-f", "otlp", "-o", "-").check().data
+
+
+def otel_variables(fixture, folder):
+    yield from (b"Authorization=Basic%20a%2Cb== , x = y", b"https://localhost:4318/base/", b"1000")
+
+
+def perf_script(fixture, folder):
+    yield from (text.encode() for text in perf_texts.SPELLINGS.values())
+    yield from (perf_texts.TWO_EVENTS.encode(), perf_texts.WITH_SOURCE.encode())
+
+
+def instructions_reply(fixture, folder):
+    yield b"".join(struct.pack("<3Q2I", at, at, 64, 2, at == 0) + b"nop\0" for at in (0, 2, 8))
+
+
+def elf_instructions(fixture, folder):
+    yield from (build_chain(fixture, f"{flags} {SMALL}").read_bytes() for flags in ("-g0", "-s"))
 
 
 def rule_page(fixture, folder):
