@@ -258,3 +258,23 @@ def elf_rules(fixture, folder):
             yield fixture(name, extra=f"-pthread {SMALL} {flags}").read_bytes()
     v8 = _exporting("_ZN2v87Isolate3NewEv")
     yield fixture("stacks/lives", extra=f"-pthread -O0 -s {SMALL} {no_tables} {v8}").read_bytes()
+
+
+def jitdump(fixture, folder):
+    def record(kind, time, body):
+        return struct.pack("<2IQ", kind, 16 + len(body), time) + body
+
+    def load(time, addr, size, name):
+        return record(0, time, struct.pack("<5Q", 0, addr, addr, size, 0) + name + bytes(1 + size))
+
+    lines = struct.pack("<3Q2I", 0x100, 2, 0x100, 7, 0) + b"a.c\0"
+    lines += struct.pack("<Q2I", 0x110, 8, 0) + b"\xff\0"
+    yield (struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + record(2, 1, lines)
+           + load(2, 0x100, 32, b"_Z4worki") + load(3, 0x180, 16, b"JS:*hot /a.js:3:1")
+           + record(1, 4, struct.pack("<6Q", 0, 0x170, 0x100, 0x170, 32, 0)) + record(3, 5, b""))
+
+
+def code_search(fixture, folder):
+    library = fixture("stacks/placed", extra="-DLIBRARY -DNAME=inner -fPIC -shared -nostdlib -s")
+    yield library.read_bytes()
+    yield bytes(4096) + library.read_bytes()

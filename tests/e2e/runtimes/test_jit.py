@@ -1,4 +1,5 @@
-"""Generated code is crossed by its frame pointers, and named from its process's perf map."""
+"""Generated code is crossed by its frame pointers, and named from its process's perf map or
+jitdump file."""
 
 import os
 import signal
@@ -9,6 +10,7 @@ import pytest
 from support import javas, nodes
 from support.containers import Cgroups, Runc, install
 from support.processes import run, wait_until_asleep
+from support.sampling import assert_share
 
 pytestmark = pytest.mark.root
 
@@ -66,9 +68,37 @@ def test_code_has_the_name_that_it_had_when_it_ran(generated, change):
     ["first 50", f"setuid {NOBODY}", "write @ 20 named\n", "first 50", "sleep 1200"],
     ["write @ 20 named\n", f"setuid {NOBODY}", "first 100"],
     ["memfd", "write @ 20 named\n", "first 100"],
-], ids=["at exit", "deleted", "its own", "root's", "memfd"])
+    ["shared", "write @ 20 named\n", "first 100"],
+    ["file code", "write @ 20 named\n", "first 100"],
+    ["twice", "write @ 20 named\n", "first 100"],
+], ids=["at exit", "deleted", "its own", "root's", "memfd", "shared", "file", "mapped twice"])
 def test_maps_that_serve(generated, steps):
     assert callers_of(generated(*steps), "first") == {"named"}
+
+
+@pytest.mark.parametrize("unwind", ["auto", "copy"])
+def test_a_jitdump_file_gives_lines_and_follows_moves(generated, unwind):
+    profile = generated("dump", "load _Z4worki", "first 100", "move", "second 100",
+                        options=["--unwind", unwind])
+    for leaf in "first", "second":
+        assert callers_of(profile, leaf) == {"work"}
+    assert {(frame.file, frame.line) for sample in profile.matching("work")
+            for frame in sample.user_frames if frame.name == "work"} == {("_Z4worki.src", 12)}
+
+
+def test_samples_of_one_stack_are_shared_out_among_the_functions_that_took_turns(generated):
+    """The kernel counts them together, and sonde sees them only after the last replacement."""
+    profile = generated("dump", "load early", "first 200", "load short", "first 50", "load long",
+                        "first 150", "load never")
+    assert callers_of(profile, "first") == {"early", "short", "long"}
+    for name, share in ("early", 1 / 2), ("short", 1 / 8), ("long", 3 / 8):
+        assert_share(profile, name, share)
+
+
+def test_a_damaged_jitdump_file_names_nothing(generated):
+    profile = generated("dump", "load wrong", "damage", "load hidden", "first 100")
+    assert callers_of(profile, "first") == {"[anon]"}
+    assert "jitdump file is damaged" in profile.stderr
 
 
 def test_code_that_came_while_sonde_was_asleep_is_named(start_record, spawn, started, fixture):
