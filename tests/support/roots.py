@@ -18,15 +18,19 @@ GO_ROOTS = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)(\.
 # With one of these on its kernel stack, a task may have no user stack.
 EXEC_OR_EXIT = re.compile(r"do_(group_)?exit|do_task_dead|__(x64|arm64)_sys_(execve(at)?|exit.*)")
 PT_LOAD = 1
+# By ELF class, the file's header and a segment's.
+ELF_FORMATS = {1: ("<24xII12xH", "<III4xI12x"), 2: ("<24xQQ16xH", "<I4xQQ8xQ16x")}
 
 
 @cache
 def _layout(path):
     """The entry point, and each segment as (file offset, ELF address, size)."""
     with open(path, "rb") as file:
-        entry, table, count = struct.unpack("<24xQQ16xH", file.read(58))
+        start = file.read(64)
+        header, segment = ELF_FORMATS[start[4]]
+        entry, table, count = struct.unpack_from(header, start)
         file.seek(table)
-        headers = struct.iter_unpack("<I4xQQ8xQ16x", file.read(56 * count))
+        headers = struct.iter_unpack(segment, file.read(struct.calcsize(segment) * count))
     return entry, [header[1:] for header in headers if header[0] == PT_LOAD]
 
 
@@ -36,7 +40,7 @@ def _thread_entries(path):
     # readelf's status is 1 after a mere warning.
     frames = run("readelf", "--debug-dump=frames,no-follow-links", path).stdout
     spans = (re.search(r"FDE .*pc=(\w+)\.\.(\w+)", entry) for entry in frames.split("\n\n")
-             if re.search(r"DW_CFA_undefined: r(16|30) ", entry))
+             if re.search(r"DW_CFA_undefined: r(8 .eip|16 |30 )", entry))
     return [range(int(span[1], 16), int(span[2], 16)) for span in spans if span]
 
 

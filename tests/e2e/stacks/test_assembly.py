@@ -2,24 +2,28 @@
 
 import pytest
 
-from support.sampling import assert_nearly_all
-
 
 @pytest.fixture
 def assembly(fixture):
     return fixture("stacks/assembly")
 
 
-@pytest.mark.parametrize("case", ["saved_stack_pointer", "bare"])
+@pytest.mark.parametrize("case", ["saved_stack_pointer", "bare", "realigned_by_slot"])
 def test_common_frames_are_walked_in_the_kernel(record_walked, assembly, unwind, stacks, case):
     profile = record_walked(lambda ms: [assembly, case, ms], options=unwind)
     stacks(profile, "hot", assembly).assert_whole(["hot", case, "main"])
 
 
-@pytest.mark.parametrize("case", ["rich_expression", "other_base"])
+@pytest.mark.parametrize("case", ["rich_expression", "other_base", "realigned_by_register"])
 def test_rich_rules_are_followed_in_a_copy(record, assembly, unwind, stacks, case):
     stacks(record(assembly, case, options=unwind), "hot", assembly).assert_whole(
         ["hot", case, "main"])
+
+
+def test_realigned_leaf_is_found_by_the_register_that_keeps_its_stack(record_walked, assembly,
+                                                                      unwind, stacks):
+    profile = record_walked(lambda ms: [assembly, "realigned_leaf", ms], options=unwind)
+    stacks(profile, "kernel", assembly).assert_whole(["kernel", "realigned_leaf", "main"])
 
 
 def test_generated_code_is_crossed_by_its_frame_pointer(record_walked, assembly, unwind, stacks):
@@ -41,10 +45,3 @@ def test_broken_stack_is_cut_after_its_last_true_frame(record, assembly, unwind,
     stacks(profile, "hot", assembly).assert_cut(chain, reason)
     assert profile.stats["truncated"][reason] == profile.by("truncated")[reason]
     assert f"truncated ({reason})" in profile.stderr
-
-
-def test_32_bit_process_gets_its_leaf_and_a_reason(record, fixture, unwind):
-    program = fixture("stacks/narrow", extra="-m32 -static -nostdlib -fno-pie")
-    profile = record(program, options=unwind)
-    assert_nearly_all(profile, lambda sample: sample.user_names == ["hot"]
-                      and sample.truncated == "32_bit_process")
