@@ -102,6 +102,7 @@ static __always_inline void unpack_registers(struct registers *to,
 	to->excess_bits = 0;
 }
 
-static __always_inline void leave_32_bit_system_call(struct registers *registers __attribute__((unused)))
+static __always_inline void leave_32_bit_system_call(struct registers *registers
+						     __attribute__((unused)))
 {
 }

@@ -105,7 +105,8 @@ static __always_inline void leave_32_bit_system_call(struct registers *registers
 {
 	__u32 words[4];
 
-	if (!registers->excess_bits || bpf_probe_read_user(words, sizeof(*words), (void *)registers->pc) ||
+	if (!registers->excess_bits ||
+	    bpf_probe_read_user(words, sizeof(*words), (void *)registers->pc) ||
 	    words[0] != 0xc3595a5d ||
 	    bpf_probe_read_user(words, sizeof(words), (void *)registers->values[REGISTER_SP]))
 		return;

@@ -8,10 +8,14 @@ struct {
 	__uint(max_entries, 4096);
 } ring SEC(".maps");
 
+// OpenBLAS factorizes in nested frames of half a megabyte each, and touches little of them.
+#define MAX_TRIED_PAGES 1024
+
 enum {
 	PAGE_SENT,
 	PAGE_ABSENT,
-	PAGE_NO_ROOM
+	PAGE_NO_ROOM,
+	PAGE_ONE_TOO_MANY,
 };
 
 // For a record that can wait for the next drain.
@@ -20,8 +24,14 @@ static __always_inline __u64 wake_if_filling(__u64 used_bytes)
 	return used_bytes > config.ring_bytes / 8 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
-__noinline int send_stack_page(__u64 address, __u64 time_ns)
+// Adds a page to the record's copy.
+__noinline int send_stack_page(__u64 address)
 {
+	struct workspace *space = array_at(&workspaces, 0);
+
+	if (!space || space->walk.sent_pages >= MAX_STACK_PAGES)
+		return PAGE_ONE_TOO_MANY;
+	space->record.copied.bytes += STACK_PAGE_BYTES;
 	// The last quarter of the ring is kept for the records that finish a sample.
 	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4 * 3)
 		return PAGE_NO_ROOM;
@@ -38,18 +48,21 @@ __noinline int send_stack_page(__u64 address, __u64 time_ns)
 		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
 		return PAGE_ABSENT;
 	}
-	page->header = make_header(RECORD_STACK_PAGE, time_ns);
+	page->header = make_header(RECORD_STACK_PAGE, space->record.header.time_ns);
 	page->address = address;
+	space->walk.sent_pages++;
 	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
 	return PAGE_SENT;
 }
 
 // Absent pages are skipped: a large frame may never have been touched. Returns 0 if all fitted.
-__noinline int send_stack_pages(__u64 address, __u64 end, __u64 time_ns)
+__noinline int send_stack_pages(__u64 address, __u64 end)
 {
-	for (int i = 0; i < MAX_STACK_PAGES && address < end; i++) {
-		if (send_stack_page(address, time_ns) == PAGE_NO_ROOM)
-			return -1;
+	for (int i = 0; i < MAX_TRIED_PAGES && address < end; i++) {
+		int result = send_stack_page(address);
+
+		if (result >= PAGE_NO_ROOM)
+			return result == PAGE_NO_ROOM;
 		address += STACK_PAGE_BYTES;
 	}
 	return 0;
@@ -106,11 +119,11 @@ static __always_inline bool send_sample(void *ctx, struct workspace *space, bool
 	if (record->key.flags & SAMPLE_UNFINISHED) {
 		__u64 sp = record->registers.values[REGISTER_SP];
 		__u64 top = stack_top(sp, record->key.owner.start_stack, space->thread_pointer);
-		__u64 bytes = top - first_stack_page(sp);
 
 		record->copied.start = first_stack_page(sp);
-		record->copied.bytes = bytes < MAX_COPY_BYTES ? bytes : MAX_COPY_BYTES;
-		if (send_stack_pages(first_stack_page(sp), top, record->header.time_ns))
+		record->copied.bytes = 0;
+		space->walk.sent_pages = 0;
+		if (send_stack_pages(first_stack_page(sp), top))
 			record->key.flags |= SAMPLE_COPY_CUT;
 		else
 			send_probed_returns();

@@ -22,14 +22,18 @@ __noinline __u64 add_probed_return(__u64 address)
 	OPAQUE(index);
 	if (index >= MAX_PROBED_RETURNS)
 		return 0;
-	probed->items[index].callers_sp = BPF_CORE_READ(entry, stack) + RETURN_POPS_BYTES;
+	probed->items[index].callers_sp =
+		BPF_CORE_READ(entry, stack) +
+		(space->record.registers.excess_bits ? sizeof(__u32) : RETURN_POPS_BYTES);
 	probed->items[index].return_addr = BPF_CORE_READ(entry, orig_ret_vaddr);
 	probed->count = index + 1;
 	return (__u64)BPF_CORE_READ(entry, next);
 }
 
 // Takes a thread that is in the kernel's page back to its own code. False if that place is unknown.
-static __always_inline bool leave_probe_page(struct registers *registers, const struct uprobe_task *state, const struct probed_returns *probed)
+static __always_inline bool leave_probe_page(struct registers *registers,
+					     const struct uprobe_task *state,
+					     const struct probed_returns *probed)
 {
 	const struct probed_return *innermost = &probed->items[0];
 	__u64 past_copy = registers->pc - BPF_CORE_READ(state, xol_vaddr);
@@ -63,13 +67,16 @@ __noinline int read_probes(void)
 	probed->count = 0;
 	for (int i = 0; i < MAX_PROBED_RETURNS && entry; i++)
 		entry = add_probed_return(entry);
-	if (!probed->trampoline || space->record.registers.pc - probed->trampoline >= PROBE_PAGE_BYTES)
+	if (!probed->trampoline ||
+	    space->record.registers.pc - probed->trampoline >= PROBE_PAGE_BYTES)
 		return END_COMPLETE;
-	return leave_probe_page(&space->record.registers, state, probed) ? END_COMPLETE : END_RETURN_PROBE;
+	return leave_probe_page(&space->record.registers, state, probed) ? END_COMPLETE
+									 : END_RETURN_PROBE;
 }
 
 // A thread that has never met a probe pays for one read.
-static __always_inline enum stack_end see_through_probes(struct workspace *space, struct task_struct *task)
+static __always_inline enum stack_end see_through_probes(struct workspace *space,
+							 struct task_struct *task)
 {
 	space->walk.probed.trampoline = 0;
 	if (!bpf_core_field_exists(task->utask) || !BPF_CORE_READ(task, utask))

@@ -56,7 +56,8 @@ __noinline int restore_probed_return(void)
 // Returns whether the walk is over.
 static __always_inline int conclude_step(struct workspace *space, int result)
 {
-	if (result == STEP_ON && is_probed_return(&space->walk.probed, &space->walk.native) && !restore_probed_return())
+	if (result == STEP_ON && is_probed_return(&space->walk.probed, &space->walk.native) &&
+	    !restore_probed_return())
 		result = END_RETURN_PROBE;
 	if (result == STEP_ON)
 		return 0;

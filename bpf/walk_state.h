@@ -34,4 +34,5 @@ struct walk {
 	__u32 stepper; // enum runtime_index, or RUNTIME_COUNT while it is not at hand
 	bool has_stepped;
 	struct probed_returns probed;
+	__u32 sent_pages; // of the copy, if the walk is unfinished
 };

@@ -73,6 +73,6 @@ enum stack_end {
 	END_NO_SCRIPT_FRAMES,	// an interpreter ran, and the frames of its script are missing
 	END_UNMOUNTED_FRAMES,	// a virtual thread's older frames are not on the stack
 	END_PROCESS_ENDED,	// before its language runtime's frames could be read
-	END_RETURN_PROBE, // a tracer has replaced the return address
+	END_RETURN_PROBE,	// a tracer has replaced the return address
 	END_COUNT
 };

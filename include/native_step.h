@@ -108,7 +108,9 @@ STEP_INLINE bool native_makes_progress(const struct native_walk *walk, __u64 cfa
 STEP_INLINE int native_enter_caller(struct native_walk *walk, __u64 return_addr, __u64 sp,
 				    __u32 rule_flags)
 {
-	walk->registers.pc = return_addr & (MAY_SIGN_RETURN_ADDRESSES ? walk->address_mask : ~walk->registers.excess_bits);
+	walk->registers.pc =
+		return_addr &
+		(MAY_SIGN_RETURN_ADDRESSES ? walk->address_mask : ~walk->registers.excess_bits);
 	walk->registers.values[REGISTER_SP] = sp;
 	walk->pc_is_return = !(rule_flags & RULE_CALLER_INTERRUPTED);
 	return STEP_ON;
@@ -133,7 +135,8 @@ STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 	walk->registers.known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
 	walk->unread = 0;
 	walk->guessed = true;
-	return native_enter_caller(walk, walk->registers.excess_bits ? saved[0] >> 32 : saved[1], fp + 2 * word_bytes, 0);
+	return native_enter_caller(walk, walk->registers.excess_bits ? saved[0] >> 32 : saved[1],
+				   fp + 2 * word_bytes, 0);
 }
 
 // Returns the address of the frame's return address, or 0.
@@ -194,8 +197,10 @@ STEP_FUNCTION int native_is_lua_frame(struct native_walk *walk, __u64 address)
 {
 	__u64 word = 0;
 
-	return walk && !native_read_ahead(walk, &word, address + LUA_FRAME_STATE_WORD * sizeof(word)) &&
-	       word >= STACK_PAGE_BYTES && !(word % sizeof(word)) && !(word & ~walk->address_mask) &&
+	return walk &&
+	       !native_read_ahead(walk, &word, address + LUA_FRAME_STATE_WORD * sizeof(word)) &&
+	       word >= STACK_PAGE_BYTES && !(word % sizeof(word)) &&
+	       !(word & ~walk->address_mask) &&
 	       !native_read_word(walk, &word, word + LUA_STATE_FRAME_OFFSET) &&
 	       (word & ~LUA_FRAME_FLAGS) == address;
 }
@@ -329,7 +334,8 @@ STEP_INLINE int native_step(struct native_walk *walk, __u64 frame, const struct 
 	if (!rule || rule->kind == RULE_FRAME_POINTER) {
 		int result = native_step_by_frame_pointer(walk);
 
-		return result != STEP_ON && !rule && native_step_out_of_trace(walk) ? STEP_ON : result;
+		return result != STEP_ON && !rule && native_step_out_of_trace(walk) ? STEP_ON
+										    : result;
 	}
 	if (!FP_GIVES_CALLERS_SP && walk->guessed && !native_recover_sp(&walk->registers, rule))
 		return END_NO_UNWIND_INFO;

@@ -22,7 +22,8 @@ struct probed_returns {
 // A copy of a stack has them in a last page at this address, which no process can map.
 #define PROBED_RETURNS_PAGE (-(__u64)STACK_PAGE_BYTES)
 
-STEP_INLINE bool is_probed_return(const struct probed_returns *probed, const struct native_walk *walk)
+STEP_INLINE bool is_probed_return(const struct probed_returns *probed,
+				  const struct native_walk *walk)
 {
 	return probed->trampoline && walk->registers.pc == probed->trampoline;
 }

@@ -68,7 +68,7 @@ enum rule_kind {
 	RULE_PLT,	    // as RULE_OFFSET, and 8 more if pc % 16 >= addend
 	RULE_SIGNAL,	    // the interrupted registers are in the signal frame at sp
 	RULE_GOROUTINE,	    // CFA = the goroutine's stack top - *(sp + cfa_offset) + addend
-	RULE_DEREF_TWICE, // CFA = **(base + cfa_offset) + addend
+	RULE_DEREF_TWICE,   // CFA = **(base + cfa_offset) + addend
 };
 
 // While Go calls C, a callback can move the goroutine's stack, so Go keeps no pointer into it. The

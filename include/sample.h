@@ -128,7 +128,6 @@ struct record_header {
 
 #define STACK_PAGE_BYTES 4096
 #define MAX_STACK_PAGES 128
-#define MAX_COPY_BYTES ((__u64)MAX_STACK_PAGES * STACK_PAGE_BYTES)
 
 // A stack whose top is not known, such as a coroutine's, is taken to be small.
 #define UNKNOWN_STACK_BYTES (128ULL * 1024)

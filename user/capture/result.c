@@ -40,7 +40,8 @@ static const struct {
 	[END_UNREADABLE_STACK] = { "unreadable_stack", "the stack is unmapped or swapped out" },
 	[END_UNSUPPORTED_RULE] = { "unsupported_rule",
 				   "the last frame's unwind rule needs a value that is not known" },
-	[END_UNSUPPORTED_ABI] = { "32_bit_process", "only the leaf of a 32-bit Arm process is taken" },
+	[END_UNSUPPORTED_ABI] = { "32_bit_process",
+				  "only the leaf of a 32-bit Arm process is taken" },
 	[END_OUTSIDE_COPY] = { "outside_copy",
 			       "the stack goes on beyond the part that was copied" },
 	[END_COPY_BUDGET] = { "copy_budget", "there was no room to copy the stack; lower -F, or "
@@ -64,7 +65,8 @@ static const struct {
 				   "carrier's frames are there" },
 	[END_PROCESS_ENDED] = { "process_ended", "the process ended before the frames of its "
 						 "language runtime could be read" },
-	[END_RETURN_PROBE] = { "return_probe", "a uretprobe has replaced the last frame's return address, and the true one was not found" },
+	[END_RETURN_PROBE] = { "return_probe", "a uretprobe has replaced the last frame's return "
+					       "address, and the true one was not found" },
 };
 
 const char *stack_end_name(enum stack_end end)

@@ -32,13 +32,16 @@ struct operations {
 };
 
 // The number here of each register in a 32-bit table: see struct registers.
-static const uint8_t numbers_of_32_bit[] = { 0, 2, 1, 3, REGISTER_SP, REGISTER_FP, 4, 5, REGISTER_RA };
+static const uint8_t numbers_of_32_bit[] = {
+	0, 2, 1, 3, REGISTER_SP, REGISTER_FP, 4, 5, REGISTER_RA
+};
 
 // REGISTER_COUNT if unwinding does not follow it.
 static uint8_t number_of(uint64_t column, bool is_32_bit)
 {
 	if (is_32_bit)
-		return column < ARRAY_LEN(numbers_of_32_bit) ? numbers_of_32_bit[column] : REGISTER_COUNT;
+		return column < ARRAY_LEN(numbers_of_32_bit) ? numbers_of_32_bit[column]
+							     : REGISTER_COUNT;
 	return (uint8_t)MIN(column, REGISTER_COUNT);
 }
 
@@ -71,7 +74,8 @@ struct cfi *cfi_create(const struct elf_file *file, enum fde_table table)
 
 	if (table == FDE_EH_FRAME) {
 		cfi->table = open_eh_frame(file);
-	} else if (!elf_file_is_32_bit(file) && !section_load(file, debug_frame, &cfi->section, NULL)) {
+	} else if (!elf_file_is_32_bit(file) &&
+		   !section_load(file, debug_frame, &cfi->section, NULL)) {
 		cfi->elf = section_set_open(elf_file_header(file)->e_machine, &debug_frame,
 					    &cfi->section, 1);
 		cfi->dwarf = cfi->elf ? dwarf_begin_elf(cfi->elf, DWARF_C_READ, NULL) : NULL;
@@ -206,7 +210,9 @@ static inline enum column convert_column(Dwarf_Frame *frame, int column, struct 
 	Dwarf_Op *ops = NULL;
 	size_t count = 0;
 
-	*location = (struct register_location){ .target = number_of((uint64_t)column, kept->is_32_bit), .base = BASE_UNDEFINED };
+	*location =
+		(struct register_location){ .target = number_of((uint64_t)column, kept->is_32_bit),
+					    .base = BASE_UNDEFINED };
 	if (dwarf_frame_register(frame, column, room, &ops, &count))
 		return COLUMN_LOCATION;
 	if (!count)
@@ -353,7 +359,8 @@ bool cfi_find(struct cfi *cfi, uint64_t elf_addr, struct frame_rule *rule, uint6
 				   !ask_libdw(cfi, elf_addr, rule, end)))
 		return false;
 	extend_frame_to_return_address(rule);
-	rule->flags |= is_morestack(rule) || may_have_left_its_stack(rule) ? RULE_SWITCHES_STACK : 0;
+	rule->flags |=
+		is_morestack(rule) || may_have_left_its_stack(rule) ? RULE_SWITCHES_STACK : 0;
 	return true;
 }
 

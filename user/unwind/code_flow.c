@@ -107,7 +107,8 @@ static bool begins_thread(struct flow *flow, const struct arrival *next)
 
 static bool calls_what_returns(struct flow *flow, uint32_t call)
 {
-	const struct node *callee = node_at(flow, offset_of(flow, flow->nodes[call]->instruction.target));
+	const struct node *callee =
+		node_at(flow, offset_of(flow, flow->nodes[call]->instruction.target));
 
 	return callee && callee->is_seen_to_return;
 }
@@ -125,7 +126,9 @@ static bool note_call(struct flow *flow, const struct arrival *at)
 		return true;
 	int32_t earlier = flow->nodes[at->last_call]->shape.height;
 
-	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16 || (calls_what_returns(flow, at->last_call) || (calls_what_returns(flow, at->offset) && (height + CALL_PUSHES_BYTES) % 16));
+	return earlier == UNKNOWN_HEIGHT || earlier % 16 == height % 16 ||
+	       (calls_what_returns(flow, at->last_call) ||
+		(calls_what_returns(flow, at->offset) && (height + CALL_PUSHES_BYTES) % 16));
 }
 
 static bool leave_function(struct flow *flow, const struct frame_shape *shape)
@@ -143,7 +146,8 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 	next.offset += instruction->size;
 	if (!frame_shape_apply(&next.shape, instruction))
 		return false;
-	flow->has_used_anchor |= frame_shape_is_anchored(&at->shape) && next.shape.height != UNKNOWN_HEIGHT;
+	flow->has_used_anchor |=
+		frame_shape_is_anchored(&at->shape) && next.shape.height != UNKNOWN_HEIGHT;
 	if (!next.shape.height && at->shape.height) {
 		next.last_call = NO_OFFSET;
 		next.has_unwound = true;
@@ -210,7 +214,8 @@ static bool explore(struct flow *flow, const struct arrival *start, uint32_t *su
 	size_t calls_done = 0;
 
 	flow->direct.count = flow->after_calls.count = flow->visited.count = 0;
-	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_returned = flow->has_used_anchor = false;
+	flow->is_confirmed = flow->calls_are_proper = flow->has_called = flow->has_returned =
+		flow->has_used_anchor = false;
 	VEC_PUSH(&flow->direct, *start);
 	while (flow->direct.count || calls_done < flow->after_calls.count) {
 		bool is_direct = flow->direct.count > 0;
@@ -298,7 +303,8 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 {
 	const struct instruction *first = &flow->nodes[offset]->instruction;
 	const struct frame_shape entry = { 0 };
-	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER && (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
+	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER &&
+			   (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
 
 	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_PROPER_CALLS; needed++) {
 		if ((in_switch && !is_prologue && attempt(flow, offset, in_switch, needed)) ||

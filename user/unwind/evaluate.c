@@ -7,7 +7,8 @@
 
 const struct probed_returns *stack_copy_probed_returns(const struct stack_copy *stack)
 {
-	const struct stack_page_record *last = stack->page_count ? &stack->pages[stack->page_count - 1] : NULL;
+	const struct stack_page_record *last =
+		stack->page_count ? &stack->pages[stack->page_count - 1] : NULL;
 
 	return last && last->address == PROBED_RETURNS_PAGE ? (const void *)last->bytes : NULL;
 }
@@ -56,7 +57,9 @@ static enum stack_end load(const struct evaluation *in, __u64 *value)
 	__u64 address = *value & ~in->registers->excess_bits;
 
 	*value = 0;
-	return stack_copy_read(in->stack, value, in->registers->excess_bits ? sizeof(__u32) : sizeof(*value), address);
+	return stack_copy_read(in->stack, value,
+			       in->registers->excess_bits ? sizeof(__u32) : sizeof(*value),
+			       address);
 }
 
 static enum stack_end read_base(const struct evaluation *in, unsigned base, __u64 *value)

@@ -149,7 +149,8 @@ static bool find_in_tables(struct file_rules *rules, const struct debug_search *
 	// Go's .debug_frame says no more than its function table, and is costly to open.
 	if (!found && !rules->go && !is_padding(rules->file, elf_addr, *end) &&
 	    debug_frame_of(rules, search)) {
-		found = cfi_find(rules->debug_frame, elf_addr, rule, &own_end) && !ghc_rule_is_for_own_stack(rule);
+		found = cfi_find(rules->debug_frame, elf_addr, rule, &own_end) &&
+			!ghc_rule_is_for_own_stack(rule);
 		*end = MIN(*end, own_end);
 	}
 	if (!found && rules->sframe) {
@@ -200,16 +201,17 @@ static void derive_rules(struct file_rules *rules, const struct page_range *rang
 		code_flow_derive(rules->decoder, &window, (struct rule_sink){ set_rule, &gap });
 }
 
-static void write_row(struct file_rules *rules, struct page_range *range, uint64_t start, uint64_t end, const struct frame_rule *rule)
+static void write_row(struct file_rules *rules, struct page_range *range, uint64_t start,
+		      uint64_t end, const struct frame_rule *rule)
 {
 	struct code_window row = { .elf_addr = start };
 
 	set_rule(range, start, end, rule);
 	row.bytes = elf_file_bytes_at(rules->file, start, &row.size);
 	row.size = MIN(row.size, end - start);
-	// A page may begin in the middle of an instruction.
-	if (rules->decoder && row.size && start != range->start)
-		table_faults_mend(rules->decoder, &row, rule, (struct rule_sink){ set_rule, range });
+	if (rules->decoder && row.size)
+		table_faults_mend(rules->decoder, &row, rule, start != range->start,
+				  (struct rule_sink){ set_rule, range });
 }
 
 static void write_range(struct file_rules *rules, const struct debug_search *search,
@@ -233,12 +235,13 @@ static void write_range(struct file_rules *rules, const struct debug_search *sea
 		set_rule(range, rules->entry_point, rules->entry_point + 1, &rule);
 	if (!elf_file_is_32_bit(rules->file))
 		signatures_find(rules->file, range->start, range->end,
-			(struct rule_sink){ set_rule, range });
+				(struct rule_sink){ set_rule, range });
 }
 
 static bool is_native(const struct elf_file *file)
 {
-	return elf_file_header(file)->e_machine == (elf_file_is_32_bit(file) ? NARROW_MACHINE : NATIVE_MACHINE);
+	return elf_file_header(file)->e_machine ==
+	       (elf_file_is_32_bit(file) ? NARROW_MACHINE : NATIVE_MACHINE);
 }
 
 const struct elf_file *file_rules_file(const struct file_rules *rules)
@@ -306,11 +309,17 @@ void file_rules_describe(struct file_rules *rules, const struct debug_search *se
 	GElf_Shdr text;
 
 	if (rules->sframe && elf_file_section_header(rules->file, ".text", &text))
-		describe_table(".sframe", percent(sframe_covered_bytes(rules->sframe, text.sh_addr, text.sh_addr + text.sh_size), text.sh_size), out);
+		describe_table(".sframe",
+			       percent(sframe_covered_bytes(rules->sframe, text.sh_addr,
+							    text.sh_addr + text.sh_size),
+				       text.sh_size),
+			       out);
 	AUTO_FREE char *rest =
 		mem_printf("%s by %s", out->count ? "the rest" : "no tables, so",
-			   rules->decoder ? "reading the instructions" : elf_file_is_32_bit(rules->file) ? "frame pointers"
-					  : "frame pointers, since Capstone is not installed");
+			   rules->decoder ? "reading the instructions"
+			   : elf_file_is_32_bit(rules->file)
+				   ? "frame pointers"
+				   : "frame pointers, since Capstone is not installed");
 
 	buffer_put_string(out, rest);
 }

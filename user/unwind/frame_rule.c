@@ -36,7 +36,8 @@ bool frame_rule_is_valid(const struct frame_rule *rule, size_t size)
 }
 
 // Null unless the CFA's expression has just these operations.
-static const struct operation *match_cfa(const struct frame_rule *rule, const uint16_t *codes, size_t count)
+static const struct operation *match_cfa(const struct frame_rule *rule, const uint16_t *codes,
+					 size_t count)
 {
 	const struct operation *steps = frame_rule_operations(rule) + rule->cfa.offset;
 
@@ -52,7 +53,8 @@ static const struct operation *match_cfa(const struct frame_rule *rule, const ui
 // A fiber of OCaml's points at its parent, whose first word is its stack pointer.
 static bool shorten_two_loads(const struct frame_rule *rule, struct rule *out)
 {
-	static const uint16_t codes[] = { DW_OP_bregx, DW_OP_deref, DW_OP_plus_uconst, DW_OP_deref, DW_OP_plus_uconst };
+	static const uint16_t codes[] = { DW_OP_bregx, DW_OP_deref, DW_OP_plus_uconst, DW_OP_deref,
+					  DW_OP_plus_uconst };
 	const struct operation *steps = match_cfa(rule, codes, ARRAY_LEN(codes));
 
 	if (!steps || steps[0].register_number >= REAL_REGISTER_COUNT || steps[2].operand)

@@ -92,7 +92,8 @@ static void copy_sp(struct frame_shape *shape, uint8_t number, int32_t amount)
 	if (number == REGISTER_FP && height > 0 && shape->saved[REGISTER_FP] == height)
 		shape->fp_height = (int32_t)height;
 	else
-		shape->anchor = (struct anchor){ (int32_t)height, .number = number, .is_in_register = true };
+		shape->anchor = (struct anchor){ (int32_t)height, .number = number,
+						 .is_in_register = true };
 }
 
 static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32_t bytes)
@@ -135,7 +136,8 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 		save(shape, instruction->second, instruction->amount + WORD);
 		return true;
 	case INSTRUCTION_RESTORE:
-		if (instruction->number == REGISTER_SP && slot_has_anchor(shape, instruction->amount))
+		if (instruction->number == REGISTER_SP &&
+		    slot_has_anchor(shape, instruction->amount))
 			return move_sp(shape, shape->anchor.height);
 		restore(shape, instruction->number, instruction->amount);
 		restore(shape, instruction->second, instruction->amount + WORD);
@@ -203,18 +205,25 @@ static struct register_location find_cfa(const struct frame_shape *shape)
 	const struct anchor *anchor = &shape->anchor;
 
 	if (shape->fp_height)
-		return (struct register_location){ .base = REGISTER_FP, .offset = shape->fp_height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_FP,
+						   .offset = shape->fp_height + CALL_PUSHES_BYTES };
 	if (shape->height != UNKNOWN_HEIGHT)
-		return (struct register_location){ .base = REGISTER_SP, .offset = shape->height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_SP,
+						   .offset = shape->height + CALL_PUSHES_BYTES };
 	if (anchor->is_in_slot)
-		return (struct register_location){ .base = REGISTER_SP, .in_memory = true, .offset = anchor->slot, .addend = anchor->height + CALL_PUSHES_BYTES };
-	return (struct register_location){ .base = anchor->number, .offset = anchor->height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_SP,
+						   .in_memory = true,
+						   .offset = anchor->slot,
+						   .addend = anchor->height + CALL_PUSHES_BYTES };
+	return (struct register_location){ .base = anchor->number,
+					   .offset = anchor->height + CALL_PUSHES_BYTES };
 }
 
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 {
 	// A frame pointer that such code sets up would lead to the wrong stack pointer.
-	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT && !frame_shape_is_anchored(shape);
+	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT &&
+		       !frame_shape_is_anchored(shape);
 
 	frame_rule_reset(rule, shape->is_root || is_lost ? RULE_STOP : RULE_OFFSET);
 	if (rule->kind == RULE_STOP) {

@@ -26,7 +26,8 @@ struct idiom {
 	size_t size;
 };
 
-static const uint8_t *find_idiom(const struct code_window *window, const uint8_t *from, struct idiom idiom)
+static const uint8_t *find_idiom(const struct code_window *window, const uint8_t *from,
+				 struct idiom idiom)
 {
 	return memmem(from, window->size - (size_t)(from - window->bytes), idiom.code, idiom.size);
 }
@@ -34,7 +35,7 @@ static const uint8_t *find_idiom(const struct code_window *window, const uint8_t
 bool ghc_rules_apply_to(const struct code_window *window)
 {
 	static const struct idiom idioms[] = {
-		{ CODE("\xff\x65\x00") }, // jmp *(%rbp), which returns
+		{ CODE("\xff\x65\x00") },     // jmp *(%rbp), which returns
 		{ CODE("\x41\xff\x65\xf8") }, // jmp *-8(%r13), from a function to the collector
 		{ CODE("\x41\xff\x65\xf0") }, // the same from a thunk
 		{ CODE("\x4d\x3b\xa5\x58\x03\x00\x00") }, // cmp 856(%r13), %r12: is the heap full?
@@ -71,16 +72,19 @@ static void follow_call(struct decoder *decoder, const struct code_window *windo
 
 	for (int i = 0; i < MAX_CALL_INSTRUCTIONS && offset < window->size; i++) {
 		uint64_t elf_addr = window->elf_addr + offset;
-		struct instruction next = decoder_read(decoder, window->bytes + offset, window->size - offset, elf_addr);
+		struct instruction next = decoder_read(decoder, window->bytes + offset,
+						       window->size - offset, elf_addr);
 
 		set_height(sink, elf_addr, elf_addr + next.size, shape.height);
-		if (!frame_shape_apply(&shape, &next) || shape.height <= FRAME_HEIGHT || next.kind >= INSTRUCTION_JUMP)
+		if (!frame_shape_apply(&shape, &next) || shape.height <= FRAME_HEIGHT ||
+		    next.kind >= INSTRUCTION_JUMP)
 			return;
 		offset += next.size;
 	}
 }
 
-void ghc_rules_derive(struct decoder *decoder, const struct code_window *window, struct rule_sink sink)
+void ghc_rules_derive(struct decoder *decoder, const struct code_window *window,
+		      struct rule_sink sink)
 {
 	static const struct idiom lower_sp = { CODE("\x48\x83\xec") }; // sub $BYTE, %rsp
 	static const struct idiom raise_sp = { CODE("\x48\x83\xc4") }; // add $BYTE, %rsp
@@ -93,8 +97,10 @@ void ghc_rules_derive(struct decoder *decoder, const struct code_window *window,
 	for (const uint8_t *at = window->bytes; (at = find_idiom(window, at, raise_sp)); at++) {
 		uint64_t elf_addr = window->elf_addr + (uint64_t)(at - window->bytes);
 
-		if (at - window->bytes >= CALL_BYTES && at[-CALL_BYTES] == CALL && at + raise_sp.size < end)
-			set_height(sink, elf_addr - CALL_BYTES, elf_addr + raise_sp.size + 1, FRAME_HEIGHT + at[raise_sp.size]);
+		if (at - window->bytes >= CALL_BYTES && at[-CALL_BYTES] == CALL &&
+		    at + raise_sp.size < end)
+			set_height(sink, elf_addr - CALL_BYTES, elf_addr + raise_sp.size + 1,
+				   FRAME_HEIGHT + at[raise_sp.size]);
 	}
 }
 
@@ -103,5 +109,6 @@ bool ghc_rule_is_for_own_stack(const struct frame_rule *rule)
 	const struct register_location *sp = frame_rule_location(rule, REGISTER_SP);
 
 	return CALL_PUSHES_BYTES && rule->kind == RULE_OFFSET && rule->cfa.base == REGISTER_FP &&
-	       rule->return_address.base == BASE_CFA && !rule->return_address.offset && (!sp || sp->base == REGISTER_SP);
+	       rule->return_address.base == BASE_CFA && !rule->return_address.offset &&
+	       (!sp || sp->base == REGISTER_SP);
 }

@@ -12,13 +12,13 @@ enum instruction_kind {
 	INSTRUCTION_PLAIN,
 	INSTRUCTION_PADDING,
 	// In these four, `number` is NO_REGISTER for a value that unwinding does not follow.
-	INSTRUCTION_PUSH,	// sp -= amount, and `number` goes there
-	INSTRUCTION_POP,	// the reverse
-	INSTRUCTION_SAVE,	// `number` goes to sp + amount
-	INSTRUCTION_RESTORE,	// the reverse
-	INSTRUCTION_ADJUST_SP,	// sp += amount
-	INSTRUCTION_SET_SP, // sp = number + amount
-	INSTRUCTION_COPY_SP,	// number = sp + amount
+	INSTRUCTION_PUSH,      // sp -= amount, and `number` goes there
+	INSTRUCTION_POP,       // the reverse
+	INSTRUCTION_SAVE,      // `number` goes to sp + amount
+	INSTRUCTION_RESTORE,   // the reverse
+	INSTRUCTION_ADJUST_SP, // sp += amount
+	INSTRUCTION_SET_SP,    // sp = number + amount
+	INSTRUCTION_COPY_SP,   // number = sp + amount
 	INSTRUCTION_CLEAR_FP,
 	INSTRUCTION_LEAVE,
 	INSTRUCTION_CALL, // `target`, or 0 if that is computed

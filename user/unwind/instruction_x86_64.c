@@ -36,12 +36,22 @@ struct decoder {
 
 static void number_registers(struct decoder *decoder)
 {
-#define LETTERED(x) { X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H }
-#define NAMED(x) { X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L }
-#define NUMBERED(n) { X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B }
+#define LETTERED(x)                                                                                \
+	{                                                                                          \
+		X86_REG_R##x##X, X86_REG_E##x##X, X86_REG_##x##X, X86_REG_##x##L, X86_REG_##x##H   \
+	}
+#define NAMED(x)                                                                                   \
+	{                                                                                          \
+		X86_REG_R##x, X86_REG_E##x, X86_REG_##x, X86_REG_##x##L                            \
+	}
+#define NUMBERED(n)                                                                                \
+	{                                                                                          \
+		X86_REG_R##n, X86_REG_R##n##D, X86_REG_R##n##W, X86_REG_R##n##B                    \
+	}
 	static const x86_reg parts[REAL_REGISTER_COUNT][5] = {
-		LETTERED(A), LETTERED(D), LETTERED(C), LETTERED(B), NAMED(SI), NAMED(DI), NAMED(BP), NAMED(SP),
-		NUMBERED(8), NUMBERED(9), NUMBERED(10), NUMBERED(11), NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
+		LETTERED(A),  LETTERED(D),  LETTERED(C),  LETTERED(B),	NAMED(SI),    NAMED(DI),
+		NAMED(BP),    NAMED(SP),    NUMBERED(8),  NUMBERED(9),	NUMBERED(10), NUMBERED(11),
+		NUMBERED(12), NUMBERED(13), NUMBERED(14), NUMBERED(15),
 	};
 
 	memset(decoder->numbers, NO_REGISTER, sizeof(decoder->numbers));
@@ -85,7 +95,7 @@ static uint8_t number_of_name(const struct decoder *decoder, unsigned name)
 // An operand, as far as unwinding tells one from another.
 struct operand {
 	uint8_t number; // if it is a general register or a part of one
-	uint8_t base; // if it is memory at a constant offset from one
+	uint8_t base;	// if it is memory at a constant offset from one
 	bool is_word;
 	bool is_constant;
 	bool is_at_fixed_address;
@@ -150,7 +160,8 @@ static void classify_arithmetic(unsigned id, struct operand to, struct operand f
 	if (id == X86_INS_XOR && to.number == REGISTER_FP && from.number == REGISTER_FP)
 		out->kind = INSTRUCTION_CLEAR_FP;
 	else if ((id == X86_INS_ADD || id == X86_INS_SUB) && to.is_word && from.is_constant)
-		classify_sum(to.number, to.number, id == X86_INS_ADD ? from.value : -from.value, out);
+		classify_sum(to.number, to.number, id == X86_INS_ADD ? from.value : -from.value,
+			     out);
 	else if (id == X86_INS_LEA && to.is_word)
 		classify_sum(to.number, from.base, from.value, out);
 }
@@ -190,7 +201,7 @@ static void classify(const cs_insn *decoded, struct operand first, struct operan
 			out->kind = INSTRUCTION_JUMP;
 		else
 			out->kind = first.is_at_fixed_address ? INSTRUCTION_JUMP_IMPORTED
-								       : INSTRUCTION_JUMP_COMPUTED;
+							      : INSTRUCTION_JUMP_COMPUTED;
 		break;
 	case X86_INS_RET:
 		out->kind = INSTRUCTION_RETURN;
@@ -260,7 +271,9 @@ static uint8_t read_vector_prefix(struct cursor *code)
 	if (prefix == 0xc5)
 		return 1;
 	cursor_take(code, prefix == 0xc4 ? 1 : 2);
-	return (prefix == 0xc4 && table <= 3) || (prefix == 0x62 && table <= 6 && table != 4) ? table : 0;
+	return (prefix == 0xc4 && table <= 3) || (prefix == 0x62 && table <= 6 && table != 4)
+		       ? table
+		       : 0;
 }
 
 // Capstone lacks one of AMD's prefetches and many vector instructions. Their encoding tells their
@@ -281,7 +294,8 @@ static uint8_t size_of_unknown(const uint8_t *bytes, size_t size)
 		if (!table)
 			return 0;
 		skip_operands(&code);
-		cursor_take(&code, table == 3 || (table == 1 && memchr(end_in_constant, opcode, sizeof(end_in_constant))));
+		cursor_take(&code, table == 3 || (table == 1 && memchr(end_in_constant, opcode,
+								       sizeof(end_in_constant))));
 	}
 	return code.failed ? 0 : (uint8_t)(size - code.left);
 }
@@ -289,7 +303,9 @@ static uint8_t size_of_unknown(const uint8_t *bytes, size_t size)
 struct instruction decoder_read(struct decoder *decoder, const uint8_t *bytes, size_t size,
 				uint64_t elf_addr)
 {
-	struct instruction out = { .kind = INSTRUCTION_PLAIN, .number = NO_REGISTER, .second = NO_REGISTER };
+	struct instruction out = { .kind = INSTRUCTION_PLAIN,
+				   .number = NO_REGISTER,
+				   .second = NO_REGISTER };
 
 	if (!decoder->cs_disasm_iter(decoder->handle, &bytes, &size, &elf_addr, decoder->decoded)) {
 		out.size = size_of_unknown(bytes, size);

@@ -54,11 +54,13 @@ static struct cursor skip(struct cursor cursor, size_t bytes)
 }
 
 // Leaves `start` as the table has it. False if the function is of no use.
-static bool read_function(uint8_t version, struct cursor *table, struct cursor rows, struct function *out)
+static bool read_function(uint8_t version, struct cursor *table, struct cursor rows,
+			  struct function *out)
 {
 	uint8_t kind = 0;
 
-	out->start = (uint64_t)(version < 3 ? CURSOR_READ(table, int32_t) : CURSOR_READ(table, int64_t));
+	out->start =
+		(uint64_t)(version < 3 ? CURSOR_READ(table, int32_t) : CURSOR_READ(table, int64_t));
 	out->end = CURSOR_READ(table, uint32_t);
 	out->rows = skip(rows, CURSOR_READ(table, uint32_t));
 	if (version < 3) {
@@ -72,7 +74,8 @@ static bool read_function(uint8_t version, struct cursor *table, struct cursor r
 		kind = CURSOR_READ(&out->rows, uint8_t) & FUNCTION_KIND;
 		out->period = CURSOR_READ(&out->rows, uint8_t);
 	}
-	return !table->failed && !out->rows.failed && !kind && !(out->attributes & IS_SIGNAL_FRAME) &&
+	return !table->failed && !out->rows.failed && !kind &&
+	       !(out->attributes & IS_SIGNAL_FRAME) &&
 	       (out->period || !(out->attributes & ROWS_REPEAT));
 }
 
@@ -86,7 +89,8 @@ struct sframe *sframe_parse(struct cursor section, uint64_t elf_addr)
 	const uint8_t *first_byte = section.next;
 	const struct header header = CURSOR_READ(&section, struct header);
 
-	if (header.magic != MAGIC || header.version < 1 || header.version > 3 || header.abi != NATIVE_ABI)
+	if (header.magic != MAGIC || header.version < 1 || header.version > 3 ||
+	    header.abi != NATIVE_ABI)
 		return NULL;
 	section = skip(section, header.extra_bytes);
 	struct cursor table = skip(section, header.functions_offset);
@@ -97,9 +101,11 @@ struct sframe *sframe_parse(struct cursor section, uint64_t elf_addr)
 		uint64_t field_offset = (uint64_t)(table.next - first_byte);
 		struct function function;
 
-		if (!read_function(header.version, &table, skip(section, header.rows_offset), &function))
+		if (!read_function(header.version, &table, skip(section, header.rows_offset),
+				   &function))
 			continue;
-		function.start += elf_addr + (header.flags & STARTS_COUNT_FROM_THEIR_FIELD ? field_offset : 0);
+		function.start += elf_addr +
+				  (header.flags & STARTS_COUNT_FROM_THEIR_FIELD ? field_offset : 0);
 		function.end += function.start;
 		if (function.start < function.end)
 			VEC_APPEND(&sframe->functions, &function, 1);
@@ -117,7 +123,9 @@ struct sframe *sframe_create(const struct elf_file *file)
 	elf_file_section(file, ".sframe", &section);
 	for (; count && !section.sh_addr; count--, segment++)
 		section.sh_addr = segment->p_type == SEGMENT_SFRAME ? segment->p_vaddr : 0;
-	return section.sh_addr ? sframe_parse(elf_file_cursor_at(file, section.sh_addr), section.sh_addr) : NULL;
+	return section.sh_addr
+		       ? sframe_parse(elf_file_cursor_at(file, section.sh_addr), section.sh_addr)
+		       : NULL;
 }
 
 void sframe_destroy(struct sframe *sframe)
@@ -154,7 +162,8 @@ static void read_row(struct cursor *rows, struct sframe_row *row)
 		row->numbers[i] = read_number(rows, form >> 5 & 3, true);
 }
 
-static void make_rule(const struct sframe *sframe, const struct sframe_row *row, struct frame_rule *rule)
+static void make_rule(const struct sframe *sframe, const struct sframe_row *row,
+		      struct frame_rule *rule)
 {
 	size_t next = 1;
 
@@ -162,18 +171,23 @@ static void make_rule(const struct sframe *sframe, const struct sframe_row *row,
 	frame_rule_reset(rule, row->count ? RULE_OFFSET : RULE_STOP);
 	if (!row->count)
 		return;
-	rule->cfa = (struct register_location){ .base = row->is_from_sp ? REGISTER_SP : REGISTER_FP, .offset = row->numbers[0] };
+	rule->cfa = (struct register_location){ .base = row->is_from_sp ? REGISTER_SP : REGISTER_FP,
+						.offset = row->numbers[0] };
 	rule->return_address = (struct register_location){ REGISTER_RA, .base = REGISTER_RA };
 	if (sframe->fixed_ra_slot || next < row->count)
-		rule->return_address = location_in_slot(REGISTER_RA, sframe->fixed_ra_slot ?: row->numbers[next++]);
+		rule->return_address = location_in_slot(
+			REGISTER_RA, sframe->fixed_ra_slot ?: row->numbers[next++]);
 	if (next < row->count)
-		rule->locations[rule->location_count++] = location_in_slot(REGISTER_FP, row->numbers[next]);
+		rule->locations[rule->location_count++] =
+			location_in_slot(REGISTER_FP, row->numbers[next]);
 	if (row->is_from_sp && row->numbers[0] == CALL_PUSHES_BYTES)
 		return;
 	// Any of the others may have been saved in the frame and then changed.
 	for (uint8_t number = 0; number < REAL_REGISTER_COUNT; number++) {
-		if ((CALLEE_SAVED_REGISTERS & REGISTER_BIT(number)) && number != REGISTER_FP && number != REGISTER_RA)
-			rule->locations[rule->location_count++] = (struct register_location){ number, .base = BASE_UNDEFINED };
+		if ((CALLEE_SAVED_REGISTERS & REGISTER_BIT(number)) && number != REGISTER_FP &&
+		    number != REGISTER_RA)
+			rule->locations[rule->location_count++] =
+				(struct register_location){ number, .base = BASE_UNDEFINED };
 	}
 }
 
@@ -193,7 +207,8 @@ static size_t count_up_to(const struct sframe *sframe, uint64_t elf_addr)
 	return low;
 }
 
-bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end)
+bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_rule *rule,
+		 uint64_t *end)
 {
 	size_t count = count_up_to(sframe, elf_addr);
 	const struct function *function = count ? &sframe->functions.items[count - 1] : NULL;
@@ -201,7 +216,8 @@ bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_ru
 	*end = count < sframe->functions.count ? sframe->functions.items[count].start : UINT64_MAX;
 	if (!function || elf_addr >= function->end)
 		return false;
-	uint64_t period = function->attributes & ROWS_REPEAT ? function->period : function->end - function->start;
+	uint64_t period = function->attributes & ROWS_REPEAT ? function->period
+							     : function->end - function->start;
 	uint64_t offset = (elf_addr - function->start) % period;
 	uint64_t row_end = period;
 	struct cursor rows = function->rows;
@@ -209,7 +225,8 @@ bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_ru
 	bool found = false;
 
 	for (uint32_t i = 0; i < function->row_count && !rows.failed; i++) {
-		uint32_t row_start = (uint32_t)read_number(&rows, function->attributes & ROW_START_WIDTH, false);
+		uint32_t row_start =
+			(uint32_t)read_number(&rows, function->attributes & ROW_START_WIDTH, false);
 
 		if (row_start > offset) {
 			row_end = MIN(row_end, row_start);

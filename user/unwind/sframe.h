@@ -13,6 +13,7 @@ struct sframe *sframe_parse(struct cursor section, uint64_t elf_addr);
 void sframe_destroy(struct sframe *sframe);
 
 // Found or not, the answer applies up to `*end`, which is above `elf_addr`.
-bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_rule *rule, uint64_t *end);
+bool sframe_find(const struct sframe *sframe, uint64_t elf_addr, struct frame_rule *rule,
+		 uint64_t *end);
 // How many bytes of [start, end) are in its functions.
 uint64_t sframe_covered_bytes(const struct sframe *sframe, uint64_t start, uint64_t end);
