@@ -38,9 +38,9 @@ def repeated(times, command):
 
 # The name, the command, and perhaps a command that builds the program first.
 PROGRAMS = [
-    ("x264", "x264 --quiet --preset slower -o film.264 film.y4m"),
-    ("x265", "x265 --log-level none --input film.y4m -o film.265"),
-    ("vpxenc", "vpxenc -q --codec=vp9 --cpu-used=4 --passes=1 --limit=100 -o film.webm film.y4m"),
+    ("x264", "x264 --quiet --preset slow --frames 70 -o film.264 film.y4m"),
+    ("x265", "x265 --log-level none --frames 50 --input film.y4m -o film.265"),
+    ("vpxenc", "vpxenc -q --codec=vp9 --cpu-used=4 --passes=1 --limit=30 -o film.webm film.y4m"),
     ("ffmpeg", "ffmpeg -v error -y -stream_loop 2 -i film.y4m -s 1280x720 -c:v mpeg4 film.avi"),
     ("cjpeg", repeated(30, "cjpeg -outfile picture.jpg picture.ppm")),
     ("flac", "flac -s -8 -e -p -f noise.wav"),

@@ -225,7 +225,17 @@ def labels(fixture, folder):
         (3, b"pid", 1, b"1"), (6, b"tenant", 80, b"x" * 79), (255, b"", 0, b"\1" * 24)])
 
 
+def sframe(fixture, folder):
+    program = fixture("stacks/opaque", extra=f"{SMALL} -Wa,--gsframe")
+    run("objcopy", "-O", "binary", "-j", ".sframe", program, folder / "sframe").check()
+    section = (folder / "sframe").read_bytes()
+    for version in (1, 2, 3):
+        yield section[:2] + bytes([version]) + section[3:]
+
+
 def elf_rules(fixture, folder):
+    yield fixture("stacks/narrow", extra=f"-m32 -pthread -s {SMALL}").read_bytes()
+    yield fixture("stacks/conventions", extra=f"-s {SMALL}").read_bytes()
     no_tables = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
     for name in ("stacks/assembly", "spin"):
         for flags in ("-s", f"-s {no_tables}", f"-g1 {no_tables}"):

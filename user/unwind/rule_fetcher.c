@@ -74,8 +74,8 @@ static int fetch_page(struct worker *worker, struct fetch *fetch, int known_fail
 		ret = rule_worker_call(worker, &binary, file_offset, &reply, &err);
 	if (ret && fd >= 0)
 		log_debug("no unwind rules for %s: %s", binary.path, err.message);
-	// Some JIT compilers keep their code in a file.
-	if ((fd >= 0 || known_failure) && (ret == -ENOEXEC || ret == -EINVAL)) {
+	// Some JIT compilers keep their code in a file, and the 32-bit vDSO is not read.
+	if (ret == -ENOEXEC || ((fd >= 0 || known_failure) && ret == -EINVAL)) {
 		fetch->page = rule_page_uniform(RULE_FRAME_POINTER, END_COMPLETE);
 		return ret;
 	}

@@ -22,11 +22,14 @@ static void describe(void *context, uint64_t start, __attribute__((unused)) uint
 {
 	struct rule brief = frame_rule_shorten(rule);
 	char *text = ((struct derived *)context)->rules[start - START];
-	int length = snprintf(text, 24, "%s+%d", brief.base == REGISTER_SP ? "sp" : "fp",
+	int length = snprintf(text, 24, "%s+%d",
+			      brief.base == REGISTER_SP	  ? "sp"
+			      : brief.base == REGISTER_FP ? "fp"
+							  : "other",
 			      brief.cfa_offset);
 
 	if (brief.kind == RULE_STOP)
-		snprintf(text, 24, "root");
+		snprintf(text, 24, brief.base == END_COMPLETE ? "root" : "cut");
 	else if (brief.fp_slot != SLOT_UNCHANGED)
 		snprintf(text + length, 24 - (size_t)length, " fp@%d", brief.fp_slot);
 }
@@ -71,6 +74,28 @@ TEST(a_realigned_frame_is_found_by_its_frame_pointer)
 
 	assert_rule(code, 8, "fp+16 fp@-16");
 	assert_rule(code, 11, "sp+8");
+}
+
+TEST(a_realigned_frame_is_cut_once_no_copy_of_the_stack_pointer_is_left)
+{
+	static const char code[] = "\x53\x48\x89\xe3" // 0: push %rbx; mov %rsp, %rbx
+				   "\x48\x83\xe4\xc0" // 4: and $-64, %rsp
+				   "\x48\x87\xcb"     // 8: xchg %rcx, %rbx
+				   "\x48\x89\xcc"     // 11: mov %rcx, %rsp
+				   "\x5b\xc3";	      // 14: pop %rbx; ret
+
+	assert_rule(code, 4, "sp+16");
+	assert_rule(code, 11, "cut");
+}
+
+TEST(a_vector_instruction_that_capstone_lacks_is_stepped_over)
+{
+	static const char code[] =
+		"\x53"				   // 0: push %rbx
+		"\x62\xf2\x76\x48\x52\x44\x24\x01" // 1: vdpbf16ps 64(%rsp), %zmm1, %zmm0
+		"\x5b\xc3";			   // 9: pop %rbx; ret
+
+	assert_rule(code, 9, "sp+16");
 }
 
 TEST(the_function_after_a_call_that_never_returns_has_its_own_frame)
@@ -189,6 +214,9 @@ int main(void)
 #ifdef SONDE_X86_64
 		cmocka_unit_test(pushes_and_adjustments_move_the_return_address),
 		cmocka_unit_test(a_realigned_frame_is_found_by_its_frame_pointer),
+		cmocka_unit_test(
+			a_realigned_frame_is_cut_once_no_copy_of_the_stack_pointer_is_left),
+		cmocka_unit_test(a_vector_instruction_that_capstone_lacks_is_stepped_over),
 		cmocka_unit_test(the_function_after_a_call_that_never_returns_has_its_own_frame),
 		cmocka_unit_test(a_landing_after_padding_begins_a_function),
 		cmocka_unit_test(a_function_that_only_passes_its_call_on_has_no_frame),
