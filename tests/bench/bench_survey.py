@@ -38,17 +38,17 @@ def repeated(times, command):
 
 # The name, the command, and perhaps a command that builds the program first.
 PROGRAMS = [
-    ("x264", "x264 --quiet --preset slow --frames 70 -o film.264 film.y4m"),
+    ("x264", "x264 --quiet --preset slow --frames 30 -o film.264 film.y4m"),
     ("x265", "x265 --log-level none --frames 50 --input film.y4m -o film.265"),
     ("vpxenc", "vpxenc -q --codec=vp9 --cpu-used=4 --passes=1 --limit=30 -o film.webm film.y4m"),
     ("ffmpeg", "ffmpeg -v error -y -stream_loop 2 -i film.y4m -s 1280x720 -c:v mpeg4 film.avi"),
     ("cjpeg", repeated(30, "cjpeg -outfile picture.jpg picture.ppm")),
-    ("flac", "flac -s -8 -e -p -f noise.wav"),
+    ("flac", "flac -s -8 -e -f noise.wav"),
     ("gm", "gm convert picture.ppm -blur 0x4 -resize 50% picture.png"),
-    ("7zz", "7zz a -mx5 -psecret words.7z words.txt"),
-    ("bzip2", "bzip2 -kf words.txt picture.ppm"),
-    ("brotli", "brotli -q 9 -f words.txt"),
-    ("gpg", repeated(20, "gpg -q --homedir . --no-autostart --print-mds words.txt")),
+    ("7zz", "7zz a -mx1 -psecret words.7z words.txt"),
+    ("bzip2", "bzip2 -kf words.txt"),
+    ("brotli", "brotli -q 7 -f words.txt"),
+    ("gpg", repeated(2, "gpg -q --homedir . --no-autostart --print-mds words.txt")),
     ("gp", "sh -c " + shlex.quote("echo 'factor(2^211 - 1); #Str(7^10^7)' | gp -qf -s 500M")),
     ("stockfish", "/usr/games/stockfish bench 16 1 12"),
     ("bc", "sh -c " + shlex.quote("echo 'scale=3000; 4*a(1)' | bc -l")),

@@ -8,7 +8,7 @@
 static bool move_sp(struct frame_shape *shape, int64_t height)
 {
 	shape->height = (int32_t)height;
-	shape->anchor.is_in_slot = false;
+	shape->anchor.is_in_slot = shape->anchor.is_near_fp = false;
 	return height >= 0 && height < MAX_HEIGHT;
 }
 
@@ -44,7 +44,7 @@ static void save(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
 		shape->anchor.is_in_slot = true;
 		shape->anchor.slot = sp_offset;
 	} else if (number != NO_REGISTER && slot_has_anchor(shape, sp_offset)) {
-		shape->anchor.is_in_slot = false;
+		shape->anchor.is_in_slot = shape->anchor.is_near_fp = false;
 	}
 }
 
@@ -55,8 +55,10 @@ static void overwrite(struct frame_shape *shape, uint64_t registers)
 		    !shape->saved[number])
 			shape->saved[number] = UNKNOWN_HEIGHT;
 	}
-	if (registers & REGISTER_BIT(REGISTER_FP))
+	if (registers & REGISTER_BIT(REGISTER_FP)) {
 		shape->fp_height = 0;
+		shape->anchor.is_near_fp = false;
+	}
 	if (registers & REGISTER_BIT(shape->anchor.number))
 		shape->anchor.is_in_register = false;
 	if (registers & REGISTER_BIT(REGISTER_SP)) {
@@ -86,6 +88,10 @@ static void copy_sp(struct frame_shape *shape, uint8_t number, int32_t amount)
 	int64_t height = (int64_t)shape->height - amount;
 
 	overwrite(shape, REGISTER_BIT(number));
+	if (shape->anchor.is_in_slot && number == REGISTER_FP && !amount) {
+		shape->anchor.is_near_fp = true;
+		shape->anchor.slot_from_fp = shape->anchor.slot;
+	}
 	if (shape->height == UNKNOWN_HEIGHT || height < -CALL_PUSHES_BYTES || height >= MAX_HEIGHT)
 		return;
 	// It is a frame pointer on every path only if it points at its own saved value.
@@ -149,6 +155,11 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 			return move_sp(shape, (int64_t)shape->fp_height - instruction->amount);
 		if (!shape->fp_height && register_has_anchor(shape, instruction->number))
 			return move_sp(shape, (int64_t)shape->anchor.height - instruction->amount);
+		if (shape->anchor.is_near_fp && instruction->number == REGISTER_FP) {
+			shape->anchor.is_in_slot = true;
+			shape->anchor.slot = shape->anchor.slot_from_fp;
+			return lower_sp(shape, -(int64_t)instruction->amount);
+		}
 		break;
 	case INSTRUCTION_LEAVE:
 		return (shape->fp_height || shape->height == UNKNOWN_HEIGHT) &&
@@ -166,13 +177,17 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 bool frame_shape_is_anchored(const struct frame_shape *shape)
 {
 	return shape->height == UNKNOWN_HEIGHT && !shape->fp_height &&
-	       (shape->anchor.is_in_slot || shape->anchor.is_in_register);
+	       (shape->anchor.is_in_slot || shape->anchor.is_near_fp ||
+		shape->anchor.is_in_register);
 }
 
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
 {
 	if (a->is_root || b->is_root)
 		return a->is_root == b->is_root;
+	if (frame_shape_is_anchored(a) && a->anchor.is_near_fp)
+		return a->anchor.height == b->anchor.height && b->anchor.is_near_fp &&
+		       a->anchor.slot_from_fp == b->anchor.slot_from_fp;
 	if (frame_shape_is_anchored(a))
 		return a->anchor.height == b->anchor.height &&
 		       (a->anchor.is_in_slot ? slot_has_anchor(b, a->anchor.slot)
@@ -210,6 +225,11 @@ static struct register_location find_cfa(const struct frame_shape *shape)
 	if (shape->height != UNKNOWN_HEIGHT)
 		return (struct register_location){ .base = REGISTER_SP,
 						   .offset = shape->height + CALL_PUSHES_BYTES };
+	if (anchor->is_near_fp)
+		return (struct register_location){ .base = REGISTER_FP,
+						   .in_memory = true,
+						   .offset = anchor->slot_from_fp,
+						   .addend = anchor->height + CALL_PUSHES_BYTES };
 	if (anchor->is_in_slot)
 		return (struct register_location){ .base = REGISTER_SP,
 						   .in_memory = true,

@@ -14,6 +14,8 @@ struct anchor {
 	uint8_t number;
 	bool is_in_register;
 	bool is_in_slot;
+	bool is_near_fp; // the frame pointer finds the slot, wherever the stack pointer goes
+	int32_t slot_from_fp;
 };
 
 // A height is a distance in bytes below the stack pointer at the entry. All zeros is a function's

@@ -14,7 +14,8 @@ def test_common_frames_are_walked_in_the_kernel(record_walked, assembly, unwind,
     stacks(profile, "hot", assembly).assert_whole(["hot", case, "main"])
 
 
-@pytest.mark.parametrize("case", ["rich_expression", "other_base", "realigned_by_register"])
+@pytest.mark.parametrize("case", ["rich_expression", "other_base", "realigned_by_register",
+                                  "realigned_by_pointer"])
 def test_rich_rules_are_followed_in_a_copy(record, assembly, unwind, stacks, case):
     stacks(record(assembly, case, options=unwind), "hot", assembly).assert_whole(
         ["hot", case, "main"])
