@@ -8,7 +8,7 @@
 static bool move_sp(struct frame_shape *shape, int64_t height)
 {
 	shape->height = (int32_t)height;
-	shape->anchor.is_in_slot = false;
+	shape->anchor.is_in_slot = shape->anchor.is_near_fp = false;
 	return height >= 0 && height < MAX_HEIGHT;
 }
 
@@ -44,7 +44,7 @@ static void save(struct frame_shape *shape, uint8_t number, int32_t sp_offset)
 		shape->anchor.is_in_slot = true;
 		shape->anchor.slot = sp_offset;
 	} else if (number != NO_REGISTER && slot_has_anchor(shape, sp_offset)) {
-		shape->anchor.is_in_slot = false;
+		shape->anchor.is_in_slot = shape->anchor.is_near_fp = false;
 	}
 }
 
@@ -55,8 +55,10 @@ static void overwrite(struct frame_shape *shape, uint64_t registers)
 		    !shape->saved[number])
 			shape->saved[number] = UNKNOWN_HEIGHT;
 	}
-	if (registers & REGISTER_BIT(REGISTER_FP))
+	if (registers & REGISTER_BIT(REGISTER_FP)) {
 		shape->fp_height = 0;
+		shape->anchor.is_near_fp = false;
+	}
 	if (registers & REGISTER_BIT(shape->anchor.number))
 		shape->anchor.is_in_register = false;
 	if (registers & REGISTER_BIT(REGISTER_SP)) {
@@ -86,13 +88,18 @@ static void copy_sp(struct frame_shape *shape, uint8_t number, int32_t amount)
 	int64_t height = (int64_t)shape->height - amount;
 
 	overwrite(shape, REGISTER_BIT(number));
+	if (shape->anchor.is_in_slot && number == REGISTER_FP && !amount) {
+		shape->anchor.is_near_fp = true;
+		shape->anchor.slot_from_fp = shape->anchor.slot;
+	}
 	if (shape->height == UNKNOWN_HEIGHT || height < -CALL_PUSHES_BYTES || height >= MAX_HEIGHT)
 		return;
 	// It is a frame pointer on every path only if it points at its own saved value.
 	if (number == REGISTER_FP && height > 0 && shape->saved[REGISTER_FP] == height)
 		shape->fp_height = (int32_t)height;
 	else
-		shape->anchor = (struct anchor){ (int32_t)height, .number = number, .is_in_register = true };
+		shape->anchor = (struct anchor){ (int32_t)height, .number = number,
+						 .is_in_register = true };
 }
 
 static bool pop(struct frame_shape *shape, uint8_t number, uint8_t second, int32_t bytes)
@@ -135,7 +142,8 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 		save(shape, instruction->second, instruction->amount + WORD);
 		return true;
 	case INSTRUCTION_RESTORE:
-		if (instruction->number == REGISTER_SP && slot_has_anchor(shape, instruction->amount))
+		if (instruction->number == REGISTER_SP &&
+		    slot_has_anchor(shape, instruction->amount))
 			return move_sp(shape, shape->anchor.height);
 		restore(shape, instruction->number, instruction->amount);
 		restore(shape, instruction->second, instruction->amount + WORD);
@@ -147,6 +155,11 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 			return move_sp(shape, (int64_t)shape->fp_height - instruction->amount);
 		if (!shape->fp_height && register_has_anchor(shape, instruction->number))
 			return move_sp(shape, (int64_t)shape->anchor.height - instruction->amount);
+		if (shape->anchor.is_near_fp && instruction->number == REGISTER_FP) {
+			shape->anchor.is_in_slot = true;
+			shape->anchor.slot = shape->anchor.slot_from_fp;
+			return lower_sp(shape, -(int64_t)instruction->amount);
+		}
 		break;
 	case INSTRUCTION_LEAVE:
 		return (shape->fp_height || shape->height == UNKNOWN_HEIGHT) &&
@@ -164,13 +177,17 @@ bool frame_shape_apply(struct frame_shape *shape, const struct instruction *inst
 bool frame_shape_is_anchored(const struct frame_shape *shape)
 {
 	return shape->height == UNKNOWN_HEIGHT && !shape->fp_height &&
-	       (shape->anchor.is_in_slot || shape->anchor.is_in_register);
+	       (shape->anchor.is_in_slot || shape->anchor.is_near_fp ||
+		shape->anchor.is_in_register);
 }
 
 bool frame_shapes_agree(const struct frame_shape *a, const struct frame_shape *b)
 {
 	if (a->is_root || b->is_root)
 		return a->is_root == b->is_root;
+	if (frame_shape_is_anchored(a) && a->anchor.is_near_fp)
+		return a->anchor.height == b->anchor.height && b->anchor.is_near_fp &&
+		       a->anchor.slot_from_fp == b->anchor.slot_from_fp;
 	if (frame_shape_is_anchored(a))
 		return a->anchor.height == b->anchor.height &&
 		       (a->anchor.is_in_slot ? slot_has_anchor(b, a->anchor.slot)
@@ -203,18 +220,30 @@ static struct register_location find_cfa(const struct frame_shape *shape)
 	const struct anchor *anchor = &shape->anchor;
 
 	if (shape->fp_height)
-		return (struct register_location){ .base = REGISTER_FP, .offset = shape->fp_height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_FP,
+						   .offset = shape->fp_height + CALL_PUSHES_BYTES };
 	if (shape->height != UNKNOWN_HEIGHT)
-		return (struct register_location){ .base = REGISTER_SP, .offset = shape->height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_SP,
+						   .offset = shape->height + CALL_PUSHES_BYTES };
+	if (anchor->is_near_fp)
+		return (struct register_location){ .base = REGISTER_FP,
+						   .in_memory = true,
+						   .offset = anchor->slot_from_fp,
+						   .addend = anchor->height + CALL_PUSHES_BYTES };
 	if (anchor->is_in_slot)
-		return (struct register_location){ .base = REGISTER_SP, .in_memory = true, .offset = anchor->slot, .addend = anchor->height + CALL_PUSHES_BYTES };
-	return (struct register_location){ .base = anchor->number, .offset = anchor->height + CALL_PUSHES_BYTES };
+		return (struct register_location){ .base = REGISTER_SP,
+						   .in_memory = true,
+						   .offset = anchor->slot,
+						   .addend = anchor->height + CALL_PUSHES_BYTES };
+	return (struct register_location){ .base = anchor->number,
+					   .offset = anchor->height + CALL_PUSHES_BYTES };
 }
 
 void frame_shape_rule(const struct frame_shape *shape, struct frame_rule *rule)
 {
 	// A frame pointer that such code sets up would lead to the wrong stack pointer.
-	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT && !frame_shape_is_anchored(shape);
+	bool is_lost = !shape->fp_height && shape->height == UNKNOWN_HEIGHT &&
+		       !frame_shape_is_anchored(shape);
 
 	frame_rule_reset(rule, shape->is_root || is_lost ? RULE_STOP : RULE_OFFSET);
 	if (rule->kind == RULE_STOP) {
