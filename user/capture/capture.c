@@ -234,7 +234,9 @@ static int create_kernel_parts(struct capture *capture, struct error *err)
 		.context = capture,
 	};
 	ret = sources_create(&capture->sources, events, err);
-	return ret ?: side_band_create(options->event_ring_bytes, &capture->side_band, err);
+	return ret
+		       ?: side_band_create(options->event_ring_bytes, !options->is_continuous,
+					   &capture->side_band, err);
 }
 
 static int create_user_parts(struct capture *capture, struct error *err)
@@ -506,6 +508,8 @@ static void follow_events(struct capture *capture, uint64_t now_ns)
 	uint64_t period_ns = sampler_plan(capture->sampler)->period_ns;
 	size_t count = processes_update(capture->processes);
 
+	if (capture->options.is_continuous)
+		return;
 	if (!count && now_ns >= capture->events_ns) {
 		capture->events_ns = NO_DEADLINE;
 		watch(capture, EPOLL_CTL_MOD, INPUT_EVENTS, EPOLLIN);
@@ -532,10 +536,14 @@ int capture_service(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	follow_events(capture, now_ns);
-	uint64_t labels_ns = labels_service(capture->labels, now_ns);
+	// A process that ends before the next drain is then not examined.
+	uint64_t labels_ns = capture->options.is_continuous && now_ns < capture->drain_ns
+				     ? NO_DEADLINE
+				     : labels_service(capture->labels, now_ns);
 
 	capture->sources_ns = sources_service(&capture->sources);
-	capture->sources_ns = MIN(capture->sources_ns, labels_ns);
+	if (!capture->options.is_continuous)
+		capture->sources_ns = MIN(capture->sources_ns, labels_ns);
 	return now_ns >= capture->drain_ns ? drain_and_tidy(capture, err) : 0;
 }
 

@@ -56,7 +56,7 @@ size_t dictionary_memory(const struct dictionary *dictionary)
 {
 	const struct profile *profile = dictionary->profile;
 
-	return profile->locations.count * LOCATION_BYTES + pool_memory(&profile->stacks) +
+	return profile->locations.count * LOCATION_BYTES + stack_set_memory(&profile->stacks) +
 	       pool_memory(&profile->label_sets) + pool_memory(&dictionary->label_keys);
 }
 
@@ -109,8 +109,7 @@ bool dictionary_has_stack(struct dictionary *dictionary, const struct sample *sa
 	uint32_t stack[MAX_DEPTH];
 	size_t depth = locate_frames(dictionary, sample, false, stack);
 
-	return depth && pool_find(&dictionary->profile->stacks, stack, depth * sizeof(*stack),
-				  &(uint32_t){ 0 });
+	return depth && profile_has_stack(dictionary->profile, stack, depth);
 }
 
 struct label_list {

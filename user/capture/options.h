@@ -14,7 +14,9 @@ struct capture_options {
 	size_t debug_dir_count;
 	const char *host_root; // see engines_create()
 	bool no_symbolize;
-	bool keeps_native;	    // show an interpreter's own frames too
-	size_t event_ring_bytes;    // see side_band_create()
+	bool keeps_native;	 // show an interpreter's own frames too
+	size_t event_ring_bytes; // see side_band_create()
+	// It runs for ever, so it saves wake-ups where that only delays what it learns.
+	bool is_continuous;
 	size_t memory_budget_bytes; // see budget_divide()
 };

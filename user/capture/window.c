@@ -95,9 +95,9 @@ static void tally_sample(const struct window *window, uint32_t sample, struct co
 	struct sample_value value = window->values.items[sample];
 	bool is_innermost = true;
 	size_t depth;
+	AUTO_FREE uint32_t *locations = profile_stack(copier->from, key->ids.stack, &depth);
 
-	for (const uint32_t *stack = profile_stack(copier->from, key->ids.stack, &depth); depth;
-	     depth--, stack++) {
+	for (const uint32_t *stack = locations; depth; depth--, stack++) {
 		const struct location_note *note =
 			locations_note(window->dictionary->locations, *stack);
 

@@ -398,6 +398,7 @@ static int finish(struct agent_arguments *arguments, struct error *err)
 	}
 	choose_folders(arguments);
 	ret = ret ?: check_companions(arguments, err);
+	capture->is_continuous = true;
 	capture->memory_budget_bytes =
 		capture->memory_budget_bytes ?: default_budget(&capture->sampler);
 	options->capture = capture;

@@ -35,15 +35,15 @@ static void job_free(struct job *job)
 	VEC_FREE(&job->problems);
 }
 
-// Empty for a sample that has nothing of this sample type.
-static const uint32_t *stack_of(const struct job *job, uint32_t sample, size_t *depth)
+// Empty for a sample that has nothing of this sample type. The caller frees it.
+static uint32_t *stack_of(const struct job *job, uint32_t sample, size_t *depth)
 {
-	const uint32_t *stack =
+	AUTO_FREE uint32_t *stack =
 		profile_stack(job->profile, profile_sample(job->profile, sample)->stack, depth);
 
 	if (!profile_values(job->profile, sample)[job->value_index])
 		*depth = 0;
-	return stack;
+	return TAKE(stack);
 }
 
 static void find_uses(struct job *job, const struct patterns *patterns)
@@ -52,7 +52,7 @@ static void find_uses(struct job *job, const struct patterns *patterns)
 
 	for (uint32_t sample = 0; sample < profile_sample_count(profile); sample++) {
 		size_t depth;
-		const uint32_t *stack = stack_of(job, sample, &depth);
+		AUTO_FREE uint32_t *stack = stack_of(job, sample, &depth);
 
 		while (depth--) {
 			job->uses[stack[depth]].is_used = true;
@@ -260,7 +260,7 @@ static void add_values(const struct job *job)
 	for (uint32_t sample = 0; sample < profile_sample_count(job->profile); sample++) {
 		int64_t value = profile_values(job->profile, sample)[job->value_index];
 		size_t depth;
-		const uint32_t *stack = stack_of(job, sample, &depth);
+		AUTO_FREE uint32_t *stack = stack_of(job, sample, &depth);
 
 		while (depth--) {
 			const struct use *use = &job->uses[stack[depth]];

@@ -43,10 +43,10 @@ static void leave_out_idle(struct view *view)
 static void cut_off_wakers(struct view *view)
 {
 	VEC_FOREACH(stack, &view->stacks) {
+		AUTO_FREE uint32_t *path = view_frames(view, stack);
+
 		for (uint32_t i = 1; i < stack->depth; i++) {
-			if (!strcmp(view_text(view,
-					      view_frame(view, view->paths.items[stack->first + i])
-						      ->name),
+			if (!strcmp(view_text(view, view_frame(view, path[i])->name),
 				    FRAME_WOKEN_BY))
 				stack->depth = i;
 		}

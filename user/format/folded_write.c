@@ -40,10 +40,13 @@ static void push_frame(struct folder *folder, const struct view_frame *frame)
 static void fold_stack(struct folder *folder, const struct view_stack *stack)
 {
 	const struct view *view = folder->view;
+	AUTO_FREE uint32_t *path = view_frames(view, stack);
 
 	folder->frames.count = 0;
-	for (size_t i = stack->first - stack->has_process; i < stack->first + stack->depth; i++)
-		push_frame(folder, view_frame(view, view->paths.items[i]));
+	if (stack->has_process)
+		push_frame(folder, view_frame(view, stack->process));
+	for (size_t i = 0; i < stack->depth; i++)
+		push_frame(folder, view_frame(view, path[i]));
 
 	uint32_t index = pool_add(&folder->stacks, folder->frames.items,
 				  folder->frames.count * sizeof(uint32_t));

@@ -8,7 +8,7 @@
 #define MORE_DIGITS 32
 
 struct path {
-	const uint32_t *frames;
+	const struct view *view;
 	uint32_t depth;
 	const struct view_stack *stack;
 };
@@ -21,13 +21,17 @@ static void put_number(struct buffer *out, uint64_t number)
 	VEC_PUSH(out, (uint8_t)(FIRST_DIGIT + number));
 }
 
+static uint32_t frame_at(const struct path *path, uint32_t level)
+{
+	return view_tree_frame(path->view, path->stack, level);
+}
+
 static uint32_t shared_depth(const struct path *a, const struct path *b)
 {
-	uint32_t depth = 0;
-
-	while (depth < MIN(a->depth, b->depth) && a->frames[depth] == b->frames[depth])
-		depth++;
-	return depth;
+	if (!a->depth || !b->depth || frame_at(a, 0) != frame_at(b, 0))
+		return 0;
+	return view_shows_process(a->view, a->stack) +
+	       (uint32_t)stack_set_shared_depth(&a->view->paths, a->stack->path, b->stack->path);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -37,7 +41,7 @@ static int compare_paths(const void *left, const void *right)
 	uint32_t shared = shared_depth(a, b);
 
 	if (shared < MIN(a->depth, b->depth))
-		return COMPARE(a->frames[shared], b->frames[shared]);
+		return COMPARE(frame_at(a, shared), frame_at(b, shared));
 	return COMPARE(a->depth, b->depth) ?: COMPARE(a->stack->side, b->stack->side) ?: COMPARE(a->stack->sample, b->stack->sample);
 }
 
@@ -77,25 +81,26 @@ struct stack_numbers {
 static void put_stacks(const struct view *view, struct stack_numbers numbers, struct buffer *out)
 {
 	AUTO_VEC VEC(struct path) paths = { 0 };
+	size_t frame_count = 0;
 
 	VEC_FOREACH(stack, &view->hidden)
 		VEC_PUSH(&paths, { .stack = stack });
 	VEC_FOREACH(stack, &view->stacks) {
-		struct path path = { .stack = stack };
-
-		path.frames = view_path(view, stack, &path.depth);
-		VEC_PUSH(&paths, path);
+		VEC_PUSH(&paths, { view, view_tree_depth(view, stack), stack });
+		frame_count += VEC_LAST(&paths)->depth;
 	}
 	VEC_SORT(&paths, compare_paths);
 	put_number(out, paths.count);
-	put_number(out, view->paths.count);
+	put_number(out, frame_count);
 	VEC_FOREACH(path, &paths) {
 		uint32_t shared = path == paths.items ? 0 : shared_depth(path, path - 1);
+		AUTO_FREE uint32_t *frames = view_frames(view, path->stack);
+		uint32_t above = path->depth - path->stack->depth;
 
 		put_number(out, shared);
 		put_number(out, path->depth - shared);
 		for (uint32_t i = shared; i < path->depth; i++)
-			put_number(out, path->frames[i]);
+			put_number(out, i < above ? path->stack->process : frames[i - above]);
 		put_number(out, path->stack->labels);
 		put_number(out, path->stack->side + 2U * (path->stack->value < 0));
 		put_number(out, (uint64_t)llabs(path->stack->value));

@@ -107,8 +107,10 @@ json_object *html_sources(const struct presentation *shown, const struct view *v
 			VEC_PUSH(&files[frame->file].lines, frame->line);
 	}
 	VEC_FOREACH(stack, &view->stacks) {
-		for (size_t at = stack->first; at < stack->first + stack->depth; at++)
-			files[view_frame(view, view->paths.items[at])->file].value +=
+		AUTO_FREE uint32_t *path = view_frames(view, stack);
+
+		for (size_t at = 0; at < stack->depth; at++)
+			files[view_frame(view, path[at])->file].value +=
 				(double)llabs(stack->value);
 	}
 	qsort(files, count, sizeof(*files), compare_values);

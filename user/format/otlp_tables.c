@@ -192,7 +192,7 @@ int32_t otlp_put_stack(struct otlp_tables *tables, uint32_t stack)
 		return tables->stack_indexes[stack];
 
 	Otlp__Stack out = OTLP__STACK__INIT;
-	const uint32_t *from = profile_stack(tables->profile, stack, &out.n_locations);
+	AUTO_FREE uint32_t *from = profile_stack(tables->profile, stack, &out.n_locations);
 	AUTO_FREE int32_t *locations = mem_alloc(out.n_locations, sizeof(*locations));
 
 	for (size_t i = 0; i < out.n_locations; i++)
@@ -205,7 +205,7 @@ static bool uses_main_mapping(const struct profile *profile)
 {
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
 		size_t depth;
-		const uint32_t *stack =
+		AUTO_FREE uint32_t *stack =
 			profile_stack(profile, profile_sample(profile, i)->stack, &depth);
 
 		while (depth--) {
@@ -222,7 +222,7 @@ void otlp_tables_init(struct otlp_tables *tables, const struct profile *profile)
 		.profile = profile,
 		.mapping_indexes = mem_alloc(profile->mappings.count, sizeof(int32_t)),
 		.location_indexes = mem_alloc(profile->locations.count, sizeof(int32_t)),
-		.stack_indexes = mem_alloc(pool_count(&profile->stacks), sizeof(int32_t)),
+		.stack_indexes = mem_alloc(stack_set_id_limit(&profile->stacks), sizeof(int32_t)),
 	};
 #define ADD_EMPTY(table) pool_add(&tables->table, "", 0);
 	TABLES(ADD_EMPTY)

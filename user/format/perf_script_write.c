@@ -116,7 +116,7 @@ static int count_records(struct writer *writer, struct error *err)
 					 : profile_values(profile, i)[writer->counts];
 		size_t size = HEADING_BYTES + strlen(writer->event);
 		size_t depth;
-		const uint32_t *stack =
+		AUTO_FREE uint32_t *stack =
 			profile_stack(profile, profile_sample(profile, i)->stack, &depth);
 
 		if (value_of(writer, i) < 0) {
@@ -245,7 +245,7 @@ static void print_record(struct writer *writer, const struct record *record, siz
 {
 	const struct profile_sample *sample = profile_sample(writer->profile, record->sample);
 	size_t depth;
-	const uint32_t *stack = profile_stack(writer->profile, sample->stack, &depth);
+	AUTO_FREE uint32_t *stack = profile_stack(writer->profile, sample->stack, &depth);
 
 	print_task(writer->profile, sample->labels, out);
 	print_format(out, " %5" PRId64 ".%03d%03zu: ", record->time_ms / 1000,

@@ -241,6 +241,19 @@ static void read_sample(struct reader *reader, const Pprof__Sample *in)
 	VEC_PUSH(&reader->samples, profile_add_sample(profile, sample, in->value));
 }
 
+static void read_samples(struct reader *reader, struct pprof_file *file)
+{
+	const Pprof__Sample *sample;
+
+	reader->part = "sample";
+	for (reader->position = 1; !reader->status; reader->position++) {
+		reader->status = pprof_unpack_sample(file, &sample, reader->err);
+		if (!sample)
+			break;
+		read_sample(reader, sample);
+	}
+}
+
 static void read_header(struct reader *reader)
 {
 	const Pprof__Profile *in = reader->message;
@@ -276,13 +289,12 @@ static void reader_free(struct reader *reader)
 
 int pprof_read(const void *bytes, size_t size, struct profile **out, struct error *err)
 {
-	AUTO(arena_free) struct arena messages = { .limit = MAX_DECODED_SIZE };
-	Pprof__Profile *message = NULL;
-	int ret = pprof_unpack(bytes, size, &messages, &message, err);
+	AUTO(pprof_file_free) struct pprof_file file = { .arena.limit = MAX_DECODED_SIZE };
+	int ret = pprof_unpack(bytes, size, &file, err);
 
 	if (ret)
 		return ret;
-
+	const Pprof__Profile *message = file.message;
 	struct reader reader = { .message = message, .profile = profile_create(), .err = err };
 
 	READ_EACH(&reader, string_table, read_string);
@@ -292,7 +304,7 @@ int pprof_read(const void *bytes, size_t size, struct profile **out, struct erro
 	READ_EACH(&reader, mapping, read_mapping);
 	READ_EACH(&reader, function, read_function);
 	READ_EACH(&reader, location, read_location);
-	READ_EACH(&reader, sample, read_sample);
+	read_samples(&reader, &file);
 	if (!reader.status && message->timeline)
 		reader.status = pprof_timeline_read(message->timeline, reader.samples.items,
 						    reader.samples.count, reader.profile, err);

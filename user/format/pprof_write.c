@@ -126,7 +126,7 @@ static void put_mappings(struct writer *writer)
 
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
 		size_t depth;
-		const uint32_t *stack =
+		AUTO_FREE uint32_t *stack =
 			profile_stack(profile, profile_sample(profile, i)->stack, &depth);
 
 		for (size_t j = 0; j < depth; j++) {
@@ -173,22 +173,44 @@ static struct label_list put_labels(struct writer *writer, uint32_t index)
 	return *list;
 }
 
-static Pprof__Sample *put_sample(struct writer *writer, uint32_t index)
+// Messages that follow each other are read as one.
+static void append_message(const Pprof__Profile *message, struct buffer *out)
+{
+	pprof__profile__pack(message, VEC_GROW(out, pprof__profile__get_packed_size(message)));
+}
+
+// Each is packed by itself, since as messages their frames would take eight bytes each.
+static void append_sample(struct writer *writer, uint32_t index, struct buffer *packed)
 {
 	const struct profile *profile = writer->profile;
 	const struct profile_sample *sample = profile_sample(profile, index);
-	Pprof__Sample *out = NEW_MESSAGE(writer, Pprof__Sample, PPROF__SAMPLE__INIT);
-	const uint32_t *stack = profile_stack(profile, sample->stack, &out->n_location_id);
+	Pprof__Profile message = PPROF__PROFILE__INIT;
+	Pprof__Sample out = PPROF__SAMPLE__INIT;
+	AUTO_FREE uint32_t *stack = profile_stack(profile, sample->stack, &out.n_location_id);
+	AUTO_FREE uint64_t *ids = mem_resize(NULL, out.n_location_id, sizeof(*ids));
 	struct label_list list = put_labels(writer, sample->labels);
 
-	out->location_id = NEW_ARRAY(writer, uint64_t, out->n_location_id);
-	for (size_t i = 0; i < out->n_location_id; i++)
-		out->location_id[i] = put_location(writer, stack[i]);
-	out->n_value = profile->sample_types.count;
-	out->value = (int64_t *)profile_values(profile, index);
-	out->n_label = list.count;
-	out->label = list.labels;
-	return out;
+	for (size_t i = 0; i < out.n_location_id; i++)
+		ids[i] = put_location(writer, stack[i]);
+	out.location_id = ids;
+	out.n_value = profile->sample_types.count;
+	out.value = (int64_t *)profile_values(profile, index);
+	out.n_label = list.count;
+	out.label = list.labels;
+	message.n_sample = 1;
+	message.sample = (Pprof__Sample *[]){ &out };
+	append_message(&message, packed);
+}
+
+static void append_sample_types(struct writer *writer, struct buffer *packed)
+{
+	const struct profile *profile = writer->profile;
+	Pprof__Profile message = PPROF__PROFILE__INIT;
+
+	message.sample_type = NEW_ARRAY(writer, Pprof__ValueType *, profile->sample_types.count);
+	VEC_FOREACH(type, &profile->sample_types)
+		message.sample_type[message.n_sample_type++] = put_value_type(writer, *type);
+	append_message(&message, packed);
 }
 
 static void put_header(struct writer *writer)
@@ -196,9 +218,6 @@ static void put_header(struct writer *writer)
 	const struct profile *profile = writer->profile;
 	Pprof__Profile *out = &writer->message;
 
-	out->sample_type = NEW_ARRAY(writer, Pprof__ValueType *, profile->sample_types.count);
-	VEC_FOREACH(type, &profile->sample_types)
-		out->sample_type[out->n_sample_type++] = put_value_type(writer, *type);
 	out->default_sample_type = put_string(writer, profile->default_sample_type);
 	out->period_type = put_value_type(writer, profile->period_type);
 	out->period = profile->period;
@@ -227,7 +246,6 @@ static void make_room(struct writer *writer)
 	out->mapping = NEW_ARRAY(writer, Pprof__Mapping *, profile->mappings.count);
 	out->function = NEW_ARRAY(writer, Pprof__Function *, function_count);
 	out->location = NEW_ARRAY(writer, Pprof__Location *, profile->locations.count);
-	out->sample = NEW_ARRAY(writer, Pprof__Sample *, profile_sample_count(profile));
 }
 
 static int write_profile(const struct profile *profile, bool with_times, struct buffer *out,
@@ -235,23 +253,21 @@ static int write_profile(const struct profile *profile, bool with_times, struct 
 {
 	struct writer writer = { .profile = profile, .message = PPROF__PROFILE__INIT };
 	AUTO_BUFFER struct buffer summary = { 0 };
+	AUTO_BUFFER struct buffer packed = { 0 };
 
 	make_room(&writer);
+	append_sample_types(&writer, &packed);
 	put_header(&writer);
 	put_mappings(&writer);
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++)
-		writer.message.sample[writer.message.n_sample++] = put_sample(&writer, i);
+		append_sample(&writer, i, &packed);
 	if (with_times) {
 		writer.message.timeline = pprof_timeline_write(profile, &writer.arena);
 		load_summary_write(profile, &summary);
 	}
-
-	size_t size = pprof__profile__get_packed_size(&writer.message);
-	AUTO_FREE uint8_t *packed = mem_resize(NULL, size, 1);
-
-	pprof__profile__pack(&writer.message, packed);
+	append_message(&writer.message, &packed);
 	arena_free(&writer.arena);
-	return gzip_compress(packed, size, &summary, out, err);
+	return gzip_compress(packed.items, packed.count, &summary, out, err);
 }
 
 int pprof_write(const struct profile *profile, struct buffer *out, struct error *err)

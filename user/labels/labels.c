@@ -11,8 +11,8 @@
 #define WORKER_BYTES (128 * MIB)
 #define MAX_FILES_OF_A_PROCESS 512
 #define MAX_KNOWN_FILES 4096
-// A new process publishes its context some time after it starts, so it is examined again after
-// pauses that grow fourfold.
+// A new process publishes its context some time after it starts, so it is examined again each
+// time that its age has grown fourfold.
 #define FIRST_PAUSE_NS (25 * NS_PER_MS)
 #define YOUTH_NS (40 * NS_PER_SEC)
 // What is known outlasts its last use by this much, since a window's names take time.
@@ -24,7 +24,6 @@ struct known_process {
 	uint64_t exec_id;
 	uint64_t files_opened; // when it was last examined
 	uint64_t due_ns;
-	uint64_t pause_ns;
 	uint64_t seen_ns;
 	char *service;
 };
@@ -113,8 +112,7 @@ void labels_take_final(struct labels *labels, const struct sample *sample)
 	known->seen_ns = sample->last_ns;
 	if (known->exec_id != process->exec_id) {
 		set_service(labels, known, "");
-		*known = (struct known_process){ process->exec_id, .pause_ns = FIRST_PAUSE_NS,
-						 .seen_ns = sample->last_ns };
+		*known = (struct known_process){ process->exec_id, .seen_ns = sample->last_ns };
 	} else if (known->files_opened != process->files.opened && known->due_ns == NO_DEADLINE) {
 		known->due_ns = sample->last_ns + NS_PER_SEC;
 	}
@@ -261,8 +259,9 @@ uint64_t labels_service(struct labels *labels, uint64_t now_ns)
 			bool is_young = is_there && process->started_ns &&
 					now_ns < process->started_ns + YOUTH_NS;
 
-			known->due_ns = is_young ? now_ns + known->pause_ns : NO_DEADLINE;
-			known->pause_ns *= is_young ? 4 : 1;
+			known->due_ns = is_young ? now_ns + MAX(3 * (now_ns - process->started_ns),
+								FIRST_PAUSE_NS)
+						 : NO_DEADLINE;
 			known->files_opened = process ? process->files.opened : 0;
 			if (is_there)
 				start_examining(labels, process);

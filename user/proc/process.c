@@ -25,6 +25,7 @@ void process_destroy(struct process *process)
 {
 	address_space_release(process->code.space);
 	root_release(process->files.root);
+	VEC_FREE(&process->deferred);
 	free(process);
 }
 

@@ -2,6 +2,7 @@
 // the latest first.
 #pragma once
 
+#include "base/buffer.h"
 #include "proc/process_code.h"
 
 // How a process's files are reached. Only proc/opener.c changes the first two.
@@ -37,6 +38,9 @@ struct process {
 	unsigned pins; // it is not forgotten while it has any
 
 	struct process_code code;
+	// What it has mapped since `code` was brought up to date. Most processes end without a
+	// sample, and then never need that.
+	struct buffer deferred;
 	struct process_files files;
 	struct table_state table;
 	// The first file on its stacks whose exports are those of a language runtime, or zeros.

@@ -15,6 +15,8 @@
 #define MAX_MAPPINGS (256 * KIB)
 #define MAX_MAPPINGS_UNSAMPLED (4 * KIB)
 #define MIN_MAPPING_LIMIT KIB
+#define USUAL_DEFERRED_BYTES 768
+#define MAX_DEFERRED_BYTES (16 * KIB)
 
 struct processes {
 	struct processes_options options;
@@ -37,6 +39,48 @@ static size_t mapping_limit(const struct processes *processes, const struct proc
 	size_t limit = share ? CLAMP(share, MIN_MAPPING_LIMIT, MAX_MAPPINGS) : MAX_MAPPINGS;
 
 	return process->exec_id ? limit : MIN(limit, MAX_MAPPINGS_UNSAMPLED);
+}
+
+static void apply_mapping(const struct processes *processes, struct process *process,
+			  const struct code_region *region, uint64_t time_ns)
+{
+	if (process->code.listing)
+		listing_note_mapping(process->code.listing, region);
+	if (!process_code_map(&process->code, region, time_ns, mapping_limit(processes, process)))
+		return;
+	if (!process->code.program_addr && !process->code.unlisted_pid && region->inode)
+		process->code.program_addr = region->start;
+	if (process->exec_id)
+		tell_of_change(processes, process->pid);
+}
+
+static struct process *catch_up(const struct processes *processes, struct process *process)
+{
+	if (!process || !process->deferred.count)
+		return process;
+	for (struct cursor rest = cursor_over(process->deferred.items, process->deferred.count);
+	     rest.left;) {
+		uint64_t time_ns = CURSOR_READ(&rest, uint64_t);
+		struct code_region region = CURSOR_READ(&rest, struct code_region);
+
+		region.path = cursor_string(&rest);
+		apply_mapping(processes, process, &region, time_ns);
+	}
+	VEC_FREE(&process->deferred);
+	return process;
+}
+
+static void defer_mapping(const struct processes *processes, struct process *process,
+			  const struct process_event *event)
+{
+	struct buffer *deferred = &process->deferred;
+
+	deferred->items = vec_fit(deferred->items, &deferred->capacity, USUAL_DEFERRED_BYTES, 1);
+	buffer_put(deferred, &event->time_ns, sizeof(event->time_ns));
+	buffer_put(deferred, &event->region, sizeof(event->region));
+	buffer_put_string(deferred, event->region.path);
+	if (deferred->count > MAX_DEFERRED_BYTES)
+		catch_up(processes, process);
 }
 
 static void apply_listing(struct processes *processes, struct process *process)
@@ -165,7 +209,7 @@ static void apply_fork(struct processes *processes, const struct process_event *
 	struct process *before = hashmap_get(&processes->latest, event->pid);
 
 	if (parent) {
-		process_note_activity(parent, event->time_ns);
+		process_note_activity(catch_up(processes, parent), event->time_ns);
 		struct process *child = start_process(processes, event->pid, event->time_ns);
 
 		child->is_fork = true;
@@ -192,19 +236,6 @@ static void apply_gap(struct processes *processes, uint64_t time_ns)
 	}
 }
 
-static void apply_mapping(struct processes *processes, struct process *process,
-			  const struct process_event *event)
-{
-	if (process->code.listing)
-		listing_note_mapping(process->code.listing, &event->region);
-	if (!process_code_map(&process->code, &event->region, event->time_ns,
-			      mapping_limit(processes, process)))
-		return;
-	if (!process->code.program_addr && !process->code.unlisted_pid && event->region.inode)
-		process->code.program_addr = event->region.start;
-	tell_of_change(processes, event->pid);
-}
-
 void processes_apply(struct processes *processes, const struct process_event *event)
 {
 	struct process *process = NULL;
@@ -223,8 +254,10 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 			process->parent_pid;
 	else if (event->type == EVENT_LEADER_EXIT)
 		process->may_have_ended = true;
+	else if (process->exec_id)
+		apply_mapping(processes, process, &event->region, event->time_ns);
 	else
-		apply_mapping(processes, process, event);
+		defer_mapping(processes, process, event);
 }
 
 size_t processes_update(struct processes *processes)
@@ -290,7 +323,7 @@ static struct process *match_process(struct processes *processes, const struct s
 	(*link)->exec_id = task->exec_id;
 	(*link)->family = task->family;
 	(*link)->start_stack = task->start_stack;
-	return *link;
+	return catch_up(processes, *link);
 }
 
 static bool is_listing_due(const struct process *process, uint64_t time_ns)
@@ -351,9 +384,9 @@ struct mapping *processes_find_code(struct processes *processes, struct process 
 	return process_code_find(&process->code, search->process_addr, search->time_ns);
 }
 
-const struct process *processes_latest(const struct processes *processes, uint32_t pid)
+const struct process *processes_latest(struct processes *processes, uint32_t pid)
 {
-	return hashmap_get(&processes->latest, pid);
+	return catch_up(processes, hashmap_get(&processes->latest, pid));
 }
 
 void processes_open_file(struct processes *processes, struct process *process, uint32_t tid,
@@ -443,10 +476,14 @@ void processes_forget(struct processes *processes, uint64_t before_ns)
 	HASHMAP_FOREACH(entry, &processes->latest) {
 		struct process *latest = entry->value;
 
-		if (forget_processes(&latest, before_ns))
-			entry->value = latest;
-		else
+		if (!forget_processes(&latest, before_ns)) {
 			VEC_PUSH(&gone, entry->key);
+			continue;
+		}
+		entry->value = latest;
+		// The mappings of a process that lasts must count against the budget.
+		if (latest->ended_ns == NO_DEADLINE)
+			catch_up(processes, latest);
 	}
 	VEC_FOREACH(pid, &gone)
 		hashmap_remove(&processes->latest, *pid);

@@ -64,7 +64,7 @@ struct code_search {
 struct mapping *processes_find_code(struct processes *processes, struct process *process,
 				    struct code_search *search);
 // NULL if that pid is not followed.
-const struct process *processes_latest(const struct processes *processes, uint32_t pid);
+const struct process *processes_latest(struct processes *processes, uint32_t pid);
 // Opens the mapping's file, if it has one and that has not been done. A cursory try may leave it
 // without one.
 void processes_open_file(struct processes *processes, struct process *process, uint32_t tid,

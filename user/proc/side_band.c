@@ -35,6 +35,7 @@ struct queued_record {
 struct side_band {
 	int epoll_fd;
 	size_t ring_bytes;
+	uint32_t wakeup_bytes;
 	struct per_cpu rings; // of struct cpu_ring
 	uint64_t followed_ns; // when the online CPUs were last looked at, or NO_DEADLINE
 	uint64_t gap_ns;      // the earliest that is yet to be reported, or NO_DEADLINE
@@ -126,7 +127,7 @@ static int open_ring(void *context, void *object, uint32_t cpu, struct error *er
 		.comm_exec = 1,
 		.task = 1,
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = band->wakeup_bytes,
 	};
 
 	ring->read_ns = monotonic_ns();
@@ -170,7 +171,7 @@ static int follow_cpus(struct side_band *band, struct error *err)
 	return ret;
 }
 
-int side_band_create(size_t ring_bytes, struct side_band **out, struct error *err)
+int side_band_create(size_t ring_bytes, bool is_prompt, struct side_band **out, struct error *err)
 {
 	static const struct per_cpu_ops ops = { sizeof(struct cpu_ring), open_ring, close_ring };
 	AUTO_DESTROY(side_band) struct side_band *band = NEW(struct side_band);
@@ -179,6 +180,7 @@ int side_band_create(size_t ring_bytes, struct side_band **out, struct error *er
 	if (!ring_bytes)
 		ring_bytes = CLAMP(ALL_RINGS_BYTES / cpu_count, 64 * KIB, 256 * KIB);
 	band->ring_bytes = round_up_pow2(MAX(ring_bytes, MAX(8 * KIB, (size_t)getpagesize())));
+	band->wakeup_bytes = is_prompt ? 1 : (uint32_t)(band->ring_bytes / 4);
 	band->rings = (struct per_cpu){ &ops, .context = band };
 	band->gap_ns = band->followed_ns = NO_DEADLINE;
 	band->epoll_fd = epoll_create1(EPOLL_CLOEXEC);

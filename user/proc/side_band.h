@@ -8,11 +8,13 @@
 
 struct side_band;
 
-// `ring_bytes` is for each CPU, or 0 for the default.
-int side_band_create(size_t ring_bytes, struct side_band **out, struct error *err);
+// `ring_bytes` is for each CPU, or 0 for the default. A wake-up interrupts the process that caused
+// the record, and takes longer than the record. Unless `is_prompt`, there is one only each time
+// that a ring has filled by a quarter.
+int side_band_create(size_t ring_bytes, bool is_prompt, struct side_band **out, struct error *err);
 void side_band_destroy(struct side_band *band);
 
-// Readable once after a record has been written. Any poll clears that, even of an epoll descriptor
+// Readable once after a wake-up. Any poll clears that, even of an epoll descriptor
 // that holds this one, so read after every wait.
 int side_band_fd(const struct side_band *band);
 

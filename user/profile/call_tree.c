@@ -42,11 +42,11 @@ static double scale_of(const struct view *view, enum side side)
 static bool frame_at(const struct grower *grower, const struct view_stack *stack, uint32_t level,
 		     uint32_t *frame)
 {
-	uint32_t depth;
-	const uint32_t *path = view_path(grower->view, stack, &depth);
+	uint32_t depth = view_tree_depth(grower->view, stack);
 
 	if (level < depth)
-		*frame = path[grower->inverted ? depth - 1 - level : level];
+		*frame = view_tree_frame(grower->view, stack,
+					 grower->inverted ? depth - 1 - level : level);
 	return level < depth;
 }
 

@@ -103,12 +103,11 @@ uint32_t copy_location(struct copier *copier, uint32_t location)
 uint32_t copy_stack(struct copier *copier, uint32_t stack)
 {
 	size_t depth;
-	const uint32_t *locations = profile_stack(copier->from, stack, &depth);
-	AUTO_FREE uint32_t *copies = mem_resize(NULL, depth, sizeof(*copies));
+	AUTO_FREE uint32_t *locations = profile_stack(copier->from, stack, &depth);
 
 	for (size_t i = 0; i < depth; i++)
-		copies[i] = copy_location(copier, locations[i]);
-	return profile_add_stack(copier->to, copies, depth);
+		locations[i] = copy_location(copier, locations[i]);
+	return profile_add_stack(copier->to, locations, depth);
 }
 
 struct profile_label copy_label(struct copier *copier, struct profile_label label)

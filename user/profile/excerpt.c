@@ -64,7 +64,7 @@ static void push_stack_and_labels(struct excerpt *excerpt, const struct profile_
 	const struct excerpt_style *style = excerpt->style;
 	const char *process = label_text(excerpt->copier.from, sample->labels, LABEL_PROCESS);
 	size_t depth;
-	const uint32_t *stack = profile_stack(excerpt->copier.from, sample->stack, &depth);
+	AUTO_FREE uint32_t *stack = profile_stack(excerpt->copier.from, sample->stack, &depth);
 	bool is_cut = style->max_depth && depth > style->max_depth;
 
 	for (size_t i = 0; !style->has_no_stack && i < (is_cut ? style->max_depth : depth); i++)

@@ -198,7 +198,7 @@ struct profile *filter_by_frames(const struct filter *filter, struct profile *pr
 	}
 	for (uint32_t i = 0; i < profile_sample_count(profile); i++) {
 		size_t depth;
-		const uint32_t *stack =
+		AUTO_FREE uint32_t *stack =
 			profile_stack(profile, profile_sample(profile, i)->stack, &depth);
 		uint32_t match = 0;
 

@@ -38,9 +38,7 @@ void moments_make(const struct view *view, const struct profile *profile, struct
 			continue;
 		const struct view_stack *stack = &view->stacks.items[stacks[span->sample] - 1];
 
-		VEC_PUSH(out, { span->start_ms, span->length_ms,
-				view_frame(view, view->paths.items[stack->first + stack->depth - 1])
-					->name,
+		VEC_PUSH(out, { span->start_ms, span->length_ms, view_leaf(view, stack)->name,
 				fabs((double)stack->value) * (double)span->weight /
 					weights[span->sample] });
 	}

@@ -105,11 +105,10 @@ void view_pair_processes(struct view *view)
 	VEC_FOREACH(stack, &view->stacks) {
 		if (!stack->has_process)
 			continue;
-		const uint32_t *path = view->paths.items + stack->first;
-		uint32_t leaf = view_frame(view, path[stack->depth - 1])->name;
+		uint32_t leaf = view_leaf(view, stack)->name;
 		uintptr_t value = (uintptr_t)llabs(stack->value);
 
-		candidate = candidate_of(&candidates, path[-1]);
+		candidate = candidate_of(&candidates, stack->process);
 		candidate->totals[stack->side] += (double)value;
 		hashmap_put(&candidate->by_leaf, leaf,
 			    (void *)((uintptr_t)hashmap_get(&candidate->by_leaf, leaf) + value));
@@ -117,10 +116,8 @@ void view_pair_processes(struct view *view)
 	for (int i = 0; i < MAX_CANDIDATES && (candidate = find_largest(&candidates)); i++)
 		find_partner(view, &candidates, candidate);
 	VEC_FOREACH(stack, &view->stacks) {
-		uint32_t *frame = view->paths.items + stack->first - stack->has_process;
-
 		if (stack->has_process &&
-		    (candidate = candidate_of(&candidates, *frame))->paired_frame)
-			*frame = candidate->paired_frame - 1;
+		    (candidate = candidate_of(&candidates, stack->process))->paired_frame)
+			stack->process = candidate->paired_frame - 1;
 	}
 }

@@ -27,7 +27,7 @@ void profile_destroy(struct profile *profile)
 	pool_free(&profile->strings);
 	pool_free(&profile->functions);
 	pool_free(&profile->line_lists);
-	pool_free(&profile->stacks);
+	stack_set_free(&profile->stacks);
 	pool_free(&profile->label_sets);
 	pool_free(&profile->samples);
 	free(profile);
@@ -77,10 +77,35 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
 	return location;
 }
 
+static uint32_t *reversed(const uint32_t *locations, size_t count)
+{
+	uint32_t *copy = mem_resize(NULL, count, sizeof(*copy));
+
+	for (size_t i = 0; i < count; i++)
+		copy[i] = locations[count - 1 - i];
+	return copy;
+}
+
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count)
 {
-	return pool_add(&profile->stacks, count ? (const void *)locations : "",
-			count * sizeof(*locations));
+	AUTO_FREE uint32_t *from_root = reversed(locations, count);
+
+	return stack_set_add(&profile->stacks, from_root, count);
+}
+
+bool profile_has_stack(const struct profile *profile, const uint32_t *locations, size_t count)
+{
+	AUTO_FREE uint32_t *from_root = reversed(locations, count);
+
+	return stack_set_has(&profile->stacks, from_root, count);
+}
+
+uint32_t *profile_stack(const struct profile *profile, uint32_t stack, size_t *count)
+{
+	AUTO_FREE uint32_t *from_root = stack_set_frames(&profile->stacks, stack);
+
+	*count = stack_set_depth(&profile->stacks, stack);
+	return reversed(from_root, *count);
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -158,7 +183,7 @@ void profile_keep_samples(struct profile *profile, const bool *keep)
 size_t profile_memory(const struct profile *profile)
 {
 	return pool_memory(&profile->strings) + pool_memory(&profile->functions) +
-	       pool_memory(&profile->line_lists) + pool_memory(&profile->stacks) +
+	       pool_memory(&profile->line_lists) + stack_set_memory(&profile->stacks) +
 	       pool_memory(&profile->label_sets) + pool_memory(&profile->samples) +
 	       profile->mappings.capacity * sizeof(struct profile_mapping) +
 	       profile->locations.capacity * sizeof(struct profile_location) +

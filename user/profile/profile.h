@@ -7,6 +7,7 @@
 
 #include "base/pool.h"
 #include "base/scope.h"
+#include "profile/stack_set.h"
 #include "profile/timeline.h"
 
 #define NO_MAPPING UINT32_MAX
@@ -83,11 +84,11 @@ struct profile {
 	VEC(struct profile_location) locations;
 	VEC(int64_t) values; // sample_types.count for each sample
 	struct pool strings;
-	struct pool functions;	// struct profile_function
-	struct pool line_lists; // struct profile_line[]
-	struct pool stacks;	// location indexes
-	struct pool label_sets; // struct profile_label[], sorted
-	struct pool samples;	// struct profile_sample
+	struct pool functions;	 // struct profile_function
+	struct pool line_lists;	 // struct profile_line[]
+	struct stack_set stacks; // of location indexes
+	struct pool label_sets;	 // struct profile_label[], sorted
+	struct pool samples;	 // struct profile_sample
 };
 
 struct profile *profile_create(void);
@@ -108,6 +109,9 @@ void profile_set_lines(struct profile *profile, uint32_t location, const struct 
 uint32_t profile_add_marker(struct profile *profile, const char *name);
 // From the leaf to the root. Equal stacks get one index.
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *locations, size_t count);
+bool profile_has_stack(const struct profile *profile, const uint32_t *locations, size_t count);
+// A copy of its locations, from the leaf to the root, which the caller frees.
+uint32_t *profile_stack(const struct profile *profile, uint32_t stack, size_t *count);
 // Sorts `labels`. Equal sets get one index.
 uint32_t profile_add_labels(struct profile *profile, struct profile_label *labels, size_t count);
 // Adds to the values of an equal sample if there is one. Returns the index.
@@ -162,13 +166,6 @@ static inline const struct profile_sample *profile_sample(const struct profile *
 static inline const int64_t *profile_values(const struct profile *profile, uint32_t sample)
 {
 	return profile->values.items + sample * profile->sample_types.count;
-}
-
-static inline const uint32_t *profile_stack(const struct profile *profile, uint32_t stack,
-					    size_t *count)
-{
-	*count = pool_size(&profile->stacks, stack) / sizeof(uint32_t);
-	return pool_get(&profile->stacks, stack);
 }
 
 static inline const struct profile_label *profile_labels(const struct profile *profile,

@@ -73,7 +73,7 @@ static struct pruned_stack prune_stack(struct profile *profile, const enum role 
 {
 	AUTO_VEC VEC(uint32_t) kept = { 0 };
 	size_t count;
-	const uint32_t *locations = profile_stack(profile, stack, &count);
+	AUTO_FREE uint32_t *locations = profile_stack(profile, stack, &count);
 	bool became_whole = false;
 
 	for (size_t i = 0; i < count; i++) {

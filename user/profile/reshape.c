@@ -36,7 +36,7 @@ static void reshaper_free(struct reshaper *reshaper)
 static void list_frames(struct reshaper *reshaper, uint32_t stack)
 {
 	size_t depth;
-	const uint32_t *locations = profile_stack(reshaper->profile, stack, &depth);
+	AUTO_FREE uint32_t *locations = profile_stack(reshaper->profile, stack, &depth);
 
 	reshaper->frames.count = 0;
 	for (uint32_t level = 0; level < depth; level++) {
@@ -184,7 +184,7 @@ void reshape_stacks(const struct filter *filter, struct profile *profile)
 	struct reshaper reshaper = { filter,
 				     profile,
 				     { .filter = filter, .profile = profile },
-				     .stacks = mem_alloc(pool_count(&profile->stacks),
+				     .stacks = mem_alloc(stack_set_id_limit(&profile->stacks),
 							 sizeof(uint32_t)) };
 
 	profile_change_samples(profile, change_sample, &reshaper);

@@ -26,7 +26,7 @@ static char *unit_of(const char *cgroup)
 bool stack_has_only_kernel_frames(const struct profile *profile, uint32_t stack)
 {
 	size_t depth;
-	const uint32_t *locations = profile_stack(profile, stack, &depth);
+	AUTO_FREE uint32_t *locations = profile_stack(profile, stack, &depth);
 
 	return depth && profile->locations.items[locations[depth - 1]].address >> 63;
 }

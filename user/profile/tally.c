@@ -60,7 +60,7 @@ static void tally_frames(struct tally *tally, const struct view *view, enum tall
 
 	for (uint32_t index = 0; index < view->stacks.count; index++) {
 		const struct view_stack *stack = &view->stacks.items[index];
-		const uint32_t *path = view->paths.items + stack->first;
+		AUTO_FREE uint32_t *path = view_frames(view, stack);
 
 		for (uint32_t level = 0; level < stack->depth; level++) {
 			if (!rows[path[level]])
@@ -107,7 +107,7 @@ void tally_neighbours(struct tally *tally, const struct view *view, const char *
 		return;
 	for (uint32_t index = 0; index < view->stacks.count; index++) {
 		const struct view_stack *stack = &view->stacks.items[index];
-		const uint32_t *path = view->paths.items + stack->first;
+		AUTO_FREE uint32_t *path = view_frames(view, stack);
 
 		for (uint32_t level = 1; level < stack->depth; level++) {
 			if (view_frame(view, path[level - !callers])->name != text)

@@ -31,6 +31,7 @@ struct builder {
 	struct run *locations;
 	struct owner *owners;
 	VEC(uint32_t) frames;
+	VEC(uint32_t) path; // that is being made
 };
 
 static uint32_t add_text(struct view *view, const char *text)
@@ -163,17 +164,13 @@ static void add_stack(struct builder *builder, uint32_t index, int64_t value)
 	struct view *view = builder->view;
 	struct owner *owner = &builder->owners[sample->labels];
 	size_t depth;
-	const uint32_t *stack = profile_stack(builder->profile, sample->stack, &depth);
+	AUTO_FREE uint32_t *stack = profile_stack(builder->profile, sample->stack, &depth);
 
 	if (!owner->is_known)
 		*owner = make_owner(builder, sample->labels);
-	if (owner->process != NO_FRAME)
-		VEC_PUSH(&view->paths, owner->process);
-
-	size_t first = view->paths.count;
-
+	builder->path.count = 0;
 	if (!depth)
-		VEC_PUSH(&view->paths,
+		VEC_PUSH(&builder->path,
 			 add_frame(view, (struct view_frame){ add_text(view, FRAME_NO_STACK),
 							      .kind = VIEW_GAP }));
 	while (depth--) {
@@ -181,13 +178,14 @@ static void add_stack(struct builder *builder, uint32_t index, int64_t value)
 
 		if (!run->count)
 			*run = expand_location(builder, stack[depth]);
-		uint32_t *frames = VEC_GROW(&view->paths, run->count);
+		uint32_t *frames = VEC_GROW(&builder->path, run->count);
 
 		for (size_t i = 0; i < run->count; i++)
 			frames[i] = builder->frames.items[run->first + i];
 	}
 	VEC_PUSH(&view->stacks,
-		 { first, (uint32_t)(view->paths.count - first), owner->labels, value, index,
+		 { stack_set_add(&view->paths, builder->path.items, builder->path.count),
+		   (uint32_t)builder->path.count, owner->process, owner->labels, value, index,
 		   (uint8_t)(builder->side - view->sides), owner->process != NO_FRAME });
 }
 
@@ -198,6 +196,7 @@ static void builder_free(struct builder *builder)
 	free(builder->locations);
 	free(builder->owners);
 	VEC_FREE(&builder->frames);
+	VEC_FREE(&builder->path);
 }
 
 int view_add(struct view *view, enum side side, const struct profile *profile, size_t value_index,
@@ -266,7 +265,7 @@ void view_free(struct view *view)
 	pool_free(&view->texts);
 	pool_free(&view->frames);
 	pool_free(&view->label_sets);
-	VEC_FREE(&view->paths);
+	stack_set_free(&view->paths);
 	VEC_FREE(&view->stacks);
 	VEC_FREE(&view->hidden);
 	VEC_FREE(&view->renamed);

@@ -40,13 +40,14 @@ struct view_label {
 };
 
 struct view_stack {
-	size_t first;	// in `paths`
-	uint32_t depth; // at least 1
+	uint32_t path;	  // in `paths`
+	uint32_t depth;	  // at least 1; it may leave out the leaf end of the path
+	uint32_t process; // a frame, if it has one
 	uint32_t labels;
 	int64_t value;	 // not 0
 	uint32_t sample; // in its profile
 	uint8_t side;
-	bool has_process; // whose frame is just before `first`
+	bool has_process;
 };
 
 struct view_side {
@@ -70,7 +71,7 @@ struct view {
 	struct pool texts;
 	struct pool frames;	// struct view_frame
 	struct pool label_sets; // struct view_label[]
-	VEC(uint32_t) paths;	// frames, each stack's from its root to its leaf
+	struct stack_set paths; // of frames
 	VEC(struct view_stack) stacks;
 	VEC(struct view_stack) hidden; // what a filter has left out, without frames
 	// In a comparison, pairs of a process's name and the name that it has with its counterpart.
@@ -98,14 +99,37 @@ static inline const struct view_frame *view_frame(const struct view *view, uint3
 	return pool_get(&view->frames, frame);
 }
 
-// The frames as a tree shows them: under their process, if there is more than one.
-static inline const uint32_t *view_path(const struct view *view, const struct view_stack *stack,
-					uint32_t *depth)
+// From the root to the leaf. The caller frees them.
+static inline uint32_t *view_frames(const struct view *view, const struct view_stack *stack)
 {
-	bool with_process = view->has_many_processes && stack->has_process;
+	return stack_set_frames(&view->paths, stack->path);
+}
 
-	*depth = stack->depth + with_process;
-	return view->paths.items + stack->first - with_process;
+static inline const struct view_frame *view_leaf(const struct view *view,
+						 const struct view_stack *stack)
+{
+	return view_frame(view, stack_set_frame(&view->paths, stack->path, stack->depth - 1));
+}
+
+// A tree shows a stack under its process, if there is more than one.
+static inline bool view_shows_process(const struct view *view, const struct view_stack *stack)
+{
+	return view->has_many_processes && stack->has_process;
+}
+
+static inline uint32_t view_tree_depth(const struct view *view, const struct view_stack *stack)
+{
+	return stack->depth + view_shows_process(view, stack);
+}
+
+static inline uint32_t view_tree_frame(const struct view *view, const struct view_stack *stack,
+				       uint32_t level)
+{
+	bool with_process = view_shows_process(view, stack);
+
+	return with_process && !level
+		       ? stack->process
+		       : stack_set_frame(&view->paths, stack->path, level - with_process);
 }
 
 // In percent.

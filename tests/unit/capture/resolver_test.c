@@ -158,12 +158,13 @@ TEST(a_pc_cannot_pass_for_a_frame_of_a_runtime)
 
 static void happen(int type, uint64_t inode, uint64_t time_ns)
 {
-	processes_apply(parts.processes, &(struct process_event){ type,
-								  time_ns,
-								  NO_SUCH_PID,
-								  0,
-								  { 0x5000, 0x6000, 0, 1, inode,
-								    inode ? "/gone" : "" } });
+	processes_apply(parts.processes,
+			&(struct process_event){
+				type,
+				time_ns,
+				NO_SUCH_PID,
+				0,
+				{ 0x5000, 0x6000, 0, 1, inode, .path = inode ? "/gone" : "" } });
 }
 
 TEST(counts_from_after_code_was_replaced_are_cut_there)

@@ -114,7 +114,7 @@ static const char *name_in(const struct capture_result *result, uint32_t sample,
 {
 	const struct profile *profile = result->profile;
 	size_t count;
-	const uint32_t *stack =
+	AUTO_FREE uint32_t *stack =
 		profile_stack(profile, profile_sample(profile, sample)->stack, &count);
 
 	assert_true(depth < count);

@@ -112,7 +112,7 @@ TEST(a_sample_comes_back_with_its_frames_and_labels)
 	AUTO_DESTROY(profile) struct profile *profile = must_read(file.items, file.count);
 	const struct profile_sample *sample = profile_sample(profile, 0);
 	size_t count;
-	const uint32_t *stack = profile_stack(profile, sample->stack, &count);
+	AUTO_FREE uint32_t *stack = profile_stack(profile, sample->stack, &count);
 
 	assert_int_equal(count, 2);
 	assert_memory_equal(profile_values(profile, 0), ((int64_t[]){ 6, INT64_MAX }), 16);
@@ -154,10 +154,13 @@ TEST(writing_what_was_read_gives_the_same_bytes)
 TEST(the_file_suits_strict_readers)
 {
 	AUTO_BUFFER struct buffer file = rich_file();
-	AUTO(arena_free) struct arena arena = { 0 };
-	Pprof__Profile *message = NULL;
+	AUTO(pprof_file_free) struct pprof_file unpacked = { 0 };
+	const Pprof__Sample *sample;
 
-	assert_int_equal(pprof_unpack(file.items, file.count, &arena, &message, &err), 0);
+	assert_int_equal(pprof_unpack(file.items, file.count, &unpacked, &err), 0);
+	assert_int_equal(pprof_unpack_sample(&unpacked, &sample, &err), 0);
+	const Pprof__Profile *message = unpacked.message;
+
 	assert_true(message->n_mapping == 2 && message->n_location == 2 &&
 		    message->n_function == 2);
 	for (size_t i = 0; i < 2; i++) {
@@ -169,7 +172,7 @@ TEST(the_file_suits_strict_readers)
 		assert_null(memmem(message->string_table[i].data, message->string_table[i].len,
 				   BYTES("idle")));
 	assert_int_equal(message->function[1]->system_name, 0);
-	assert_int_not_equal(message->sample[0]->label[1]->num_unit, 0);
+	assert_int_not_equal(sample->label[1]->num_unit, 0);
 }
 
 TEST(any_ids_any_order_packed_or_not_and_unknown_fields)
@@ -235,8 +238,8 @@ TEST(limits_are_enforced)
 	AUTO_DESTROY(profile) struct profile *profile = cpu_profile();
 	AUTO_FREE uint32_t *stack = mem_alloc(MAX_STACK_DEPTH + 1, sizeof(*stack));
 	AUTO_BUFFER struct buffer file = { 0 };
-	AUTO(arena_free) struct arena arena = { .limit = MIB };
-	Pprof__Profile *message;
+	AUTO(pprof_file_free) struct pprof_file unpacked = { .arena.limit = MIB / 4 };
+	const Pprof__Sample *first;
 
 	profile_add_marker(profile, "deep");
 	for (size_t depth = MAX_STACK_DEPTH; depth <= MAX_STACK_DEPTH + 1; depth++) {
@@ -246,8 +249,9 @@ TEST(limits_are_enforced)
 	}
 	assert_int_equal(pprof_write(profile, &file, &err), 0);
 	refused(file.items, file.count, -EFBIG, "sample number 2 has 65537 frames");
-	assert_int_equal(pprof_unpack(file.items, file.count, &arena, &message, &err), -EFBIG);
-	assert_contains(err.message, "limit of 1 MiB");
+	assert_int_equal(pprof_unpack(file.items, file.count, &unpacked, &err), 0);
+	assert_int_equal(pprof_unpack_sample(&unpacked, &first, &err), -EFBIG);
+	assert_contains(err.message, "decoding it takes more than the limit");
 }
 
 TEST(whatever_a_changed_byte_gives_can_be_written_and_read_again)

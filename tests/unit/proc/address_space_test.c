@@ -6,7 +6,7 @@
 
 static struct code_region file(uint64_t inode, uint64_t start, uint64_t end)
 {
-	return (struct code_region){ start, end, 0x1000, 8, inode, inode ? "/lib" : "" };
+	return (struct code_region){ start, end, 0x1000, 8, inode, .path = inode ? "/lib" : "" };
 }
 
 static bool map(struct address_space **space, uint64_t inode, uint64_t start, uint64_t end,

@@ -63,7 +63,7 @@ static struct process_event mapping_event(uint32_t pid, uint64_t inode, uint64_t
 					  uint64_t time_ns)
 {
 	return (struct process_event){
-		EVENT_MAP, time_ns, pid, 0, { start, start + PAGE, 0, 1, inode, "/lib" }
+		EVENT_MAP, time_ns, pid, 0, { start, start + PAGE, 0, 1, inode, .path = "/lib" }
 	};
 }
 

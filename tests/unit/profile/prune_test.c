@@ -60,7 +60,7 @@ static char *names_of(const struct profile *profile, uint32_t sample)
 {
 	struct buffer text = { 0 };
 	size_t depth;
-	const uint32_t *stack =
+	AUTO_FREE uint32_t *stack =
 		profile_stack(profile, profile_sample(profile, sample)->stack, &depth);
 
 	for (size_t i = 0; i < depth; i++) {

@@ -165,7 +165,7 @@ static inline uint32_t describe_sample(const struct profile *profile, uint32_t i
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint64_t labels_hash = 0;
 	size_t count;
-	const uint32_t *stack = profile_stack(profile, sample->stack, &count);
+	AUTO_FREE uint32_t *stack = profile_stack(profile, sample->stack, &count);
 
 	for (size_t i = 0; i < count; i++)
 		describe_location(profile, stack[i], &text);

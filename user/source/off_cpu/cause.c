@@ -163,9 +163,9 @@ static enum wait_cause cause_of_stack(const struct relabelling *work, uint32_t s
 	size_t user_depth = 0;
 	size_t depth;
 	size_t count;
+	AUTO_FREE uint32_t *locations = profile_stack(profile, stack, &depth);
 
-	for (const uint32_t *location = profile_stack(profile, stack, &depth); depth--;
-	     location++) {
+	for (const uint32_t *location = locations; depth--; location++) {
 		const struct profile_location *place = &profile->locations.items[*location];
 
 		// What came before a marker was the waker's stack.

@@ -61,8 +61,9 @@ static uint32_t place_of(const struct profile *profile, uint32_t stack)
 	uint32_t place = 0;
 	size_t depth;
 	size_t count;
+	AUTO_FREE uint32_t *locations = profile_stack(profile, stack, &depth);
 
-	for (const uint32_t *index = profile_stack(profile, stack, &depth); depth--; index++) {
+	for (const uint32_t *index = locations; depth--; index++) {
 		const struct profile_location *location = &profile->locations.items[*index];
 		const struct profile_line *lines = profile_lines(profile, *index, &count);
 
