@@ -33,7 +33,7 @@ static void open_copy(void)
 	fstat(copy_fd, &status);
 	uintptr_t start = (uintptr_t)mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, copy_fd, 0);
 	const struct code_region region = { start,	   start + status.st_size, 0,
-					    status.st_dev, status.st_ino,	   path };
+					    status.st_dev, status.st_ino,	   .path = path };
 
 	file = files_open(parts->files, &(struct file_search){ .region = &region,
 							       .mapped_ns = monotonic_ns(),
