@@ -79,6 +79,12 @@ static uint32_t offset_of(const struct flow *flow, uint64_t elf_addr)
 	return offset < flow->window->size ? (uint32_t)offset : NO_OFFSET;
 }
 
+static bool is_prologue(const struct instruction *first)
+{
+	return first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER &&
+	       (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
+}
+
 // What follows a call that never returns is another function, or another part of this one.
 static bool leads_elsewhere(struct flow *flow, const struct arrival *after_call)
 {
@@ -87,9 +93,11 @@ static bool leads_elsewhere(struct flow *flow, const struct arrival *after_call)
 
 	while ((node = node_at(flow, offset)) && node->instruction.kind == INSTRUCTION_PADDING)
 		offset += node->instruction.size;
-	// Padding aligns a function or a loop, and no loop begins by leaving or with a landing.
+	// Padding aligns a function or a loop, and no loop begins by leaving, with a landing or
+	// with a prologue.
 	if (node && offset != after_call->offset &&
-	    (node->instruction.kind == INSTRUCTION_JUMP_COMPUTED || node->instruction.is_landing))
+	    (node->instruction.kind == INSTRUCTION_JUMP_COMPUTED || node->instruction.is_landing ||
+	     is_prologue(&node->instruction)))
 		return true;
 	return !node || node->is_entry ||
 	       (node->is_visited && !frame_shapes_agree(&node->shape, &after_call->shape));
@@ -303,15 +311,14 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 {
 	const struct instruction *first = &flow->nodes[offset]->instruction;
 	const struct frame_shape entry = { 0 };
-	bool is_prologue = first->kind == INSTRUCTION_PUSH && first->number != NO_REGISTER &&
-			   (CALLEE_SAVED_REGISTERS & REGISTER_BIT(first->number));
 
 	for (enum evidence needed = NEEDS_CONFIRMATION; needed <= NEEDS_PROPER_CALLS; needed++) {
-		if ((in_switch && !is_prologue && attempt(flow, offset, in_switch, needed)) ||
+		if ((in_switch && !is_prologue(first) &&
+		     attempt(flow, offset, in_switch, needed)) ||
 		    attempt(flow, offset, &entry, needed))
 			return;
 	}
-	if (is_prologue || (first->kind == INSTRUCTION_JUMP_COMPUTED && !in_switch))
+	if (is_prologue(first) || (first->kind == INSTRUCTION_JUMP_COMPUTED && !in_switch))
 		attempt(flow, offset, &entry, NEEDS_NO_CALLS);
 }
 
