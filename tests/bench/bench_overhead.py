@@ -157,7 +157,7 @@ def start(bench, figures):
                       "dwarf", "-o", "true.data"), runs=3 * RUNS)
     cpu, elapsed = zip(*ours)
     figures.heading("record -- true")
-    figures.judge("CPU time", f"{median(cpu):.3f} s", median(cpu) <= 0.25, "at most 0.25 s",
+    figures.judge("CPU time", f"{median(cpu):.3f} s", median(cpu) <= 0.1, "at most 0.1 s",
                   spread(cpu, ".3f"))
     compare(figures, "elapsed time, against perf", elapsed, [run[1] for run in theirs], 1, "s")
 
@@ -180,24 +180,5 @@ def scale(bench, figures):
                 [run.peak_bytes for run in small], growth, "MiB", MIB)
 
 
-def slowdown(bench, figures):
-    """A second run without sonde shows the noise."""
-    small = Workload("clang++ -O0", [*workloads.compiler().command, "-O0"])
-    sort = Workload("python3", ["/usr/bin/python3", "-c",
-                                "for _ in range(400): sorted(map(str, range(30000)))"])
-    for workload in (small, sort):
-        def under(rate_hz):
-            return lambda: bench.sonde(workload, "-F", rate_hz).target_seconds
-
-        def alone():
-            return bench.run(*workload.command)
-
-        base, *others = repeat(alone, alone, under(19), under(99), under(999), runs=2 * RUNS)
-        figures.heading(f"CPU time of {workload.name}, against {median(base):.2f} s alone")
-        for what, seconds in zip(["alone again", "at 19 Hz", "at 99 Hz", "at 999 Hz"], others):
-            changes = [a / b - 1 for a, b in zip(seconds, base)]
-            figures.show(what, f"{median(changes):+.1%}", spread(changes, "+.1%"))
-
-
 if __name__ == "__main__":
-    sys.exit(run_parts(start, perf, bpf, scale, slowdown, agent_19, agent_99, agent_256))
+    sys.exit(run_parts(start, perf, bpf, scale, agent_19, agent_99, agent_256))
