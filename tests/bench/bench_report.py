@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from figures import Figures
+from bench.figures import Figures
 from support import SONDE
 from support.browser import Browser
 from support.made_up import At, MadeUp

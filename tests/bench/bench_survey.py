@@ -1,4 +1,7 @@
-"""The share of whole user stacks in many languages and toolchains. PROGRAMS picks some by name."""
+"""The share of whole user stacks in many languages and toolchains.
+
+PROGRAMS picks some by name. The part `newer` needs OCaml 5, wasmtime and dotnet on the PATH.
+"""
 
 import os
 import shlex
@@ -10,7 +13,7 @@ from pathlib import Path
 from bench.bench_accuracy import write_inputs
 from bench.profilers import run_parts
 from bench.workloads import TIMEOUT, Workload
-from support import FIXTURES, roots
+from support import FIXTURES, REPOSITORY, roots
 from support.processes import run
 
 LEAST_WHOLE = 0.99
@@ -89,6 +92,17 @@ PROGRAMS = [
     ("chezscheme", "chezscheme --script tally.scm"),
     ("polyml", "poly --script tally.sml"),
 ]
+BUILD_DOTNET = ("DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 "
+                "dotnet build -c Release -o net --disable-build-servers tally.csproj")
+NEWER_PROGRAMS = [
+    ("ocaml5", "./effects 3", "ocamlopt -g effects.ml -o effects"),
+    ("wasmtime", "wasmtime run --profile=perfmap tally.wat"),
+    ("wasmtime-jitdump", "wasmtime run --profile=jitdump tally.wat"),
+    ("wasmtime-precompiled", "wasmtime run --allow-precompiled tally.cwasm",
+     "wasmtime compile tally.wat"),
+    ("dotnet", "env DOTNET_PerfMapEnabled=3 dotnet net/tally.dll", BUILD_DOTNET),
+    ("dotnet-jitdump", "env DOTNET_PerfMapEnabled=2 dotnet net/tally.dll", BUILD_DOTNET),
+]
 
 
 def is_wanted(name):
@@ -100,6 +114,7 @@ def shell(bench, script):
 
 
 def prepare(bench):
+    run(REPOSITORY / "packaging/setup.sh", "survey", timeout=TIMEOUT).check()
     shutil.copytree(FIXTURES / "survey", bench.folder, dirs_exist_ok=True)
 
 
@@ -108,7 +123,8 @@ def judge(bench, figures, name, command):
     stacks = measured.stacks
     if stacks.total < LEAST_SAMPLES:
         return figures.judge(name, str(stacks.total), False, f"{LEAST_SAMPLES} samples")
-    figures.share_at_least(name, stacks.share, LEAST_WHOLE, str(stacks))
+    named = measured.profile.stats["frames_named"] / measured.profile.stats["frames"]
+    figures.share_at_least(name, stacks.share, LEAST_WHOLE, f"{stacks}; {named:.0%} of frames named")
     ends = Counter()
     for sample in measured.profile.matching(lambda one: one.user_frames and roots.fault_of(one)):
         ends[sample.user_frames[-1].name or sample.user_frames[-1].module] += sample.count
@@ -116,15 +132,25 @@ def judge(bench, figures, name, command):
         figures.show("  most end in", "", ", ".join(name for name, _ in ends.most_common(4)))
 
 
+def judge_each(bench, figures, programs):
+    for name, command, *builds in programs:
+        if is_wanted(name):
+            shell(bench, "".join(builds))
+            judge(bench, figures, name, command)
+
+
 def debian(bench, figures):
     figures.heading("user stacks that reach the root, in Debian's programs and from its compilers")
     prepare(bench)
     write_inputs(bench.folder)
     shell(bench, INPUTS)
-    for name, command, *builds in PROGRAMS:
-        if is_wanted(name):
-            shell(bench, "".join(builds))
-            judge(bench, figures, name, command)
+    judge_each(bench, figures, PROGRAMS)
+
+
+def newer(bench, figures):
+    figures.heading("the same with runtimes that Debian 12 lacks")
+    prepare(bench)
+    judge_each(bench, figures, NEWER_PROGRAMS)
 
 
 def openblas(bench, figures):
@@ -138,4 +164,4 @@ def openblas(bench, figures):
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(debian, openblas))
+    sys.exit(run_parts(debian, openblas, on_request=[newer]))
