@@ -1,6 +1,7 @@
 """The share of whole user stacks in many languages and toolchains.
 
-PROGRAMS picks some by name. The part `newer` needs OCaml 5, wasmtime and dotnet on the PATH.
+PROGRAMS picks some by name. The part `newer` needs OCaml 5 and dotnet on the PATH, and a python3
+with the package wasmtime.
 """
 
 import os
@@ -96,10 +97,7 @@ BUILD_DOTNET = ("DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVAR
                 "dotnet build -c Release -o net --disable-build-servers tally.csproj")
 NEWER_PROGRAMS = [
     ("ocaml5", "./effects 3", "ocamlopt -g effects.ml -o effects"),
-    ("wasmtime", "wasmtime run --profile=perfmap tally.wat"),
-    ("wasmtime-jitdump", "wasmtime run --profile=jitdump tally.wat"),
-    ("wasmtime-precompiled", "wasmtime run --allow-precompiled tally.cwasm",
-     "wasmtime compile tally.wat"),
+    *((f"wasmtime-{way}", f"python3 wasm.py {way}") for way in ("perfmap", "jitdump", "precompiled")),
     ("dotnet", "env DOTNET_PerfMapEnabled=3 dotnet net/tally.dll", BUILD_DOTNET),
     ("dotnet-jitdump", "env DOTNET_PerfMapEnabled=2 dotnet net/tally.dll", BUILD_DOTNET),
 ]

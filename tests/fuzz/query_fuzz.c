@@ -17,7 +17,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	REQUIRE(!query_parse(&request, &query, &err) || err.message[0]);
 	REQUIRE(query.seconds <= MAX_QUERY_SECONDS &&
 		query.filter.labels.count <= MAX_QUERY_LABELS);
-	REQUIRE(!query.filter.focus.count && !query.filter.ignore.count);
+	for (size_t use = 0; use < PATTERN_USES; use++)
+		REQUIRE(!query.filter.patterns[use].count);
 	VEC_FOREACH(label, &query.filter.labels) {
 		touch_text(label->key);
 		touch_text(label->value);
