@@ -116,6 +116,19 @@ STEP_INLINE int native_enter_caller(struct native_walk *walk, __u64 return_addr,
 	return STEP_ON;
 }
 
+// A 32-bit main() lowers its stack pointer by 12 bytes to align it, and pushes its return address
+// again. `saved` has the caller's frame pointer and that address. Gives the size of the gap, or 0.
+STEP_INLINE __u64 native_realigned_bytes(struct native_walk *walk, __u64 fp, __u64 saved)
+{
+	__u32 original = 0;
+
+	// In recursion the caller's own frame may be there.
+	if (!walk->registers.excess_bits || (__u32)saved - fp < 24 ||
+	    native_read(walk, &original, sizeof(original), fp + 20))
+		return 0;
+	return original == saved >> 32 ? 16 : 0;
+}
+
 STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 {
 	__u64 saved[2]; // the caller's frame pointer, and the return address
@@ -136,7 +149,8 @@ STEP_INLINE int native_step_by_frame_pointer(struct native_walk *walk)
 	walk->unread = 0;
 	walk->guessed = true;
 	return native_enter_caller(walk, walk->registers.excess_bits ? saved[0] >> 32 : saved[1],
-				   fp + 2 * word_bytes, 0);
+				   fp + 2 * word_bytes + native_realigned_bytes(walk, fp, saved[0]),
+				   0);
 }
 
 // Returns the address of the frame's return address, or 0.

@@ -105,8 +105,8 @@ class Host:
             return sum(each.get(key, 0) - before.get(number, {}).get(key, 0)
                        for number, each in after.items() if kind in (None, each["type"]))
 
-        minutes.append(Minute(*(ns / wall / os.cpu_count() for ns in (own, rise("run_time_ns"), load)),
-                              rise("run_cnt", "perf_event")))
+        shares = [ns / wall / os.cpu_count() for ns in (own, rise("run_time_ns"), load)]
+        minutes.append(Minute(*shares, rise("run_cnt", "perf_event")))
 
     def measure(self, name, command):
         """Its first Minute, from its launch; its second; and its most memory in the second."""
@@ -117,7 +117,8 @@ class Host:
             for _ in range(MEMORY_READINGS):
                 time.sleep(SECONDS / (MEMORY_READINGS + 1))
                 pids = self._pids(account)
-                readings.append((sum(map(proportional_bytes, pids)), kernel_objects.map_bytes(pids)))
+                readings.append((sum(map(proportional_bytes, pids)),
+                                 kernel_objects.map_bytes(pids)))
         assert minutes[1].bpf, f"{name} ran no BPF program: {profiler.end()}"
         self._started.remove(profiler)
         os.killpg(profiler.pid, signal.SIGTERM)
@@ -145,7 +146,8 @@ def compare(host, figures, most_mib):
     first, peer, memory = host.measure("peer", ["sh", "-c", "exec " + os.environ["PEER"]])
     figures.show("peer: CPU", f"{peer.cost:.3%}", str(peer))
     figures.show("peer: memory", *memory_text(memory))
-    figures.show("peer: first minute against the second", f"{first.cost / peer.cost:.2f}", str(first))
+    figures.show("peer: first minute against the second", f"{first.cost / peer.cost:.2f}",
+                 str(first))
     figures.judge("sonde's CPU against the peer's", f"{later.cost / peer.cost:.2f}",
                   3 * later.cost <= peer.cost, "at most 1/3")
 

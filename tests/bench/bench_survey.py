@@ -81,14 +81,15 @@ PROGRAMS = [
     ("ghc", "./tally", "ghc -O -fforce-recomp tally.hs"),
     ("ghc-threaded", "./tally +RTS -N2", "ghc -O -g -threaded -rtsopts -fforce-recomp tally.hs"),
     ("shellcheck", "shellcheck -S error long.sh",
-     "(echo '#!/bin/sh'; yes 'for f in *; do [ -f \"$f\" ] && echo $f; done' | head -700) >long.sh"),
+     "(echo '#!/bin/sh'; yes 'for f in *; do [ -f \"$f\" ] && echo $f; done' |"
+     " head -700) >long.sh"),
     ("luajit", "luajit tally.lua"),
     ("pypy3", f"pypy3 {FIXTURES}/bench/orders.py 3"),
     ("mono", "mono tally.exe", "mcs tally.cs"),
     ("guile", "guile --no-auto-compile tally.scm"),
     ("erlang", "erl -noshell -eval "
-               "'[lists:sort([rand:uniform() || _ <- lists:seq(1, 9999)]) || _ <- lists:seq(1, 300)],"
-               "halt().'"),
+               "'[lists:sort([rand:uniform() || _ <- lists:seq(1, 9999)]) "
+               "|| _ <- lists:seq(1, 300)], halt().'"),
     ("sbcl", "sbcl --script tally.lisp"),
     ("chezscheme", "chezscheme --script tally.scm"),
     ("polyml", "poly --script tally.sml"),
@@ -97,7 +98,8 @@ BUILD_DOTNET = ("DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_SYSTEM_GLOBALIZATION_INVAR
                 "dotnet build -c Release -o net --disable-build-servers tally.csproj")
 NEWER_PROGRAMS = [
     ("ocaml5", "./effects 3", "ocamlopt -g effects.ml -o effects"),
-    *((f"wasmtime-{way}", f"python3 wasm.py {way}") for way in ("perfmap", "jitdump", "precompiled")),
+    *((f"wasmtime-{way}", f"python3 wasm.py {way}")
+      for way in ("perfmap", "jitdump", "precompiled")),
     ("dotnet", "env DOTNET_PerfMapEnabled=3 dotnet net/tally.dll", BUILD_DOTNET),
     ("dotnet-jitdump", "env DOTNET_PerfMapEnabled=2 dotnet net/tally.dll", BUILD_DOTNET),
 ]
@@ -122,7 +124,7 @@ def judge(bench, figures, name, command):
     if stacks.total < LEAST_SAMPLES:
         return figures.judge(name, str(stacks.total), False, f"{LEAST_SAMPLES} samples")
     named = measured.profile.stats["frames_named"] / measured.profile.stats["frames"]
-    figures.share_at_least(name, stacks.share, LEAST_WHOLE, f"{stacks}; {named:.0%} of frames named")
+    figures.share_at_least(name, stacks.share, LEAST_WHOLE, f"{stacks}; {named:.0%} named")
     ends = Counter()
     for sample in measured.profile.matching(lambda one: one.user_frames and roots.fault_of(one)):
         ends[sample.user_frames[-1].name or sample.user_frames[-1].module] += sample.count

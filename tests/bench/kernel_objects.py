@@ -40,6 +40,7 @@ def map_bytes(pids):
     """With the maps that only a program or another map holds, as a profiler's unwind tables."""
     sizes = {each["id"]: each for each in _bpftool("map", "show")}
     ids = _held(pids, "map").union(*(each.get("map_ids", ()) for each in programs(pids).values()))
-    for outer in [each for each in ids & sizes.keys() if str(sizes[each]["type"]).endswith("_of_maps")]:
+    for outer in [each for each in ids & sizes.keys()
+                  if str(sizes[each]["type"]).endswith("_of_maps")]:
         ids.update(_inner_ids(outer))
     return sum(sizes[each]["bytes_memlock"] for each in ids & sizes.keys())

@@ -35,7 +35,8 @@ def test_bad_variables_of_opentelemetry_name_the_cause(refusal):
     for name, value, cause in [
             ("PROTOCOL", "grpc", "only http/protobuf"), ("COMPRESSION", "zstd", "gzip or none"),
             ("TIMEOUT", "10s", "milliseconds"), ("HEADERS", "a=b,hunter2", "item 2 of"),
-            ("HEADERS", "a=hunter2%0D%0Ab: c", "is no header"), ("CERTIFICATE", "no", "cannot read"),
+            ("HEADERS", "a=hunter2%0D%0Ab: c", "is no header"),
+            ("CERTIFICATE", "no", "cannot read"),
             ("PROFILES_ENDPOINT", "http://me:hunter2@127.0.0.1:1", "no user, password"),
             ("CLIENT_CERTIFICATE", "no", "cannot read no"), ("CLIENT_KEY", "key", "goes with")]:
         stderr = refusal(2, **{"OTEL_EXPORTER_OTLP_ENDPOINT": "https://127.0.0.1:1",

@@ -82,7 +82,8 @@ def test_growth_of_everything_is_not_put_down_to_the_machine(changes):
 
 def test_one_erratic_function_blurs_no_other(changes):
     before, after = ([{**run, "parse": run["parse"] * luck} for run, luck in
-                      zip(runs(**factors), [1, 2, 0.5, 1.5, 0.7])] for factors in ({}, {"sort": 1.1}))
+                      zip(runs(**factors), [1, 2, 0.5, 1.5, 0.7])]
+                     for factors in ({}, {"sort": 1.1}))
     assert changes(before, after) == {"sort": "fail"}
 
 
@@ -136,7 +137,8 @@ def test_single_runs_get_a_warning(gate):
 def test_benchmark_that_did_not_run_does_not_pass(gate):
     ran = MadeUp().add("f", 100)
     assert "run 2 of --after has no samples" in gate([ran, ran], [ran, MadeUp()]).check(1).stderr
-    assert "no run has samples that pass" in gate(runs(), runs(), "--focus", "prase").check(1).stderr
+    misspelt = gate(runs(), runs(), "--focus", "prase").check(1)
+    assert "no run has samples that pass" in misspelt.stderr
 
 
 @pytest.mark.parametrize("arguments, words", [

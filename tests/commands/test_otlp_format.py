@@ -81,7 +81,8 @@ def test_only_ticks_of_the_cpu_have_its_period_when_events_share_their_count(con
     profile = MadeUp([("samples", "count"), ("cpu", "nanoseconds"), ("wall", "nanoseconds")])
     points = convert(profile.add("run", 2, 2 * PERIOD, 2 * PERIOD).add("wait", 5, 0, 5 * PERIOD))
     assert [(point.stack[0], point.value, point.period) for point in points
-            if point.type == "samples"] == [("run", 2, ("cpu", PERIOD)), ("wait", 5, ("samples", 1))]
+            if point.type == "samples"] == [("run", 2, ("cpu", PERIOD)),
+                                            ("wait", 5, ("samples", 1))]
 
 
 def test_frames_have_their_type_and_build_id_and_a_marker_has_neither(convert):

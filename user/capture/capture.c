@@ -20,6 +20,7 @@
 // After this many at once the pause is the shortest, since a ring may be about to fill.
 #define MANY_EVENTS 256
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
+#define LABELS_PATIENCE_NS (80 * NS_PER_MS)
 #define MAX_HELD_BYTES (64 * MIB)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 
@@ -280,7 +281,8 @@ static int create_user_parts(struct capture *capture, struct error *err)
 		.answered = take_answer,
 		.context = capture,
 	};
-	capture->labels = labels_create(&capture->runtimes.host, capture->sampler);
+	capture->labels = labels_create(&capture->runtimes.host, capture->sampler,
+					options->is_continuous ? LABELS_PATIENCE_NS : 0);
 	capture->finder = code_finder_create(&capture->runtimes.host);
 	capture->resolver = resolver_create(&(struct resolver_parts){
 		.plan = plan,
@@ -536,14 +538,10 @@ int capture_service(struct capture *capture, struct error *err)
 	uint64_t now_ns = monotonic_ns();
 
 	follow_events(capture, now_ns);
-	// A process that ends before the next drain is then not examined.
-	uint64_t labels_ns = capture->options.is_continuous && now_ns < capture->drain_ns
-				     ? NO_DEADLINE
-				     : labels_service(capture->labels, now_ns);
+	uint64_t labels_ns = labels_service(capture->labels, now_ns);
 
 	capture->sources_ns = sources_service(&capture->sources);
-	if (!capture->options.is_continuous)
-		capture->sources_ns = MIN(capture->sources_ns, labels_ns);
+	capture->sources_ns = MIN(capture->sources_ns, labels_ns);
 	return now_ns >= capture->drain_ns ? drain_and_tidy(capture, err) : 0;
 }
 

@@ -268,8 +268,9 @@ uint32_t otlp_get_stack(struct otlp_source *source, int32_t index)
 		otlp_fault(source, -EFBIG, "has a stack of %zu frames, more than the limit of %d",
 			   depth, MAX_STACK_DEPTH);
 	*known = profile_add_stack(source->profile, locations, in->n_locations) + 1;
-	if (*known > source->depths.count)
-		VEC_PUSH(&source->depths, depth);
+	while (source->depths.count < *known)
+		VEC_PUSH(&source->depths, 0);
+	source->depths.items[*known - 1] = depth;
 	return *known - 1;
 }
 

@@ -95,9 +95,10 @@ void text_listing_print(const struct text_page *page)
 	const struct listing *listing = page->shown->listing;
 	AUTO(sources_free) struct sources sources = { 0 };
 	AUTO_VEC VEC(struct listed_function) sorted = { 0 };
-	size_t count = MIN(listing->functions.count, page_row_limit(page));
 
 	VEC_APPEND(&sorted, listing->functions.items, listing->functions.count);
+	size_t count = MIN(sorted.count, page_row_limit(page));
+
 	VEC_SORT(&sorted, page->shown->by_total ? compare_total : compare_self);
 	page_print_value_heading(page, "self");
 	page_print_value_heading(page, "total");

@@ -31,6 +31,7 @@ struct known_process {
 struct labels {
 	struct runtime_host *host;
 	struct sampler *sampler;
+	uint64_t patience_ns;
 	struct label_sets sets;
 	struct examiner examiner;
 	struct hashmap processes; // by pid
@@ -49,11 +50,12 @@ struct label_job {
 	struct examination work;
 };
 
-struct labels *labels_create(struct runtime_host *host, struct sampler *sampler)
+struct labels *labels_create(struct runtime_host *host, struct sampler *sampler,
+			     uint64_t patience_ns)
 {
 	struct labels *labels = NEW(struct labels);
 
-	*labels = (struct labels){ host, sampler, .due_ns = NO_DEADLINE };
+	*labels = (struct labels){ host, sampler, patience_ns, .due_ns = NO_DEADLINE };
 	labels->examiner.worker = worker_create(
 		&(struct worker_options){ LABEL_WORKER_ROLE, .memory_limit = WORKER_BYTES });
 	return labels;
@@ -112,7 +114,10 @@ void labels_take_final(struct labels *labels, const struct sample *sample)
 	known->seen_ns = sample->last_ns;
 	if (known->exec_id != process->exec_id) {
 		set_service(labels, known, "");
-		*known = (struct known_process){ process->exec_id, .seen_ns = sample->last_ns };
+		*known =
+			(struct known_process){ process->exec_id,
+						.due_ns = process->started_ns + labels->patience_ns,
+						.seen_ns = sample->last_ns };
 	} else if (known->files_opened != process->files.opened && known->due_ns == NO_DEADLINE) {
 		known->due_ns = sample->last_ns + NS_PER_SEC;
 	}
@@ -241,11 +246,16 @@ static void start_examining(struct labels *labels, const struct process *process
 	submit(labels, job);
 }
 
+static uint64_t deadline_ns(const struct labels *labels)
+{
+	return labels->due_ns == NO_DEADLINE ? NO_DEADLINE : labels->due_ns + labels->patience_ns;
+}
+
 uint64_t labels_service(struct labels *labels, uint64_t now_ns)
 {
 	// While the thread is behind, the end of each job brings another call.
 	if (now_ns < labels->due_ns || labels->open_jobs)
-		return labels->open_jobs ? NO_DEADLINE : labels->due_ns;
+		return labels->open_jobs ? NO_DEADLINE : deadline_ns(labels);
 	labels->due_ns = NO_DEADLINE;
 	HASHMAP_FOREACH(entry, &labels->processes) {
 		struct known_process *known = entry->value;
@@ -268,7 +278,7 @@ uint64_t labels_service(struct labels *labels, uint64_t now_ns)
 		}
 		labels->due_ns = MIN(labels->due_ns, known->due_ns);
 	}
-	return labels->due_ns;
+	return deadline_ns(labels);
 }
 
 static bool free_if_gone(void *context, uint64_t pid, void *value)

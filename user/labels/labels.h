@@ -9,7 +9,10 @@
 struct labels;
 
 // Both must outlive it. It uses the host's thread, which must be destroyed first.
-struct labels *labels_create(struct runtime_host *host, struct sampler *sampler);
+// A process is not examined until it is `patience_ns` old, and may then wait as long again for a
+// wake-up that has another cause.
+struct labels *labels_create(struct runtime_host *host, struct sampler *sampler,
+			     uint64_t patience_ns);
 void labels_destroy(struct labels *labels);
 
 // Sets the `program_labels` of a sample that arrives.

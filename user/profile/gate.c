@@ -296,9 +296,10 @@ static void settle_baseline(struct job *job)
 			others[run] -= row->self[run];
 	}
 	add_to_baseline(job, others);
-	for (struct series *row; (row = find_changed(job)); row->weight = 0) {
+	for (struct series *row; (row = find_changed(job));) {
 		for (size_t run = 0; run < job->count; run++)
 			job->baseline[run] -= row->weight * row->self[run];
+		row->weight = 0;
 	}
 }
 

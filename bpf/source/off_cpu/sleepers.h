@@ -100,7 +100,7 @@ static __noinline void describe_context(struct wait_context *context, const stru
 		return;
 	read_system_call(&call, user_registers_address(task, task));
 	context->call = call.number < 0	 ? IN_NO_CALL
-			: call.is_native ? call.number
+			: call.is_native ? (__s32)call.number
 					 : IN_32_BIT_CALL;
 	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
 

@@ -43,7 +43,8 @@ def test_every_output_has_all_sample_types(agent, work, cgroups, spawn, receiver
     assert {(series.labels["__name__"], *dict(series.profile.sample_types))
             for series in pyroscope.taken} == {("process_cpu", "samples", "cpu"),
                                                ("memory", "touched_space", "inuse_space")}
-    assert sum((Counter({point.type: point.value}) for point in receiver.points), Counter()) == stored
+    assert sum((Counter({point.type: point.value}) for point in receiver.points),
+               Counter()) == stored
     for name in ("samples", "touched_space"):
         folded = sonde("report", store, "--sample-type", name, "-f", "folded").check().stdout
         assert sum(int(line.split()[-1]) for line in folded.splitlines()) == stored[name]

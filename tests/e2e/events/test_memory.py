@@ -1,6 +1,7 @@
 """-e memory."""
 
 import re
+import signal
 import sys
 from pathlib import Path
 from subprocess import PIPE
@@ -9,6 +10,7 @@ import pytest
 
 from support import FIXTURES
 from support.events import by_label, leak_until, total
+from support.processes import wait_until_asleep
 
 MIB = 1 << 20
 # In MiB: what each function of pages.c touches, and what it keeps.
@@ -37,10 +39,14 @@ def test_each_way_of_getting_and_giving_back_pages_is_followed(record, fixture):
 
 
 def test_the_total_agrees_with_the_kernels_and_pages_lost_unseen_are_not_in_use(
-        start_record, fixture):
-    recording = start_record(fixture("events/pages"), "stay", options=["-e", "memory", "-c", 1])
-    recording.wait_for_output("ready")
-    profile = recording.stop(status=None)
+        start_record, spawn, fixture):
+    """It is attached to, since a command would be ended before the capture is."""
+    process = spawn(fixture("events/pages"), "stay")
+    wait_until_asleep(process, "T")
+    recording = start_record(options=["-e", "memory", "-c", 1, "-p", process.pid])
+    process.send(signal.SIGCONT)
+    process.wait_for_output("ready")
+    profile = recording.stop()
     assert {name: in_mib(profile, name) for name in WAYS} == WAYS
     assert in_mib(profile, "cut_off_file") == (8, 0)
     ours, kernels = re.search(r"([\d.]+) MiB sampled as new .* grew by ([\d.]+) MiB",

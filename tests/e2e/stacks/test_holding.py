@@ -28,7 +28,7 @@ def test_unmapped_files_do_not_hold_up_the_samples(record, lives, stacks, count)
 
 def test_generated_code_in_a_file_that_keeps_changing(record, lives, unwind, stacks):
     stacks(record(lives, "writes_code", options=unwind), "hot", lives).assert_whole(
-        ["hot", "work", "writes_code", "main"])
+        ["hot", "work", "[anon]", "writes_code", "main"])
 
 
 def test_child_that_was_gone_does_not_spoil_its_parent(spawn, start_record, lives, tmp_path):

@@ -71,6 +71,8 @@ static int set_up(__attribute__((unused)) void **state)
 						     .read_events = read_no_events };
 	int ret = processes_create(&following, &parts.processes, NULL) ?: rule_store_create(&(struct rule_store_options){ .cache_bytes = 16 * MIB }, &parts.rules, NULL) ?: runtimes_start(&runtimes, NULL);
 
+	runtimes.host.processes = parts.processes;
+	parts.finder = code_finder_create(&runtimes.host);
 	resolver = resolver_create(&parts);
 	return ret;
 }
@@ -81,6 +83,7 @@ static int tear_down(__attribute__((unused)) void **state)
 	rule_store_destroy(parts.rules);
 	resolver_destroy(resolver);
 	runtimes_free(&runtimes);
+	code_finder_destroy(parts.finder);
 	processes_destroy(parts.processes);
 	files_destroy(parts.files);
 	tables_destroy(parts.tables);

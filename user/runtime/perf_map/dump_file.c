@@ -19,7 +19,7 @@ struct mapping_source *dump_file_find(const struct process *process, uint32_t ow
 		const char *name = source ? text_basename(source->region.path) : "";
 		char *end;
 
-		if (!text_starts_with(name, "jit-"))
+		if (!source || !text_starts_with(name, "jit-"))
 			continue;
 		bool has_own_pid = strtoul(name + strlen("jit-"), &end, 10) == own_pid;
 

@@ -47,7 +47,8 @@ static const struct mapping *find_library(const struct vms *vms, const struct pr
 		const struct mapped_file *file = mapping->source ? mapping->source->file : NULL;
 		uint64_t bytes = mapping->end - mapping->start;
 
-		if (file && mapping_has_binary(mapping) && (!best || bytes > best->end - best->start) &&
+		if (file && mapping_has_binary(mapping) &&
+		    (!best || bytes > best->end - best->start) &&
 		    vms->kind->may_be_in(file, has_generated_code) &&
 		    !hashmap_get(&vms->other_files, vm_file_key(file)))
 			best = mapping;

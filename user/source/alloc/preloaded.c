@@ -2,6 +2,7 @@
 // chooses calls by their bytes, and passes those to a function on which sonde has a probe.
 //
 // It is built apart from sonde, with no C library, so that one file serves glibc and musl.
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -247,8 +248,9 @@ DEFINE_FREEING(sdallocx, (void *block, size_t bytes, int flags), (block, bytes, 
 EXPORTED int posix_memalign(void **block, size_t alignment, size_t bytes);
 int posix_memalign(void **block, size_t alignment, size_t bytes)
 {
+	__typeof__(posix_memalign) *real = NEXT(posix_memalign, NULL);
 	size_t calls = self.calls;
-	int error = NEXT(posix_memalign, NULL)(block, alignment, bytes);
+	int error = RARELY(!real) ? ENOMEM : real(block, alignment, bytes);
 
 	account(error ? NULL : *block, bytes, calls);
 	return error;

@@ -42,7 +42,7 @@ bool counter_is_hardware(const char *name)
 
 int counter_check(const char *name, struct error *err)
 {
-	struct perf_event_attr attr;
+	struct perf_event_attr attr = { 0 };
 
 	counter_find(name, &attr);
 	attr.sample_period = UINT32_MAX;
