@@ -52,7 +52,7 @@ PROGRAMS = [
     ("7zz", "7zz a -mx1 -psecret words.7z words.txt"),
     ("bzip2", "bzip2 -kf words.txt"),
     ("brotli", "brotli -q 7 -f words.txt"),
-    ("gpg", repeated(2, "gpg -q --homedir . --no-autostart --print-mds words.txt")),
+    ("gpg", repeated(8, "gpg -q --homedir . --no-autostart --print-mds words.txt")),
     ("gp", "sh -c " + shlex.quote("echo 'factor(2^211 - 1); #Str(7^10^7)' | gp -qf -s 500M")),
     ("stockfish", "/usr/games/stockfish bench 16 1 12"),
     ("bc", "sh -c " + shlex.quote("echo 'scale=3000; 4*a(1)' | bc -l")),
@@ -62,7 +62,7 @@ PROGRAMS = [
     ("tclsh", "sh -c " + shlex.quote(
         "echo 'time {dict incr d [format %x [expr {[incr i] % 10007}]]} 5000000' | tclsh")),
     ("R", "Rscript -e 'while (proc.time()[1] < 2) table(sapply(runif(1e4), format, digits=2))'"),
-    ("emacs", "emacs -Q --batch words.txt --eval '(dotimes (i 3) (sort-lines (= i 1) 1 9000000))'"),
+    ("emacs", "emacs -Q --batch --insert words.txt --eval '(sort-lines nil 1 2000000)'"),
     ("swipl", "swipl tally.prolog"),
     ("clisp", "clisp -q tally.lisp"),
     ("gforth", "gforth -e ': f dup 1 > if 1- dup recurse swap 1- recurse + then ; 41 f bye'"),
@@ -86,7 +86,8 @@ PROGRAMS = [
     ("luajit", "luajit tally.lua"),
     ("pypy3", f"pypy3 {FIXTURES}/bench/orders.py 3"),
     ("mono", "mono tally.exe", "mcs tally.cs"),
-    ("guile", "guile --no-auto-compile tally.scm"),
+    ("mono-with-frames", "env MONO_DEBUG=disable_omit_fp mono tally.exe", "mcs tally.cs"),
+    ("guile", "env XDG_CACHE_HOME=. guile tally.scm"),
     ("erlang", "erl -noshell -eval "
                "'[lists:sort([rand:uniform() || _ <- lists:seq(1, 9999)]) "
                "|| _ <- lists:seq(1, 300)], halt().'"),

@@ -15,6 +15,8 @@ from support.sampling import assert_rare
 ENTRY_BYTES = 64
 # Where Go starts a goroutine or a thread, or starts afresh on a thread's system stack.
 GO_ROOTS = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)(\.abi0)?")
+# gccgo starts a goroutine in one of these.
+GCCGO_ROOTS = {"runtime.main", "runtime.kickoff"}
 # With one of these on its kernel stack, a task may have no user stack.
 EXEC_OR_EXIT = re.compile(r"do_(group_)?exit|do_task_dead|__(x64|arm64)_sys_(execve(at)?|exit.*)")
 PT_LOAD = 1
@@ -23,7 +25,7 @@ ELF_FORMATS = {1: ("<24xII12xH", "<III4xI12x"), 2: ("<24xQQ16xH", "<I4xQQ8xQ16x"
 
 
 @cache
-def _layout(path):
+def _layout(path, _changed_ns):
     """The entry point, and each segment as (file offset, ELF address, size)."""
     with open(path, "rb") as file:
         start = file.read(64)
@@ -45,11 +47,11 @@ def _thread_entries(path):
 
 
 def is_root(path, file_offset, name):
-    if GO_ROOTS.fullmatch(name):
+    if GO_ROOTS.fullmatch(name) or (name in GCCGO_ROOTS and "libgo.so" in path):
         return True
     if not path.startswith("/") or not Path(path).is_file():
         return False
-    entry, segments = _layout(path)
+    entry, segments = _layout(path, Path(path).stat().st_mtime_ns)
     for offset, start, size in segments:
         if offset <= file_offset < offset + size:
             address = file_offset - offset + start

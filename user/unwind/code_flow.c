@@ -51,6 +51,7 @@ struct flow {
 	VEC(struct node *) visited;
 	bool is_confirmed;     // some path returned, or met code that is known
 	bool calls_are_proper; // there are some, and the first was made as the ABI wants it
+	bool enters_switches;  // what follows a computed jump is taken for its first case
 	bool has_called;
 	bool has_returned; // before any call
 	// Some path took its stack pointer back from its anchor, which was then no passing copy.
@@ -176,6 +177,9 @@ static bool follow(struct flow *flow, const struct node *node, const struct arri
 		flow->has_returned |= instruction->kind == INSTRUCTION_RETURN && !flow->has_called;
 		return leave_function(flow, &next.shape);
 	case INSTRUCTION_JUMP_COMPUTED:
+		if (flow->enters_switches && !frame_shape_is_empty(&next.shape))
+			break;
+		return true;
 	case INSTRUCTION_TRAP:
 		return true;
 	case INSTRUCTION_BRANCH:
@@ -320,6 +324,12 @@ static void try_start(struct flow *flow, uint32_t offset, const struct frame_sha
 	}
 	if (is_prologue(first) || (first->kind == INSTRUCTION_JUMP_COMPUTED && !in_switch))
 		attempt(flow, offset, &entry, NEEDS_NO_CALLS);
+	if (flow->nodes[offset]->is_visited)
+		return;
+	// A function that makes its frame and goes straight into a switch returns only from there.
+	flow->enters_switches = true;
+	attempt(flow, offset, &entry, NEEDS_CONFIRMATION);
+	flow->enters_switches = false;
 }
 
 static void try_leftovers(struct flow *flow)

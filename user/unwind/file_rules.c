@@ -233,9 +233,8 @@ static void write_range(struct file_rules *rules, const struct debug_search *sea
 	frame_rule_reset(&rule, RULE_STOP);
 	if (rules->entry_point)
 		set_rule(range, rules->entry_point, rules->entry_point + 1, &rule);
-	if (!elf_file_is_32_bit(rules->file))
-		signatures_find(rules->file, range->start, range->end,
-				(struct rule_sink){ set_rule, range });
+	signatures_find(rules->file, range->start, range->end,
+			(struct rule_sink){ set_rule, range });
 }
 
 static bool is_native(const struct elf_file *file)

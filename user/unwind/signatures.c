@@ -46,6 +46,10 @@ static const struct signature {
 #endif
 };
 
+// In 32-bit x86, the start-up files bring __x86.get_pc_thunk.bx without a table, and the linker
+// keeps that copy for the whole program: mov (%esp), %ebx; ret
+static const struct signature pc_thunk = { CODE("\x8b\x1c\x24\xc3"), 4, RULE_OFFSET, 0, 0 };
+
 static const char branch_target[] = "\xf3\x0f\x1e\xfa"; // x86's endbr64
 
 // A question mark stands for any byte.
@@ -85,6 +89,21 @@ static void give_rules(const struct signature *known, uint64_t elf_addr, bool fo
 	sink.set(sink.context, entry - 1, entry, &rule);
 }
 
+static void find_pc_thunks(const uint8_t *bytes, const uint8_t *limit, uint64_t elf_addr,
+			   struct rule_sink sink)
+{
+	struct frame_rule rule;
+
+	frame_rule_reset(&rule, RULE_OFFSET);
+	rule.cfa = (struct register_location){ .base = REGISTER_SP, .offset = sizeof(uint32_t) };
+	rule.return_address = location_in_slot(REGISTER_RA, -(int32_t)sizeof(uint32_t));
+	for (const uint8_t *at = bytes; (at = find_code(at, limit, &pc_thunk)); at++) {
+		uint64_t start = elf_addr + (uint64_t)(at - bytes);
+
+		sink.set(sink.context, start, start + pc_thunk.length, &rule);
+	}
+}
+
 void signatures_find(const struct elf_file *file, uint64_t start, uint64_t end,
 		     struct rule_sink sink)
 {
@@ -98,6 +117,10 @@ void signatures_find(const struct elf_file *file, uint64_t start, uint64_t end,
 		return;
 	const uint8_t *limit = bytes + MIN(size, end - first + MAX_SIGNATURE_BYTES);
 
+	if (elf_file_is_32_bit(file)) {
+		find_pc_thunks(bytes, limit, first, sink);
+		return;
+	}
 	for (size_t i = 0; i < ARRAY_LEN(signatures); i++) {
 		for (const uint8_t *at = bytes; (at = find_code(at, limit, &signatures[i])); at++) {
 			const uint8_t *code = at + signatures[i].lead;

@@ -48,7 +48,7 @@ def test_32_bit_stack_is_whole(record_walked, fixture, unwind, stacks, flags):
 
 @pytest.mark.parametrize("case, leaf, chain", [
     ("in_thread", "sort", ["sort"]), ("in_kernel", "in_kernel", ["in_kernel", "main"]),
-    ("in_vdso", "in_vdso", ["in_vdso", "main"])])
+    ("in_vdso", "in_vdso", ["in_vdso", "main"]), ("in_thunk", "in_thunk", ["in_thunk", "main"])])
 def test_32_bit_threads_system_calls_and_clocks(record, fixture, stacks, case, leaf, chain):
     program = fixture("stacks/narrow", extra="-m32 -pthread")
     profile = record(program, case)

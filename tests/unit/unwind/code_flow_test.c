@@ -140,6 +140,17 @@ TEST(the_cases_of_a_switch_are_in_its_frame)
 	assert_rule(code, 7, "sp+8");
 }
 
+TEST(a_function_that_only_switches_is_confirmed_by_its_first_case)
+{
+	static const char code[] = "\x31\xc9\x48\x83\xec\x28" // 0: xor %ecx, %ecx; sub $40, %rsp
+				   "\xff\xe0"		      // 6: jmp *%rax
+				   "\x48\x83\xc4\x28\xc3"     // 8: add $40, %rsp; ret
+				   "\x48\x83\xc4\x28\xc3";    // 13: the same
+
+	assert_rule(code, 6, "sp+48");
+	assert_rule(code, 13, "sp+48");
+}
+
 TEST(code_that_clears_the_frame_pointer_and_pops_is_a_root)
 {
 	assert_rule("\x85\xc0\x75\x06\x31\xed\x5f\xff\xd0\xf4\xc3", 7, "root");
@@ -221,6 +232,7 @@ int main(void)
 		cmocka_unit_test(a_landing_after_padding_begins_a_function),
 		cmocka_unit_test(a_function_that_only_passes_its_call_on_has_no_frame),
 		cmocka_unit_test(the_cases_of_a_switch_are_in_its_frame),
+		cmocka_unit_test(a_function_that_only_switches_is_confirmed_by_its_first_case),
 		cmocka_unit_test(code_that_clears_the_frame_pointer_and_pops_is_a_root),
 		cmocka_unit_test(code_that_contradicts_itself_gets_no_rule),
 #endif
