@@ -12,7 +12,7 @@ from support.processes import run
 from support.sampling import assert_rare
 
 # The code at an ELF entry point makes its last call within this many bytes.
-ENTRY_BYTES = 64
+ENTRY_BYTES = 80
 # Where Go starts a goroutine or a thread, or starts afresh on a thread's system stack.
 GO_ROOTS = re.compile(r"runtime\.(goexit|rt0_go|mstart|clone|mcall|morestack)(\.abi0)?")
 # gccgo starts a goroutine in one of these.

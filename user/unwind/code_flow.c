@@ -280,13 +280,26 @@ static bool attempt(struct flow *flow, uint32_t offset, const struct frame_shape
 	return false;
 }
 
+// Where the next instruction begins, for a pass over all the code. Free Pascal and some linkers
+// fill the room between functions with zeros, which may be an odd number.
+static uint32_t offset_after(const struct flow *flow, uint32_t offset)
+{
+	const struct instruction *instruction = &flow->nodes[offset]->instruction;
+
+	offset += instruction->size;
+	while (CALL_PUSHES_BYTES && instruction->kind >= INSTRUCTION_JUMP &&
+	       offset < flow->window->size && !flow->window->bytes[offset])
+		offset++;
+	return offset;
+}
+
 static void start_at_entries(struct flow *flow)
 {
 	uint32_t entry_point = offset_of(flow, flow->window->entry_point);
 	struct node *node;
 
 	for (uint32_t offset = 0; (node = node_at(flow, offset));
-	     offset += node->instruction.size) {
+	     offset = offset_after(flow, offset)) {
 		struct node *callee = node_at(flow, offset_of(flow, node->instruction.target));
 
 		// A call of the next instruction only finds its address.
@@ -339,7 +352,7 @@ static void try_leftovers(struct flow *flow)
 	struct node *node;
 
 	for (uint32_t offset = 0; (node = node_at(flow, offset));
-	     offset += node->instruction.size) {
+	     offset = offset_after(flow, offset)) {
 		if (node->instruction.kind == INSTRUCTION_PADDING)
 			continue;
 		if (node->is_entry)

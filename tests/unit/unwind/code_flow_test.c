@@ -151,6 +151,11 @@ TEST(a_function_that_only_switches_is_confirmed_by_its_first_case)
 	assert_rule(code, 13, "sp+48");
 }
 
+TEST(a_function_begins_after_an_odd_number_of_zeros)
+{
+	assert_rule("\xc3\0\0\0\x53\xff\xd0\x5b\xc3", 5, "sp+16");
+}
+
 TEST(code_that_clears_the_frame_pointer_and_pops_is_a_root)
 {
 	assert_rule("\x85\xc0\x75\x06\x31\xed\x5f\xff\xd0\xf4\xc3", 7, "root");
@@ -233,6 +238,7 @@ int main(void)
 		cmocka_unit_test(a_function_that_only_passes_its_call_on_has_no_frame),
 		cmocka_unit_test(the_cases_of_a_switch_are_in_its_frame),
 		cmocka_unit_test(a_function_that_only_switches_is_confirmed_by_its_first_case),
+		cmocka_unit_test(a_function_begins_after_an_odd_number_of_zeros),
 		cmocka_unit_test(code_that_clears_the_frame_pointer_and_pops_is_a_root),
 		cmocka_unit_test(code_that_contradicts_itself_gets_no_rule),
 #endif
