@@ -102,7 +102,7 @@ NEWER_PROGRAMS = [
     *((f"wasmtime-{way}", f"python3 wasm.py {way}")
       for way in ("perfmap", "jitdump", "precompiled")),
     ("dotnet", "env DOTNET_PerfMapEnabled=3 dotnet net/tally.dll", BUILD_DOTNET),
-    ("dotnet-jitdump", "env DOTNET_PerfMapEnabled=2 dotnet net/tally.dll", BUILD_DOTNET),
+    ("dotnet-jitdump", "env DOTNET_PerfMapEnabled=1 dotnet net/tally.dll", BUILD_DOTNET),
 ]
 
 
