@@ -10,6 +10,8 @@ struct {
 
 // OpenBLAS factorizes in nested frames of half a megabyte each, and touches little of them.
 #define MAX_TRIED_PAGES 1024
+// The verifier follows each turn of a loop, so two nested ones cost it far less than one.
+#define PAGES_PER_RUN 32
 
 enum {
 	PAGE_SENT,
@@ -55,15 +57,28 @@ __noinline int send_stack_page(__u64 address)
 	return PAGE_SENT;
 }
 
-// Absent pages are skipped: a large frame may never have been touched. Returns 0 if all fitted.
-__noinline int send_stack_pages(__u64 address, __u64 end)
+// Absent pages are skipped: a large frame may never have been touched.
+__noinline int send_run_of_pages(__u64 address, __u64 end)
 {
-	for (int i = 0; i < MAX_TRIED_PAGES && address < end; i++) {
+	for (int i = 0; i < PAGES_PER_RUN && address < end; i++) {
 		int result = send_stack_page(address);
 
 		if (result >= PAGE_NO_ROOM)
-			return result == PAGE_NO_ROOM;
+			return result;
 		address += STACK_PAGE_BYTES;
+	}
+	return PAGE_SENT;
+}
+
+// Returns 0 if all fitted.
+__noinline int send_stack_pages(__u64 address, __u64 end)
+{
+	for (int i = 0; i < MAX_TRIED_PAGES / PAGES_PER_RUN && address < end; i++) {
+		int result = send_run_of_pages(address, end);
+
+		if (result >= PAGE_NO_ROOM)
+			return result == PAGE_NO_ROOM;
+		address += (__u64)PAGES_PER_RUN * STACK_PAGE_BYTES;
 	}
 	return 0;
 }
