@@ -21,6 +21,7 @@
 struct files {
 	struct hashmap by_key;
 	struct hashmap by_module;
+	struct hashmap by_region;
 	struct hashmap roots;
 	struct list idle; // in the order of their release
 	struct mapped_file *vdso;
@@ -46,6 +47,8 @@ static void close_file(struct files *files, struct mapped_file *file)
 	if (first)
 		hashmap_put(&files->by_module, file->module_id, first);
 	hashmap_remove(&files->by_key, file->key);
+	if (hashmap_get(&files->by_region, file->region_key) == file)
+		hashmap_remove(&files->by_region, file->region_key);
 	modules_release(&files->modules, file->module_id);
 	list_remove(&files->idle, &file->idle);
 	close_fd(&file->fd);
@@ -65,6 +68,7 @@ void files_destroy(struct files *files)
 		close_file(files, LIST_ITEM(files->idle.first, struct mapped_file, idle));
 	hashmap_free(&files->by_key);
 	hashmap_free(&files->by_module);
+	hashmap_free(&files->by_region);
 	hashmap_free(&files->roots);
 	modules_free(&files->modules);
 	free(files);
@@ -110,6 +114,14 @@ static struct file_identity contents_of(const struct file_status *status, const 
 	    identity.changed_ns % NS_PER_SEC)
 		identity.device = 0;
 	return identity;
+}
+
+static uint64_t key_of_region(const struct code_region *region, uint64_t mount_namespace)
+{
+	const uint64_t parts[] = { region->device, region->inode, mount_namespace,
+				   hash_bytes(region->path, strlen(region->path)) };
+
+	return hash_bytes(parts, sizeof(parts));
 }
 
 // Takes over `fd`, which may be an error. Gives NULL for an error that says nothing of the file.
@@ -160,7 +172,28 @@ static struct mapped_file *adopt(struct files *files, int fd, const struct code_
 	if (region->inode && fd >= 0 && !descriptors_may_hold(fd, DESCRIPTOR_OF_FILE))
 		close_fd(&file->fd);
 	enter(files, file);
+	// While the file is held, no other has its inode's number. That is not so where a device
+	// stands for several, as in btrfs and some overlays, and there stat() gives another device.
+	if (root && file->fd >= 0 && status.identity.device == region->device &&
+	    status.identity.inode == region->inode) {
+		file->region_key = key_of_region(region, root->mount_namespace);
+		hashmap_put(&files->by_region, file->region_key, file);
+	}
 	return file;
+}
+
+struct mapped_file *files_open_known(struct files *files, const struct code_region *region,
+				     uint64_t mount_namespace)
+{
+	struct mapped_file *file =
+		hashmap_get(&files->by_region, key_of_region(region, mount_namespace));
+	struct file_status status;
+
+	if (!file || !mount_namespace || !file_status_read(file->fd, &status) ||
+	    memcmp(&status.identity, &file->identity, sizeof(file->identity)) != 0)
+		return NULL;
+	note_range(file, (struct file_range){ region->start, region->end, region->file_offset });
+	return mapped_file_hold(file);
 }
 
 struct mapped_file *files_open(struct files *files, const struct file_search *search)

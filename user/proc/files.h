@@ -46,6 +46,7 @@ struct mapped_file {
 	struct file_range place;
 	struct file_identity identity;
 	uint64_t key;
+	uint64_t region_key; // for files_open_known()
 	bool keeps_nothing_busy;
 	bool lingers;
 	bool was_glanced_at;
@@ -69,6 +70,10 @@ struct modules *files_modules(struct files *files);
 // With `search->is_cursory` it gives NULL for one instead, as it does if sonde lacked the means to
 // look.
 struct mapped_file *files_open(struct files *files, const struct file_search *search);
+// The same without a look at the process, if a process of that mount namespace has mapped that very
+// file before, and it is still held and unchanged. Otherwise NULL.
+struct mapped_file *files_open_known(struct files *files, const struct code_region *region,
+				     uint64_t mount_namespace);
 // Any with that id, or NULL.
 struct mapped_file *files_find(const struct files *files, uint32_t module_id);
 

@@ -52,6 +52,7 @@ static void open_root(const struct opener *opener, struct process *process, uint
 
 	if (!root && (tid = procfs_find_live_thread(process->pid)))
 		root = root_open(roots, tid);
+	process->files.has_looked = true;
 	process->files.live_tid = root ? tid : 0;
 	if (root || !process->files.root) {
 		root_release(process->files.root);
@@ -85,17 +86,41 @@ static bool needs_opening(const struct mapping_source *source, const struct proc
 	return source->tried_pid != process->pid || (!source->file && !is_cursory);
 }
 
+static void set_file(struct process *process, struct mapping_source *source,
+		     struct mapped_file *file)
+{
+	mapped_file_release(source->file);
+	source->file = file;
+	process->files.opened++;
+}
+
+// Each look into /proc wakes another thread, and a program that is run again and again needs none.
+static bool open_known(const struct opener *opener, struct process *process,
+		       struct mapping_source *source)
+{
+	struct mapped_file *file =
+		files_open_known(opener->files, &source->region, process->files.mount_namespace);
+
+	if (!file)
+		return false;
+	process->files.root = process->files.root ?: root_hold(file->root);
+	set_file(process, source, file);
+	return true;
+}
+
 void opener_open_file(const struct opener *opener, struct process *process, uint32_t tid,
 		      struct mapping_source *source, bool is_cursory)
 {
-	if (!needs_opening(source, process, is_cursory))
+	if (!needs_opening(source, process, is_cursory) || open_known(opener, process, source))
 		return;
-	if (!process->files.root || (process->files.live_tid && process->files.live_tid != tid))
+	// The vDSO is in no root.
+	if (source->region.inode && (!process->files.root || !process->files.has_looked ||
+				     (process->files.live_tid && process->files.live_tid != tid)))
 		open_root(opener, process, tid);
 	source->tried_pid = process->pid;
 	if (source->file && !process->files.live_tid)
 		return;
-	struct root *root = root_of_mapper(opener, process, source);
+	struct root *root = source->region.inode ? root_of_mapper(opener, process, source) : NULL;
 	const struct file_search search = {
 		.region = &source->region,
 		.mapped_ns = source->mapped_ns,
@@ -106,10 +131,7 @@ void opener_open_file(const struct opener *opener, struct process *process, uint
 	};
 	struct mapped_file *file = files_open(opener->files, &search);
 
-	if (file) {
-		mapped_file_release(source->file);
-		source->file = file;
-		process->files.opened++;
-	}
+	if (file)
+		set_file(process, source, file);
 	root_release(root);
 }

@@ -5,9 +5,10 @@
 #include "base/buffer.h"
 #include "proc/process_code.h"
 
-// How a process's files are reached. Only proc/opener.c changes the first two.
+// How a process's files are reached. Only proc/opener.c changes the first three.
 struct process_files {
 	struct root *root;	  // null until a file has been opened
+	bool has_looked;	  // until then `root` is that of a file which was open already
 	uint32_t live_tid;	  // that last served to look into /proc
 	uint32_t opened;	  // how many, so far
 	uint64_t mount_namespace; // when it was last sampled; 0 if not known

@@ -15,6 +15,8 @@
 #define MAX_THREADS_PER_DEVICE 2
 // A spare thread takes a page only when each thread before it has spent this long on its own.
 #define SPARE_DELAY_NS (250 * NS_PER_MS)
+// An idle worker is ended after this long, which gives its memory back.
+#define WORKER_LIFE_NS (20 * NS_PER_SEC)
 #define SPARE_WORKER_LIFE_NS NS_PER_SEC
 
 struct fetch {
@@ -184,9 +186,10 @@ static void *run_thread(void *argument)
 	while (!fetcher->is_stopping) {
 		uint64_t from_ns;
 		struct fetch *fetch = next_fetch(thread, &from_ns);
-		uint64_t stop_ns = thread != fetcher->threads && worker_is_running(thread->worker)
-					   ? thread->since_ns + SPARE_WORKER_LIFE_NS
-					   : NO_DEADLINE;
+		uint64_t life_ns =
+			thread == fetcher->threads ? WORKER_LIFE_NS : SPARE_WORKER_LIFE_NS;
+		uint64_t stop_ns = worker_is_running(thread->worker) ? thread->since_ns + life_ns
+								     : NO_DEADLINE;
 
 		if (fetch && from_ns <= monotonic_ns()) {
 			run_fetch(thread, fetch);

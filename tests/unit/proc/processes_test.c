@@ -127,6 +127,17 @@ static char *map_many(size_t count)
 	return pages;
 }
 
+TEST(a_fork_has_what_its_unsampled_parent_had_mapped_by_then_and_no_more)
+{
+	happen(EVENT_EXEC, NO_SUCH_PID, 0, 10);
+	map(NO_SUCH_PID, 1, 0x1000, 20);
+	happen(EVENT_FORK, NO_SUCH_PID + 1, NO_SUCH_PID, 30);
+	map(NO_SUCH_PID, 2, 0x1000, 40);
+	assert_int_equal(changes, 0);
+	assert_int_equal(inode_at(sample(NO_SUCH_PID + 1, 8, 50), 0x1000, 50), 1);
+	assert_int_equal(inode_at(sample(NO_SUCH_PID, 7, 50), 0x1000, 50), 2);
+}
+
 TEST(a_fork_inherits_code_and_an_exec_starts_anew)
 {
 	happen(EVENT_EXEC, NO_SUCH_PID, 0, 10);
@@ -202,6 +213,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WITH_PROCESSES(a_fork_inherits_code_and_an_exec_starts_anew),
+		WITH_PROCESSES(a_fork_has_what_its_unsampled_parent_had_mapped_by_then_and_no_more),
 		WITH_PROCESSES(after_a_gap_a_process_that_is_gone_is_not_guessed_at),
 		WITH_PROCESSES(a_gap_costs_an_unchanged_process_neither_its_table_nor_its_code),
 		WITH_PROCESSES(a_flood_of_mappings_takes_little_memory_and_leaves_none_stale),
