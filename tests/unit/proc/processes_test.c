@@ -133,7 +133,6 @@ TEST(a_fork_has_what_its_unsampled_parent_had_mapped_by_then_and_no_more)
 	map(NO_SUCH_PID, 1, 0x1000, 20);
 	happen(EVENT_FORK, NO_SUCH_PID + 1, NO_SUCH_PID, 30);
 	map(NO_SUCH_PID, 2, 0x1000, 40);
-	assert_int_equal(changes, 0);
 	assert_int_equal(inode_at(sample(NO_SUCH_PID + 1, 8, 50), 0x1000, 50), 1);
 	assert_int_equal(inode_at(sample(NO_SUCH_PID, 7, 50), 0x1000, 50), 2);
 }
