@@ -133,13 +133,13 @@ def test_ruby_php_and_perl_frames_on_and_off_the_cpu(guest, interpreters, record
         {starts}
         pids=${{pids#,}}
         sonde record -v -F 49 --map-size ring=32M --stats stats.json -p "$pids" 2>on.txt -- sh -c '
-            until grep -qE "sample_and_read|copied|cannot" on.txt; do sleep 0.5; done; sleep 5'
+            until grep -qE "sample_and_read|copied|cannot load" on.txt; do sleep 0.5; done; sleep 5'
         for name in {" ".join(SCRIPTS)}; do
             touch $name/stop
             until [ -e $name/asleep ]; do sleep 0.2; done
         done
         sonde record -v --off-cpu -p "$pids" -o off.pb.gz 2>off.txt -- sh -c '
-            until grep -qE "return_and_read|copied|cannot" off.txt; do sleep 0.5; done'
+            until grep -qE "leave_and_read|copied|cannot load" off.txt; do sleep 0.5; done'
         kill $(echo $pids | tr , ' '); wait
         rm /usr/bin/ruby3.1 /usr/bin/php8.2 /lib/libicu*""", [interpreters]).check()
     said = outcome.text("on.txt") + outcome.text("off.txt")
@@ -177,9 +177,9 @@ def record_stepped(guest, start, files, record_property, remove):
         until grep -q ready said; do kill -0 $!; sleep 0.5; done
         # Each waits until the programs that step have been loaded, if they can be.
         sonde record -v -F 49 --map-size ring=32M --stats stats.json -p $! 2>on.txt -- sh -c '
-            until grep -qE "sample_and_step|copied|cannot" on.txt; do sleep 0.5; done; sleep 6'
+            until grep -qE "sample_and_step|copied|cannot load" on.txt; do sleep 0.5; done; sleep 6'
         sonde record -v --off-cpu --map-size ring=32M -p $! -o off.pb.gz 2>off.txt -- sh -c '
-            until grep -qE "return_and_step|copied|cannot" off.txt; do sleep 0.5; done; sleep 1'
+            until grep -qE "leave_and_step|copied|cannot load" off.txt; do sleep 0.5; done; sleep 1'
         kill $!; wait; rm -r {remove}""", files).check()
     said = outcome.text("on.txt") + outcome.text("off.txt")
     assert "warning: cannot load" not in said, said[-3000:]
