@@ -139,9 +139,9 @@ def judge_leak_costs(figures, bench):
             judge_leak_cost(figures, bench, title, command)
 
 
-def plain(name):
-    """The tools differ in whether they print a function's arguments."""
-    return re.sub(r"[(<].*", "", name.replace("(anonymous namespace)", "")).split(" ")[-1]
+def site_of(module, address):
+    """The tools name stripped code differently, and load it at different pages."""
+    return f"{Path(module).name} at ...{address % 4096:03x}"
 
 
 def judge_sites(figures, bench):
@@ -152,9 +152,10 @@ def judge_sites(figures, bench):
     theirs = heaptrack_sites(run("zstdcat" if trace.suffix == ".zst" else "zcat", trace).stdout)
     ours = Counter()
     for sample in profile.samples:
-        frame = sample.locations[0].frames[-1]
-        site = frame.module.split(".")[0] if "+0x" in frame.name else plain(frame.name)
-        ours[site] += sample.values[1]
+        call = sample.locations[0]
+        ours[site_of(call.frames[-1].module, call.address)] += sample.values[1]
+    error = ours.total() / theirs.total() - 1
+    figures.show("all sites", f"{error:+.1%}", f"of {theirs.total() / MIB:.0f} MiB")
     for name, size in theirs.most_common(10):
         error = ours[name] / size - 1
         figures.judge(name[-38:], f"{error:+.1%}", abs(error) <= 0.1, "within 10%",
@@ -162,7 +163,7 @@ def judge_sites(figures, bench):
 
 
 def heaptrack_sites(text):
-    """Bytes by the calling function, or its module if it has no name, from heaptrack's own file."""
+    """Bytes by the place of the call, from heaptrack's own file."""
     strings, addresses, traces, kinds, sizes = [None], [None], [None], [], Counter()
     for line in text.splitlines():
         fields = line[2:].split(" ")
@@ -176,10 +177,10 @@ def heaptrack_sites(text):
     for kind, count in sizes.items():
         size, trace = kinds[kind]
         while trace:
-            _, module, *function = addresses[traces[trace][0]]
+            address, module, *function = addresses[traces[trace][0]]
             name = strings[function[0]] if function and function[0] else ""
             if not name.startswith("operator new"):
-                sites[plain(name) or Path(strings[module]).name.split(".")[0]] += size * count
+                sites[site_of(strings[module], address)] += size * count
                 break
             trace = traces[trace][1]
     return sites

@@ -73,6 +73,13 @@ def test_calls_are_sampled_by_their_bytes(record, fixture):
         assert total(profile, "inuse_space", name) == stays * total(profile, "alloc_space", name)
 
 
+def test_a_flood_from_many_sites_leaves_none_with_too_long_a_period(record, fixture):
+    profile = record(fixture("events/sites"), options=["-e", "alloc"])
+    sizes = [sample.values[1] for sample in profile.matching("main")]
+    assert profile.stats["thinned"] and max(sizes) < (4 << 30) / 10, profile
+    assert abs(sum(sizes) / (4 << 30) - 1) < 5 / len(sizes)**0.5, profile
+
+
 def test_rust(record, fixture):
     profile = record(fixture("events/heap.rs"), options=["-e", "alloc", "-c", 1])
     seen = [total(profile, each, name) for name in ("heap::dropped", "heap::forgotten")

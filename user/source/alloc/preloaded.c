@@ -26,8 +26,8 @@ void *dlsym(void *library, const char *name);
 int clock_gettime(int clock, struct time *time);
 
 #define MAX_PERIOD_BYTES (1ULL << 30)
-// Thinning halves after this long.
-#define WEAR_SHIFT 24
+// The period doubles for each step of this length that samples are over their budget.
+#define DEBT_STEP_SHIFT 28
 
 static const volatile struct library_settings settings = { SETTINGS_MARK, 1, 1, 1 };
 
@@ -41,7 +41,7 @@ struct site {
 };
 
 // Sites share these by a hash of their address.
-#define SITE_BITS 7
+#define SITE_BITS 8
 
 static __thread struct {
 	struct site sites[1 << SITE_BITS];
@@ -49,7 +49,6 @@ static __thread struct {
 	size_t calls;	    // that have been accounted for
 	uint64_t random;
 	uint64_t busy_until_ns;
-	uint64_t halved_ns;
 	unsigned halvings;
 	bool is_looking_up;
 } self;
@@ -123,23 +122,22 @@ static void draw_point(struct site *site)
 	site->period = period;
 }
 
-// As in the kernel (see bpf/thinning.h), each sample that is over the budget halves the chances.
+// A site keeps its period until its next sample, so the period must follow the debt slowly. If it
+// overshot, a site would be left with one so long that it was never sampled again.
 static void charge(uint64_t start_ns)
 {
-	uint64_t worn = (start_ns - self.halved_ns) >> WEAR_SHIFT;
 	uint64_t spent_ns = now_ns() - start_ns;
+	uint64_t allowed_ns = start_ns + settings.burst_ns * settings.time_ratio;
 
-	self.halved_ns += worn << WEAR_SHIFT;
-	self.halvings = self.halvings > worn ? self.halvings - (unsigned)worn : 0;
 	if (self.busy_until_ns < start_ns)
 		self.busy_until_ns = start_ns;
 	// The thread may have been preempted. The note of the block being freed is still to come.
 	self.busy_until_ns += (spent_ns < 100000 ? spent_ns + 1000 : 100000) * settings.time_ratio;
-	if (self.busy_until_ns - start_ns > settings.burst_ns * settings.time_ratio &&
-	    settings.period_bytes << self.halvings <= MAX_PERIOD_BYTES / 2) {
+	uint64_t debt_ns = self.busy_until_ns > allowed_ns ? self.busy_until_ns - allowed_ns : 0;
+
+	for (self.halvings = 0; self.halvings < debt_ns >> DEBT_STEP_SHIFT &&
+				settings.period_bytes << self.halvings <= MAX_PERIOD_BYTES / 2;)
 		self.halvings++;
-		self.halved_ns = start_ns;
-	}
 }
 
 static __attribute__((noinline)) void choose(struct site *site, void *block, size_t bytes)
