@@ -28,7 +28,7 @@ static Pprof__Profile *unpack(const uint8_t *bytes, size_t size, struct arena *a
 bool pprof_looks_like_text(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < MIN(size, 512); i++) {
-		if (bytes[i] < ' ' && bytes[i] != '\n' && bytes[i] != '\r' && bytes[i] != '\t')
+		if (bytes[i] < ' ' && (!bytes[i] || !strchr("\n\r\t\x1b", bytes[i])))
 			return false;
 	}
 	return true;
