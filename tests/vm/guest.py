@@ -58,10 +58,11 @@ def _write_initramfs(kernel, path):
 
 
 class Guest:
-    """Has two CPUs, cgroup v2 alone, busybox and sonde."""
+    """Has cgroup v2 alone, busybox and sonde."""
 
-    def __init__(self, kernel, folder, qemu_options=()):
+    def __init__(self, kernel, folder, qemu_options=(), cpus=2):
         self.kernel = kernel
+        self._cpus = cpus
         self._folder = folder
         self._qemu_options = (*kernel.architecture.qemu_options, *qemu_options)
         self._qemu = None
@@ -76,7 +77,7 @@ class Guest:
             self._port = ours.makefile("rwb")
             self._qemu = Process(
                 f"qemu-system-{architecture.machine}", *self._qemu_options, "-accel", "tcg",
-                "-smp", 2, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
+                "-smp", self._cpus, "-m", "1G", "-nodefaults", "-display", "none", "-no-reboot",
                 "-serial", "stdio", "-device", "virtio-serial-pci",
                 "-chardev", f"socket,id=jobs,fd={theirs.fileno()}",
                 "-device", "virtserialport,chardev=jobs",

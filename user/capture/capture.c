@@ -226,6 +226,7 @@ static int create_kernel_parts(struct capture *capture, struct error *err)
 		.runtimes = &capture->runtimes,
 		.options = options->event_options,
 		.samples_cpu_alone = event_list_is_cpu_alone(events),
+		.is_continuous = options->is_continuous,
 		.max_held_bytes = MIN(capture->shares.window_bytes, MAX_HELD_BYTES),
 		.resolve = receive_sample,
 		.count = add_to_window,

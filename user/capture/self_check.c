@@ -28,12 +28,15 @@ static void compare(const struct capture_costs *costs, struct self_check *check)
 				    ? ""
 				    : ", up to the last moment that its account could be read"));
 	if (sampled_s < charged_s - allowed_s)
-		VEC_PUSH(&check->remarks.warnings,
-			 mem_printf(
-				 "the samples cover %.0f%% less CPU time than the kernel charged, "
-				 "which is more than sampling error. The kernel may have throttled "
-				 "the timer (lower -F), or a target reaped an older child",
-				 100 * (1 - sampled_s / charged_s)));
+		VEC_PUSH(
+			&check->remarks.warnings,
+			mem_printf(
+				"the samples cover %.0f%% less CPU time than the kernel charged, "
+				"which is more than sampling error. If the targets wake each other "
+				"often, the samples are right: the kernel charges a task from its "
+				"wake-up, before it runs. Or the kernel has throttled the timer "
+				"(lower -F), or a target reaped an older child",
+				100 * (1 - sampled_s / charged_s)));
 	else if (sampled_s > charged_s + allowed_s)
 		VEC_PUSH(&check->remarks.warnings,
 			 mem_printf(

@@ -39,6 +39,7 @@ struct source_host {
 	struct runtimes *runtimes;
 	struct event_options options;
 	bool samples_cpu_alone;
+	bool is_continuous;    // see struct capture_options
 	size_t max_held_bytes; // for what one source keeps until its window ends
 	// Takes a sample in the form in which the kernel sends one.
 	void (*resolve)(void *context, const struct sample *sample);

@@ -20,6 +20,7 @@ static int create(const struct source_host *host, const char *event __attribute_
 		.cpus = plan->cpus,
 		.period_ns = plan->period_ns,
 		.seed = monotonic_ns(),
+		.is_continuous = host->is_continuous,
 		.skip_idle = plan->filter_pids || plan->filter_names || plan->filter_cgroups ||
 			     plan->user_only,
 	};

@@ -36,7 +36,7 @@ static void plan_stretch(struct dither *dither, uint64_t now_ns)
 	uint64_t least_ns =
 		MAX(MIN_STRETCH_NS, CLAMP(by_age_ns, MIN_STRETCH_TICKS_A_TIMER * timer_period_ns,
 					  MAX_STRETCH_TICKS_A_TIMER * timer_period_ns));
-	double length_ns = (double)least_ns * (1 + draw(dither) / 2);
+	double length_ns = (double)least_ns * dither->stretch_factor * (1 + draw(dither) / 2);
 	double ticks = length_ns / (double)dither->mean_period_ns;
 	// Each timer loses half a tick at the next restart, on average.
 	double wanted = dither->ticks_owed + (double)count / 2;
@@ -54,9 +54,11 @@ static void plan_stretch(struct dither *dither, uint64_t now_ns)
 	dither->end_ns = now_ns + (uint64_t)length_ns;
 }
 
-void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed, uint64_t now_ns)
+void dither_start(struct dither *dither, uint64_t mean_period_ns, uint32_t stretch_factor,
+		  uint64_t seed, uint64_t now_ns)
 {
 	*dither = (struct dither){ .mean_period_ns = mean_period_ns,
+				   .stretch_factor = stretch_factor,
 				   .random = seed,
 				   .created_ns = now_ns };
 	plan_stretch(dither, now_ns);

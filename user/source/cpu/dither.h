@@ -14,6 +14,7 @@
 // The timers of one CPU.
 struct dither {
 	uint64_t mean_period_ns; // of all together
+	uint32_t stretch_factor;
 	uint64_t random;
 	uint64_t created_ns;
 	// The stretch in progress.
@@ -27,7 +28,9 @@ struct dither {
 size_t dither_timer_count(uint64_t mean_period_ns);
 
 // Both begin a stretch. The caller sets the timers to `periods_ns`, and calls again at `end_ns`.
-void dither_start(struct dither *dither, uint64_t mean_period_ns, uint64_t seed, uint64_t now_ns);
+// Every stretch is `stretch_factor` times as long as it would be.
+void dither_start(struct dither *dither, uint64_t mean_period_ns, uint32_t stretch_factor,
+		  uint64_t seed, uint64_t now_ns);
 // Setting a period restarts the timer, so the part of a period that had passed is lost.
 void dither_next(struct dither *dither, uint64_t now_ns);
 // A timer that has just restarted does not tick for a period, which would leave the beginning of a

@@ -23,6 +23,7 @@ struct cpu_timers {
 
 struct timers {
 	struct timers_options options;
+	uint32_t stretch_factor;
 	uint64_t dither_ns; // when the first stretch ends
 	int program_fd;	    // negative until the start
 	bool is_stopped;
@@ -46,7 +47,7 @@ static int open_cpu(void *context, void *object, uint32_t number, struct error *
 	struct cpu_timers *cpu = object;
 
 	cpu->cpu = number;
-	dither_start(&cpu->dither, timers->options.period_ns,
+	dither_start(&cpu->dither, timers->options.period_ns, timers->stretch_factor,
 		     hash_u64(timers->options.seed + number), monotonic_ns());
 	while (cpu->count < dither_timer_count(timers->options.period_ns)) {
 		const struct perf_event_attr attr = {
@@ -79,8 +80,10 @@ int timers_create(const struct timers_options *options, struct timers **out, str
 {
 	static const struct per_cpu_ops ops = { sizeof(struct cpu_timers), open_cpu, close_cpu };
 	AUTO_DESTROY(timers) struct timers *timers = NEW(struct timers);
+	long cpu_count = MIN(cpu_set_count(&options->cpus), sysconf(_SC_NPROCESSORS_ONLN));
 
 	timers->options = *options;
+	timers->stretch_factor = options->is_continuous ? (uint32_t)MAX(cpu_count / 2, 1) : 1;
 	timers->program_fd = -1;
 	timers->cpus = (struct per_cpu){ &ops, timers, .wanted = &timers->options.cpus };
 	int ret = per_cpu_update(&timers->cpus, err);

@@ -10,6 +10,8 @@ struct timers_options {
 	uint64_t period_ns;
 	uint64_t seed;
 	bool skip_idle;
+	// Periods then change as often on a large host, all its CPUs together, as on one with two.
+	bool is_continuous;
 };
 
 struct timers;

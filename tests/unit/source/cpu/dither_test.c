@@ -41,7 +41,7 @@ static void run_timers(struct run *run)
 	uint64_t end_ns = run->start_ns + run->length_ns;
 	struct dither dither;
 
-	dither_start(&dither, run->period_ns, hash_u64(run->seed), 0);
+	dither_start(&dither, run->period_ns, 1, hash_u64(run->seed), 0);
 	dither_prolong(&dither, run->start_ns);
 	for (uint64_t now_ns = 0; now_ns < end_ns; dither_next(&dither, now_ns)) {
 		now_ns = CLAMP(dither.end_ns, run->start_ns, end_ns);
@@ -141,7 +141,7 @@ TEST(cycle_in_step_with_the_mean_period_is_sampled_fairly_in_long_stretches)
 		size_t far_off = 0;
 		struct dither dither;
 
-		dither_start(&dither, period_ns, i, 0);
+		dither_start(&dither, period_ns, 1, i, 0);
 		for (size_t window = 0; window < WINDOWS; window++) {
 			uint64_t end_ns = now_ns + TICKS * period_ns;
 			struct run run = { period_ns, .cycle_ns = period_ns };
