@@ -80,7 +80,8 @@ static __always_inline __u64 saved_stack_pointer(const struct saved_registers *s
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
 {
-	return BPF_CORE_READ(task, thread.fsbase);
+	// A 32-bit thread has it in gs.
+	return BPF_CORE_READ(task, thread.fsbase) ?: BPF_CORE_READ(task, thread.gsbase);
 }
 
 static __always_inline void unpack_registers(struct registers *to,

@@ -168,6 +168,7 @@ struct nsproxy {
 
 struct thread_struct {
 	unsigned long fsbase; // x86-64
+	unsigned long gsbase; // x86-64
 	struct {
 		unsigned long tp_value;
 	} uw; // arm64

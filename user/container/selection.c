@@ -267,6 +267,8 @@ int selection_list(struct selection *selection, struct selection_sink sink, stru
 		}
 	}
 	VEC_FOREACH(cgroup, &selected) {
+		// It may be gone by the time that its samples are drained.
+		cgroups_note(selection->cgroups, cgroup->hierarchy_id, cgroup->id, cgroup->path);
 		if (!ret)
 			ret = sink.add(sink.context, cgroup, err);
 	}

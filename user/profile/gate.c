@@ -8,7 +8,7 @@
 
 // How often chance alone makes something look larger. The rows share theirs by their sizes, so that
 // many small rows do not blunt the test of a large one.
-#define CHANCE_OF_ROWS 0.02
+#define CHANCE_OF_ROWS 0.04
 #define CHANCE_OF_WHOLE 0.005
 // Smaller rows count as one in the baseline, and never leave it.
 #define MIN_OWN_SHARE 0.01

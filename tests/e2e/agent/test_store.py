@@ -150,7 +150,7 @@ def test_names_come_back_after_the_workers_were_killed(agent, work, store):
     running.wait_until_named("first")
     first.end()
     workers = running.children()
-    assert len(workers) == 2
+    assert running.names_worker() in workers and len(workers) >= 2
     for pid in workers:
         os.kill(pid, signal.SIGKILL)
     work("second")

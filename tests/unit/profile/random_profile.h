@@ -198,8 +198,10 @@ static inline void ledger_add(struct ledger *ledger, const struct profile *profi
 		if (index == ledger->entries.count)
 			VEC_PUSH(&ledger->entries, { { 0 } });
 		for (size_t type = 0; type < profile->sample_types.count; type++)
-			ledger->entries.items[index].values[type] +=
-				factor * profile_values(profile, i)[type];
+			ledger->entries.items[index].values[type] =
+				(int64_t)((uint64_t)ledger->entries.items[index].values[type] +
+					  (uint64_t)factor *
+						  (uint64_t)profile_values(profile, i)[type]);
 	}
 }
 
