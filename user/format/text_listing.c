@@ -103,7 +103,9 @@ void text_listing_print(const struct text_page *page)
 	page_print_value_heading(page, "self");
 	page_print_value_heading(page, "total");
 	print_text(page->out, " instruction\n");
-	for (size_t i = 0; i < count; i++)
-		print_function(page, &sources, &sorted.items[i]);
+	VEC_FOREACH(function, &sorted) {
+		if (function < sorted.items + count)
+			print_function(page, &sources, function);
+	}
 	page_print_rows_left(page, sorted.count - count);
 }
