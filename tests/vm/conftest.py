@@ -1,5 +1,7 @@
 """Each test runs on each kernel, unless it is marked `only_on`. Each kernel boots once."""
 
+import os
+
 import pytest
 
 from support import FIXTURES
@@ -11,7 +13,11 @@ def pytest_collection_modifyitems(items):
     def is_wanted(item):
         chosen = item.get_closest_marker("only_on")
         assert not chosen or set(chosen.args) <= set(map(str, KERNELS)), f"no kernel: {chosen}"
-        return not chosen or str(item.callspec.params["guest"]) in chosen.args
+        if not chosen:
+            return True
+        kernel = str(item.callspec.params["guest"])
+        is_spared = os.environ.get("BRIEF") and kernel == chosen.kwargs.get("unless_brief")
+        return kernel in chosen.args and not is_spared
 
     items[:] = filter(is_wanted, items)
 

@@ -61,6 +61,6 @@ class Kernel:
 KERNELS = [
     Kernel("6.1", ARM64, "bookworm-security", "linux-image-cloud-arm64"),
     Kernel("5.10", AMD64, "bullseye", "linux-image-cloud-amd64", walks_in_kernel=False),
-    Kernel("6.1", AMD64, "bookworm-security", "linux-image-cloud-amd64"),
     Kernel("6.12", AMD64, "bookworm-security", "linux-image-6.12-cloud-amd64"),
+    Kernel("6.1", AMD64, "bookworm-security", "linux-image-cloud-amd64"),
 ]

@@ -120,7 +120,7 @@ def interpreters(guest):
                 in_place("bin/ruby3.1", "bin/php8.2", "bin/perl"))
 
 
-@pytest.mark.only_on("5.10-amd64", "6.1-arm64")
+@pytest.mark.only_on("5.10-amd64", "6.1-arm64", unless_brief="5.10-amd64")
 def test_ruby_php_and_perl_frames_on_and_off_the_cpu(guest, interpreters, record_property):
     """The programs that read them are loaded in the background, which takes an emulator long."""
     starts = "".join(f"""
@@ -190,7 +190,7 @@ def record_stepped(guest, start, files, record_property, remove):
     return profile, outcome.profile("off.pb.gz")
 
 
-@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64")
+@pytest.mark.only_on("5.10-amd64", "6.12-amd64", "6.1-arm64", unless_brief="5.10-amd64")
 def test_java_frames_on_and_off_the_cpu(guest, java, record_property):
     profile, asleep = record_stepped(
         guest, "/jvm/bin/java -Xmx64m -XX:+UseSerialGC -XX:-UsePerfData -cp /bin "
@@ -219,7 +219,7 @@ def node(guest):
         "share/nodejs/acorn/dist/acorn.js", "share/nodejs/acorn-walk/dist/walk.js"))
 
 
-@pytest.mark.only_on("5.10-amd64", "6.1-arm64")
+@pytest.mark.only_on("5.10-amd64", "6.1-arm64", unless_brief="6.1-arm64")
 def test_node_frames_on_and_off_the_cpu(guest, node, record_property):
     profile, asleep = record_stepped(
         guest, "/usr/bin/node --no-turbo-inlining /bin/work.js rest 0 calls 9999999",
