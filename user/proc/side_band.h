@@ -9,8 +9,7 @@
 struct side_band;
 
 // `ring_bytes` is for each CPU, or 0 for the default. A wake-up interrupts the process that caused
-// the record, and takes longer than the record. Unless `is_prompt`, there is one only each time
-// that a ring has filled by a quarter.
+// the record. Unless `is_prompt`, there is one only each time that a ring has filled by a quarter.
 int side_band_create(size_t ring_bytes, bool is_prompt, struct side_band **out, struct error *err);
 void side_band_destroy(struct side_band *band);
 
