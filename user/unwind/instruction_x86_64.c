@@ -5,22 +5,12 @@
 
 #ifdef SONDE_X86_64
 
-#include <capstone/capstone.h>
 #include <string.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "os/optional_library.h"
-
-// Capstone has megabytes of relocations, so only the process that needs it loads it.
-#ifdef SONDE_STATIC
-#define LOAD(table, name) (((table).name = name) != NULL)
-#else
-#define QUOTED(text) #text
-#define LIBRARY_OF(version) "libcapstone.so." QUOTED(version)
-#define LOAD(table, name) LOAD_OPTIONAL(table, LIBRARY_OF(CS_API_MAJOR), name)
-#endif
+#include "os/capstone.h"
 
 struct decoder {
 	__typeof__(cs_open) *cs_open;
@@ -65,9 +55,9 @@ struct decoder *decoder_create(void)
 {
 	struct decoder *decoder = NEW(struct decoder);
 
-	if (!LOAD(*decoder, cs_open) || !LOAD(*decoder, cs_close) || !LOAD(*decoder, cs_option) ||
-	    !LOAD(*decoder, cs_malloc) || !LOAD(*decoder, cs_free) ||
-	    !LOAD(*decoder, cs_disasm_iter) ||
+	if (!LOAD_CAPSTONE(*decoder, cs_open) || !LOAD_CAPSTONE(*decoder, cs_close) ||
+	    !LOAD_CAPSTONE(*decoder, cs_option) || !LOAD_CAPSTONE(*decoder, cs_malloc) ||
+	    !LOAD_CAPSTONE(*decoder, cs_free) || !LOAD_CAPSTONE(*decoder, cs_disasm_iter) ||
 	    decoder->cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle)) {
 		free(decoder);
 		return NULL;
