@@ -78,6 +78,12 @@ static __always_inline __s32 system_call_number(const void *address)
 #define TRAMPOLINE_BYTES_TO_KERNEL 0
 #define TRAMPOLINE_PUSHES_BYTES 0
 
+static __always_inline bool may_be_leaving_trampoline(const struct registers *registers
+						      __attribute__((unused)))
+{
+	return false;
+}
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->pc;

@@ -68,6 +68,18 @@ static __always_inline __s32 system_call_number(const void *address)
 #define TRAMPOLINE_BYTES_TO_KERNEL 13
 #define TRAMPOLINE_PUSHES_BYTES 24
 
+// Near the end of that system call, the pc is the caller's while the stack pointer is again below
+// the three pushes. Other code could have those words on top, so this is only a suspicion.
+static __always_inline bool may_be_leaving_trampoline(const struct registers *registers)
+{
+	__u64 r11_rcx_rax[3];
+
+	return !bpf_probe_read_user(r11_rcx_rax, sizeof(r11_rcx_rax),
+				    (void *)registers->values[REGISTER_SP]) &&
+	       r11_rcx_rax[0] == registers->values[11] && r11_rcx_rax[1] == registers->values[2] &&
+	       r11_rcx_rax[2] == registers->values[0];
+}
+
 static __always_inline __u64 saved_pc(const struct saved_registers *saved)
 {
 	return saved->rip;

@@ -67,9 +67,11 @@ __noinline int read_probes(void)
 	probed->count = 0;
 	for (int i = 0; i < MAX_PROBED_RETURNS && entry; i++)
 		entry = add_probed_return(entry);
-	if (!probed->trampoline ||
-	    space->record.registers.pc - probed->trampoline >= PROBE_PAGE_BYTES)
+	if (!probed->trampoline)
 		return END_COMPLETE;
+	if (space->record.registers.pc - probed->trampoline >= PROBE_PAGE_BYTES)
+		return may_be_leaving_trampoline(&space->record.registers) ? END_RETURN_PROBE
+									   : END_COMPLETE;
 	return leave_probe_page(&space->record.registers, state, probed) ? END_COMPLETE
 									 : END_RETURN_PROBE;
 }
