@@ -44,6 +44,12 @@ STEP_INLINE __s64 jvm_get(const struct jvm_reader *reader, struct jvm_field fiel
 	return jvm_extract(reader->object[index % JVM_OBJECT_WORDS], field);
 }
 
+// Of the blob that has been read. A JVM keeps the number of words in 32 bits or fewer.
+STEP_INLINE __s64 jvm_frame_bytes(const struct jvm_reader *reader)
+{
+	return (__s32)jvm_get(reader, reader->layout.frame_words) * (__s64)sizeof(__u64);
+}
+
 // A place in a blob is an address in some releases, and in others a distance from the blob.
 STEP_INLINE __u64 jvm_get_place(const struct jvm_reader *reader, struct jvm_field field)
 {

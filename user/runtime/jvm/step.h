@@ -143,7 +143,7 @@ STEP_FUNCTION int jvm_step_compiled(struct jvm_walk *walk, struct native_walk *n
 		jvm_frame(VM_CODE, (__u64)jvm_get(reader, layout->compile_id) << VM_PLACE_BITS |
 					   (pc - native->pc_is_return - layout->code_start));
 	walk->shape = (struct jvm_shape){
-		.bytes = jvm_get(reader, layout->frame_words) * (__s64)sizeof(__u64),
+		.bytes = jvm_frame_bytes(reader),
 		.has_saved_fp = true,
 		.has_saved_return = true,
 	};
@@ -225,9 +225,7 @@ STEP_FUNCTION int jvm_step_stub(struct jvm_walk *walk, struct native_walk *nativ
 			return jvm_step_over_barrier(walk, native);
 		walk->shape = (struct jvm_shape){ .has_saved_fp = true, .has_saved_return = true };
 		if (jvm_get(reader, layout->frame_words) > 1 &&
-		    jvm_leave(walk, native,
-			      jvm_get(reader, layout->frame_words) * (__s64)sizeof(__u64)) ==
-			    STEP_ON)
+		    jvm_leave(walk, native, jvm_frame_bytes(reader)) == STEP_ON)
 			return STEP_ON;
 		return jvm_leave_stub(walk, native);
 	}

@@ -50,9 +50,17 @@ TEST(the_slow_path_of_a_barrier)
 		     { "e900000000", 48, true });     // jmp
 }
 
+TEST(a_frame_size_of_64_bits_does_not_overflow)
+{
+	const struct jvm_reader reader = { .object = { 0x6c00000000000003 } };
+
+	assert_int_equal(jvm_frame_bytes(&reader), 24);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_frame_size_of_64_bits_does_not_overflow),
 		cmocka_unit_test(a_method_that_probes_its_stack_and_polls_as_it_returns),
 		cmocka_unit_test(a_method_that_takes_its_frame_at_once_and_polls_a_page),
 		cmocka_unit_test(the_wrapper_of_a_native_method),
