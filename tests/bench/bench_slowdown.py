@@ -17,7 +17,9 @@ from support import SONDE
 from support.agents import clean_environment
 from support.processes import Process, wait_for
 
-LOOPS = ["compute", "mprotect", "threads", "execs"]
+# The last two are floods, after which the agent does without perf's records for a while. The
+# others must be timed before that, and the slower flood must bring about the pause by itself.
+LOOPS = ["compute", "execs", "threads", "mprotect"]
 RATES = [int(rate) for rate in os.environ.get("RATES", "19 99 999").split()]
 ROUNDS = int(os.environ.get("ROUNDS", 40))
 PROFILERS = {
@@ -27,23 +29,23 @@ PROFILERS = {
 }
 
 
-def time_loops(program):
-    times = []
-    for loop in LOOPS:
-        program.popen.stdin.write(f"{loop}\n".encode())
-        program.popen.stdin.flush()
-        times.append(float(program.popen.stdout.readline()))
-    return times
+def time_loop(program, loop):
+    program.popen.stdin.write(f"{loop}\n".encode())
+    program.popen.stdin.flush()
+    return float(program.popen.stdout.readline())
+
+
+def time_loops(program, runs=1):
+    """Of each loop's last run."""
+    return [[time_loop(program, loop) for _ in range(runs)][-1] for loop in LOOPS]
 
 
 @contextmanager
-def profiling(bench, command, rate_hz, program):
-    """The loops run once before the block, so that the profiler has got over its start."""
+def profiling(bench, command, rate_hz):
     with Process("sh", "-c", f"exec {command}", cwd=bench.folder,
                  env={**clean_environment(), "HZ": rate_hz}) as profiler:
         wait_for(lambda: profiler.open_files().count("anon_inode:[perf_event]") >= os.cpu_count()
                  or not profiler.running, "the profiler to start")
-        time_loops(program)
         yield
         assert profiler.running, profiler.end()
         profiler.send(signal.SIGTERM)
@@ -54,8 +56,9 @@ def measure(bench, program, command, rate_hz):
     """For each loop, the change in each round against the runs alone before and after it."""
     rounds, before = [], time_loops(program)
     for _ in range(ROUNDS):
-        with profiling(bench, command, rate_hz, program) if command else ExitStack():
-            during = time_loops(program)
+        with profiling(bench, command, rate_hz) if command else ExitStack():
+            # The first run lets the profiler get over its start.
+            during = time_loops(program, runs=2)
         after = time_loops(program)
         rounds.append([2 * its / (first + last) - 1
                        for first, its, last in zip(before, during, after)])

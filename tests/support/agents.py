@@ -51,8 +51,10 @@ class Reply:
 class Agent(Process):
     """It is sampling once `wait_until_sampling` returns. `before` is a command that runs it."""
 
-    def __init__(self, *options, before=(), env=None, program=SONDE, **popen):
-        super().__init__(*before, program, "agent", *options,
+    def __init__(self, *options, before=(), env=None, program=SONDE, may_pause=False, **popen):
+        # Otherwise another test's flood of threads or mappings would pause this agent's records.
+        ring = [] if may_pause else ["--map-size", "events=256k"]
+        super().__init__(*before, program, "agent", *ring, *options,
                          env={**clean_environment(), **(env or {})}, **popen)
 
     def wait_until_sampling(self):

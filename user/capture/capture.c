@@ -237,7 +237,7 @@ static int create_kernel_parts(struct capture *capture, struct error *err)
 	};
 	ret = sources_create(&capture->sources, events, err);
 	return ret
-		       ?: side_band_create(options->event_ring_bytes, !options->is_continuous,
+		       ?: side_band_create(options->event_ring_bytes, options->is_continuous,
 					   &capture->side_band, err);
 }
 

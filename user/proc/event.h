@@ -25,6 +25,7 @@ struct process_event {
 		EVENT_MAP,
 		EVENT_LEADER_EXIT, // other threads may go on
 		EVENT_GAP,	   // events from this time on may have been lost
+		EVENT_PAUSE,	   // the same, and an EVENT_GAP will tell when that is over
 	} type;
 	uint64_t time_ns;
 	uint32_t pid;

@@ -222,7 +222,7 @@ static void apply_fork(struct processes *processes, const struct process_event *
 
 // The kernel's tables stay: each goes stale by itself when the amount of code changes, and the
 // next sample of a process has its mappings checked against /proc.
-static void apply_gap(struct processes *processes, uint64_t time_ns)
+static void apply_gap(struct processes *processes, uint64_t time_ns, bool is_over)
 {
 	HASHMAP_FOREACH(entry, &processes->latest) {
 		for (struct process *process = entry->value; process && process->ended_ns > time_ns;
@@ -231,7 +231,7 @@ static void apply_gap(struct processes *processes, uint64_t time_ns)
 				MIN(process->code.records_lost_ns,
 				    MAX(time_ns, process->code.verified_ns));
 			process->code.listed_ns = 0;
-			process->may_have_ended = true;
+			process->may_have_ended |= is_over;
 		}
 	}
 }
@@ -240,8 +240,8 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 {
 	struct process *process = NULL;
 
-	if (event->type == EVENT_GAP)
-		apply_gap(processes, event->time_ns);
+	if (event->type == EVENT_GAP || event->type == EVENT_PAUSE)
+		apply_gap(processes, event->time_ns, event->type == EVENT_GAP);
 	else if (event->type == EVENT_FORK)
 		apply_fork(processes, event);
 	else

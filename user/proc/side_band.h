@@ -9,8 +9,11 @@
 struct side_band;
 
 // `ring_bytes` is for each CPU, or 0 for the default. A wake-up interrupts the process that caused
-// the record. Unless `is_prompt`, there is one only each time that a ring has filled by a quarter.
-int side_band_create(size_t ring_bytes, bool is_prompt, struct side_band **out, struct error *err);
+// the record, so if `is_continuous` there is one only when a ring has filled by a quarter. Writing
+// a record slows that process too, so with rings of the default size a flood then pauses all
+// records.
+int side_band_create(size_t ring_bytes, bool is_continuous, struct side_band **out,
+		     struct error *err);
 void side_band_destroy(struct side_band *band);
 
 // Readable once after a wake-up. Any poll clears that, even of an epoll descriptor
@@ -22,7 +25,8 @@ int side_band_fd(const struct side_band *band);
 size_t side_band_read(struct side_band *band, uint64_t until_ns,
 		      void (*take)(void *context, const struct process_event *event),
 		      void *context);
-// Starts listening on CPUs that have come online. The next read reports a gap if there were any.
+// Starts listening on CPUs that have come online, or after a pause. The next read then reports a
+// gap.
 void side_band_follow_cpus(struct side_band *band);
 
 struct side_band_losses {
