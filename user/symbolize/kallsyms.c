@@ -7,6 +7,7 @@
 
 // A module's code is allocated in whole pages, and no page is smaller.
 #define CODE_GRAIN (4 * KIB)
+#define MAX_PADDING_BYTES 64
 
 static bool is_code(const struct kernel_symbol *symbol)
 {
@@ -25,17 +26,26 @@ static void note_boundary(struct kallsyms *table, const char *name, uint64_t add
 		table->init_end = addr;
 }
 
-// Many kernels list each function twice, the first time as __pfx_NAME, for its padding.
-static uint32_t keep_name(struct kallsyms *table, const char *name, size_t size)
+// Many kernels list the padding before each function as __pfx_NAME.
+struct padding {
+	uint64_t start;
+	uint64_t function_addr; // 0 until the next line
+};
+
+// The padding counts as a part of its function, which halves the table.
+static uint64_t take_in_padding(struct kallsyms *table, struct padding *padding, uint64_t addr)
 {
-	if (table->names.count < size ||
-	    memcmp(table->names.items + table->names.count - size, name, size) != 0)
-		VEC_APPEND(&table->names, name, size);
-	return (uint32_t)(table->names.count - size);
+	if (!padding->function_addr && addr - padding->start - 1 < MAX_PADDING_BYTES) {
+		padding->function_addr = addr;
+		// Labels at its start mark the end of what came before.
+		while (table->symbols.count && VEC_LAST(&table->symbols)->addr == padding->start)
+			table->symbols.count--;
+	}
+	return addr == padding->function_addr ? padding->start : addr;
 }
 
 // "ffffffffc0001000 t name\t[module]\n"
-static void add_line(struct kallsyms *table, char *line)
+static void add_line(struct kallsyms *table, struct padding *padding, char *line)
 {
 	char *rest;
 	uint64_t addr = strtoull(line, &rest, 16);
@@ -55,7 +65,13 @@ static void add_line(struct kallsyms *table, char *line)
 	// The kernel's own data bounds nothing, and the assembler's marks ($x, .L1) name nothing.
 	if ((!symbol.owner && !is_code(&symbol)) || strchr("$.", name[0]))
 		return;
-	symbol.name = keep_name(table, name, length + 1);
+	if (text_starts_with(name, "__pfx_")) {
+		*padding = (struct padding){ .start = addr };
+		return;
+	}
+	symbol.addr = take_in_padding(table, padding, addr);
+	symbol.name = (uint32_t)table->names.count;
+	VEC_APPEND(&table->names, name, length + 1);
 	VEC_PUSH(&table->symbols, symbol);
 }
 
@@ -69,13 +85,14 @@ int kallsyms_read(const char *path, struct kallsyms *table, struct error *err)
 {
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
+	struct padding padding = { 0 };
 	size_t capacity = 0;
 
 	pool_add(&table->owners, "", 0);
 	if (!file)
 		return error_set(err, -errno, "read %s", path);
 	while (getline(&line, &capacity, file) > 0)
-		add_line(table, line);
+		add_line(table, &padding, line);
 	if (!table->symbols.count) {
 		error_say(err, -EACCES, "%s hides the kernel's addresses", path);
 		return error_remedy(err, -EACCES,

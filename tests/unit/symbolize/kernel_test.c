@@ -68,6 +68,23 @@ TEST(addresses_get_their_function_and_its_owner)
 	kernel_destroy(kernel);
 }
 
+TEST(padding_belongs_to_the_function_after_it)
+{
+	set_kernel(CORE "ffffffff81000300 T A_end\n"
+			"ffffffff81000300 t __pfx_padded\n"
+			"ffffffff81000310 t __do_padded\n"
+			"ffffffff81000310 t padded\n"
+			"ffffffff81000320 t label\n",
+		   "");
+	struct kernel *kernel = kernel_create(".");
+
+	assert_new_string(place(kernel, 0xffffffff810002ff), "copy in [kernel.kallsyms]");
+	assert_new_string(place(kernel, 0xffffffff81000300), "padded in [kernel.kallsyms]");
+	assert_new_string(place(kernel, 0xffffffff8100031f), "padded in [kernel.kallsyms]");
+	assert_new_string(place(kernel, 0xffffffff81000320), "label in [kernel.kallsyms]");
+	kernel_destroy(kernel);
+}
+
 TEST(address_past_the_end_never_gets_the_symbol_before)
 {
 	set_kernel(CORE EXT4 LATE, EXT4_LOADED LATE_LOADED);
@@ -143,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		folder_test(addresses_get_their_function_and_its_owner),
+		folder_test(padding_belongs_to_the_function_after_it),
 		folder_test(address_past_the_end_never_gets_the_symbol_before),
 		folder_test(module_loaded_later_is_noticed),
 		folder_test(address_that_changed_hands_gets_no_name),
