@@ -68,14 +68,6 @@ void mem_give_back(void)
 #endif
 }
 
-void mem_give_back_excess(void)
-{
-#ifdef __GLIBC__
-	if (mallinfo2().fordblks > KEPT_FREE_BYTES)
-		malloc_trim(0);
-#endif
-}
-
 void mem_keep_heap_small(void)
 {
 #ifdef __GLIBC__

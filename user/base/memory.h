@@ -23,7 +23,5 @@ _Noreturn void mem_exhausted(void);
 
 // Returns free memory to the kernel, for an allocator that would keep it.
 void mem_give_back(void);
-// The same, unless there is so little that fetching it again would cost more.
-void mem_give_back_excess(void);
 // Gives each large block a mapping of its own, so that holes do not count against a heap limit.
 void mem_keep_heap_small(void);

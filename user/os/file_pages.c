@@ -39,10 +39,8 @@ static size_t count_file_pages(void)
 	return count;
 }
 
-void file_pages_check(void)
+void file_pages_drop(void)
 {
-	if (count_file_pages() <= untracked_pages + max_pages)
-		return;
 	for (size_t i = 0; i < ARRAY_LEN(mappings); i++) {
 		if (mappings[i].start)
 			madvise((void *)mappings[i].start, mappings[i].size, MADV_DONTNEED);
@@ -55,7 +53,8 @@ static void on_timer(int signal_number)
 	int saved_errno = errno;
 
 	(void)signal_number;
-	file_pages_check();
+	if (count_file_pages() > untracked_pages + max_pages)
+		file_pages_drop();
 	errno = saved_errno;
 }
 

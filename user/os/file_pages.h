@@ -8,8 +8,8 @@
 // From now on, a timer of CPU time drops the pages of the tracked mappings whenever more than
 // `max_bytes` have come in. They return when they are read. Opens a file in /proc, and keeps it.
 int file_pages_limit(size_t max_bytes);
-// Does now what the timer does, for a process that is about to sleep.
-void file_pages_check(void);
+// Drops them now, for a process that is about to sleep.
+void file_pages_drop(void);
 
 // For a mapping that is never written to. Past a few dozen, more are not tracked.
 void file_pages_track(const void *start, size_t size);

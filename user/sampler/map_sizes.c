@@ -90,7 +90,10 @@ static void choose_lasting_maps(struct map_sizes *sizes, uint64_t samples_per_se
 				enum unwind_mode mode, uint64_t budget_bytes)
 {
 	uint64_t row_bytes = MIN(8 * MIB, budget_bytes / 3);
-	uint64_t ring_bytes = CLAMP(samples_per_second * 4 * KIB, 2 * MIB, 64 * MIB);
+	// A small host has little code hot at a time, and user space can install rows again.
+	uint64_t hot_row_bytes = MAX(samples_per_second * 32 * KIB, 2 * MIB);
+	uint64_t ring_bytes = CLAMP(samples_per_second * 4 * KIB,
+				    sizes->budget_bytes ? MIN_RING_BYTES : 2 * MIB, 64 * MIB);
 	uint64_t ring_limit = MAX(round_up_pow2(budget_bytes / 5 + 1) / 2, MIN_RING_BYTES);
 	bool walks = mode == UNWIND_AUTO;
 
@@ -98,7 +101,7 @@ static void choose_lasting_maps(struct map_sizes *sizes, uint64_t samples_per_se
 	choose(&sizes->mappings, row_bytes / 256);
 	choose(&sizes->pages, walks ? row_bytes / (2 * KIB) : 1);
 	choose(&sizes->rules, walks ? MAX_RULES : 1);
-	choose(&sizes->row_bytes, walks ? row_bytes : 1);
+	choose(&sizes->row_bytes, walks ? MIN(row_bytes, hot_row_bytes) : 1);
 	choose(&sizes->ring_bytes, mode == UNWIND_FP ? 512 * KIB : MIN(ring_bytes, ring_limit));
 
 	sizes->row_bytes = MAX(sizes->row_bytes, sizeof(struct row_block));

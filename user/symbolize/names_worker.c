@@ -159,13 +159,9 @@ static int answer(struct served_request *served, struct buffer *reply, struct er
 static int serve(void *context, struct served_request *served, struct buffer *reply,
 		 struct error *err)
 {
-	section_cache_trim(MIN(served->memory_limit / 4 * 3, MAX_KEPT_BYTES));
-	int ret = answer(served, reply, err);
-
 	(void)context;
-	// A worker can be idle for hours after a large file.
-	mem_give_back_excess();
-	return ret;
+	section_cache_trim(MIN(served->memory_limit / 4 * 3, MAX_KEPT_BYTES));
+	return answer(served, reply, err);
 }
 
 void symbolizer_worker_main(int argc, char **argv)

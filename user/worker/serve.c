@@ -1,6 +1,7 @@
 #include "worker/serve.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -8,6 +9,9 @@
 #include "os/file_pages.h"
 #include "worker/channel.h"
 #include "worker/sandbox.h"
+
+// Requests come in bursts, and a worker can be idle for hours after one.
+#define IDLE_MS 500
 
 // Positions in the command line that worker.c builds.
 enum {
@@ -53,6 +57,14 @@ static int send_failure(int code, const struct error *err)
 	return channel_send(WORKER_SOCKET_FD, MESSAGE_FAILURE, &message, -1, NO_DEADLINE);
 }
 
+static void shrink_if_idle(void)
+{
+	if (poll(&(struct pollfd){ .fd = WORKER_SOCKET_FD, .events = POLLIN }, 1, IDLE_MS))
+		return;
+	mem_give_back();
+	file_pages_drop();
+}
+
 void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 {
 	struct error sandbox_error = { 0 };
@@ -90,7 +102,7 @@ void worker_serve(int argc, char **argv, worker_handler handler, void *context)
 		else
 			ret = channel_send(WORKER_SOCKET_FD, MESSAGE_REPLY, &reply, -1,
 					   NO_DEADLINE);
-		file_pages_check();
+		shrink_if_idle();
 	}
 	_exit(0);
 }
