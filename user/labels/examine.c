@@ -84,15 +84,12 @@ static void place_trace(struct examination *work, const struct examined_file *fi
 static struct buffer read_proc_file(uint32_t pid, const char *name, size_t max_bytes)
 {
 	AUTO_FREE char *path = mem_printf("/proc/%u/%s", pid, name);
-	struct buffer text = { 0 };
-	AUTO_CLOSE int fd = -1;
+	const struct read_request request = { pid, path, .size = max_bytes, .goes_on = true };
+	struct buffer text = { .items = mem_resize(NULL, max_bytes + 1, 1),
+			       .capacity = max_bytes + 1 };
+	ssize_t got = timed_read(&request, text.items);
 
-	for (ssize_t got = 1; got > 0 && text.count < max_bytes;) {
-		const struct read_request request = { pid, path, text.count, 16 * KIB, &fd };
-
-		got = timed_read(&request, VEC_GROW(&text, request.size));
-		text.count -= request.size - (size_t)MAX(got, 0);
-	}
+	text.count = (size_t)MAX(got, 0);
 	VEC_PUSH(&text, 0);
 	return text;
 }
@@ -156,8 +153,10 @@ void examine(struct examiner *examiner, struct examination *work)
 	AUTO(process_memory_free) struct process_memory memory = { 0 };
 
 	process_memory_choose(&memory, work->pid, work->pid);
-	read_environment(work);
-	read_context(examiner, work, &memory);
+	if (work->wants_environment)
+		read_environment(work);
+	if (work->wants_context)
+		read_context(examiner, work, &memory);
 	VEC_FOREACH(file, &work->files) {
 		if (!file->has_facts)
 			find_facts(examiner, file);

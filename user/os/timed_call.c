@@ -27,6 +27,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // for all of this
 static struct list idle;
 static struct list stuck;
 
+// A thread that was woken with the lock held would only go to sleep on that.
+static void wake_other_side(struct runner *runner)
+{
+	pthread_mutex_unlock(&lock);
+	pthread_cond_signal(&runner->changed);
+	pthread_mutex_lock(&lock);
+}
+
 static void *serve(void *argument)
 {
 	struct runner *runner = argument;
@@ -42,7 +50,7 @@ static void *serve(void *argument)
 		runner->call->kind->run(runner->call);
 		pthread_mutex_lock(&lock);
 		runner->is_done = true;
-		pthread_cond_signal(&runner->changed);
+		wake_other_side(runner);
 	}
 	list_remove(&stuck, &runner->link);
 	pthread_mutex_unlock(&lock);
@@ -139,7 +147,7 @@ int timed_call_run(struct timed_call *call, uint64_t timeout_ns)
 	}
 	runner->call = call;
 	runner->is_done = false;
-	pthread_cond_signal(&runner->changed);
+	wake_other_side(runner);
 	wait_until_done(runner, timeout_ns);
 	runner->is_stuck = !runner->is_done;
 	if (runner->is_stuck)

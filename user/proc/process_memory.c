@@ -39,8 +39,9 @@ bool process_memory_read(struct process_memory *memory, uint64_t process_addr, v
 	if (memory->has_stalled)
 		return false;
 	AUTO_FREE char *path = mem_printf("/proc/%u/mem", memory->tid);
-	ssize_t got = timed_read(
-		&(struct read_request){ memory->tid, path, process_addr, size, &memory->fd }, to);
+	ssize_t got = timed_read(&(struct read_request){ memory->tid, path, process_addr, size,
+							 .kept_fd = &memory->fd },
+				 to);
 
 	memory->error = (int)MIN(got, 0);
 	memory->has_stalled = got == -ETIMEDOUT;

@@ -17,6 +17,7 @@ struct read_call {
 	int fd;
 	uint64_t offset;
 	size_t size;
+	bool goes_on;
 	ssize_t result;
 	char bytes[];
 };
@@ -31,6 +32,11 @@ static void run(struct timed_call *base)
 		call->fd < 0 ? -1 : pread(call->fd, call->bytes, call->size, (off_t)call->offset);
 
 	call->result = got < 0 ? -errno : got;
+	while (call->goes_on && got > 0) {
+		got = pread(call->fd, call->bytes + call->result, call->size - (size_t)call->result,
+			    (off_t)call->offset + call->result);
+		call->result += got > 0 ? got : 0;
+	}
 }
 
 static void discard(struct timed_call *base)
@@ -60,6 +66,7 @@ ssize_t timed_read(const struct read_request *request, void *to)
 		.fd = request->kept_fd ? take_fd(request->kept_fd) : -1,
 		.offset = request->offset,
 		.size = request->size,
+		.goes_on = request->goes_on,
 	};
 	ssize_t ret = timed_call_run(&call->call, TIMEOUT_NS);
 

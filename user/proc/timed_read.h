@@ -1,6 +1,7 @@
 // A read that a process can stall: of a file on its filesystem, of its memory or of its state.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,6 +13,7 @@ struct read_request {
 	// Keeps the file open between reads, unless this is null. It starts as -1, and is that
 	// again after a read that has timed out.
 	int *kept_fd;
+	bool goes_on; // after a short read, for a file in /proc that gives a page at a time
 };
 
 // Returns how many bytes it read, -ETIMEDOUT after half a second, or another -errno.

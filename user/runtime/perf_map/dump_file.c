@@ -49,7 +49,7 @@ static int read_piece(struct dump_file *dump, int fd, uint64_t size, struct work
 	AUTO_FREE char *path = mem_printf("/proc/self/fd/%d", fd);
 	const struct read_request read = { dump->pid, path, dump->next_record,
 					   MIN(size - dump->next_record, JITDUMP_PIECE_BYTES),
-					   NULL };
+					   .kept_fd = NULL };
 	AUTO_FREE uint8_t *request = mem_resize(NULL, 1 + read.size, 1);
 	ssize_t got = timed_read(&read, request + 1);
 	AUTO_BUFFER struct buffer digest = { 0 };

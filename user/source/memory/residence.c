@@ -21,7 +21,7 @@ static int is_present(struct page_reader *reader, uint64_t page)
 	uint64_t first_page = page - page % ENTRIES_PER_READ;
 	const struct read_request request = { reader->pid, reader->path,
 					      first_page * sizeof(uint64_t),
-					      sizeof(reader->entries), &reader->fd };
+					      sizeof(reader->entries), .kept_fd = &reader->fd };
 
 	if (first_page != reader->first_page &&
 	    timed_read(&request, reader->entries) != sizeof(reader->entries))
