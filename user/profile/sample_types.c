@@ -45,8 +45,9 @@ int sample_type_choose(const struct profile *profile, const char *name, size_t *
 {
 	if (!profile->sample_types.count)
 		return error_say(err, -ENODATA, "the profile has no sample types");
-	if (find_named(profile, name ? name : profile_string(profile, profile->default_sample_type),
-		       index))
+	const char *wanted = name ?: profile_string(profile, profile->default_sample_type);
+
+	if (*wanted && find_named(profile, wanted, index))
 		return 0;
 	*index = profile->sample_types.count - 1;
 	if (!name)

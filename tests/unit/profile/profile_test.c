@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "profile/sample_types.h"
 #include "tests/unit/check.h"
 
 #define NEW_PROFILE(name) AUTO_DESTROY(profile) struct profile *name = profile_create()
@@ -110,9 +111,22 @@ TEST(locations_follow_the_main_mapping_to_the_front)
 	assert_int_equal(profile->locations.items[marker].mapping, NO_MAPPING);
 }
 
+TEST(without_a_default_the_last_type_is_chosen_and_not_one_without_a_name)
+{
+	AUTO_DESTROY(profile) struct profile *profile = profile_create();
+	size_t chosen;
+
+	VEC_PUSH(&profile->sample_types, { 0 });
+	VEC_PUSH(&profile->sample_types, { profile_add_string(profile, "cpu"), 0 });
+	assert_int_equal(sample_type_choose(profile, NULL, &chosen, NULL), 0);
+	assert_int_equal(chosen, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			without_a_default_the_last_type_is_chosen_and_not_one_without_a_name),
 		cmocka_unit_test(strings_are_stored_once_and_made_valid),
 		cmocka_unit_test(functions_are_equal_only_in_every_field),
 		cmocka_unit_test(lines_can_be_set_and_cleared),
