@@ -33,7 +33,7 @@ struct memory_shares budget_divide(size_t budget_bytes)
 	return (struct memory_shares){
 		.map_bytes = 8 * part,
 		.process_bytes = 2 * part,
-		.rule_cache_bytes = 4 * part,
+		.rule_cache_bytes = 2 * part,
 		.rule_worker_bytes = 32 * part,
 		.waiting_bytes = 2 * part,
 		.name_cache_bytes = 4 * part,

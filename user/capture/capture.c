@@ -20,7 +20,8 @@
 // After this many at once the pause is the shortest, since a ring may be about to fill.
 #define MANY_EVENTS 256
 #define FOLLOW_CPUS_INTERVAL_NS (900 * NS_PER_MS)
-#define LABELS_PATIENCE_NS (80 * NS_PER_MS)
+// Most processes end sooner, and the look at the others can wait for a drain.
+#define LABELS_PATIENCE_NS NS_PER_SEC
 #define MAX_HELD_BYTES (64 * MIB)
 #define EXPIRY_INTERVAL_NS (60 * NS_PER_SEC)
 

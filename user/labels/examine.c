@@ -153,10 +153,8 @@ void examine(struct examiner *examiner, struct examination *work)
 	AUTO(process_memory_free) struct process_memory memory = { 0 };
 
 	process_memory_choose(&memory, work->pid, work->pid);
-	if (work->wants_environment)
-		read_environment(work);
-	if (work->wants_context)
-		read_context(examiner, work, &memory);
+	read_environment(work);
+	read_context(examiner, work, &memory);
 	VEC_FOREACH(file, &work->files) {
 		if (!file->has_facts)
 			find_facts(examiner, file);

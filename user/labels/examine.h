@@ -27,8 +27,6 @@ struct examination {
 	uint32_t pid;
 	VEC(struct examined_file) files;
 	bool has_musl;
-	bool wants_environment;
-	bool wants_context;
 
 	struct label_places places;
 	char service[MAX_SERVICE_BYTES]; // "" if it names none

@@ -14,9 +14,6 @@
 // A new process publishes its context some time after it starts, so it is examined again each
 // time that its age has grown fourfold.
 #define FIRST_PAUSE_NS (25 * NS_PER_MS)
-// Under patience, this is the first pause, and how long each later look may be put off. Finding a
-// context takes a read of all mappings, so only processes of that age are searched for one.
-#define PATIENT_PAUSE_NS NS_PER_SEC
 #define YOUTH_NS (40 * NS_PER_SEC)
 // What is known outlasts its last use by this much, since a window's names take time.
 #define SETS_LINGER_NS (10 * NS_PER_SEC)
@@ -29,7 +26,6 @@ struct known_process {
 	uint64_t due_ns;
 	uint64_t seen_ns;
 	char *service;
-	bool was_examined;
 };
 
 struct labels {
@@ -42,7 +38,6 @@ struct labels {
 	struct hashmap facts;	  // by module id
 	size_t service_count;
 	uint64_t due_ns;
-	uint64_t deadline_ns;
 	size_t open_jobs;
 	uint64_t asked_ns; // when the last job was submitted; 0 once the worker has been stopped
 };
@@ -60,8 +55,7 @@ struct labels *labels_create(struct runtime_host *host, struct sampler *sampler,
 {
 	struct labels *labels = NEW(struct labels);
 
-	*labels = (struct labels){ host, sampler, patience_ns, .due_ns = NO_DEADLINE,
-				   .deadline_ns = NO_DEADLINE };
+	*labels = (struct labels){ host, sampler, patience_ns, .due_ns = NO_DEADLINE };
 	labels->examiner.worker = worker_create(
 		&(struct worker_options){ LABEL_WORKER_ROLE, .memory_limit = WORKER_BYTES });
 	return labels;
@@ -103,17 +97,6 @@ void labels_take_arrival(struct labels *labels, struct sample *sample)
 	sample->label_words = (struct frames){ 0 };
 }
 
-static void schedule(struct labels *labels, const struct known_process *known)
-{
-	uint64_t slack_ns =
-		labels->patience_ns && known->was_examined ? PATIENT_PAUSE_NS : labels->patience_ns;
-
-	if (known->due_ns == NO_DEADLINE)
-		return;
-	labels->due_ns = MIN(labels->due_ns, known->due_ns);
-	labels->deadline_ns = MIN(labels->deadline_ns, known->due_ns + slack_ns);
-}
-
 void labels_take_final(struct labels *labels, const struct sample *sample)
 {
 	const struct process *process =
@@ -138,7 +121,7 @@ void labels_take_final(struct labels *labels, const struct sample *sample)
 	} else if (known->files_opened != process->files.opened && known->due_ns == NO_DEADLINE) {
 		known->due_ns = sample->last_ns + NS_PER_SEC;
 	}
-	schedule(labels, known);
+	labels->due_ns = MIN(labels->due_ns, known->due_ns);
 }
 
 struct sample labels_add(const struct labels *labels, const struct sample *sample,
@@ -235,16 +218,13 @@ static void submit(struct labels *labels, struct label_job *job)
 	job_thread_submit(labels->host->thread, &job->job);
 }
 
-static void start_examining(struct labels *labels, const struct process *process, bool is_first)
+static void start_examining(struct labels *labels, const struct process *process)
 {
 	struct label_job *job = NEW(struct label_job);
 
 	job->exec_id = process->exec_id;
 	job->family = process->family;
 	job->work.pid = process->pid;
-	job->work.wants_environment = is_first || !labels->patience_ns;
-	job->work.wants_context =
-		!labels->patience_ns || monotonic_ns() >= process->started_ns + PATIENT_PAUSE_NS;
 	VEC_FOREACH(each, &process->code.space->current) {
 		const struct mapping *mapping = *each;
 		struct mapped_file *file = mapping->source ? mapping->source->file : NULL;
@@ -266,38 +246,39 @@ static void start_examining(struct labels *labels, const struct process *process
 	submit(labels, job);
 }
 
-static void look_at(struct labels *labels, uint32_t pid, struct known_process *known,
-		    uint64_t now_ns)
+static uint64_t deadline_ns(const struct labels *labels)
 {
-	const struct process *process = processes_latest(labels->host->processes, pid);
-	bool is_there = process && process->exec_id == known->exec_id &&
-			process->ended_ns == NO_DEADLINE &&
-			!(kill((pid_t)pid, 0) && errno == ESRCH);
-	bool is_young = is_there && process->started_ns && now_ns < process->started_ns + YOUTH_NS;
-	uint64_t least_ns = labels->patience_ns ? PATIENT_PAUSE_NS : FIRST_PAUSE_NS;
-
-	known->due_ns =
-		is_young ? now_ns + MAX(3 * (now_ns - process->started_ns), least_ns) : NO_DEADLINE;
-	known->files_opened = process ? process->files.opened : 0;
-	if (is_there)
-		start_examining(labels, process, !known->was_examined);
-	known->was_examined = true;
+	return labels->due_ns == NO_DEADLINE ? NO_DEADLINE : labels->due_ns + labels->patience_ns;
 }
 
 uint64_t labels_service(struct labels *labels, uint64_t now_ns)
 {
 	// While the thread is behind, the end of each job brings another call.
 	if (now_ns < labels->due_ns || labels->open_jobs)
-		return labels->open_jobs ? NO_DEADLINE : labels->deadline_ns;
-	labels->due_ns = labels->deadline_ns = NO_DEADLINE;
+		return labels->open_jobs ? NO_DEADLINE : deadline_ns(labels);
+	labels->due_ns = NO_DEADLINE;
 	HASHMAP_FOREACH(entry, &labels->processes) {
 		struct known_process *known = entry->value;
 
-		if (known->due_ns <= now_ns)
-			look_at(labels, (uint32_t)entry->key, known, now_ns);
-		schedule(labels, known);
+		if (known->due_ns <= now_ns) {
+			const struct process *process =
+				processes_latest(labels->host->processes, (uint32_t)entry->key);
+			bool is_there = process && process->exec_id == known->exec_id &&
+					process->ended_ns == NO_DEADLINE &&
+					!(kill((pid_t)process->pid, 0) && errno == ESRCH);
+			bool is_young = is_there && process->started_ns &&
+					now_ns < process->started_ns + YOUTH_NS;
+
+			known->due_ns = is_young ? now_ns + MAX(3 * (now_ns - process->started_ns),
+								FIRST_PAUSE_NS)
+						 : NO_DEADLINE;
+			known->files_opened = process ? process->files.opened : 0;
+			if (is_there)
+				start_examining(labels, process);
+		}
+		labels->due_ns = MIN(labels->due_ns, known->due_ns);
 	}
-	return labels->deadline_ns;
+	return deadline_ns(labels);
 }
 
 static bool free_if_gone(void *context, uint64_t pid, void *value)
