@@ -108,6 +108,16 @@ def test_files_are_added_up_in_the_types_that_all_have(report, server, tmp_path)
     assert figures(report(server, "-", input="main;parse 7"))["parse"] == (22, 62)
 
 
+@pytest.mark.parametrize("options", [[], ["--tree"], ["-f", "folded"], ["--by", "module"],
+                                     ["--by", "line"], ["--by", "pid"], ["--label", "pid=7"]])
+def test_view_of_a_sum_has_all_the_detail_that_it_needs(report, server, options):
+    """A sum that is only shown by function leaves out lines and pids. A saved one has all."""
+    report(server, server, "-o", "sum.pb.gz")
+    direct, saved = (report(*inputs, *options).replace("2 files", "sum.pb.gz")
+                     for inputs in ([server, server], ["sum.pb.gz"]))
+    assert direct == saved and direct.count("\n") > 1
+
+
 def test_conversions_keep_the_filtered_samples(report, server, tmp_path):
     assert report("--label", "comm=db", "-o", "a.pb.gz", "-o", "a.folded", "-o", "a.txt") == ""
     assert (tmp_path / "a.folded").read_text() == "db;[truncated];query 10\ndb;main;query 15\n"

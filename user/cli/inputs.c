@@ -150,7 +150,8 @@ static int add_up(const struct inputs *inputs, struct loaded *out, struct error 
 {
 	AUTO(sum_free)
 	struct sum sum = { inputs,
-			   { .max_spans = DEFAULT_MAX_SPANS },
+			   { .known.keeps_only_functions = inputs->needs_only_functions,
+			     .max_spans = inputs->needs_only_functions ? 0 : DEFAULT_MAX_SPANS },
 			   .covered = { INT64_MAX, INT64_MIN } };
 	bool has_folder = false;
 	int ret = 0;

@@ -9,7 +9,8 @@ struct inputs {
 	size_t count;
 	struct time_option since;
 	struct time_option until;
-	bool are_runs; // each is cut by itself, and its samples get LABEL_RUN
+	bool are_runs;		   // each is cut by itself, and its samples get LABEL_RUN
+	bool needs_only_functions; // so a sum may lack lines, times and process ids
 };
 
 struct loaded {

@@ -110,6 +110,15 @@ bool outputs_use_stdout(const struct outputs *outputs)
 	return false;
 }
 
+bool outputs_show_only_functions(const struct outputs *outputs)
+{
+	VEC_FOREACH(output, &outputs->list) {
+		if (!output->format->shows_only_functions)
+			return false;
+	}
+	return true;
+}
+
 void outputs_let_reader_leave(struct outputs *outputs)
 {
 	outputs->reader_may_leave = true;

@@ -23,6 +23,8 @@ int outputs_check_distinct(const struct outputs *outputs, const struct output_fi
 // Whether one of them goes to standard output, which nothing else may then write to.
 bool outputs_use_stdout(const struct outputs *outputs);
 
+bool outputs_show_only_functions(const struct outputs *outputs);
+
 // For what can be made again: then `| head` is no failure.
 void outputs_let_reader_leave(struct outputs *outputs);
 

@@ -241,6 +241,16 @@ static int open_outputs(struct reading *reading, struct error *err)
 	return !ret && compares ? outputs_check_comparison(reading->outputs, err) : ret;
 }
 
+static bool needs_only_functions(const struct reading *reading)
+{
+	const struct presentation *shown = &reading->shown;
+	enum tally_by by = shown->by ? tally_by_word(shown->by) : BY_FUNCTION;
+
+	return !reading->command->compares && by != BY_LINE && by != BY_LABEL &&
+	       !shown->as_timeline && !shown->source.count && !reading->disassemble.count &&
+	       !reading->filter.labels.count && outputs_show_only_functions(reading->outputs);
+}
+
 static int load(struct reading *reading, struct error *err)
 {
 	struct loaded *before = &reading->loaded[SIDE_BEFORE];
@@ -250,6 +260,7 @@ static int load(struct reading *reading, struct error *err)
 			  ? inputs_load(&reading->sides[SIDE_BEFORE], before, err)
 			  : 0;
 
+	reading->sides[SIDE_AFTER].needs_only_functions = needs_only_functions(reading);
 	ret = ret ?: inputs_load(inputs, after, err);
 	if (ret == -ENOENT && inputs->count == 1 && !strcmp(inputs->paths[0], DEFAULT_PROFILE))
 		error_remedy(err, ret,

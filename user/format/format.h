@@ -10,6 +10,7 @@ struct format {
 	const char *extensions[3]; // up to the first null
 	bool is_binary;
 	bool can_compare;
+	bool shows_only_functions; // unless it is asked for lines or times
 	// Appends to `out`.
 	int (*write)(const struct presentation *shown, struct buffer *out, struct error *err);
 };

@@ -61,6 +61,11 @@ uint32_t copy_mapping(struct copier *copier, uint32_t index)
 	return *copy - 1;
 }
 
+static bool keeps_only_functions(const struct copier *copier)
+{
+	return copier->known && copier->known->keeps_only_functions;
+}
+
 static uint32_t add_location(struct copier *copier, uint32_t index)
 {
 	const struct profile_location *location = &copier->from->locations.items[index];
@@ -68,6 +73,7 @@ static uint32_t add_location(struct copier *copier, uint32_t index)
 	struct profile *to = copier->to;
 	size_t count;
 	const struct profile_line *first = profile_lines(copier->from, index, &count);
+	bool is_coarse = count && keeps_only_functions(copier);
 
 	VEC_APPEND(&lines, first, count);
 	VEC_FOREACH(line, &lines) {
@@ -77,10 +83,14 @@ static uint32_t add_location(struct copier *copier, uint32_t index)
 		function.system_name = copy_string(copier, function.system_name);
 		function.filename = copy_string(copier, function.filename);
 		line->function = profile_add_function(to, &function);
+		is_coarse &= function.name != 0;
 	}
+	for (size_t i = 0; is_coarse && i < count; i++)
+		lines.items[i].line = 0;
+	// The top bit tells the kernel's code.
+	uint64_t address = is_coarse ? location->address & 1ULL << 63 : location->address;
 	// Its lines are part of what a location is, and only a location can have them numbered.
-	uint32_t added = profile_add_location(to, copy_mapping(copier, location->mapping),
-					      location->address);
+	uint32_t added = profile_add_location(to, copy_mapping(copier, location->mapping), address);
 
 	profile_set_lines(to, added, lines.items, count);
 	uint32_t known = copier->known ? pool_add(&copier->known->locations,
@@ -123,10 +133,16 @@ static uint32_t add_labels(struct copier *copier, uint32_t labels)
 	size_t count;
 	const struct profile_label *first = profile_labels(copier->from, labels, &count);
 	AUTO_FREE struct profile_label *copies = mem_resize(NULL, count, sizeof(*copies));
+	size_t kept = 0;
 
-	for (size_t i = 0; i < count; i++)
-		copies[i] = copy_label(copier, first[i]);
-	return profile_add_labels(copier->to, copies, count);
+	for (size_t i = 0; i < count; i++) {
+		const char *key = profile_string(copier->from, first[i].key);
+
+		if (!keeps_only_functions(copier) ||
+		    (strcmp(key, "pid") != 0 && strcmp(key, "tid") != 0))
+			copies[kept++] = copy_label(copier, first[i]);
+	}
+	return profile_add_labels(copier->to, copies, kept);
 }
 
 uint32_t copy_labels(struct copier *copier, uint32_t labels)

@@ -7,6 +7,9 @@
 struct known_parts {
 	struct pool mappings;
 	struct pool locations;
+	// Named locations lose their addresses and lines, and samples their pids and tids. Far more
+	// stacks are then equal.
+	bool keeps_only_functions;
 };
 
 // All zeros but for the first three is a start. `from` must not grow meanwhile.
