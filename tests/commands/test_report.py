@@ -109,7 +109,7 @@ def test_files_are_added_up_in_the_types_that_all_have(report, server, tmp_path)
 
 
 @pytest.mark.parametrize("options", [[], ["--tree"], ["-f", "folded"], ["--by", "module"],
-                                     ["--by", "line"], ["--by", "pid"], ["--label", "pid=7"]])
+                                     ["--by", "line"], ["--by", "pid"], ["--label", "pid=20"]])
 def test_view_of_a_sum_has_all_the_detail_that_it_needs(report, server, options):
     """A sum that is only shown by function leaves out lines and pids. A saved one has all."""
     report(server, server, "-o", "sum.pb.gz")
