@@ -131,8 +131,8 @@ static bool copy_debug_info(struct builder *builder, struct buffer *pcs)
 	uint64_t scopes_addr = jvm_get(reader, vm->scopes) + (vm->scopes.right ? base : 0);
 
 	if (vm->mutable_data.exists)
-		builder->metadata_addr =
-			jvm_get(reader, vm->mutable_data) + jvm_get(reader, vm->relocation_bytes);
+		builder->metadata_addr = (uint64_t)jvm_get(reader, vm->mutable_data) +
+					 jvm_get(reader, vm->relocation_bytes);
 	else
 		builder->metadata_addr =
 			jvm_get_place(reader, vm->metadata) +
