@@ -1,6 +1,6 @@
 # `make` builds $(O)/sonde and installs nothing. The targets under "Jobs" install what they need.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 O ?= build
 # One spelling for each folder, since the lists of headers name their objects by it.

@@ -30,7 +30,7 @@ spec:
         - operator: Exists
       containers:
         - name: agent
-          image: sonde:0.1.0
+          image: sonde:0.2.0
           args: [agent]
           env:
             - name: NODE
