@@ -1,4 +1,4 @@
-# The agent on every node. docs/production.md has the steps; before applying this, set the image
+# The agent on every node. docs/deploying.md has the steps; before applying this, set the image
 # and SONDE_PUSH, and make the secret.
 apiVersion: v1
 kind: Namespace

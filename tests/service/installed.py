@@ -15,7 +15,7 @@ _load = cache(Profile.load)
 
 
 def start_service(system, package="/root/sonde.deb", **settings):
-    """Follows the steps of docs/production.md."""
+    """Follows the steps of docs/deploying.md."""
     system.run("dpkg", "--install", package).check()
     system.write("/etc/default/sonde",
                  "".join(f"{name}={value}\n" for name, value in {**FAST, **settings}.items()))

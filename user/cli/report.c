@@ -15,10 +15,10 @@ enum {
 static const char help[] =
 	"usage: sonde report [FILE|DIR]... [OPTION]...\n"
 	"\n"
-	"Prints where the time went, or converts to another format. FILE is pprof, folded\n"
-	"stacks or the text of `perf script`, - for standard input, and " DEFAULT_PROFILE
-	" by default.\n"
-	"Several are added up. DIR is the folder of `sonde agent`, and stands for its windows.\n"
+	"Prints where the time went, or converts to another format. FILE is pprof, OTLP, folded\n"
+	"stacks or the text of `perf script`; - is standard input, and the default is\n"
+	DEFAULT_PROFILE ". Several are added up. DIR is the folder of `sonde agent`, and stands\n"
+	"for its windows.\n"
 	"\n"
 	"      --tree              the call tree instead of a table\n"
 	"      --timeline          the total over time, and the bursts with their functions\n"

@@ -3,6 +3,8 @@
 import os
 from subprocess import DEVNULL
 
+import pytest
+
 from support.agents import windows
 from support.processes import proc_text, wait_for
 
@@ -11,6 +13,7 @@ def ring_count(agent):
     return proc_text(agent.pid, "maps").count("[perf_event]")
 
 
+@pytest.mark.alone
 def test_flood_pauses_the_records_for_a_while(agent, work, spawn, fixture, store):
     running = agent("--dir", store, may_pause=True)
     flooder = spawn(fixture("bench/loops", extra="-pthread"), input=b"mprotect\n" * 1000,
