@@ -9,7 +9,7 @@ static bool mentions(const Elf_Data *comment, const char *text)
 enum linker linker_of(const struct elf_file *file)
 {
 	if (!file)
-		return LINKER_OTHER;
+		return LINKER_UNKNOWN;
 	if (elf_file_section(file, ".note.gnu.gold-version", NULL))
 		return LINKER_GOLD;
 	Elf_Scn *section = elf_file_section(file, ".comment", NULL);
@@ -17,5 +17,8 @@ enum linker linker_of(const struct elf_file *file)
 
 	if (mentions(comment, "LLD "))
 		return LINKER_LLD;
-	return mentions(comment, "mold ") ? LINKER_MOLD : LINKER_OTHER;
+	if (mentions(comment, "mold "))
+		return LINKER_MOLD;
+	return comment && comment->d_buf && !mentions(comment, "Linker:") ? LINKER_GNU
+									  : LINKER_UNKNOWN;
 }

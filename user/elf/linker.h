@@ -4,11 +4,12 @@
 #include "elf/elf_file.h"
 
 enum linker {
-	LINKER_OTHER, // GNU ld, which folds no code, or one that left no mark
+	LINKER_UNKNOWN, // the section for a mark has been stripped
+	LINKER_GNU,	// leaves no mark, and folds no code
 	LINKER_GOLD,
 	LINKER_LLD,
 	LINKER_MOLD,
 };
 
-// `file` may be null.
+// `file` may be null. Of the answers for a binary and its debug file, the greater says more.
 enum linker linker_of(const struct elf_file *file);

@@ -83,6 +83,7 @@ static int compare_symbols(const void *a, const void *b)
 
 int kallsyms_read(const char *path, struct kallsyms *table, struct error *err)
 {
+	char buffer[16 * KIB]; // stdio would read /proc 1 KiB at a time
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	struct padding padding = { 0 };
@@ -91,6 +92,7 @@ int kallsyms_read(const char *path, struct kallsyms *table, struct error *err)
 	pool_add(&table->owners, "", 0);
 	if (!file)
 		return error_set(err, -errno, "read %s", path);
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	while (getline(&line, &capacity, file) > 0)
 		add_line(table, &padding, line);
 	if (!table->symbols.count) {

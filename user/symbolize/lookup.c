@@ -222,7 +222,7 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 		is_code[i] = symbols[i] || !job->fullest.is_complete;
 	}
 	shared_code_find(job->matches, symbols, count,
-			 linker_of(job->sources->binary) ?: linker_of(job->sources->debug.elf),
+			 MAX(linker_of(job->sources->binary), linker_of(job->sources->debug.elf)),
 			 elf_file_build_id(job->sources->binary), &job->shared_code);
 	if (sources_dwarf_file(job->sources) && skip_dwarf) {
 		error_say(&job->findings.dwarf_problem, 0,

@@ -144,9 +144,10 @@ static struct shared_function judge_symbols(struct symbol_group group, enum link
 		may_differ |= differs || (i && !strcmp(group.items[0].alias.name, name));
 	}
 	candidate->is_folded = mangled_names_differ(group);
-	function.looks_folded = c_names_look_folded(group, linker == LINKER_OTHER);
-	if (linker == LINKER_OTHER) // its mark may have been stripped
-		candidate->by_linker = candidate->is_folded || c_names_look_folded(group, false);
+	function.looks_folded = c_names_look_folded(group, linker <= LINKER_GNU);
+	if (linker <= LINKER_GNU)
+		candidate->by_linker = candidate->is_folded || (linker == LINKER_UNKNOWN &&
+								c_names_look_folded(group, false));
 	else // gold drops the symbols of static functions that it folds
 		candidate->by_linker = linker == LINKER_GOLD || may_differ;
 	return function;
@@ -261,7 +262,7 @@ void shared_code_settle(const struct shared_code *shared, struct frame_table *ta
 			table->spans[i].count = 0;
 		else if (is_shared[i])
 			symbols[i] = own_symbol(function, table, outermost);
-		else if (function->looks_folded && shared->linker != LINKER_OTHER &&
+		else if (function->looks_folded && shared->linker > LINKER_GNU &&
 			 outermost->system_name)
 			// The other name may be of a function that was compiled without DWARF.
 			symbols[i] = own_symbol(function, table, outermost) ?: symbols[i];

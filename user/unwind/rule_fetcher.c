@@ -16,7 +16,7 @@
 // A spare thread takes a page only when each thread before it has spent this long on its own.
 #define SPARE_DELAY_NS (250 * NS_PER_MS)
 // An idle worker is ended after this long, which gives its memory back.
-#define WORKER_LIFE_NS (20 * NS_PER_SEC)
+#define WORKER_LIFE_NS (120 * NS_PER_SEC)
 #define SPARE_WORKER_LIFE_NS NS_PER_SEC
 
 struct fetch {
