@@ -35,9 +35,9 @@ def time_loop(program, loop):
     return float(program.popen.stdout.readline())
 
 
-def time_loops(program, runs=1):
-    """Of each loop's last run."""
-    return [[time_loop(program, loop) for _ in range(runs)][-1] for loop in LOOPS]
+def time_loops(program):
+    """Each loop runs twice. The first run lets a profiler get over its start."""
+    return [[time_loop(program, loop) for _ in range(2)][-1] for loop in LOOPS]
 
 
 @contextmanager
@@ -57,8 +57,7 @@ def measure(bench, program, command, rate_hz):
     rounds, before = [], time_loops(program)
     for _ in range(ROUNDS):
         with profiling(bench, command, rate_hz) if command else ExitStack():
-            # The first run lets the profiler get over its start.
-            during = time_loops(program, runs=2)
+            during = time_loops(program)
         after = time_loops(program)
         rounds.append([2 * its / (first + last) - 1
                        for first, its, last in zip(before, during, after)])
