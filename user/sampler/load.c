@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "include/name_patterns.h"
 #include "os/small_file.h"
+#include "sampler/btf_excerpt.h"
 #include "sampler/host.h"
 #include "sampler/late_load.h"
 
@@ -108,7 +109,7 @@ static int explain_failure(int code, const struct sampler_options *options, stru
 {
 	// libbpf gives this for whatever kept it from the kernel's types.
 	if (code == -ESRCH && !options->btf_path) {
-		error_say(err, code, "cannot read the kernel's BTF, /sys/kernel/btf/vmlinux");
+		error_say(err, code, "cannot read the kernel's BTF, " KERNEL_BTF);
 		return error_remedy(err, code, "Check the limits on open files and on memory.");
 	}
 	if (error_is_shortage(code) && code != -ENOMEM)
@@ -153,13 +154,38 @@ void load_choose_program(struct bpf_program *program, bool is_chosen)
 	bpf_program__set_log_level(program, log_is_verbose() ? VERBOSE_LOG_LEVEL : 0);
 }
 
+// Programs that are loaded late need the types of the earlier objects too.
+static int write_types(const struct loaded_objects *objects, const struct bpf_object *added,
+		       const char *path, struct error *err)
+{
+	const struct btf *needs[MAX_SOURCES + 1] = { bpf_object__btf(added) };
+	struct btf *kernel = btf__parse(path, NULL);
+	__u32 size = 0;
+
+	if (!kernel)
+		return error_set(err, -errno, "read the kernel's BTF from %s", path);
+	for (size_t i = 0; i < objects->count; i++)
+		needs[i + 1] = bpf_object__btf(*objects->skeletons[i]->obj);
+	struct btf *excerpt = btf_excerpt_create(kernel, needs, objects->count + 1);
+	const void *bytes = excerpt ? btf__raw_data(excerpt, &size) : NULL;
+	int ret = bytes && pwrite(objects->types_fd, bytes, size, 0) == size
+			  ? 0
+			  : error_set(err, -(errno ?: EIO), "keep an excerpt of the kernel's BTF");
+
+	btf__free(excerpt);
+	btf__free(kernel);
+	return ret;
+}
+
 int load_object(struct loaded_objects *objects, const struct sampler_options *options,
 		struct bpf_object_skeleton *skeleton, struct error *err)
 {
 	struct bpf_program *program;
 	struct bpf_map *map;
-	int ret = 0;
+	int ret = write_types(objects, *skeleton->obj, options->btf_path ?: KERNEL_BTF, err);
 
+	if (ret)
+		return ret;
 	bpf_object__for_each_map(map, *skeleton->obj) {
 		const struct bpf_map *shared = find_shared(objects, map);
 

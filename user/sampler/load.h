@@ -5,10 +5,11 @@
 
 #include "sampler/sampler.h"
 
-// All zeros is a start. The objects belong to their sources.
+// All zeros but for `types_fd` is a start. The objects belong to their sources.
 struct loaded_objects {
 	struct bpf_object_skeleton *skeletons[MAX_SOURCES];
 	size_t count;
+	int types_fd;	    // of the file that the objects were told has the kernel's types
 	uint64_t map_bytes; // that the kernel holds for their maps
 };
 

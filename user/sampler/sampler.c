@@ -33,6 +33,7 @@ struct sampler {
 	struct sampler_options plan;
 	struct sampler_config config; // of the next object
 	struct bpf_object_open_opts open_options;
+	char types_path[32];
 	struct loaded_objects objects;
 	struct late_load late[LATE_PROGRAMS_COUNT];
 	VEC(struct mapped_bytes) mapped;
@@ -136,6 +137,10 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 					 : time_log_size(MAX(plan.frequency_hz, plan.event_hz),
 							 plan.drain_interval_ns);
 	load_set_up_logging();
+	int types_fd = memfd_create("types", MFD_CLOEXEC);
+
+	if (types_fd < 0)
+		return error_set(err, -errno, "make a file for the kernel's types");
 	*out = NEW(struct sampler);
 	**out = (struct sampler){
 		.plan = plan,
@@ -159,9 +164,11 @@ int sampler_create(const struct sampler_options *asked, struct sample_sink sink,
 			.has_task_pt_regs = host_has_task_pt_regs(),
 			.has_tail_calls = plan.unwind_mode == UNWIND_AUTO && host_has_tail_calls(),
 		},
-		.open_options = { sizeof(struct bpf_object_open_opts), .btf_custom_path = plan.btf_path },
+		.open_options = { sizeof(struct bpf_object_open_opts), .btf_custom_path = (*out)->types_path },
+		.objects.types_fd = types_fd,
 		.reader.sink = sink,
 	};
+	snprintf((*out)->types_path, sizeof((*out)->types_path), "/proc/self/fd/%d", types_fd);
 	for (enum late_programs each = 0; each < LATE_PROGRAMS_COUNT; each++)
 		(*out)->late[each] = (struct late_load){ .programs = each,
 							 .base = &(*out)->objects,
@@ -180,6 +187,7 @@ void sampler_destroy(struct sampler *sampler)
 	VEC_FOREACH(mapped, &sampler->mapped)
 		munmap(mapped->start, mapped->size);
 	VEC_FREE(&sampler->mapped);
+	close_fd(&sampler->objects.types_fd);
 	free(sampler);
 }
 
