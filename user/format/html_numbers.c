@@ -7,10 +7,14 @@
 #define FIRST_DIGIT '?'
 #define MORE_DIGITS 32
 
+// A stack is a chain from its leaf, so its first frames take the longest to reach.
+#define CACHED_FRAMES 7
+
 struct path {
 	const struct view *view;
 	uint32_t depth;
 	const struct view_stack *stack;
+	uint32_t outermost[CACHED_FRAMES];
 };
 
 // Five bits to a character, the lowest first. Denser codes make the page slower to open.
@@ -23,13 +27,17 @@ static void put_number(struct buffer *out, uint64_t number)
 
 static uint32_t frame_at(const struct path *path, uint32_t level)
 {
-	return view_tree_frame(path->view, path->stack, level);
+	return level < CACHED_FRAMES ? path->outermost[level]
+				     : view_tree_frame(path->view, path->stack, level);
 }
 
 static uint32_t shared_depth(const struct path *a, const struct path *b)
 {
-	if (!a->depth || !b->depth || frame_at(a, 0) != frame_at(b, 0))
-		return 0;
+	for (uint32_t level = 0; level < CACHED_FRAMES; level++) {
+		if (level == a->depth || level == b->depth ||
+		    a->outermost[level] != b->outermost[level])
+			return level;
+	}
 	return view_shows_process(a->view, a->stack) +
 	       (uint32_t)stack_set_shared_depth(&a->view->paths, a->stack->path, b->stack->path);
 }
@@ -86,8 +94,12 @@ static void put_stacks(const struct view *view, struct stack_numbers numbers, st
 	VEC_FOREACH(stack, &view->hidden)
 		VEC_PUSH(&paths, { .stack = stack });
 	VEC_FOREACH(stack, &view->stacks) {
-		VEC_PUSH(&paths, { view, view_tree_depth(view, stack), stack });
-		frame_count += VEC_LAST(&paths)->depth;
+		struct path path = { view, view_tree_depth(view, stack), .stack = stack };
+
+		for (uint32_t level = 0; level < MIN(path.depth, CACHED_FRAMES); level++)
+			path.outermost[level] = view_tree_frame(view, stack, level);
+		VEC_PUSH(&paths, path);
+		frame_count += path.depth;
 	}
 	VEC_SORT(&paths, compare_paths);
 	put_number(out, paths.count);
