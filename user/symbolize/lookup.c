@@ -131,8 +131,6 @@ static void read_dwarf(struct job *job, const bool *is_code)
 			&findings->dwarf_problem, 0,
 			"Install the whole debug package, or give its folder with --debug-dir.");
 	}
-	if (!findings->dwarf_problem.message[0])
-		shared_code_remember(&job->shared_code);
 	elf_file_destroy(shared.elf);
 }
 
@@ -223,7 +221,7 @@ static void read_native_code(struct job *job, bool skip_dwarf)
 	}
 	shared_code_find(job->matches, symbols, count,
 			 MAX(linker_of(job->sources->binary), linker_of(job->sources->debug.elf)),
-			 elf_file_build_id(job->sources->binary), &job->shared_code);
+			 &job->shared_code);
 	if (sources_dwarf_file(job->sources) && skip_dwarf) {
 		error_say(&job->findings.dwarf_problem, 0,
 			  "reading it took too long, too much memory, or crashed a worker");

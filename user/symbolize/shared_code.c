@@ -3,23 +3,15 @@
 // customs for naming aliases.
 #include "symbolize/shared_code.h"
 
-#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "symbolize/demangle.h"
-
-#define MAX_CLEARED 4096
-
-// Hashes of the functions that the line tables have shown to be no more than aliases. That takes a
-// pass over all of a file's tables, and a function such as free() is in batch after batch.
-static struct hashmap cleared;
 
 struct shared_function {
 	struct icf_candidate candidate; // first, so that a pointer to it leads here
 	bool looks_folded;		// by its C names
 	uint32_t described;		// the system name in DWARF that `own` was found for
 	const struct symbol *own;
-	uint64_t hash; // of its build and address
 };
 
 // Without a version, or the suffix of a compiler's copy. Rust's legacy names hold dots themselves.
@@ -153,18 +145,8 @@ static struct shared_function judge_symbols(struct symbol_group group, enum link
 	return function;
 }
 
-// 0 without a build ID.
-static uint64_t hash_function(const char *build_id, const struct symbol *symbol)
-{
-	const uint64_t parts[] = { hash_bytes(build_id, strlen(build_id)), symbol->start,
-				   hash_bytes(symbol->alias.name, strlen(symbol->alias.name)) };
-
-	return *build_id ? hash_bytes(parts, sizeof(parts)) : 0;
-}
-
 void shared_code_find(const struct symbol_matches *matches, const struct symbol *const *symbols,
-		      size_t count, enum linker linker, const char *build_id,
-		      struct shared_code *out)
+		      size_t count, enum linker linker, struct shared_code *out)
 {
 	out->linker = linker;
 	out->search.units_keep_ranges = linker == LINKER_GOLD;
@@ -181,25 +163,9 @@ void shared_code_find(const struct symbol_matches *matches, const struct symbol 
 		if (!function) {
 			function = NEW(struct shared_function);
 			*function = judge_symbols(group, linker);
-			function->hash = hash_function(build_id, symbols[i]);
-			if (hashmap_get(&cleared, function->hash))
-				function->candidate.by_linker = false;
 			hashmap_put(&out->by_start, symbols[i]->start, function);
 		}
 		out->search.candidates[i] = &function->candidate;
-	}
-}
-
-void shared_code_remember(const struct shared_code *shared)
-{
-	if (cleared.count > MAX_CLEARED)
-		hashmap_free(&cleared);
-	HASHMAP_FOREACH(entry, &shared->by_start) {
-		const struct shared_function *function = entry->value;
-
-		if (function->hash && function->candidate.by_linker &&
-		    !function->candidate.is_folded)
-			hashmap_put(&cleared, function->hash, &cleared);
 	}
 }
 

@@ -16,10 +16,7 @@ struct shared_code {
 
 // `symbols` has the symbol of each of the `count` addresses, or NULL. `matches` must outlive `out`.
 void shared_code_find(const struct symbol_matches *matches, const struct symbol *const *symbols,
-		      size_t count, enum linker linker, const char *build_id,
-		      struct shared_code *out);
-// Once DWARF has been read without a fault: spares this process the same search in later batches.
-void shared_code_remember(const struct shared_code *shared);
+		      size_t count, enum linker linker, struct shared_code *out);
 void shared_code_free(struct shared_code *shared);
 
 // Once DWARF has been read: makes each of `symbols` agree with the file and lines of its address,
